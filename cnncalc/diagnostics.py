@@ -1,0 +1,102 @@
+"""The one diagnostic type, and the errors that reach callers."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning", "note"]
+
+
+class SourceFile:
+    """A file's bytes, decoded only if a diagnostic has to quote them."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path = path
+        self.data = data
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        text = self.data.decode(json.detect_encoding(self.data), errors="replace")
+        return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)  # YAML's line breaks
+
+    def line(self, number: int) -> str:
+        return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
+
+
+class Position(NamedTuple):
+    """`length` characters of a file; lines and columns count from 1."""
+
+    file: SourceFile
+    line: int
+    column: int
+    length: int = 1
+
+
+class Diagnostic(NamedTuple):
+    """One finding. Model files have no `position`, so their findings name only the `layer`."""
+
+    rule: str
+    message: str
+    help: str
+    path: str
+    position: Position | None = None
+    layer: str | None = None
+    severity: Severity = "error"
+    notes: tuple[str, ...] = ()
+    calls: tuple[Position, ...] = ()  # the block calls and includes that led here, innermost first
+    occurrences: int = 1
+
+    @property
+    def line(self) -> int | None:
+        return self.position.line if self.position else None
+
+    @property
+    def column(self) -> int | None:
+        return self.position.column if self.position else None
+
+    @property
+    def location(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}" if self.position else self.path
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.severity}[{self.rule}]: {self.message}"
+
+
+class CnncalcError(Exception):
+    """The base of every error that cnncalc raises on purpose."""
+
+
+class UsageError(CnncalcError):
+    """A request that can't be carried out whatever the model says: a bad option, an unreadable path. Exit 2."""
+
+
+class ModelError(CnncalcError):
+    """A fault in a model. Exit 1."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = tuple(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{diagnostic}\n  help: {diagnostic.help}" for diagnostic in self.diagnostics)
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a misspelling of."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word[:100], list(known), n=1, cutoff=0.65)), None)
+
+
+def suggest(word: str, known: Iterable[str], what: str) -> str:
+    """Help for an unknown word: its closest match or else, as `the {what} are …`, the choices."""
+    choices = list(known)
+    if match := closest(word, choices[-2000:]):
+        return f"did you mean `{match}`?"
+    if not choices:
+        return f"there are no {what}"
+    return f"the {what} are {', '.join(choices[:24])}{', …' if len(choices) > 24 else ''}"

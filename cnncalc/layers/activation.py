@@ -1,0 +1,176 @@
+"""Activation functions, learned per-value factors, and softmax."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc.layers.arguments import argument
+from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
+from cnncalc.layers.checks import check_axes
+from cnncalc.layers.dependence import Dependence, mixing
+from cnncalc.layers.pointwise import Pointwise
+from cnncalc.shape import Shape
+
+
+class Activation(Pointwise):
+    in_place = True
+
+
+class Relu(Activation):
+    """max(x, 0)."""
+
+    type_name = "relu"
+
+
+class Relu6(Activation):
+    """x clipped to 0..6."""
+
+    type_name = "relu6"
+
+
+class LeakyRelu(Activation):
+    """x above 0, otherwise `slope` × x."""
+
+    type_name = "leaky_relu"
+    short_form = "slope"
+
+    slope: float = argument("number", "the slope below 0", default=0.01)
+
+
+class Elu(Activation):
+    """x above 0, otherwise `alpha` × (eˣ − 1)."""
+
+    type_name = "elu"
+    short_form = "alpha"
+
+    alpha: float = argument("number", "the depth of the negative tail", default=1.0)
+
+
+class Selu(Activation):
+    """ELU with the constants that keep mean and variance."""
+
+    type_name = "selu"
+
+
+class Gelu(Activation):
+    """x × Φ(x), with Φ the normal distribution function."""
+
+    type_name = "gelu"
+
+    approximate: str = argument("choice", "how Φ is computed", default="none", choices=("none", "tanh"))
+
+
+class Silu(Activation):
+    """x × sigmoid(x), also called swish."""
+
+    type_name = "silu"
+
+
+class Mish(Activation):
+    """x × tanh(softplus(x))."""
+
+    type_name = "mish"
+
+
+class Softplus(Activation):
+    """ln(1 + eˣ)."""
+
+    type_name = "softplus"
+
+
+class Sigmoid(Activation):
+    """1/(1 + e⁻ˣ)."""
+
+    type_name = "sigmoid"
+
+
+class HardSigmoid(Activation):
+    """`slope` × x + ½, clipped to 0..1."""
+
+    type_name = "hardsigmoid"
+
+    slope: float = argument("number", "the slope between the bends", default=1 / 6)
+
+
+class HardSwish(Activation):
+    """x × hardsigmoid(x)."""
+
+    type_name = "hardswish"
+
+
+class Tanh(Activation):
+    """The hyperbolic tangent."""
+
+    type_name = "tanh"
+
+
+class LearnedFactor(Pointwise):
+    short_form = "per_channel"
+
+    per_channel: bool | None = argument("flag", "one for each channel, or else one for all", default=None)
+    axes: tuple[int, ...] | None = argument("axes", "instead of `per_channel`: the axes it varies along", default=None)
+
+    @property
+    def varies_along(self) -> tuple[int, ...]:
+        if self.axes is not None:
+            return tuple(sorted(self.axes))
+        return () if self.per_channel is False else (0,)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if self.per_channel is not None and self.axes is not None:
+            raise LayerError("conflicting-arguments", "{name} has both `per_channel` and `axes`", "keep one of them")
+        check_axes(self.varies_along, inputs[0])
+        return inputs[0]
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        return {"weight": tuple(output[axis] for axis in self.varies_along) or (1,)}
+
+
+class PRelu(LearnedFactor, Activation):
+    """A leaky ReLU whose slope is learned. Needs `per_channel` or `axes`, since the frameworks' defaults differ."""
+
+    type_name = "prelu"
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if self.per_channel is None and self.axes is None:
+            raise LayerError(
+                "missing-argument",
+                f"{{name}} could learn 1 slope (PyTorch's default), {inputs[0][0]:,} (one a channel) "
+                f"or {prod(inputs[0]):,} (Keras's default)",
+                "write `prelu: {{per_channel: false}}` or `prelu: {{per_channel: true}}`, or list its `axes`",
+            )
+        return super().output_shape(inputs)
+
+
+class Scale(LearnedFactor):
+    """Multiplies by a learned factor, by default one for each channel."""
+
+    type_name = "scale"
+
+
+class Normalizer(Layer):
+    short_form = "axis"
+
+    axis: int = argument("axis", "the axis whose values sum to 1", default=0)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        check_axes([self.axis], inputs[0])
+        return inputs[0]
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return 3 * prod(output)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return mixing(len(output), self.axis)
+
+
+class Softmax(Normalizer):
+    """Turns scores into probabilities."""
+
+    type_name = "softmax"
+
+
+class LogSoftmax(Normalizer):
+    """The logarithm of softmax."""
+
+    type_name = "log_softmax"

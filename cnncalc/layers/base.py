@@ -1,0 +1,104 @@
+"""What every layer is: immutable typed arguments, an output shape, weights and a cost.
+
+Formulas use only `+ - * //`, `sum` and `prod` on the integers they are given, so that `explain` can pass integers that
+record the arithmetic done with them. All figures are for a batch of one.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from cnncalc.layers.arguments import Argument, argument
+from cnncalc.layers.dependence import SAME_POSITION, Dependence
+from cnncalc.shape import Shape
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, dataclass_transform
+else:
+
+    def dataclass_transform(**_):
+        return lambda cls: cls
+
+
+Shapes = tuple[Shape, ...]
+Weights = dict[str, Shape]
+
+
+class LayerError(Exception):
+    """A layer does not fit its inputs.
+
+    The builder fills in the texts, in the file's layout: `{name}` is the layer, `{shapes[0]}` an input's shape,
+    `{inputs[0]}` the same with its source's name, and `{shape}` the `shape` given here.
+    """
+
+    def __init__(self, rule: str, message: str, help: str, shape: Shape = ()) -> None:
+        super().__init__(message)
+        self.rule, self.message, self.help, self.shape = rule, message, help, shape
+
+
+# Not a dataclass: defining sixty of those would take most of the start-up time.
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(argument,))
+class Layer:
+    type_name: ClassVar[str]
+    arguments: ClassVar[dict[str, Argument]] = {}
+    short_form: ClassVar[str | None] = None  # the argument that `type: value` sets
+    input_count: ClassVar[tuple[int, int | None]] = (1, 1)  # fewest and most
+    takes_activation: ClassVar[bool] = False
+    takes_like: ClassVar[bool] = False  # may be given another layer's shape, as a last input
+    in_place: ClassVar[bool] = False
+    _defaults: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls) -> None:
+        declared = cls.arguments | {name: value for name, value in vars(cls).items() if isinstance(value, Argument)}
+        cls.arguments = dict(
+            sorted(declared.items(), key=lambda item: (item[0] != cls.short_form, not item[1].required))
+        )
+        cls._defaults = {name: declaration.default for name, declaration in cls.arguments.items()}
+
+    def __init__(self, **given: Any) -> None:
+        values = self._defaults | given
+        if len(values) != len(self._defaults):
+            raise TypeError(f"{self.type_name} takes no {', '.join(given.keys() - self._defaults.keys())}")
+        identity = (type(self), *values.values())
+        self.__dict__.update(values, _identity=identity, _hash=hash(identity))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("layers are immutable; use replace()")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layer) and self.__dict__["_identity"] == other.__dict__["_identity"]
+
+    def __hash__(self) -> int:
+        return self.__dict__["_hash"]  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
+
+    def given(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults."""
+        return {name: self.__dict__[name] for name, default in self._defaults.items() if self.__dict__[name] != default}
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{name: self.__dict__[name] for name in self._defaults} | changes)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        """Raises `LayerError` if the inputs don't fit; the other methods are only given inputs that do."""
+        return inputs[0]
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        """The learned arrays, named and shaped as in PyTorch."""
+        return {}
+
+    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
+        """The arrays that are stored but not learned."""
+        return {}
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return 0
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        """The arithmetic beyond 2 × `macs`."""
+        return 0
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION

@@ -1,0 +1,195 @@
+"""Convolutions: plain, depthwise, separable, transposed and without weight sharing."""
+
+from __future__ import annotations
+
+from math import gcd, prod
+
+from cnncalc import window
+from cnncalc.layers.arguments import Sizes, argument
+from cnncalc.layers.base import LayerError, Shapes, Weights
+from cnncalc.layers.checks import check_declared, check_groups, per_axis, spatial_sizes
+from cnncalc.layers.dependence import Dependence, Sampling
+from cnncalc.layers.sliding import Sliding, Windowed
+from cnncalc.shape import Shape, format_sizes
+from cnncalc.window import TransposedWindow, Window
+
+
+class Convolution(Windowed):
+    """The base of every layer with learned filters."""
+
+    short_form = "filters"
+    takes_activation = True
+
+    stride: Sizes = argument("sizes", "the step between windows", default=(1,), symbol="S")
+    dilation: Sizes = argument("sizes", "the step between a window's taps", default=(1,), symbol="d")
+    bias: bool = argument("flag", "add a learned offset", default=True)
+    in_channels: int | None = argument("count", "checked against the channels that arrive", default=None)
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return prod(output) if self.bias else 0
+
+    def _with_bias(self, weights: Weights, shape: Shape) -> Weights:
+        return weights | {"bias": shape} if self.bias else weights
+
+
+class SlidingConvolution(Convolution, Sliding):
+    def windows(self, shape: Shape) -> tuple[Window, ...]:
+        return self._windows(shape, self.stride, self.dilation)
+
+    def output_channels(self, channels: int) -> int:
+        raise NotImplementedError
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        sizes = self.output_sizes(inputs[0])
+        check_declared("in_channels", self.in_channels, inputs[0][0])
+        return (self.output_channels(inputs[0][0]), *sizes)
+
+
+def _check_grouping(groups: int, channels: int, filters: int) -> None:
+    if groups > 1:
+        check_groups(groups, channels, "input channels", gcd(channels, filters))
+        check_groups(groups, filters, "filters", gcd(channels, filters))
+
+
+class Conv(SlidingConvolution):
+    """Slides learned filters over the input; every position uses the same weights."""
+
+    type_name = "conv"
+
+    filters: int = argument("count", "output channels", symbol="K")
+    groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
+
+    def output_channels(self, channels: int) -> int:
+        _check_grouping(self.groups, channels, self.filters)
+        return self.filters
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        weight = (self.filters, inputs[0][0] // self.groups, *self.kernel_sizes(output))
+        return self._with_bias({"weight": weight}, (self.filters,))
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return prod(self.kernel_sizes(output)) * (inputs[0][0] // self.groups) * self.filters * prod(output[1:])
+
+
+class DepthwiseConv(SlidingConvolution):
+    """Convolves each channel by itself."""
+
+    type_name = "depthwise_conv"
+    short_form = "kernel"
+
+    multiplier: int = argument("count", "filters for each input channel", default=1, symbol="M")
+
+    def output_channels(self, channels: int) -> int:
+        return channels * self.multiplier
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        return self._with_bias({"weight": (output[0], 1, *self.kernel_sizes(output))}, (output[0],))
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return prod(self.kernel_sizes(output)) * prod(output)
+
+
+class SeparableConv(SlidingConvolution):
+    """A depthwise convolution and then a pointwise one, with one bias at the end, as in Keras."""
+
+    type_name = "separable_conv"
+
+    filters: int = argument("count", "output channels", symbol="K")
+    multiplier: int = argument("count", "depthwise filters for each input channel", default=1, symbol="M")
+
+    def output_channels(self, channels: int) -> int:
+        return self.filters
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        hidden = inputs[0][0] * self.multiplier
+        depthwise = (hidden, 1, *self.kernel_sizes(output))
+        pointwise = (self.filters, hidden, *(1 for _ in output[1:]))
+        return self._with_bias({"depthwise": depthwise, "pointwise": pointwise}, (self.filters,))
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return (prod(self.kernel_sizes(output)) + self.filters) * inputs[0][0] * self.multiplier * prod(output[1:])
+
+
+class LocallyConnected(SlidingConvolution):
+    """A convolution without weight sharing: each output value has its own filter and bias."""
+
+    type_name = "locally_connected"
+
+    filters: int = argument("count", "output channels", symbol="K")
+
+    def output_channels(self, channels: int) -> int:
+        return self.filters
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        each = (self.filters, *output[1:])
+        return self._with_bias({"weight": (*each, inputs[0][0], *self.kernel_sizes(output))}, each)
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return prod(self.kernel_sizes(output)) * inputs[0][0] * self.filters * prod(output[1:])
+
+
+class ConvTranspose(Convolution):
+    """Writes a filter into the output for each input value. Padding trims the output; `same` gives input × stride."""
+
+    type_name = "conv_transpose"
+
+    filters: int = argument("count", "output channels", symbol="K")
+    groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
+    output_padding: Sizes = argument("offsets", "positions added at the output's end", default=(0,), symbol="O")
+
+    def windows(self, shape: Shape) -> tuple[TransposedWindow, ...]:
+        sizes = spatial_sizes(shape)
+        rank = len(sizes)
+        steps = per_axis(self.stride, rank, "stride"), per_axis(self.dilation, rank, "dilation")
+        extras = per_axis(self.output_padding, rank, "output_padding")
+        axes = list(zip(sizes, self.kernel_sizes(shape), *steps, extras, strict=True))
+        if isinstance(self.padding, str):
+            word = self.padding
+            pairs = tuple(window.transposed_word_padding(word, window.span_of(f, d), s, o) for _, f, s, d, o in axes)
+        else:
+            pairs = per_axis(self.padding, rank, "padding")
+        return tuple(TransposedWindow(*axis[:4], *pair, axis[4]) for axis, pair in zip(axes, pairs, strict=True))
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        windows = self.windows(inputs[0])
+        check_declared("in_channels", self.in_channels, inputs[0][0])
+        _check_grouping(self.groups, inputs[0][0], self.filters)
+        for axis in windows:
+            self._check_output_padding(axis)
+        sizes = tuple(axis.outputs for axis in windows)
+        if min(sizes) < 1:
+            untrimmed = format_sizes(axis.outputs + axis.before + axis.after for axis in windows)
+            raise LayerError(
+                "empty-output",
+                f"the padding of {{name}} trims away all of its {untrimmed} output",
+                "a transposed convolution's padding is taken off its output: use less, or a larger input",
+            )
+        return (self.filters, *sizes)
+
+    def _check_output_padding(self, axis: TransposedWindow) -> None:
+        if axis.output_padding >= max(axis.stride, axis.dilation):
+            raise LayerError(
+                "invalid-padding",
+                f"output_padding {axis.output_padding} of {{name}} is not smaller than its stride {axis.stride} "
+                f"or its dilation {axis.dilation}",
+                f"use an `output_padding` of at most {max(axis.stride, axis.dilation) - 1}",
+            )
+        # Keras reads the two together as padding span // 2, which need not give input × stride.
+        if self.padding == "same" and axis.output_padding not in (0, axis.stride - axis.span % 2):
+            raise LayerError(
+                "invalid-padding",
+                f"`same` fixes the output of {{name}} at input × stride, but output_padding {axis.output_padding} "
+                "asks for another size",
+                f"leave out `output_padding`, or write `padding: {axis.span // 2}` for the size that Keras gives",
+            )
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        weight = (inputs[0][0], self.filters // self.groups, *self.kernel_sizes(output))
+        return self._with_bias({"weight": weight}, (self.filters,))
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return prod(self.kernel_sizes(output)) * (self.filters // self.groups) * prod(inputs[0])
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        windows = enumerate(self.windows(inputs[0]), 1)
+        return (None, *(Sampling(axis, each.reads, period=each.stride) for axis, each in windows))

@@ -1,0 +1,151 @@
+"""Layers with several inputs."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc.layers.arguments import argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.checks import check_axes
+from cnncalc.layers.dependence import SAME_POSITION, Dependence, mixing
+from cnncalc.shape import LAYOUTS, Layout, Shape, axis_name, from_layout, to_layout
+
+
+def _mismatch(first: int, second: int, help: str) -> LayerError:
+    return LayerError("shape-mismatch", f"{{name}} joins {{inputs[{first}]}} with {{inputs[{second}]}}", help)
+
+
+def _broadcast(first: Shape, second: Shape) -> Shape | None:
+    if len(first) != len(second) or any(a != b and 1 not in (a, b) for a, b in zip(first, second, strict=True)):
+        return None
+    return tuple(map(max, first, second))
+
+
+class Elementwise(Layer):
+    """Combines inputs value by value. In broadcasting, a flat vector holds one value for each channel."""
+
+    input_count = (2, None)
+
+    broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=True)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if inputs.count(inputs[0]) == len(inputs):
+            return inputs[0]
+        rank = max(map(len, inputs))
+        stretched = [shape + (1,) * (rank - 1) if len(shape) == 1 else shape for shape in inputs]
+        result = stretched[0]
+        for index, shape in enumerate(stretched):
+            joined = _broadcast(result, shape)
+            if joined is None:
+                other = next(earlier for earlier in range(index) if not _broadcast(stretched[earlier], shape))
+                raise _mismatch(other, index, self._help(stretched[other], shape))
+            result = joined
+        if not self.broadcast:
+            index = next(index for index, shape in enumerate(inputs) if shape != inputs[0])
+            help = f"{self._help(inputs[0], inputs[index])}; if stretching one is meant, add `broadcast: true`"
+            raise _mismatch(0, index, help)
+        return result
+
+    def _help(self, first: Shape, second: Shape) -> str:
+        if len(first) == len(second) > 1 and first[1:] == second[1:]:
+            return f"give both the same channels, for instance with a 1×1 `conv` of {first[0]} filters on the second"
+        return "give both the same shape"
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return (len(inputs) - 1) * prod(output)
+
+
+class Add(Elementwise):
+    """Adds its inputs, which need equal shapes unless `broadcast` is set."""
+
+    type_name = "add"
+
+    broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=False)
+
+
+class Subtract(Elementwise):
+    """Subtracts the other inputs from the first."""
+
+    type_name = "subtract"
+
+
+class Multiply(Elementwise):
+    """Multiplies its inputs, for instance a volume by a gate of C×1×1, 1×H×W or flat C."""
+
+    type_name = "multiply"
+
+
+class Divide(Elementwise):
+    """Divides the first input by the others."""
+
+    type_name = "divide"
+
+
+class Power(Elementwise):
+    """Raises the first input to the power of the others."""
+
+    type_name = "power"
+
+
+class Maximum(Elementwise):
+    """Keeps the largest of its inputs at each position."""
+
+    type_name = "maximum"
+
+
+class Minimum(Elementwise):
+    """Keeps the smallest of its inputs at each position."""
+
+    type_name = "minimum"
+
+
+class Concat(Layer):
+    """Joins its inputs end to end along one axis; the other axes must agree."""
+
+    type_name = "concat"
+    short_form = "axis"
+    input_count = (2, None)
+
+    axis: int = argument("axis", "the axis to join along", default=0)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        first, axis = inputs[0], self.axis
+        check_axes([axis], first)
+        for index, shape in enumerate(inputs):
+            if len(shape) != len(first) or shape[:axis] != first[:axis] or shape[axis + 1 :] != first[axis + 1 :]:
+                raise _mismatch(0, index, f"make them agree in all but their {axis_name(axis, len(first))}")
+        return (*first[:axis], sum(shape[axis] for shape in inputs), *first[axis + 1 :])
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return mixing(len(output), self.axis) if self.axis or len(output) == 1 else SAME_POSITION
+
+
+class Matmul(Layer):
+    """The matrix product over the last two axes, as `numpy.matmul` takes it for each sample."""
+
+    type_name = "matmul"
+    input_count = (2, 2)
+
+    layout: Layout = argument(
+        "layout",
+        "the order that decides the last axes; by default the file's",
+        default="channels_first",
+        choices=LAYOUTS,
+    )
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        left, right = (to_layout(shape, self.layout) for shape in inputs)
+        inner, columns = (right[0], ()) if len(right) == 1 else (right[-2], right[-1:])
+        if left[-1] != inner:
+            raise _mismatch(0, 1, f"the first has rows of {left[-1]}, so the second needs columns of that, not {inner}")
+        rank = max(len(left), len(right), 2) - 2
+        stack = _broadcast(*((1,) * (rank - len(shape[:-2])) + shape[:-2] for shape in (left, right)))
+        if stack is None:
+            raise _mismatch(0, 1, "make the axes before the last two equal, or 1")
+        return from_layout((*stack, *left[-2:-1], *columns) or (1,), self.layout)
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return to_layout(inputs[0], self.layout)[-1] * prod(output)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return (None,) * len(output)

@@ -1,0 +1,68 @@
+"""Layers without weights that treat each value by itself."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc.layers.arguments import argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.shape import Shape
+
+MATH_OPS = (
+    *("abs", "neg", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf"),
+    *("sin", "cos", "floor", "ceil", "round", "softsign"),
+)
+
+
+class Pointwise(Layer):
+    """One operation for each value."""
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return prod(output)
+
+
+class Math(Pointwise):
+    """Applies a mathematical function to each value."""
+
+    type_name = "math"
+    short_form = "op"
+
+    op: str = argument("choice", "the function", choices=MATH_OPS)
+
+
+class Clip(Pointwise):
+    """Limits each value to `min`..`max`."""
+
+    type_name = "clip"
+    short_form = "min"
+
+    min: float | None = argument("number", "the lower limit", default=None)
+    max: float | None = argument("number", "the upper limit", default=None)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if self.min is None and self.max is None:
+            raise LayerError("missing-argument", "{name} has no limit to clip to", "give `min`, `max` or both")
+        return inputs[0]
+
+
+class Dropout(Layer):
+    """Zeroes random values in training; at inference, which the figures describe, it does nothing."""
+
+    type_name = "dropout"
+    short_form = "rate"
+    in_place = True
+
+    rate: float = argument("number", "the share of values dropped", default=0.5)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if not 0 <= self.rate <= 1:
+            raise LayerError(
+                "invalid-value", f"the rate of {{name}} is {self.rate:g}", "give a share from 0 to 1, such as 0.5"
+            )
+        return inputs[0]
+
+
+class Identity(Layer):
+    """Passes its input on, for instance to give it a name."""
+
+    type_name = "identity"

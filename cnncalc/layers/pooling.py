@@ -1,0 +1,142 @@
+"""Pooling: over a sliding window, over everything, or to a given size."""
+
+from __future__ import annotations
+
+from math import gcd, prod
+
+from cnncalc.layers.arguments import Sizes, argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.checks import per_axis, spatial_sizes
+from cnncalc.layers.dependence import Dependence, Sampling
+from cnncalc.layers.sliding import Sliding
+from cnncalc.shape import Shape
+from cnncalc.window import Window, ceil_div
+
+
+class Pool(Sliding):
+    short_form = "kernel"
+
+    stride: Sizes | None = argument(
+        "sizes", "the step between windows; by default the kernel", default=None, symbol="S"
+    )
+    ceil_mode: bool = argument("flag", "round the output size up, keeping a last partial window", default=False)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if not isinstance(self.padding, str) and self.padding != ((0, 0),):
+            for axis in self.windows(inputs[0]):
+                if (padding := max(axis.before, axis.after)) > axis.kernel // 2:
+                    raise LayerError(
+                        "invalid-padding",
+                        f"padding {padding} of {{name}} is more than half its kernel of {axis.kernel}",
+                        f"use a `padding` of at most {axis.kernel // 2}, or put a `pad` layer before it",
+                    )
+        return (inputs[0][0], *self.output_sizes(inputs[0]))
+
+
+class MaxPool(Pool):
+    """Keeps the largest value in each window."""
+
+    type_name = "maxpool"
+
+    dilation: Sizes = argument("sizes", "the step between a window's taps", default=(1,), symbol="d")
+
+    def windows(self, shape: Shape) -> tuple[Window, ...]:
+        return self._windows(shape, self.stride or self.kernel, self.dilation, self.ceil_mode)
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return (prod(self.kernel_sizes(output)) - 1) * prod(output)
+
+
+class AvgPool(Pool):
+    """Averages each window."""
+
+    type_name = "avgpool"
+
+    count_include_pad: bool | None = argument(
+        "flag", "average over padded positions too; by default only where padding is a number", default=None
+    )
+
+    @property
+    def averages_padding(self) -> bool:
+        return not isinstance(self.padding, str) if self.count_include_pad is None else self.count_include_pad
+
+    def windows(self, shape: Shape) -> tuple[Window, ...]:
+        return self._windows(shape, self.stride or self.kernel, (1,), self.ceil_mode)
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return prod(self.kernel_sizes(output)) * prod(output)
+
+
+class GlobalPool(Layer):
+    short_form = "keepdims"
+
+    keepdims: bool = argument("flag", "keep the spatial axes, with size 1", default=False)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        sizes = spatial_sizes(inputs[0])
+        return (inputs[0][0], *(1 for _ in sizes if self.keepdims))
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return (None,) * len(output)
+
+
+class GlobalAvgPool(GlobalPool):
+    """Averages each channel."""
+
+    type_name = "global_avgpool"
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return prod(inputs[0])
+
+
+class GlobalMaxPool(GlobalPool):
+    """Keeps the largest value of each channel."""
+
+    type_name = "global_maxpool"
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return (prod(inputs[0][1:]) - 1) * inputs[0][0]
+
+
+class AdaptivePool(Layer):
+    short_form = "size"
+
+    size: Sizes = argument("sizes", "the output's spatial size", symbol="N")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return (inputs[0][0], *per_axis(self.size, len(spatial_sizes(inputs[0])), "size"))
+
+    def _values_read(self, shape: Shape, output: Shape) -> int:
+        """Neighbouring windows share a position wherever their boundary is not whole."""
+        axes = zip(shape[1:], output[1:], strict=True)
+        return shape[0] * prod(old if old % new == 0 else old + new - gcd(old, new) for old, new in axes)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        if prod(output[1:]) == 1:
+            return (None,) * len(output)
+        return (None, *(_adaptive(axis, inputs[0][axis], output[axis]) for axis in range(1, len(output))))
+
+
+def _adaptive(axis: int, old: int, new: int) -> Sampling:
+    common = gcd(old, new)
+    return Sampling(
+        axis, lambda at: range(at * old // new, ceil_div((at + 1) * old, new)), new // common, old // common
+    )
+
+
+class AdaptiveAvgPool(AdaptivePool):
+    """Averages over windows chosen to give a fixed output size."""
+
+    type_name = "adaptive_avgpool"
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return self._values_read(inputs[0], output)
+
+
+class AdaptiveMaxPool(AdaptivePool):
+    """Keeps the largest value in windows chosen to give a fixed output size."""
+
+    type_name = "adaptive_maxpool"
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return self._values_read(inputs[0], output) - prod(output)

@@ -1,0 +1,189 @@
+"""Layers that only move values."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc.layers.arguments import argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.checks import check_axes, check_groups, spatial_sizes
+from cnncalc.layers.dependence import Dependence, Sampling, following, mixing, shifted
+from cnncalc.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
+
+
+class Regrouping(Layer):
+    in_place = True
+
+    layout: Layout = argument(
+        "layout",
+        "the order in which values are taken; by default the file's",
+        default="channels_first",
+        choices=LAYOUTS,
+    )
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        """An axis survives if its size, and the number of values that vary more slowly, stay the same."""
+        old_axes = self._axes_by_place(inputs[0])
+        survivors = {axis: old_axes.get(place) for place, axis in self._axes_by_place(output).items()}
+        return following(from_layout(tuple(survivors.get(axis) for axis in self._order(output)), self.layout))
+
+    def _order(self, shape: Shape) -> tuple[int, ...]:
+        return to_layout(tuple(range(len(shape))), self.layout)
+
+    def _axes_by_place(self, shape: Shape) -> dict[tuple[int, int], int]:
+        places, slower = {}, 1
+        for axis in self._order(shape):
+            places[slower, shape[axis]] = axis
+            slower *= shape[axis]
+        return places
+
+
+class Flatten(Regrouping):
+    """Makes a flat vector of all values."""
+
+    type_name = "flatten"
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return (prod(inputs[0]),)
+
+
+class Reshape(Regrouping):
+    """Gives the same values another shape."""
+
+    type_name = "reshape"
+    short_form = "shape"
+
+    shape: Shape = argument("shape", "the new shape; one size may be -1, for whatever is left")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        known = [size for size in self.shape if size != -1]
+        open_sizes = len(self.shape) - len(known)
+        if not self.shape or open_sizes > 1 or min(known, default=1) < 1:
+            help = "make each size at least 1; only one may be -1"
+            raise LayerError("invalid-value", "{name} can't reshape to {shape}", help, self.shape)
+        count, wanted = prod(inputs[0]), prod(known)
+        if count % wanted if open_sizes else count != wanted:
+            raise LayerError(
+                "shape-mismatch",
+                f"{{name}} can't reshape the {count:,} values of {{inputs[0]}} to {{shape}}, which holds "
+                f"{'a multiple of ' if open_sizes else ''}{wanted:,}",
+                f"choose sizes whose product is {count:,}; -1 stands for whatever is left",
+                self.shape,
+            )
+        return tuple(count // wanted if size == -1 else size for size in self.shape)
+
+
+class Permute(Layer):
+    """Reorders the axes."""
+
+    type_name = "permute"
+    short_form = "order"
+
+    order: tuple[int, ...] = argument("order", "for each output axis, the input axis that it is")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        if sorted(self.order) != list(range(len(inputs[0]))):
+            message = "the order of {name} does not list each axis of {inputs[0]} once"
+            raise LayerError("wrong-rank", message, f"list all {len(inputs[0])} axes, each once")
+        return tuple(inputs[0][axis] for axis in self.order)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return following(self.order)
+
+
+class Slice(Layer):
+    """Takes `start:stop:step` along one axis, as in Python."""
+
+    type_name = "slice"
+    short_form = "start"
+
+    start: int | None = argument("index", "the first position", default=None)
+    stop: int | None = argument("index", "the position after the last", default=None)
+    step: int = argument("index", "the step between positions", default=1)
+    axis: int = argument("axis", "the axis to slice", default=0)
+
+    def positions(self, shape: Shape) -> range:
+        return range(shape[self.axis])[self.start : self.stop : self.step]
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        shape = inputs[0]
+        check_axes([self.axis], shape)
+        if self.step == 0:
+            raise LayerError("invalid-value", "the step of {name} is 0", "use a step of 1 to take every position")
+        if not (taken := self.positions(shape)):
+            raise LayerError(
+                "empty-output",
+                f"{{name}} takes nothing from the {axis_name(self.axis, len(shape))} of {{inputs[0]}}",
+                f"choose a `start` before `stop`, within 0..{shape[self.axis]}",
+            )
+        return (*shape[: self.axis], (taken[-1] - taken[0]) // self.step + 1, *shape[self.axis + 1 :])
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        others = mixing(len(output), self.axis)
+        sliced = shifted(self.axis, self.positions(inputs[0]).start, self.step)
+        return (*others[: self.axis], sliced, *others[self.axis + 1 :])
+
+
+class PixelShuffle(Layer):
+    """Moves channels into space, enlarging each spatial axis by `factor`."""
+
+    type_name = "pixel_shuffle"
+    short_form = "factor"
+
+    factor: int = argument("count", "how much each axis grows", symbol="r")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        channels, sizes = inputs[0][0], spatial_sizes(inputs[0])
+        block = prod(self.factor for _ in sizes)
+        if channels % block:
+            raise LayerError(
+                "not-divisible",
+                f"{{name}} makes each output channel from {block} channels, but gets {{inputs[0]}}",
+                f"give it a multiple of {block} channels, such as {(channels // block + 1) * block}",
+            )
+        return (channels // block, *(size * self.factor for size in sizes))
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        def reads(position: int) -> range:
+            return range(position // self.factor, position // self.factor + 1)
+
+        return (None, *(Sampling(axis, reads, period=self.factor) for axis in range(1, len(output))))
+
+
+class PixelUnshuffle(Layer):
+    """Moves space into channels, shrinking each spatial axis by `factor`."""
+
+    type_name = "pixel_unshuffle"
+    short_form = "factor"
+
+    factor: int = argument("count", "how much each axis shrinks", symbol="r")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        sizes = spatial_sizes(inputs[0])
+        if any(size % self.factor for size in sizes):
+            raise LayerError(
+                "not-divisible",
+                f"{{name}} can't divide {format_sizes(sizes)} by its factor of {self.factor}",
+                f"`pad` or `crop` each axis to a multiple of {self.factor}",
+            )
+        return (inputs[0][0] * prod(self.factor for _ in sizes), *(size // self.factor for size in sizes))
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        # Each output channel copies one position of its block, but the layers that follow mix those channels.
+        def reads(position: int) -> range:
+            return range(position * self.factor, (position + 1) * self.factor)
+
+        return (None, *(Sampling(axis, reads, advance=self.factor) for axis in range(1, len(output))))
+
+
+class ChannelShuffle(Layer):
+    """Interleaves groups of channels, as in ShuffleNet."""
+
+    type_name = "channel_shuffle"
+    short_form = "groups"
+
+    groups: int = argument("count", "the groups to interleave", symbol="G")
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        check_groups(self.groups, inputs[0][0], "channels")
+        return inputs[0]

@@ -1,0 +1,39 @@
+"""Reducing along axes."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc.layers.arguments import argument
+from cnncalc.layers.base import Layer, Shapes
+from cnncalc.layers.checks import check_axes
+from cnncalc.layers.dependence import Dependence, following
+from cnncalc.shape import Shape
+
+REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp")
+
+
+class Reduce(Layer):
+    """Combines the values along `axes` into one. Reducing every axis leaves a vector of 1."""
+
+    type_name = "reduce"
+    short_form = "op"
+
+    op: str = argument("choice", "how values are combined", choices=REDUCE_OPS)
+    axes: tuple[int, ...] = argument("axes", "the axes to reduce")
+    keepdims: bool = argument("flag", "keep those axes, with size 1", default=False)
+
+    def _kept(self, rank: int) -> list[int | None]:
+        kept = [None if axis in self.axes else axis for axis in range(rank)]
+        return kept if self.keepdims else [axis for axis in kept if axis is not None] or [None]
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        check_axes(self.axes, inputs[0])
+        return tuple(1 if axis is None else inputs[0][axis] for axis in self._kept(len(inputs[0])))
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        count = prod(inputs[0][axis] for axis in self.axes)
+        return {"mean": count, "l2": 2 * count}.get(self.op, count - 1) * prod(output)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return following(self._kept(len(inputs[0])))

@@ -1,0 +1,137 @@
+"""Layers that change the spatial size without weights. Each can take its size from another layer, with `like`."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from math import prod
+
+from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
+from cnncalc.layers.dependence import Dependence, Sampling, shifted
+from cnncalc.shape import Shape, format_sizes
+
+
+def _check_one_of(inputs: Shapes, **arguments: object) -> None:
+    names = [f"`{name}`" for name in (*arguments, "like")]
+    given = [name for name, value in zip(names, (*arguments.values(), inputs[1:] or None), strict=True) if value]
+    if not given:
+        raise LayerError("missing-argument", "{name} is not told a size", f"give {' or '.join(names)}")
+    if len(given) > 1:
+        raise LayerError("conflicting-arguments", f"{{name}} has both {given[0]} and {given[1]}", "keep one of them")
+    if inputs[1:] and len(inputs[1]) != len(inputs[0]):
+        message = "{name} can't make {inputs[0]} like {inputs[1]}, which has another number of axes"
+        raise LayerError("wrong-rank", message, "name a layer with as many spatial axes")
+
+
+class Border(Layer):
+    short_form = "amount"
+    takes_like = True
+
+    amount: Pairs | None = argument("padding", "positions before and after each axis", default=None, symbol="P")
+    axes: tuple[int, ...] | None = argument("axes", "the axes of `amount`; by default the spatial ones", default=None)
+
+    def amounts(self, inputs: Shapes) -> Pairs:
+        """Before and after, for every axis including the channels. `like` centres, with any odd one at the end."""
+        shape = inputs[0]
+        if self.amount is None:
+            gaps = (abs(new - old) for old, new in zip(spatial_sizes(shape), inputs[1][1:], strict=True))
+            return ((0, 0), *((gap // 2, gap - gap // 2) for gap in gaps))
+        axes = range(1, len(spatial_sizes(shape)) + 1) if self.axes is None else self.axes
+        check_axes(axes, shape)
+        pairs = dict(zip(axes, per_axis(self.amount, len(axes), "amount"), strict=True))
+        return tuple(pairs.get(axis, (0, 0)) for axis in range(len(shape)))
+
+
+class Pad(Border):
+    """Adds a border."""
+
+    type_name = "pad"
+
+    mode: str = argument("choice", "what fills it", default="zeros", choices=("zeros", "reflect", "edge", "circular"))
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        _check_one_of(inputs, amount=self.amount)
+        if inputs[1:] and any(old > new for old, new in zip(inputs[0][1:], inputs[1][1:], strict=True)):
+            raise LayerError("shape-mismatch", "{name} can't pad {inputs[0]} down to {inputs[1]}", "use `crop` instead")
+        axes = list(zip(inputs[0], self.amounts(inputs), strict=True))
+        if self.mode in ("reflect", "circular"):
+            for size, pair in axes:
+                if max(pair) > (most := size - (self.mode == "reflect")):
+                    raise LayerError(
+                        "invalid-padding",
+                        f"{{name}} can't make {max(pair)} positions of {self.mode} padding from an axis of {size}",
+                        f"pad by at most {most}, or use `mode: edge`",
+                    )
+        return tuple(size + (before + after) for size, (before, after) in axes)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return tuple(shifted(axis, -before) for axis, (before, _) in enumerate(self.amounts(inputs)))
+
+
+class Crop(Border):
+    """Cuts a border off."""
+
+    type_name = "crop"
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        _check_one_of(inputs, amount=self.amount)
+        if inputs[1:] and any(old < new for old, new in zip(inputs[0][1:], inputs[1][1:], strict=True)):
+            raise LayerError("shape-mismatch", "{name} can't crop {inputs[0]} up to {inputs[1]}", "use `pad` instead")
+        axes = zip(inputs[0], self.amounts(inputs), strict=True)
+        shape = tuple(size - (before + after) for size, (before, after) in axes)
+        if min(shape) < 1:
+            raise LayerError("empty-output", "{name} crops away all of {inputs[0]}", "crop less, or use a larger input")
+        return shape
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return tuple(shifted(axis, before) for axis, (before, _) in enumerate(self.amounts(inputs)))
+
+
+class Upsample(Layer):
+    """Resamples the spatial axes; it may also shrink them."""
+
+    type_name = "upsample"
+    short_form = "scale"
+    takes_like = True
+
+    scale: Ratios | None = argument("ratios", "the factor; the size is rounded down", default=None, symbol="r")
+    size: Sizes | None = argument("sizes", "the output's spatial size", default=None, symbol="N")
+    mode: str = argument("choice", "the interpolation", default="nearest", choices=("nearest", "linear", "cubic"))
+    align_corners: bool = argument("flag", "interpolate so that the corner values are kept", default=False)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        sizes = spatial_sizes(inputs[0])
+        _check_one_of(inputs, scale=self.scale, size=self.size)
+        if self.scale is None:
+            return (inputs[0][0], *per_axis(self.size or inputs[1][1:], len(sizes), "size"))
+        axes = zip(sizes, per_axis(self.scale, len(sizes), "scale"), strict=True)
+        scaled = tuple(size * ratio.numerator // ratio.denominator for size, ratio in axes)
+        if min(scaled) < 1:
+            message = f"{{name}} shrinks {format_sizes(sizes)} to {format_sizes(scaled)}"
+            raise LayerError("empty-output", message, "use a larger `scale` or a larger input")
+        return (inputs[0][0], *scaled)
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        taps = {"linear": 2, "cubic": 4}.get(self.mode)
+        return (2 * prod(taps for _ in output[1:]) - 1) * prod(output) if taps else 0
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return (None, *(self._sampling(axis, inputs[0], output) for axis in range(1, len(output))))
+
+    def _sampling(self, axis: int, shape: Shape, output: Shape) -> Sampling:
+        old, new = shape[axis], output[axis]
+        aligned = self.align_corners and self.mode != "nearest"
+        if aligned:
+            step = Fraction(old - 1, max(new - 1, 1))
+        else:
+            step = 1 / per_axis(self.scale, len(shape) - 1, "scale")[axis - 1] if self.scale else Fraction(old, new)
+        advance, period = step.numerator, step.denominator
+        centring = 0 if aligned or self.mode == "nearest" else advance - period
+        reach = {"nearest": 0, "linear": 1, "cubic": 2}[self.mode]
+
+        def reads(position: int) -> range:
+            left, between = divmod(2 * position * advance + centring, 2 * period)
+            return range(left + 1 - reach, left + 1 + reach) if between and reach else range(left, left + 1)
+
+        return Sampling(axis, reads, period, advance)

@@ -1,0 +1,64 @@
+"""What convolutions and pools have in common: a window that slides along each spatial axis."""
+
+from __future__ import annotations
+
+from cnncalc import window
+from cnncalc.layers.arguments import Padding, Sizes, argument
+from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.checks import per_axis, spatial_sizes
+from cnncalc.layers.dependence import Dependence, Sampling
+from cnncalc.shape import Shape, format_sizes
+from cnncalc.window import Window
+
+PADDING_WORDS = ("valid", "same", "causal")
+
+
+class Windowed(Layer):
+    kernel: Sizes = argument("sizes", "the window's size", symbol="F")
+    padding: Padding = argument(
+        "padding", "positions added around the input", default=((0, 0),), symbol="P", choices=PADDING_WORDS
+    )
+
+    def kernel_sizes(self, shape: Shape) -> Sizes:
+        return per_axis(self.kernel, len(shape) - 1, "kernel")
+
+
+class Sliding(Windowed):
+    def windows(self, shape: Shape) -> tuple[Window, ...]:
+        """One window for each spatial axis of the input, with padding words resolved."""
+        raise NotImplementedError
+
+    def _windows(self, shape: Shape, stride: Sizes, dilation: Sizes, ceil_mode: bool = False) -> tuple[Window, ...]:
+        sizes = spatial_sizes(shape)
+        rank = len(sizes)
+        steps = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
+        axes = list(zip(sizes, self.kernel_sizes(shape), *steps, strict=True))
+        if isinstance(self.padding, str):
+            pairs = tuple(window.word_padding(self.padding, w, window.span_of(f, d), s) for w, f, s, d in axes)
+        else:
+            pairs = per_axis(self.padding, rank, "padding")
+        return tuple([Window(*axis, *pair, ceil_mode) for axis, pair in zip(axes, pairs, strict=True)])
+
+    def output_sizes(self, shape: Shape) -> Shape:
+        windows = self.windows(shape)
+        sizes = tuple([axis.outputs for axis in windows])
+        if min(sizes) < 1:
+            raise _too_large(windows)
+        return sizes
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        windows = enumerate(self.windows(inputs[0]), 1)
+        return (None, *(Sampling(axis, each.reads, advance=each.stride) for axis, each in windows))
+
+
+def _too_large(windows: tuple[Window, ...]) -> LayerError:
+    kernel, span = format_sizes(each.kernel for each in windows), format_sizes(each.span for each in windows)
+    size = format_sizes(each.size for each in windows)
+    padded = format_sizes(each.size + each.before + each.after for each in windows)
+    wide, long = ("-wide", "-long") if len(windows) == 1 else ("", "")
+    return LayerError(
+        "kernel-too-large",
+        f"a {kernel}{wide} kernel{f', {span} when dilated,' if span != kernel else ''} does not fit the {size}{long} "
+        f"input of {{name}}{f' ({padded} with padding)' if padded != size else ''}",
+        "use a larger input, a smaller kernel or more padding",
+    )

@@ -1,0 +1,101 @@
+"""Shapes as people write them, in a spec or after `--input`: which end holds the channels?"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from cnncalc.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
+
+_ENTRY = r"(?:-?\d{1,30}|None|none|null)"
+_SEPARATOR = r"\s*[xX×,]\s*"
+_SIZES = re.compile(rf"{_ENTRY}(?:{_SEPARATOR}{_ENTRY})*", re.ASCII)
+
+
+class NotationError(Exception):
+    """A shape that has no reading, or more than one."""
+
+    def __init__(self, rule: str, message: str, help: str) -> None:
+        super().__init__(message)
+        self.rule, self.message, self.help = rule, message, help
+
+
+def split_sizes(text: str) -> list[int | None] | None:
+    """The entries of `3x3`, `3 × 3`, `3,3`, `(3, 3)` or `[None, 3]`; None if the text is something else."""
+    text = text.strip()
+    if text[:1] + text[-1:] in ("()", "[]"):
+        text = text[1:-1].strip().removesuffix(",")
+    if not _SIZES.fullmatch(text):
+        return None
+    return [None if entry[0] in "nN" else int(entry) for entry in re.split(_SEPARATOR, text)]
+
+
+def named_shape(sizes: Mapping[str, int]) -> Shape:
+    for names in AXIS_NAMES.values():
+        if set(names) == set(sizes):
+            return tuple(sizes[name] for name in names)
+    raise NotationError(
+        "invalid-value",
+        f"a shape can't be made of {', '.join(sizes) or 'nothing'}",
+        "give `channels` with `length`, with `height` and `width`, or with `depth`, `height` and `width`",
+    )
+
+
+def write_named(shape: Shape) -> str:
+    pairs = to_layout(tuple(zip(AXIS_NAMES[len(shape)], shape, strict=True)), "channels_last")
+    return "{" + ", ".join(f"{name}: {size}" for name, size in pairs) + "}"
+
+
+def evident_layout(sizes: Shape) -> Layout | None:
+    """The order that a bare shape shows by itself."""
+    if len(sizes) == 3 and (sizes[0] == sizes[1]) != (sizes[1] == sizes[2]):
+        return "channels_last" if sizes[0] == sizes[1] else "channels_first"
+    if len(sizes) in (2, 3) and (1 <= sizes[0] <= 4) != (1 <= sizes[-1] <= 4):
+        return "channels_first" if 1 <= sizes[0] <= 4 else "channels_last"
+    return None
+
+
+def read_bare_shape(
+    sizes: Shape, layout: Layout | None, declared: bool, prefix: str = ""
+) -> tuple[Shape, Layout | None]:
+    """The channels-first shape, and the file's layout as known after it.
+
+    `layout` is the file's so far, which was `declared` or shown by an earlier shape. `prefix` starts the lines that
+    an error offers to write.
+    """
+    if len(sizes) == 1:
+        return sizes, layout
+    evident = evident_layout(sizes)
+    if layout and evident and evident != layout and not declared:
+        raise NotationError(
+            "ambiguous-shape",
+            f"{format_sizes(sizes)} looks {_spoken(evident)}, but an earlier shape is {_spoken(layout)}",
+            f"write `{prefix}{format_shape(from_layout(sizes, evident), layout, 'x')}`, "
+            f"or add `layout: {layout}` if it is right as it stands",
+        )
+    if layout := layout or evident:
+        return from_layout(sizes, layout), layout
+    if len(sizes) == 3 and len(set(sizes)) == 1:
+        return sizes, None
+    readings = [f"`{prefix}{write_named(shape)}`" for shape in _likely_readings(sizes)]
+    declare = "add `layout: channels_last` or `layout: channels_first`"
+    raise NotationError(
+        "ambiguous-shape",
+        f"{format_sizes(sizes)} does not show which number is the channels",
+        f"write {' or '.join(readings)}; or {declare}" if readings else declare,
+    )
+
+
+def _likely_readings(sizes: Shape) -> list[Shape]:
+    readings = sorted((from_layout(sizes, layout) for layout in LAYOUTS), key=lambda shape: shape[0])
+    if len(sizes) == 2:
+        grey_image = (1, *sizes)
+        readings.insert(0 if max(sizes) <= 2 * min(sizes) else len(readings), grey_image)
+    elif len(sizes) > 3:
+        without_batch = from_layout(sizes[1:], evident_layout(sizes[1:]))
+        readings.insert(0 if sizes[0] == 1 or evident_layout(sizes[1:]) == "channels_first" else 2, without_batch)
+    return [shape for shape in dict.fromkeys(readings) if len(shape) in AXIS_NAMES]
+
+
+def _spoken(layout: Layout) -> str:
+    return layout.replace("_", " ")
