@@ -51,19 +51,36 @@ def _check_grouping(groups: int, channels: int, filters: int) -> None:
         check_groups(groups, filters, "filters", gcd(channels, filters))
 
 
-class Conv(SlidingConvolution):
+class Storable(Convolution):
+    """A convolution whose filters need not be learned, such as a blur."""
+
+    kind: str
+
+    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
+        """The filters and the bias, however they are counted."""
+        raise NotImplementedError
+
+    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+        return self.arrays(inputs, output) if self.kind == "param" else {}
+
+    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
+        return self.arrays(inputs, output) if self.kind == "buffer" else {}
+
+
+class Conv(SlidingConvolution, Storable):
     """Slides learned filters over the input; every position uses the same weights."""
 
     type_name = "conv"
 
     filters: int = argument("count", "output channels", symbol="K")
     groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
+    kind: str = argument("choice", "how its filters are counted", default="param", choices=("param", "buffer", "fixed"))
 
     def output_channels(self, channels: int) -> int:
         _check_grouping(self.groups, channels, self.filters)
         return self.filters
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
         weight = (self.filters, inputs[0][0] // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
@@ -128,13 +145,14 @@ class LocallyConnected(SlidingConvolution):
         return prod(self.kernel_sizes(output)) * inputs[0][0] * self.filters * prod(output[1:])
 
 
-class ConvTranspose(Convolution):
+class ConvTranspose(Storable):
     """Writes a filter into the output for each input value. Padding trims the output; `same` gives input × stride."""
 
     type_name = "conv_transpose"
 
     filters: int = argument("count", "output channels", symbol="K")
     groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
+    kind: str = argument("choice", "how its filters are counted", default="param", choices=("param", "buffer", "fixed"))
     output_padding: Sizes = argument("offsets", "positions added at the output's end", default=(0,), symbol="O")
 
     def windows(self, shape: Shape) -> tuple[TransposedWindow, ...]:
@@ -183,7 +201,7 @@ class ConvTranspose(Convolution):
                 f"leave out `output_padding`, or write `padding: {axis.span // 2}` for the size that Keras gives",
             )
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
         weight = (inputs[0][0], self.filters // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
