@@ -1,0 +1,1 @@
+"""PyTorch modules, in and out. Only reading needs PyTorch itself."""

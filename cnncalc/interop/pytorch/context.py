@@ -1,0 +1,160 @@
+"""What the translation of one operation works with: its operands as nodes, and a way to add layers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from math import prod
+from typing import Any, NamedTuple
+
+from cnncalc import layers
+from cnncalc.graph import Builder
+from cnncalc.interop.pytorch.batch import Batched, BatchError
+from cnncalc.interop.pytorch.naming import free_name, module_name
+from cnncalc.interop.pytorch.trace import Operation, Stored, UnsupportedError, Value
+from cnncalc.shape import Shape
+
+_MAX_COPIES = 2**16
+
+
+class Tensor(NamedTuple):
+    """A live value. After `expand`, its node still has size 1 on the axes that were stretched."""
+
+    node: str
+    batched: Batched
+
+
+class UnbuiltError(Exception):
+    """A layer did not fit. Either the builder has said why, or the operation has no result to translate."""
+
+
+class Context:
+    def __init__(self, builder: Builder, batch: int, modules: Collection[str]) -> None:
+        self.builder, self.batch, self.modules = builder, batch, modules
+        self.tensors: dict[Value, Tensor] = {}
+        self.keys: dict[str, dict[str, str]] = {}  # for each node, the paths of its parameters and buffers
+        self._counted: set[str] = set()
+        self._owners: dict[object, str] = {}
+        self.operation: Operation
+
+    def __getitem__(self, name: str) -> Any:
+        return self.operation.arguments[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.operation.arguments.get(name, default)
+
+    @property
+    def sizes(self) -> Shape:
+        """The shape of the operation's result."""
+        if not self.operation.results:
+            raise UnbuiltError
+        return self.operation.results[0].shape
+
+    def name(self, word: str, principal: bool = True) -> str:
+        if principal and (path := module_name(self.operation)):
+            return self.builder.unique(path)
+        return free_name(self.builder, self.modules, self.operation.visit.path, word)
+
+    def source(self, value: Value | None = None) -> Tensor:
+        """An operand, by default the first, as a node of its full shape."""
+        value = value or self.operation.values()[0]
+        if not value.live:
+            if self.batch not in value.shape:
+                raise UnsupportedError(f"applies weights that depend on the input in `{self.operation.called_as}`")
+            batched = Batched(value.shape, self.batch, value.shape.index(self.batch))
+            return Tensor(self.constant(value, batched.shape), batched)
+        node, batched = self.tensors[value]
+        self.tensors[value] = Tensor(self.repeated(node, batched.shape, principal=False), batched)
+        return self.tensors[value]
+
+    def repeated(self, node: str, shape: Shape, principal: bool) -> str:
+        """`node` tiled to `shape`."""
+        old = self.builder.shapes[node]
+        if (
+            old != shape
+            and old[0] == shape[0]
+            and len(old) <= 4
+            and all(a in (1, b) for a, b in zip(old, shape, strict=True))
+        ):
+            return self.add(layers.Upsample(size=shape[1:]), node, principal=principal)
+        for axis, (size, wanted) in enumerate(zip(old, shape, strict=True)):
+            if wanted // size > _MAX_COPIES:
+                raise UnsupportedError(f"repeats a tensor more than {_MAX_COPIES:,} times")
+            if size != wanted:
+                node = self.add(layers.Concat(axis=axis), *[node] * (wanted // size), principal=principal)
+        return node
+
+    def image(self, rank: int | None = None) -> Tensor:
+        """The first operand, which has to be a batch of channels with `rank` spatial axes."""
+        source = self.source()
+        sizes = source.batched.sizes
+        if source.batched.dim or source.batched.folded:
+            raise BatchError("gets a tensor whose first axis is not the batch")
+        if rank is not None and len(sizes) != rank + 2:
+            help = f"give it channels and {rank} spatial {'axes' if rank > 1 else 'axis'}; `--input` has no batch axis"
+            shape = "×".join(map(str, source.batched.shape))
+            raise UnsupportedError(f"works in {rank}-D, but gets {shape} ({source.node})", help, "wrong-rank")
+        return source
+
+    def result(self, node: str, source: Tensor) -> Tensor:
+        """The operation's result, with its batch where `source` has it."""
+        return Tensor(node, source.batched._replace(sizes=self.sizes))
+
+    def apply(self, layer: layers.Layer, source: Tensor) -> Tensor:
+        return self.result(self.add(layer, source.node), source)
+
+    def reshaped(self, node: str, shape: Shape, principal: bool = False) -> str:
+        if self.builder.shapes[node] == shape:
+            return node
+        layer = layers.Flatten() if len(shape) == 1 else layers.Reshape(shape=shape)
+        return self.add(layer, node, principal=principal)
+
+    def array(self, value: Value | None, kind: str | None = None) -> Stored | None:
+        """The stored array that a constant is, or is a function of the same size of, such as a normalised weight."""
+        if value is None or value.live:
+            return None
+        return self._stored(value, prod(value.shape), kind)
+
+    def _stored(self, value: Value, size: int, kind: str | None) -> Stored | None:
+        fitting = [each for each in value.stored if prod(each.shape) == size and kind in (None, each.kind)]
+        return min(fitting, key=lambda each: (each.path in self._counted, each.kind != "param"), default=None)
+
+    def constant(self, value: Value | float, shape: Shape = (1,)) -> str:
+        if not isinstance(value, Value):
+            return self.add(layers.Constant(shape=shape, value=float(value)), principal=False)
+        if array := self._stored(value, prod(shape), None):
+            return self._add_stored(array, shape)
+        return self.add(layers.Constant(shape=shape, value=value.number), principal=False)
+
+    def _add_stored(self, array: Stored, shape: Shape) -> str:
+        layer = layers.Constant(shape=shape, kind=array.kind)
+        return self._add(self.builder.unique(array.path), layer, (), {"value": array.path})
+
+    def add(
+        self,
+        layer: layers.Layer,
+        *sources: str,
+        arrays: Mapping[str, Stored | None] | None = None,
+        principal: bool = True,
+    ) -> str:
+        keys = {name: array.path for name, array in (arrays or {}).items() if array}
+        return self._add(self.name(layer.type_name, principal), layer, sources, keys)
+
+    def _add(self, name: str, layer: layers.Layer, sources: tuple[str, ...], keys: dict[str, str]) -> str:
+        self.builder.add(name, layer, sources)
+        if (node := self.builder.nodes.get(name)) is None:
+            raise UnbuiltError
+        if keys:
+            shapes = layer.weights(node.input_shapes, node.shape) | layer.buffers(node.input_shapes, node.shape)
+            owner = self._owners.setdefault((type(layer), *keys.items(), *shapes.items()), name)
+            if owner != name and keys.keys() == shapes.keys():
+                self.builder.nodes[name] = node._replace(share=owner)
+            self.keys[name] = keys
+            self._counted.update(keys.values())
+        return name
+
+    def count_the_rest(self, result: str) -> None:
+        """Give a row to each array that the operation's constants were computed from and that no layer holds."""
+        for value in self.operation.values():
+            for array in value.stored:
+                if array.path not in self._counted and prod(array.shape):
+                    self.builder.needs[result] += (self._add_stored(array, array.shape or (1,)),)

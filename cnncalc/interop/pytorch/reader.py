@@ -1,0 +1,28 @@
+"""The ways in for a PyTorch module. PyTorch is imported only when one of them is called."""
+
+from __future__ import annotations
+
+from cnncalc.diagnostics import UsageError
+from cnncalc.graph import Source
+from cnncalc.interop.extras import require
+
+
+def read(path: str, name: str) -> Source:
+    """The module that `path:name` names. This runs the file."""
+    require("torch", "torch", "reading a PyTorch module")
+    from cnncalc.interop.pytorch.module_source import ModuleSource
+    from cnncalc.interop.pytorch.user_code import load_module
+
+    return ModuleSource(load_module(path, name), name, f"{path}:{name}")
+
+
+def read_module(module: object) -> Source:
+    require("torch", "torch", "reading a PyTorch module")
+    from torch import nn
+
+    from cnncalc.interop.pytorch.module_source import ModuleSource
+
+    if not isinstance(module, nn.Module):
+        raise UsageError(f"a {type(module).__name__} is not a PyTorch module")
+    name = type(module).__name__
+    return ModuleSource(module, name, f"<{name}>")

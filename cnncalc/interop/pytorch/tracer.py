@@ -1,0 +1,230 @@
+"""Records the ATen operators of a forward pass, computing only their shapes.
+
+In inference mode PyTorch hands a dispatch mode its operators whole (`conv2d`, `linear`), with normalised arguments.
+That gives the operators that `torch.export` would, without copying the module, and up to the point of a failure.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from cnncalc.interop.pytorch.decompositions import DECOMPOSITIONS, KEPT_WHOLE, splice
+from cnncalc.interop.pytorch.tensors import Region, Slot, Slots, hollow
+from cnncalc.interop.pytorch.trace import Operation, UnsupportedError, Value, Visit
+
+PASS_THROUGH = ("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "_to_copy")
+_MAX_COMPUTED = 2**20  # constants up to this size are worked out, since the module may branch on them
+_META = torch.device("meta")
+
+
+class Tracer(TorchDispatchMode):
+    def __init__(self, module: torch.nn.Module, batch: int, known: Container[str], device: torch.device) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.batch, self.known, self.device = batch, known, device
+        self.slots = Slots(module)
+        self.visits = [Visit("", module)]
+        self.operations: list[Operation] = []
+        self.failed: tuple[BaseException, Operation] | None = None  # the last operator that raised
+        self.refusal: tuple[UnsupportedError, Visit] | None = None  # kept here, since the module may catch it
+        self._called_as: str | None = None
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is compiled here, and importing the compiler takes seconds
+
+    def input(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+        meta = torch.empty(shape, dtype=dtype, device=_META)
+        return self.slots.add(hollow(meta, self.device), meta, Value(tuple(shape), live=True)).tensor
+
+    def value(self, tensor: torch.Tensor) -> Value:
+        return self._current(self.slots[tensor])
+
+    def _current(self, slot: Slot) -> Value:
+        if slot.lost:
+            help = "work out of place there, or `clone()` the view first"
+            raise self.refuse("reads a tensor that was changed in place through a view of it", help)
+        patches, slot.patches = slot.patches, []
+        for region, view in patches:
+            whole, part = self._copy(slot, slot.value), self._copy(view, self._current(view))
+            with self:
+                joined = splice(whole, part, *region)
+            slot.value = self.value(joined)
+        return slot.value
+
+    def _copy(self, slot: Slot, value: Value) -> torch.Tensor:
+        return self.slots.add(hollow(slot.meta, self.device), slot.meta, value).tensor
+
+    def refuse(self, message: str, help: str) -> UnsupportedError:
+        self.refusal = self.refusal or (UnsupportedError(message, help), self.visits[-1])
+        return self.refusal[0]
+
+    def refuse_branching(self) -> UnsupportedError:
+        return self.refuse(
+            "looks at the values in a tensor, so what it computes may depend on the data",
+            "cnncalc follows shapes only; remove the test or conversion (`if x.sum() > 0`, `.item()`, `.numpy()`)",
+        )
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, outermost = func._schema.name.removeprefix("aten::"), self._called_as is None
+        name = name[:-1] if name.endswith("_") and not name.endswith("__") else name
+        self._called_as = self._called_as or name
+        try:
+            return self._dispatch(func, name, args, kwargs or {})
+        finally:
+            if outermost:
+                self._called_as = None
+
+    def _dispatch(self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        declared = func._schema.arguments
+        given = {entry.name: entry.default_value for entry in declared}
+        given |= dict(zip(given, args, strict=False)) | kwargs
+        target = next((given[entry.name] for entry in declared if entry.alias_info and entry.alias_info.is_write), None)
+        operation = self._operation(name, given)
+        live = self._is_live(operation)
+        try:
+            if live and torch.Tag.data_dependent_output in func.tags:
+                raise self.refuse_branching()
+            if live and (parts := self._decomposed(func, name, args, kwargs, given, target)) is not NotImplemented:
+                return parts
+            return self._run(func, operation, live, args, kwargs, target)
+        except Exception as error:
+            if not self.failed or self.failed[0] is not error:
+                self.failed = error, operation
+            raise
+
+    def _operation(self, name: str, given: dict[str, Any]) -> Operation:
+        arguments = {key: _mapped(self.value, argument) for key, argument in given.items()}
+        return Operation(name, arguments, (), self.visits[-1], self._called_as or name)
+
+    def _is_live(self, operation: Operation) -> bool:
+        name = operation.name
+        if name.endswith("_like") or name.startswith("new_") or name in ("zero", "fill"):
+            return False
+        # A learned constant that was repeated for each sample is convolved as any input is.
+        weighted = name.startswith("conv") or (name == "linear" and self.batch > 1)
+        if weighted and self.batch in operation.values()[0].shape[:2]:
+            return True
+        return any(value.live for value in operation.values())
+
+    def _decomposed(self, func: Any, name: str, args: Any, kwargs: Any, given: dict[str, Any], target: Any) -> Any:
+        """The result of an operator that is made of others, or else NotImplemented."""
+        if name in DECOMPOSITIONS:
+            with self:
+                result = DECOMPOSITIONS[name](**{key: value for key, value in given.items() if key != "out"})
+            if result is NotImplemented or target is None:
+                return result
+            self.slots[target].write(self.value(result))
+            return target
+        if name in self.known or name in KEPT_WHOLE:
+            return NotImplemented
+        with self:
+            return func.decompose(*args, **kwargs)
+
+    def _run(self, func: Any, operation: Operation, live: bool, args: Any, kwargs: dict[str, Any], target: Any) -> Any:
+        sources = [self.slots[tensor] for tensor in _tensors([*args, *kwargs.values()])]
+        computable = not live and all(value.live or value.data is not None for value in operation.values())
+        try:
+            outcome = self._run_meta(func, operation, args, kwargs)
+        except Exception:
+            if not computable or target is not None:
+                raise
+            outcome = None  # its shape depends on the data
+        metas = _tensors([outcome])
+        stored = tuple(dict.fromkeys(array for value in operation.values() for array in value.stored if not live))
+        if operation.name.endswith("_like") or operation.name.startswith("new_"):
+            stored = ()
+        computable &= sum(meta.numel() for meta in metas) <= _MAX_COMPUTED
+        computable &= torch.Tag.nondeterministic_seeded not in func.tags
+        if target is not None:
+            slot = self.slots[target]
+            computable &= slot.writable and not slot.value.live
+            if computable or (slot.writable and torch.Tag.inplace_view in func.tags):
+                with torch._C._DisableTorchDispatch():
+                    func(*args, **kwargs)
+            result = Value(tuple(target.shape), live, stored, target if computable else None)
+            self._record(operation, live, [result])
+            slot.write(result)
+            return target
+        if computable:
+            outcome = func(
+                *_mapped(self._data, args), **{key: _mapped(self._data, each) for key, each in kwargs.items()}
+            )
+        else:
+            outcome = _mapped(lambda meta: hollow(meta, self.device), outcome)
+        results = []
+        for place, tensor in enumerate(_tensors([outcome])):
+            if any(tensor is source.tensor for source in sources):
+                sources[0].writable |= operation.name == "lift_fresh"
+                continue
+            meta = metas[place] if metas else torch.empty_like(tensor, device=_META)
+            value = Value(tuple(tensor.shape), live, stored, tensor if computable else None)
+            results.append(sources[0].value if live and operation.name in PASS_THROUGH else value)
+            slot = self.slots.add(tensor, meta, results[-1])
+            if sources and operation.name != "dropout" and meta.untyped_storage() is sources[0].meta.untyped_storage():
+                slot.make_view_of(sources[0], _region(sources[0].meta, meta))
+        self._record(operation, live and operation.name not in PASS_THROUGH, results)
+        return outcome
+
+    def _run_meta(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
+        def convert(argument: Any) -> Any:
+            return (
+                _META if isinstance(argument, torch.device) else _mapped(lambda each: self.slots[each].meta, argument)
+            )
+
+        args, kwargs = list(map(convert, args)), {key: convert(argument) for key, argument in kwargs.items()}
+        if any(entry.name == "device" and entry.kwarg_only for entry in func._schema.arguments):
+            kwargs["device"] = _META
+        if operation.name == "embedding":  # only now does it show that the input holds codes
+            args[1] = args[1].long()
+        return func(*args, **kwargs)
+
+    def _data(self, tensor: torch.Tensor) -> Any:
+        """A constant's data; of a live tensor, only the shape is wanted."""
+        value = self.slots[tensor].value
+        return torch.zeros((), dtype=tensor.dtype, device=self.device).expand(value.shape) if value.live else value.data
+
+    def _record(self, operation: Operation, live: bool, results: list[Value]) -> None:
+        if live:
+            operation = operation._replace(results=tuple(results))
+            self.operations.append(operation)
+            self.visits[-1].operations.append(operation)
+            for visit in self.visits[:-1]:
+                visit.is_leaf = False
+
+    def record_pointwise(self, name: str, source: torch.Tensor, **arguments: Any) -> torch.Tensor:
+        """Record a function that keeps the shape, and that PyTorch has no operator for."""
+        result = self.input(source.shape, source.dtype)
+        self._record(self._operation(name, {"input": source, **arguments}), True, [self.value(result)])
+        return result
+
+
+def _region(base: torch.Tensor, view: torch.Tensor) -> Region | None:
+    """Where a view lies in its base, if it is a run of positions along one axis."""
+    layout = list(zip(view.shape, view.stride(), strict=True))
+    for dim, (size, stride) in enumerate(whole := list(zip(base.shape, base.stride(), strict=True))):
+        length = view.shape[dim] if view.dim() == base.dim() else 1
+        if stride and layout in ([*whole[:dim], *kept, *whole[dim + 1 :]] for kept in ([(length, stride)], [])):
+            start = (view.storage_offset() - base.storage_offset()) // stride
+            if length < size or (view.shape == base.shape and dim == base.dim() - 1) or view.dim() < base.dim():
+                return Region(dim, int(start), int(start) + length)
+    return None
+
+
+def _mapped(function: Callable[[torch.Tensor], Any], argument: Any) -> Any:
+    if isinstance(argument, torch.Tensor):
+        return function(argument)
+    return (
+        type(argument)(_mapped(function, entry) for entry in argument)
+        if isinstance(argument, list | tuple)
+        else argument
+    )
+
+
+def _tensors(arguments: Sequence[Any]) -> list[torch.Tensor]:
+    found: list[torch.Tensor] = []
+    _mapped(found.append, arguments)
+    return found
