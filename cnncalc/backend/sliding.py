@@ -1,0 +1,106 @@
+"""Slides a window over real arrays. Tensors here are (batch, *spatial, channels)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cnncalc.backend.arrays import Array, Index, blocks
+
+T = TypeVar("T")
+
+SLAB_VALUES = 2**18
+
+
+class Track(NamedTuple):
+    """A window's way along one axis. Positions count from the first real value, so padding before it is negative."""
+
+    starts: range
+    taps: range  # the positions that it reads, from its start
+    end: int  # of the padding after the axis
+
+    @property
+    def reach(self) -> int:
+        return self.taps[-1] + 1
+
+
+def each_axis(values: tuple[T, ...], rank: int) -> tuple[T, ...]:
+    return values * rank if len(values) == 1 else values
+
+
+def lay_tracks(
+    sizes: Sequence[int],
+    kernel: tuple[int, ...],
+    stride: tuple[int, ...],
+    dilation: tuple[int, ...],
+    padding: tuple[tuple[int, int], ...] | str,
+    ceil_mode: bool = False,
+) -> list[Track]:
+    paddings: tuple[tuple[int, int] | str, ...] = (padding,) if isinstance(padding, str) else padding
+    rank = len(sizes)
+    steps = each_axis(kernel, rank), each_axis(stride, rank), each_axis(dilation, rank)
+    return [_track(*axis, ceil_mode) for axis in zip(sizes, *steps, each_axis(paddings, rank), strict=True)]
+
+
+def _track(size: int, kernel: int, stride: int, dilation: int, padding: tuple[int, int] | str, ceil: bool) -> Track:
+    taps = range(0, kernel * dilation, dilation)
+    if isinstance(padding, str):
+        # `same` starts a window at every stride of the input, and shares out what the last one overhangs.
+        overhang = max(range(0, size, stride)[-1] + taps[-1] - (size - 1), 0)
+        padding = {"valid": (0, 0), "causal": (taps[-1], 0), "same": (overhang // 2, (overhang + 1) // 2)}[padding]
+    end = size + padding[1]
+    starts = range(-padding[0], end - taps[-1], stride)
+    if ceil:
+        # One more window may hang over the end, if the one before it stopped short and it starts on a real value.
+        extra = starts.start + len(starts) * stride
+        if extra - stride + taps[-1] < end - 1 and extra < size:
+            starts = range(starts.start, extra + 1, stride)
+    if not starts:
+        raise ValueError(f"a window that reaches over {taps[-1] + 1} positions does not fit an axis of {size}")
+    return Track(starts, taps, end)
+
+
+def stops(tracks: Sequence[Track]) -> list[int]:
+    """How often the window stops along each axis."""
+    return [len(track.starts) for track in tracks]
+
+
+def slabs(tensor: Array, tracks: Sequence[Track], fill: float = 0.0) -> Iterator[tuple[Index, Array]]:
+    """Pieces of the output's grid, each with the padded part of the input that its windows cover.
+
+    So the whole input is never copied. A slab is at least as thick as the window, which bounds the overlap.
+    """
+    grid = stops(tracks)
+    values_each = tensor.shape[-1] * prod([track.starts.step for track in tracks])
+    thinnest = -(-tracks[0].reach // tracks[0].starts.step) * prod(grid[1:])
+    for index in blocks([len(tensor), *grid], max(SLAB_VALUES // values_each, 2 * thinnest)):
+        starts = [track.starts[part] for track, part in zip(tracks, index[1:], strict=True)]
+        covered = [range(each[0], each[-1] + track.reach) for each, track in zip(starts, tracks, strict=True)]
+        yield index, cut(tensor[index[0]], covered, fill)
+
+
+def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
+    """The values at these positions of the spatial axes, with `fill` wherever they lie outside the tensor."""
+    inside = [slice(max(span.start, 0), max(span.stop, 0)) for span in region]
+    real = tensor[(slice(None), *inside)]
+    shape = (len(tensor), *map(len, region), tensor.shape[-1])
+    if real.shape == shape:
+        return real
+    padded = np.full(shape, fill, np.float32)
+    offsets = [max(-span.start, 0) for span in region]
+    padded[(slice(None), *[slice(at, at + size) for at, size in zip(offsets, real.shape[1:], strict=False)])] = real
+    return padded
+
+
+def windows(slab: Array, tracks: Sequence[Track], first_axis: int = 1) -> Array:
+    """A view of every window, with an axis of taps appended for each track; tracks run from `first_axis` on."""
+    axes = tuple(range(first_axis, first_axis + len(tracks)))
+    every = sliding_window_view(slab, [track.reach for track in tracks], axes, writeable=True)
+    strides = [slice(None, None, track.starts.step) for track in tracks]
+    dilations = [slice(None, None, track.taps.step) for track in tracks]
+    others = [slice(None)] * (slab.ndim - first_axis - len(tracks))
+    return every[(*[slice(None)] * first_axis, *strides, *others, *dilations)]

@@ -1,0 +1,111 @@
+"""Calculated and measured figures, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cnncalc.analysis import Analysis
+from cnncalc.backend import ForwardPass, KernelError, Measurement, RandomWeights
+from cnncalc.diagnostics import ModelError
+from cnncalc.graph import Graph
+from cnncalc.shape import Shape
+from cnncalc.verification.limits import MAX_MEMORY, MAX_SECONDS, Limits, Rebuild, admit
+
+
+class WorkDone(NamedTuple):
+    params: int
+    buffers: int
+    macs: int
+    flops: int
+
+
+class Mismatch(NamedTuple):
+    layer: str
+    figure: str
+    calculated: int | Shape
+    measured: int | Shape
+
+
+class LayerCheck(NamedTuple):
+    name: str
+    type: str
+    calculated: Measurement
+    measured: Measurement | None  # None if the pass stopped at or before this layer
+
+    @property
+    def ok(self) -> bool:
+        return self.calculated == self.measured
+
+    @property
+    def mismatches(self) -> list[Mismatch]:
+        calculated, measured = self.calculated._asdict(), (self.measured or self.calculated)._asdict()
+        figures = [figure for figure in calculated if calculated[figure] != measured[figure]]
+        return [Mismatch(self.name, figure, calculated[figure], measured[figure]) for figure in figures]
+
+
+class Verification(NamedTuple):
+    """The outcome of one forward pass."""
+
+    graph: Graph
+    seed: int
+    layers: list[LayerCheck]
+    failure: str | None = None  # why the pass stopped early
+
+    @property
+    def ok(self) -> bool:
+        return all(layer.ok for layer in self.layers)
+
+    @property
+    def mismatches(self) -> list[Mismatch]:
+        return [mismatch for layer in self.layers for mismatch in layer.mismatches]
+
+    @property
+    def calculated(self) -> WorkDone:
+        return _total([layer.calculated for layer in self.layers])
+
+    @property
+    def measured(self) -> WorkDone:
+        return _total([layer.measured for layer in self.layers if layer.measured])
+
+
+def _total(figures: list[Measurement]) -> WorkDone:
+    return WorkDone(*[sum([getattr(each, name) for each in figures]) for name in WorkDone._fields])
+
+
+def verify_graph(
+    graph: Graph,
+    seed: int = 0,
+    max_memory: int = MAX_MEMORY,
+    progress: Callable[[int, int], object] | None = None,
+    max_seconds: float = MAX_SECONDS,
+    rebuild: Rebuild | None = None,
+) -> Verification:
+    """Run the graph on random inputs and weights. `progress(done, total)` is called after each layer.
+
+    Raises `ModelError` for a graph that is not complete, and `UsageError` for a run past the limits.
+    """
+    if not graph.complete:
+        raise ModelError(graph.diagnostics)
+    needs = admit(graph, Limits(max_memory, max_seconds), rebuild)
+    done, total = 0, sum([need.nanoseconds for need in needs])
+    measured: dict[str, Measurement] = {}
+    failure = None
+    try:
+        for measurement, node, need in zip(ForwardPass(graph, RandomWeights(seed)), graph.nodes, needs, strict=True):
+            measured[node.name] = measurement
+            done += need.nanoseconds
+            if progress:
+                progress(done, total)
+    except KernelError as error:
+        failure = str(error)
+    layers = [
+        LayerCheck(
+            node.name,
+            node.layer.type_name,
+            Measurement(node.shape, cost.params, cost.buffers, cost.macs, cost.flops),
+            measured.get(node.name),
+        )
+        for node, cost in zip(graph.nodes, Analysis(graph).costs, strict=True)
+    ]
+    return Verification(graph, seed, layers, failure)

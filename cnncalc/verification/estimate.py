@@ -1,0 +1,176 @@
+"""What a forward pass will take, before it starts: an upper bound on its arrays, and a rough time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+from cnncalc import layers
+from cnncalc.analysis.figures import count_values
+from cnncalc.backend.arrays import CACHE_VALUES
+from cnncalc.backend.kernels.convolution import rows_at_once
+from cnncalc.backend.sliding import SLAB_VALUES
+from cnncalc.backend.weights import POOL_VALUES
+from cnncalc.graph import Graph
+from cnncalc.layers.activation import LearnedFactor
+from cnncalc.layers.base import Shapes
+from cnncalc.layers.convolution import SlidingConvolution
+from cnncalc.layers.merge import Elementwise
+from cnncalc.layers.pointwise import Pointwise
+from cnncalc.layers.pooling import GlobalPool, Pool
+from cnncalc.layers.rearrange import Regrouping
+from cnncalc.layers.sliding import Sliding
+from cnncalc.shape import Shape
+from cnncalc.window import ceil_div
+
+_VALUE_BYTES = 4
+_ALWAYS = 3 * POOL_VALUES + 8 * CACHE_VALUES  # the random pool while it is made, and a pointwise block's temporaries
+_INDEX_VALUES = 32  # the room that one position's indices and factors take
+# In nanoseconds, for one core of a modest machine. Handling a value once takes 1.
+_MACS_A_NANOSECOND, _CALL = 30, 5_000
+
+
+class Need(NamedTuple):
+    """One node's turn."""
+
+    memory: int  # bytes alive at its worst moment
+    weight_memory: int  # the weights' part of that
+    nanoseconds: int
+
+
+class _Site(NamedTuple):
+    inputs: Shapes
+    output: Shape
+    batch: int
+
+    @property
+    def read(self) -> int:
+        return self.batch * prod(self.inputs[0]) if self.inputs else 0
+
+    @property
+    def written(self) -> int:
+        return self.batch * prod(self.output)
+
+    @property
+    def larger(self) -> int:
+        return max(self.read, self.written)
+
+
+class _Extra(NamedTuple):
+    """What a kernel takes beyond its inputs, output and weights."""
+
+    values: int
+    nanoseconds: int = 0
+
+
+def estimate(graph: Graph) -> list[Need]:
+    """For each node. No layer is assumed to work in place, since its input may be a view of something still needed."""
+    batch = graph.batch
+    last_use = {source: step for step, node in enumerate(graph.nodes) for source in node.sources}
+    last_use.update(dict.fromkeys(graph.outputs, len(graph.nodes)))
+    sizes = {name: batch * prod(shape) for name, shape in graph.inputs.items()}
+    # Inputs count to the end, because `forward` holds them. Making them takes up to twice their room for a moment.
+    alive, making = sum(sizes.values()), 2 * max(sizes.values(), default=0)
+    sizes.clear()
+    owners = {node.share for node in graph.nodes}
+    kept, needs = 0, []
+    for step, node in enumerate(graph.nodes):
+        site = _Site(node.input_shapes[: len(node.sources)], node.shape, batch)
+        stored, extra = _kernel_need(node.layer, site, node.input_shapes)
+        own = 0 if node.share else stored
+        weights = kept + own + (stored if node.tied else 0)  # a tied array may be copied into another order
+        values = _ALWAYS + alive + max(weights + site.written + extra.values, making if step == 0 else 0)
+        needs.append(Need(values * _VALUE_BYTES, weights * _VALUE_BYTES, extra.nanoseconds + own))
+        if node.tied or node.name in owners:
+            kept += own
+        if node.name in last_use:
+            sizes[node.name] = site.written
+            alive += site.written
+        alive -= sum([sizes.pop(source, 0) for source in node.sources if last_use[source] == step])
+    return needs
+
+
+@lru_cache(maxsize=4096)
+def _kernel_need(layer: layers.Layer, site: _Site, shapes: Shapes) -> tuple[int, _Extra]:
+    if "kind" in layer.arguments:
+        layer = layer.replace(kind="param")  # fixed arrays take room too
+    stored = count_values(layer.weights(shapes, site.output)) + count_values(layer.buffers(shapes, site.output))
+    extra = next(_EXTRAS[base] for base in type(layer).__mro__ if base in _EXTRAS)(layer, site)
+    vectors = 6 * site.output[0] if stored else 0  # a bias or a scale is combined and repeated before it is applied
+    products = site.batch * layer.macs(shapes, site.output) // _MACS_A_NANOSECOND
+    passes = site.read + site.written * max(len(site.inputs), 1) + extra.values
+    return stored, _Extra(extra.values + vectors, 4 * _CALL + passes + products + extra.nanoseconds)
+
+
+def _slab_values(layer: Sliding, site: _Site) -> int:
+    """The largest padded piece that `backend.sliding.slabs` cuts."""
+    channels, windows = site.inputs[0][0], layer.windows(site.inputs[0])
+    first, *rest = site.output[1:]
+    values_a_plane = channels * prod([window.stride for window in windows]) * prod(rest)
+    planes = max(SLAB_VALUES // values_a_plane, 2 * ceil_div(windows[0].span, windows[0].stride))
+    axes = zip((min(planes, first), *rest), windows, strict=True)
+    covered = prod([(stops - 1) * window.stride + window.span for stops, window in axes])
+    return min(max(planes // first, 1), site.batch) * covered * channels
+
+
+def _convolution(layer: SlidingConvolution, site: _Site) -> _Extra:
+    channels, positions = site.inputs[0][0], site.batch * prod(site.output[1:])
+    row = channels * prod(layer.kernel_sizes(site.output))
+    matrix = min(rows_at_once(row), positions) * row
+    hidden = positions * channels * layer.multiplier if isinstance(layer, layers.SeparableConv) else 0
+    return _Extra(site.read + 2 * _slab_values(layer, site) + matrix + hidden, positions * row)
+
+
+def _transposed(layer: layers.ConvTranspose, site: _Site) -> _Extra:
+    windows, positions = layer.windows(site.inputs[0]), site.batch * prod(site.inputs[0][1:])
+    sizes = [window.outputs + window.before + max(window.after, 0) for window in windows]
+    taps = prod(layer.kernel_sizes(site.output))
+    row = layer.filters * taps
+    rows = min(rows_at_once(row), positions)
+    additions = 2 * ceil_div(positions, rows) * taps
+    canvas = site.batch * layer.filters * prod(sizes)
+    return _Extra(site.read + canvas + 3 * rows * row, 2 * positions * row + additions * _CALL)
+
+
+def _pool(layer: Pool, site: _Site) -> _Extra:
+    windows = layer.windows(site.inputs[0])
+    covered = [(window.outputs - 1) * window.stride + window.span for window in windows]
+    stages = (prod(site.output[: axis + 2]) * prod(covered[axis + 1 :]) for axis in range(len(windows)))
+    reads = site.batch * sum([stage * window.kernel for stage, window in zip(stages, windows, strict=True)])
+    divisors = 2 * prod(site.output[1:]) + 10 * max(site.output[1:]) if isinstance(layer, layers.AvgPool) else 0
+    return _Extra(site.read + 3 * _slab_values(layer, site) + divisors, reads)
+
+
+def _resampling(copies: int, site: _Site) -> _Extra:
+    return _Extra(site.read + copies * site.larger + _INDEX_VALUES * sum(site.output[1:]))
+
+
+def _adaptive(_: layers.Layer, site: _Site) -> _Extra:
+    return _Extra(_resampling(4, site).values + _INDEX_VALUES * max(site.inputs[0][1:]))
+
+
+_EXTRAS: dict[type[layers.Layer], Callable[[Any, _Site], _Extra]] = {
+    layers.Layer: lambda _, site: _Extra(4 * site.larger),
+    **dict.fromkeys(
+        (Pointwise, Elementwise, Regrouping, layers.Concat, layers.Constant, layers.Dropout, layers.Identity),
+        lambda _, site: _Extra(0),
+    ),
+    **dict.fromkeys((layers.Crop, layers.Slice, layers.Permute), lambda _, site: _Extra(0)),
+    **dict.fromkeys(
+        (LearnedFactor, layers.Dense, layers.PixelShuffle, layers.PixelUnshuffle), lambda _, site: _Extra(site.read)
+    ),
+    SlidingConvolution: _convolution,
+    layers.ConvTranspose: _transposed,
+    Pool: _pool,
+    GlobalPool: lambda _, site: _Extra(2 * site.read),
+    layers.AdaptiveAvgPool: _adaptive,
+    layers.AdaptiveMaxPool: _adaptive,
+    layers.Upsample: lambda layer, site: _resampling(1 if layer.mode == "nearest" else 2, site),
+    layers.BatchNorm: lambda layer, site: _Extra(0 if layer.track_running_stats else 4 * site.read),
+    layers.Lrn: lambda layer, site: _Extra(6 * (site.output[0] + layer.size), site.read * layer.size),
+    layers.Embedding: lambda _, site: _Extra(6 * site.read),
+    layers.Pad: lambda layer, site: _Extra(0 if layer.mode == "zeros" else site.written),
+    layers.Matmul: lambda _, site: _Extra(2 * site.batch * sum(map(prod, site.inputs)) + site.written),
+}
