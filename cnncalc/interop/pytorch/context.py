@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from cnncalc import layers
 from cnncalc.graph import Builder
+from cnncalc.interop.pytorch import frames
 from cnncalc.interop.pytorch.batch import Batched, BatchError
 from cnncalc.interop.pytorch.naming import free_name, module_name
 from cnncalc.interop.pytorch.trace import Operation, Stored, UnsupportedError, Value
@@ -21,6 +22,7 @@ class Tensor(NamedTuple):
 
     node: str
     batched: Batched
+    swapped: bool = False  # frames are folded into the batch, and the node has the channels before them
 
 
 class UnbuiltError(Exception):
@@ -62,9 +64,24 @@ class Context:
                 raise UnsupportedError(f"applies weights that depend on the input in `{self.operation.called_as}`")
             batched = Batched(value.shape, self.batch, value.shape.index(self.batch))
             return Tensor(self.constant(value, batched.shape), batched)
-        node, batched = self.tensors[value]
+        node, batched, _ = self.operand(value)
         self.tensors[value] = Tensor(self.repeated(node, batched.shape, principal=False), batched)
         return self.tensors[value]
+
+    def operand(self, value: Value) -> Tensor:
+        """A live operand that may still have to be stretched."""
+        self.tensors[value] = self.unswapped(self.tensors[value])
+        return self.tensors[value]
+
+    def unswapped(self, tensor: Tensor) -> Tensor:
+        if not tensor.swapped:
+            return tensor
+        return Tensor(self.add(frames.swap(len(tensor.batched.shape)), tensor.node, principal=False), tensor.batched)
+
+    def in_any_order(self) -> Tensor:
+        """The first operand, for a layer that takes its axes in either order."""
+        tensor = self.tensors.get(self.operation.values()[0])
+        return tensor if tensor and tensor.swapped else self.source()
 
     def repeated(self, node: str, shape: Shape, principal: bool) -> str:
         """`node` tiled to `shape`."""
@@ -85,22 +102,26 @@ class Context:
 
     def image(self, rank: int | None = None) -> Tensor:
         """The first operand, which has to be a batch of channels with `rank` spatial axes."""
-        source = self.source()
+        source = self.in_any_order()
         sizes = source.batched.sizes
-        if source.batched.dim or source.batched.folded:
+        if source.batched.dim or len(sizes) < 2:
             raise BatchError("gets a tensor whose first axis is not the batch")
         if rank is not None and len(sizes) != rank + 2:
             help = f"give it channels and {rank} spatial {'axes' if rank > 1 else 'axis'}; `--input` has no batch axis"
             shape = "×".join(map(str, source.batched.shape))
             raise UnsupportedError(f"works in {rank}-D, but gets {shape} ({source.node})", help, "wrong-rank")
+        if source.batched.folded and not source.swapped:
+            return Tensor(self.add(frames.swap(len(sizes)), source.node, principal=False), source.batched, swapped=True)
         return source
 
     def result(self, node: str, source: Tensor) -> Tensor:
         """The operation's result, with its batch where `source` has it."""
-        return Tensor(node, source.batched._replace(sizes=self.sizes))
+        return Tensor(node, source.batched._replace(sizes=self.sizes), source.swapped)
 
-    def apply(self, layer: layers.Layer, source: Tensor) -> Tensor:
-        return self.result(self.add(layer, source.node), source)
+    def apply(self, layer: layers.Layer, source: Tensor, arrays: Mapping[str, Stored | None] | None = None) -> Tensor:
+        if source.swapped:
+            layer = frames.per_frame(layer, self.builder.shapes[source.node])
+        return self.result(self.add(layer, source.node, arrays=arrays), source)
 
     def reshaped(self, node: str, shape: Shape, principal: bool = False) -> str:
         if self.builder.shapes[node] == shape:
@@ -154,7 +175,9 @@ class Context:
 
     def count_the_rest(self, result: str) -> None:
         """Give a row to each array that the operation's constants were computed from and that no layer holds."""
-        for value in self.operation.values():
-            for array in value.stored:
-                if array.path not in self._counted and prod(array.shape):
-                    self.builder.needs[result] += (self._add_stored(array, array.shape or (1,)),)
+        needs, nodes = self.builder.needs, self.builder.nodes
+        for array in (array for value in self.operation.values() for array in value.stored):
+            if array.path not in self._counted and prod(array.shape):
+                row = self._add_stored(array, array.shape or (1,))
+                if result in nodes and result == list(nodes)[-2]:  # the row goes first, and `--until` keeps it
+                    needs[result], nodes[result] = (*needs.pop(result), row), nodes.pop(result)

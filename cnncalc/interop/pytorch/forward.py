@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import warnings
 from collections.abc import Container, Iterator, Mapping
@@ -10,6 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -31,14 +31,13 @@ def trace(
 
     `inputs` are named after `forward`'s parameters. The `known` operators stay whole.
     """
-    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
-        module = copy.deepcopy(module)  # a lazy module takes its sizes from its first input, for good
     example = example_weight(module)
-    tracer = Tracer(module, batch, known, torch.device("cpu") if example.is_meta else example.device)
     arriving: dict[Visit, tuple[Shape, ...]] = {}
     outputs: list[Value] = []
     failure = None
-    with _restored(module), _quiet(), torch.inference_mode():
+    # Below that level of dispatch, views of the weights and their version counters are not kept track of.
+    with _restored(module), _quiet(), torch.inference_mode(), torch._C._AutoDispatchBelowADInplaceOrView():
+        tracer = Tracer(module, batch, known, torch.device("cpu") if example.is_meta else example.device)
         _follow_calls(module, tracer, arriving, stop)
         tensors = {name: tracer.input((batch, *shape), example.dtype) for name, shape in inputs.items()}
         values = {name: tracer.value(tensor) for name, tensor in tensors.items()}
@@ -116,7 +115,7 @@ def _follow_calls(
         if inner is stop:
             raise SystemExit
         if isinstance(inner, torch.nn.modules.lazy.LazyModuleMixin) and inner.has_uninitialized_params():
-            with _disable_current_modes(), torch.inference_mode(False), torch.random.fork_rng([]):  # type: ignore[no-untyped-call]
+            with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.random.fork_rng([]):  # type: ignore[no-untyped-call]
                 inner.initialize_parameters(*arguments)
 
     def leave(inner: torch.nn.Module, *_: Any) -> None:
@@ -133,20 +132,25 @@ def _follow_calls(
 @contextmanager
 def _restored(module: torch.nn.Module) -> Iterator[None]:
     """Undoes our hooks and whatever `forward` stores on its modules. The tracer keeps their tensors from changing."""
-    modes = [(inner, inner.training) for inner in module.modules()]
+    modes = [(inner, inner.training, type(inner)) for inner in module.modules()]
     containers = [
         (container, container.copy())
-        for inner, _ in modes
+        for inner, *_ in modes
         for container in (vars(inner), *vars(inner).values())
         if isinstance(container, dict | list | set)
     ]
     try:
+        # A lazy module takes its sizes from its first input, for good, so it is given other arrays to settle.
+        for arrays in (each for inner in module.modules() for each in (inner._parameters, inner._buffers)):
+            arrays.update({name: type(lazy)() for name, lazy in arrays.items() if is_lazy(lazy)})  # type: ignore[misc, union-attr]
         yield
     finally:
         for container, content in containers:
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(content)
-        for inner, training in modes:
+        for inner, training, kind in modes:
+            if type(inner) is not kind:
+                inner.__class__ = kind
             if inner.training != training:  # a scripted module keeps it elsewhere
                 inner.training = training
 

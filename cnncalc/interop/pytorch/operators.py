@@ -20,7 +20,7 @@ _NORMS = {1: "l1", 2: "l2"}
 
 
 def _pointwise(make: Callable[[Context], layers.Layer]) -> Translation:
-    return lambda op: op.apply(make(op), op.source())
+    return lambda op: op.apply(make(op), op.in_any_order())
 
 
 def _always(layer: layers.Layer) -> Translation:
@@ -43,16 +43,21 @@ def _clamp(op: Context) -> layers.Layer:
 
 
 def _softmax(kind: type[layers.Softmax | layers.LogSoftmax]) -> Translation:
-    return _pointwise(lambda op: kind(axis=op.source().batched.axis(op["dim"])))
+    return lambda op: op.apply(kind(axis=op.source().batched.axis(op["dim"])), op.source())
 
 
 def _arithmetic(layer: layers.Layer, swapped: bool = False) -> Translation:
     def translate(op: Context) -> Tensor:
         operands = list(op.operation.arguments.values())[:2][:: -1 if swapped else 1]
         _only_with(op, layer, rounding_mode=None, alpha=1)
-        live = [op.tensors[each] for each in operands if isinstance(each, Value) and each.live]
-        if not op.operation.results:  # the layer will say which shapes clash
-            op.add(layer, *(op.source(each).node for each in operands)) if len(live) == 2 else None
+        values = [each for each in operands if isinstance(each, Value) and each.live]
+        if len(values) == 2:
+            first, second = (op.tensors[each] for each in values)
+            if first.swapped and first[1:] == second[1:]:
+                return op.result(op.add(layer, first.node, second.node), first)
+            if not op.operation.results:  # the layer will say which shapes clash
+                op.add(layer, *(op.source(each).node for each in values))
+        live = [op.operand(each) for each in values]
         batches = {each.batched.aligned(op.sizes) for each in live}
         if len(batches) > 1:
             raise BatchError("works across the samples of the batch")

@@ -20,7 +20,7 @@ def reshape(op: Context) -> Tensor:
 
 
 def _permuted(op: Context, order: Sequence[int]) -> Tensor:
-    node, old = op.source()
+    node, old, _ = op.source()
     order = [dim % len(old.sizes) for dim in order]
     axes = tuple(old.dims.index(dim) for dim in order if dim in old.dims)
     if axes != tuple(sorted(axes)):
@@ -40,7 +40,7 @@ def transpose(op: Context) -> Tensor:
 
 def expand(op: Context) -> Tensor:
     """The stretching is left to whatever reads the result, since arithmetic does it for free."""
-    node, old = op.tensors[op["self"]]
+    node, old, _ = op.operand(op["self"])
     batched = old.aligned(op.sizes)
     return Tensor(op.reshaped(node, lined_up(op, Tensor(node, old), len(op.sizes))), batched)
 

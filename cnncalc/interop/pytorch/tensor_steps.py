@@ -81,7 +81,10 @@ def _regroup(layer: Regrouping, node: Node) -> Step:
     if len(new) == 1:
         return Step(Call("nn.Flatten")) if source == "{0}" else formula(f"{source}.flatten(1)")
     layout = "channels_first" if prod(new) in (new[0], prod(new[1:])) else layer.layout
-    sizes = to_layout(layer.shape if isinstance(layer, layers.Reshape) else new, layout)
+    written = layer.shape if isinstance(layer, layers.Reshape) else new
+    if prod(new) == max(new) > 1:  # so that blocks of any width can share the line
+        written = tuple(1 if size == 1 else -1 for size in new)
+    sizes = to_layout(written, layout)
     return formula(_from_order(call(f"{source}.reshape", Code("{0}.size(0)"), *sizes), new, layout))
 
 

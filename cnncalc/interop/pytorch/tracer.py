@@ -58,7 +58,7 @@ class Tracer(TorchDispatchMode):
     def _copy(self, slot: Slot, value: Value) -> torch.Tensor:
         return self.slots.add(hollow(slot.meta, self.device), slot.meta, value).tensor
 
-    def refuse(self, message: str, help: str) -> UnsupportedError:
+    def refuse(self, message: str, help: str = "") -> UnsupportedError:
         self.refusal = self.refusal or (UnsupportedError(message, help), self.visits[-1])
         return self.refusal[0]
 
@@ -129,7 +129,9 @@ class Tracer(TorchDispatchMode):
         computable = not live and all(value.live or value.data is not None for value in operation.values())
         try:
             outcome = self._run_meta(func, operation, args, kwargs)
-        except Exception:
+        except Exception as error:
+            if live and (isinstance(error, NotImplementedError) or torch.Tag.dynamic_output_shape in func.tags):
+                raise self.refuse(f"calls `{operation.called_as}`, whose result can't be known from shapes alone") from None
             if not computable or target is not None:
                 raise
             outcome = None  # its shape depends on the data

@@ -80,6 +80,7 @@ class Translator:
         tensors = translated if isinstance(translated, list) else [translated]
         for value, tensor in zip(operation.results, tensors, strict=False):
             shape = self.builder.shapes[tensor.node]
+            shape = (shape[1], shape[0], *shape[2:]) if tensor.swapped else shape
             if shape != tensor.batched.shape and operation.name != "expand":
                 theirs = format_sizes(tensor.batched.shape)
                 raise UnsupportedError(f"gives {theirs} in PyTorch, but its layer would give {format_sizes(shape)}")
@@ -108,7 +109,7 @@ class Translator:
             if value in self.indices:
                 self._report(UnsupportedError("returns the positions of maxima"), self.builder.name)
             elif value in context.tensors:
-                node, batched = context.source(value)
+                node, batched, _ = context.source(value)
                 if batched.folded and self._folded_by:
                     culprit, old, new = self._folded_by
                     self.minds_the_batch = True

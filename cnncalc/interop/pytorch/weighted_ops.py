@@ -23,8 +23,8 @@ def padding(amounts: Sequence[int] | str) -> Padding:
     return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in sizes(amounts))
 
 
-def _check_arriving(source: Tensor, axis: int, wanted: int, what: str) -> None:
-    shape = source.batched.shape
+def _check_arriving(op: Context, source: Tensor, axis: int, wanted: int, what: str) -> None:
+    shape = op.builder.shapes[source.node]
     if shape[axis] != wanted:
         raise UnsupportedError(
             f"takes {wanted:,} {what}, but {shape[axis]:,} arrive in {format_sizes(shape)} ({source.node})",
@@ -45,7 +45,7 @@ def _then(op: Context, node: str, layer: layers.Layer, value: Value | None, axes
 
 def _biased(op: Context, layer: layers.Layer, source: Tensor, weight: Stored | None, axis: int) -> Tensor:
     bias = op.array(op.get("bias"), weight.kind) if weight else None
-    node = op.add(layer.replace(bias=bool(bias)), source.node, arrays={"weight": weight, "bias": bias})
+    node = op.apply(layer.replace(bias=bool(bias)), source, {"weight": weight, "bias": bias}).node
     return op.result(node if bias else _then(op, node, layers.Add(broadcast=True), op.get("bias"), [axis]), source)
 
 
@@ -63,7 +63,7 @@ def convolution(op: Context) -> Tensor:
         "kind": array.kind if array else "fixed",
     }
     if op.get("transposed") or "transpose" in op.operation.name:
-        _check_arriving(source, 0, weight.shape[0], "channels")
+        _check_arriving(op, source, 0, weight.shape[0], "channels")
         extra = sizes(op["output_padding"])
         return _biased(
             op,
@@ -72,13 +72,13 @@ def convolution(op: Context) -> Tensor:
             array,
             0,
         )
-    _check_arriving(source, 0, weight.shape[1] * groups, "channels")
+    _check_arriving(op, source, 0, weight.shape[1] * groups, "channels")
     return _biased(op, layers.Conv(filters=weight.shape[0], **arguments), source, array, 0)
 
 
 def _dense(op: Context, source: Tensor, weight: Value, features: int, units: int) -> Tensor:
     axis = source.batched.axis(-1)
-    _check_arriving(source, axis, features, "features")
+    _check_arriving(op, source, axis, features, "features")
     if array := op.array(weight, "param"):
         layer = layers.Dense(units=units, axis=axis if len(source.batched.shape) > 1 else None)
         return _biased(op, layer, source, array, axis)
@@ -126,14 +126,14 @@ def embedding(op: Context) -> Tensor:
 def _normalize(op: Context, layer: Normalization, source: Tensor, axes: Sequence[int]) -> Tensor:
     for value in op.operation.values()[1:]:
         if len(axes) == 1:
-            _check_arriving(source, axes[0], prod(value.shape), "channels")
+            _check_arriving(op, source, axes[0], prod(value.shape), "channels")
     arrays = {name: op.array(op.get(name), "buffer") for name in ("running_mean", "running_var") if op.get(name)}
     if not all(arrays.values()):
         raise UnsupportedError("normalises with statistics that are not buffers")
     weight = op.array(op["weight"], "param")
     bias = op.array(op["bias"], "param") if weight or op["weight"] is None else None
     flags = {"affine": bool(weight)} if bool(weight) == bool(bias) else {"scale": bool(weight), "center": bool(bias)}
-    node = op.add(layer.replace(eps=op["eps"], **flags), source.node, arrays=arrays | {"weight": weight, "bias": bias})
+    node = op.apply(layer.replace(eps=op["eps"], **flags), source, arrays | {"weight": weight, "bias": bias}).node
     node = _then(op, node, layers.Multiply(), None if weight else op["weight"], axes)
     return op.result(_then(op, node, layers.Add(broadcast=True), None if bias else op["bias"], axes), source)
 
@@ -161,7 +161,7 @@ def prelu(op: Context) -> Tensor:
     source = op.image() if per_channel else op.source()
     if not array:
         raise UnsupportedError("is a `prelu` whose slopes are not a parameter")
-    return op.result(op.add(layers.PRelu(per_channel=per_channel), source.node, arrays={"weight": array}), source)
+    return op.apply(layers.PRelu(per_channel=per_channel), source, {"weight": array})
 
 
 def scale(op: Context, node: str, array: Stored, shape: Shape) -> str:

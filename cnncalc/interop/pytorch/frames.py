@@ -1,0 +1,42 @@
+"""Layers applied to each frame of a clip, as after `x.view(B * T, C, H, W)`: the frames become a spatial axis."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from cnncalc import layers
+from cnncalc.interop.pytorch.batch import BatchError
+from cnncalc.layers.checks import per_axis
+from cnncalc.layers.pointwise import Pointwise
+from cnncalc.layers.pooling import AdaptivePool, GlobalPool
+from cnncalc.layers.sliding import Windowed
+from cnncalc.shape import Shape
+
+_NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
+
+
+def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer:
+    """The layer that does to channels × frames × … what `layer` does to each frame."""
+    rank = len(shape) - 2
+    if isinstance(layer, Pointwise | layers.Dropout) or (
+        isinstance(layer, layers.BatchNorm) and layer.track_running_stats
+    ):
+        return layer
+    if isinstance(layer, GlobalPool):
+        layer = (layers.AdaptiveAvgPool if isinstance(layer, layers.GlobalAvgPool) else layers.AdaptiveMaxPool)(
+            size=(1,)
+        )
+    nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
+    if rank > 2 or not (nearest or isinstance(layer, Windowed | AdaptivePool)):
+        raise BatchError("gets a tensor whose first axis is not the batch")
+    changes = {
+        name: (shape[1] if name == "size" else _NEUTRAL[layer.arguments[name].kind], *per_axis(value, rank, name))
+        for name, value in layer.given().items()
+        if isinstance(value, tuple)
+    }
+    return layer.replace(**changes)
+
+
+def swap(rank: int) -> layers.Permute:
+    """Between frames × channels × … and channels × frames × …, either way."""
+    return layers.Permute(order=(1, 0, *range(2, rank)))
