@@ -1,1 +1,53 @@
+"""Exact output volumes, parameters and FLOPs of convolutional networks."""
+
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+# Each public name, and the module that is imported when it is first used.
+_HOMES = {
+    "load": "api.models",
+    "loads": "api.models",
+    "analyze": "api.models",
+    "convert": "api.conversion",
+    "verify": "api.running",
+    "forward": "api.running",
+    "Model": "api.models",
+    "Analysis": "analysis",
+    "LayerFigures": "analysis",
+    "Totals": "analysis",
+    "Verification": "verification",
+    "Diagnostic": "diagnostics",
+    "CnncalcError": "diagnostics",
+    "ModelError": "diagnostics",
+    "UsageError": "diagnostics",
+}
+
+if TYPE_CHECKING:
+    from cnncalc.analysis import Analysis as Analysis
+    from cnncalc.analysis import LayerFigures as LayerFigures
+    from cnncalc.analysis import Totals as Totals
+    from cnncalc.api.conversion import convert as convert
+    from cnncalc.api.models import Model as Model
+    from cnncalc.api.models import analyze as analyze
+    from cnncalc.api.models import load as load
+    from cnncalc.api.models import loads as loads
+    from cnncalc.api.running import forward as forward
+    from cnncalc.api.running import verify as verify
+    from cnncalc.diagnostics import CnncalcError as CnncalcError
+    from cnncalc.diagnostics import Diagnostic as Diagnostic
+    from cnncalc.diagnostics import ModelError as ModelError
+    from cnncalc.diagnostics import UsageError as UsageError
+    from cnncalc.verification import Verification as Verification
+else:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'cnncalc' has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f"cnncalc.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return [*_HOMES, "__version__"]

@@ -11,7 +11,7 @@ from cnncalc.interop.python_source import INDENT, LINE_LENGTH, literal
 
 APPLY = "{module}({0})"
 SEQUENTIAL = "nn.Sequential"
-_DEFAULTS = {
+_DEFAULTS: dict[str, object] = {
     "stride": 1,
     "padding": 0,
     "output_padding": 0,
@@ -47,7 +47,7 @@ class Call:
         # A pool's stride defaults to its kernel, and a block's parameters have no defaults.
         defaults = _DEFAULTS if self.function.startswith("nn.") else {}
         if "Pool" in self.function:
-            defaults = defaults | {"stride": self.arguments.get("kernel_size")}  # type: ignore[operator]
+            defaults = defaults | {"stride": self.arguments.get("kernel_size")}
         return [
             ("" if place < self.positional else f"{name}=", value)
             for place, (name, value) in enumerate(self.arguments.items())

@@ -177,7 +177,7 @@ class Context:
         """Give a row to each array that the operation's constants were computed from and that no layer holds."""
         needs, nodes = self.builder.needs, self.builder.nodes
         for array in (array for value in self.operation.values() for array in value.stored):
-            if array.path not in self._counted and prod(array.shape):
+            if array.path not in self._counted and 0 not in array.shape:
                 row = self._add_stored(array, array.shape or (1,))
                 if result in nodes and result == list(nodes)[-2]:  # the row goes first, and `--until` keeps it
                     needs[result], nodes[result] = (*needs.pop(result), row), nodes.pop(result)

@@ -89,13 +89,13 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # `.data` goes round the tracer, so a module could change its weights through it.
-        if func == torch.Tensor.data.__get__:  # type: ignore[attr-defined]
+        if func == torch.Tensor.data.__get__:
             return args[0].detach()
-        if func == torch.Tensor.data.__set__:  # type: ignore[attr-defined]
+        if func == torch.Tensor.data.__set__:
             slot = self.tracer.slots[args[0]]
             return slot.write(self.tracer.value(args[1])) if slot.writable else None
         if func is torch.nn.functional.local_response_norm or func in _READ_DATA:
-            with _disable_current_modes():  # type: ignore[no-untyped-call]
+            with _disable_current_modes():
                 if self.tracer.value(args[0]).live:
                     if func in _READ_DATA:
                         raise self.tracer.refuse_branching()
@@ -115,7 +115,7 @@ def _follow_calls(
         if inner is stop:
             raise SystemExit
         if isinstance(inner, torch.nn.modules.lazy.LazyModuleMixin) and inner.has_uninitialized_params():
-            with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.random.fork_rng([]):  # type: ignore[no-untyped-call]
+            with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.random.fork_rng([]):
                 inner.initialize_parameters(*arguments)
 
     def leave(inner: torch.nn.Module, *_: Any) -> None:
@@ -142,7 +142,7 @@ def _restored(module: torch.nn.Module) -> Iterator[None]:
     try:
         # A lazy module takes its sizes from its first input, for good, so it is given other arrays to settle.
         for arrays in (each for inner in module.modules() for each in (inner._parameters, inner._buffers)):
-            arrays.update({name: type(lazy)() for name, lazy in arrays.items() if is_lazy(lazy)})  # type: ignore[misc, union-attr]
+            arrays.update({name: type(lazy)() for name, lazy in arrays.items() if is_lazy(lazy)})
         yield
     finally:
         for container, content in containers:

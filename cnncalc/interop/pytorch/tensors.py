@@ -14,13 +14,13 @@ from cnncalc.interop.pytorch.trace import Stored, Value
 class Hollow(torch.Tensor):
     """Looks like a tensor on a real device, but has only a shape. Every operation on it goes to the tracer."""
 
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    __torch_function__ = torch._C._disabled_torch_function_impl
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise RuntimeError("a tensor without data was used outside the thread that reads the module")
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"tensor(..., size={tuple(self.shape)})"
 
     def __format__(self, spec: str) -> str:
@@ -52,8 +52,8 @@ class Slot:
         self.patches: list[tuple[Region, Slot]] = []  # writes to its views that `value` does not show yet
         self.lost = False  # changed through another tensor, in a way that can't be followed
 
-    def make_view_of(self, base: Slot, region: Region | None) -> None:
-        self.base, self.region, self.writable = base, region, base.writable
+    def make_view_of(self, base: Slot) -> None:
+        self.base, self.region, self.writable = base, _region(base.meta, self.meta), base.writable
         base.views.append(self)
 
     def lineage(self) -> Iterator[Slot]:
@@ -108,6 +108,18 @@ class Slots:
             meta = torch.empty_strided(shape, tensor.stride(), dtype=tensor.dtype, device="meta")
             self._slots[id(tensor)] = Slot(tensor, meta, Value(shape, False, stored, data), writable=False)
         return self._slots[id(tensor)]
+
+
+def _region(base: torch.Tensor, view: torch.Tensor) -> Region | None:
+    """Where a view lies in its base, if it is a run of positions along one axis."""
+    layout = list(zip(view.shape, view.stride(), strict=True))
+    for dim, (size, stride) in enumerate(whole := list(zip(base.shape, base.stride(), strict=True))):
+        length = view.shape[dim] if view.dim() == base.dim() else 1
+        if stride and layout in ([*whole[:dim], *kept, *whole[dim + 1 :]] for kept in ([(length, stride)], [])):
+            start = (view.storage_offset() - base.storage_offset()) // stride
+            if length < size or (view.shape == base.shape and dim == base.dim() - 1) or view.dim() < base.dim():
+                return Region(dim, int(start), int(start) + length)
+    return None
 
 
 def hollow(meta: torch.Tensor, device: torch.device) -> torch.Tensor:

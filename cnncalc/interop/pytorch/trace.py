@@ -19,19 +19,20 @@ class Stored(NamedTuple):
 class Value:
     """A tensor's content at one moment. It is `live` if it depends on the input; the rest are constants."""
 
-    __slots__ = ("data", "live", "shape", "stored")
+    __slots__ = ("data", "filler", "live", "shape", "stored")
 
     def __init__(self, shape: Shape, live: bool, stored: tuple[Stored, ...] = (), data: Any = None) -> None:
         self.shape = shape  # as PyTorch has it, with the batch
         self.live = live
         self.stored = stored  # what a constant was computed from
         self.data = data  # a constant's tensor, where it was worked out
+        self.filler: float | None = None  # the value of every entry, as known without the data
 
     @property
     def number(self) -> float | None:
         """The value of a constant's entries, if they are all the same and stay so."""
         if self.stored or self.data is None or self.data.is_complex() or not self.data.numel():
-            return None
+            return self.filler
         low, high = float(self.data.min()), float(self.data.max())
         return low if low == high else None
 

@@ -13,17 +13,21 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cnncalc.interop.pytorch.decompositions import DECOMPOSITIONS, KEPT_WHOLE, splice
-from cnncalc.interop.pytorch.tensors import Region, Slot, Slots, hollow
+from cnncalc.interop.pytorch.tensors import Slot, Slots, hollow
 from cnncalc.interop.pytorch.trace import Operation, UnsupportedError, Value, Visit
 
 PASS_THROUGH = ("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "_to_copy")
 _MAX_COMPUTED = 2**20  # constants up to this size are worked out, since the module may branch on them
 _META = torch.device("meta")
+_FILLERS = {"zeros": 0.0, "ones": 1.0}
+_MOVING = (*PASS_THROUGH, "to", "slice", "narrow", "expand", "view", "reshape")
+
+Tensors = Sequence[torch.Tensor]
 
 
 class Tracer(TorchDispatchMode):
     def __init__(self, module: torch.nn.Module, batch: int, known: Container[str], device: torch.device) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.batch, self.known, self.device = batch, known, device
         self.slots = Slots(module)
         self.visits = [Visit("", module)]
@@ -102,7 +106,7 @@ class Tracer(TorchDispatchMode):
 
     def _is_live(self, operation: Operation) -> bool:
         name = operation.name
-        if name.endswith("_like") or name.startswith("new_") or name in ("zero", "fill"):
+        if _takes_only_a_shape(name):
             return False
         # A learned constant that was repeated for each sample is convolved as any input is.
         weighted = name.startswith("conv") or (name == "linear" and self.batch > 1)
@@ -125,20 +129,17 @@ class Tracer(TorchDispatchMode):
             return func.decompose(*args, **kwargs)
 
     def _run(self, func: Any, operation: Operation, live: bool, args: Any, kwargs: dict[str, Any], target: Any) -> Any:
-        sources = [self.slots[tensor] for tensor in _tensors([*args, *kwargs.values()])]
+        """Work out the result's shape, and its data too if it is a small constant."""
         computable = not live and all(value.live or value.data is not None for value in operation.values())
         try:
-            outcome = self._run_meta(func, operation, args, kwargs)
+            shaped = self._run_meta(func, operation, args, kwargs)
         except Exception as error:
             if live and (isinstance(error, NotImplementedError) or torch.Tag.dynamic_output_shape in func.tags):
-                raise self.refuse(f"calls `{operation.called_as}`, whose result can't be known from shapes alone") from None
+                raise self.refuse(f"calls `{operation.called_as}`, whose result shapes alone don't give") from None
             if not computable or target is not None:
                 raise
-            outcome = None  # its shape depends on the data
-        metas = _tensors([outcome])
-        stored = tuple(dict.fromkeys(array for value in operation.values() for array in value.stored if not live))
-        if operation.name.endswith("_like") or operation.name.startswith("new_"):
-            stored = ()
+            shaped = None
+        metas = _tensors([shaped])
         computable &= sum(meta.numel() for meta in metas) <= _MAX_COMPUTED
         computable &= torch.Tag.nondeterministic_seeded not in func.tags
         if target is not None:
@@ -147,29 +148,34 @@ class Tracer(TorchDispatchMode):
             if computable or (slot.writable and torch.Tag.inplace_view in func.tags):
                 with torch._C._DisableTorchDispatch():
                     func(*args, **kwargs)
-            result = Value(tuple(target.shape), live, stored, target if computable else None)
+            result = _result(operation, target, live, computable)
             self._record(operation, live, [result])
             slot.write(result)
             return target
         if computable:
-            outcome = func(
-                *_mapped(self._data, args), **{key: _mapped(self._data, each) for key, each in kwargs.items()}
-            )
+            named = {key: _mapped(self._data, each) for key, each in kwargs.items()}
+            outcome = func(*_mapped(self._data, args), **named)
         else:
-            outcome = _mapped(lambda meta: hollow(meta, self.device), outcome)
-        results = []
-        for place, tensor in enumerate(_tensors([outcome])):
-            if any(tensor is source.tensor for source in sources):
-                sources[0].writable |= operation.name == "lift_fresh"
+            outcome = _mapped(lambda meta: hollow(meta, self.device), shaped)
+        self._adopt(operation, _tensors([args]), _tensors([outcome]), metas, live, computable)
+        return outcome
+
+    def _adopt(
+        self, operation: Operation, given: Tensors, made: Tensors, metas: Tensors, live: bool, computed: bool
+    ) -> None:
+        first, results = self.slots[given[0]] if given else None, []
+        for place, tensor in enumerate(made):
+            if any(tensor is each for each in given):
+                self.slots[tensor].writable |= operation.name == "lift_fresh"  # what `torch.tensor` has just made
                 continue
             meta = metas[place] if metas else torch.empty_like(tensor, device=_META)
-            value = Value(tuple(tensor.shape), live, stored, tensor if computable else None)
-            results.append(sources[0].value if live and operation.name in PASS_THROUGH else value)
+            passed = first.value if first and live and operation.name in PASS_THROUGH else None
+            results.append(passed or _result(operation, tensor, live, computed))
             slot = self.slots.add(tensor, meta, results[-1])
-            if sources and operation.name != "dropout" and meta.untyped_storage() is sources[0].meta.untyped_storage():
-                slot.make_view_of(sources[0], _region(sources[0].meta, meta))
+            # At inference, dropout returns its input; it still counts as a layer with an output of its own.
+            if first and "dropout" not in operation.name and meta.untyped_storage() is first.meta.untyped_storage():
+                slot.make_view_of(first)
         self._record(operation, live and operation.name not in PASS_THROUGH, results)
-        return outcome
 
     def _run_meta(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
         def convert(argument: Any) -> Any:
@@ -204,16 +210,19 @@ class Tracer(TorchDispatchMode):
         return result
 
 
-def _region(base: torch.Tensor, view: torch.Tensor) -> Region | None:
-    """Where a view lies in its base, if it is a run of positions along one axis."""
-    layout = list(zip(view.shape, view.stride(), strict=True))
-    for dim, (size, stride) in enumerate(whole := list(zip(base.shape, base.stride(), strict=True))):
-        length = view.shape[dim] if view.dim() == base.dim() else 1
-        if stride and layout in ([*whole[:dim], *kept, *whole[dim + 1 :]] for kept in ([(length, stride)], [])):
-            start = (view.storage_offset() - base.storage_offset()) // stride
-            if length < size or (view.shape == base.shape and dim == base.dim() - 1) or view.dim() < base.dim():
-                return Region(dim, int(start), int(start) + length)
-    return None
+def _takes_only_a_shape(name: str) -> bool:
+    return name.endswith("_like") or name.startswith("new_") or name in ("zero", "fill")
+
+
+def _result(operation: Operation, tensor: torch.Tensor, live: bool, computed: bool) -> Value:
+    operands = () if live or _takes_only_a_shape(operation.name) else operation.values()
+    stored = tuple(dict.fromkeys(array for value in operands for array in value.stored))
+    value = Value(tuple(tensor.shape), live, stored, tensor if computed else None)
+    if operation.name in _MOVING and operands:
+        value.filler = operands[0].filler
+    else:
+        value.filler = _FILLERS.get(operation.name.removeprefix("new_").removesuffix("_like"))
+    return value
 
 
 def _mapped(function: Callable[[torch.Tensor], Any], argument: Any) -> Any:

@@ -138,7 +138,7 @@ class Translator:
         error, visit, shapes, operation = failure
         context, name = self.context, visit.path or self.builder.name
         if isinstance(error, UnsupportedError):
-            self.builder.report(error.rule, f"{name} {error}", error.help, name)
+            self.builder.report(error.rule, f"{name} {error}", error.help, self._stop_at(name))
             return
         if not self.builder.diagnostics and operation and operation.name in OPERATORS:
             with suppress(
@@ -155,10 +155,13 @@ class Translator:
                 tuple(value.shape for value in operation.values() if value.live),
             )
         given = " and ".join(format_sizes(shape) for shape in shapes)
-        self.builder.add_unknown(self.builder.unique(name), tuple(self.builder.needs)[-1:])
         self.builder.report(
             "shape-mismatch" if operation and isinstance(error, RuntimeError) else "invalid-model",
             f"{name} fails{given and f' on {given} (batch first)'}: {describe(error)}",
             "check that `--input` is a size that the module was written for; it is channels first, without the batch",
-            name,
+            self._stop_at(name),
         )
+
+    def _stop_at(self, name: str) -> str:
+        """Give the place of a failure a name in the graph, so that `--until` can cut it off."""
+        return self.builder.add_unknown(self.builder.unique(name), (next(reversed(self.builder.needs)),))

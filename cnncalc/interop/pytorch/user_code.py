@@ -87,6 +87,9 @@ def _import(path: str) -> ModuleType:
 def _running(path: str, doing: str) -> Iterator[None]:
     """The user's code sees no arguments of ours, prints to standard error, and can't end the program."""
     arguments, sys.argv = sys.argv, [path]
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)  # for what compiled code and other programs print
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -97,6 +100,9 @@ def _running(path: str, doing: str) -> Iterator[None]:
         raise _invalid(path, f"{doing} failed: {describe(error)}", help) from error
     finally:
         sys.argv = arguments
+        sys.stdout.flush()
+        os.dup2(results, 1)
+        os.close(results)
 
 
 @contextmanager

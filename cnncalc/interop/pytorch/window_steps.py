@@ -153,7 +153,7 @@ def _native_ceil_mode(windows: Sequence[Window]) -> bool | None:
 
 def _pool(kind: str, windows: Sequence[Window], padded: bool, **options: object) -> Call:
     padding = [axis.before if padded else 0 for axis in windows]
-    return Call(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)  # type: ignore[arg-type]
+    return Call(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)
 
 
 def _geometry(windows: Sequence[Window | TransposedWindow], padding: Sequence[int]) -> dict[str, object]:

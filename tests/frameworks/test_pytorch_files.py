@@ -1,0 +1,132 @@
+"""`FILE.py:NAME` on the command line, and modules in the Python API."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from torch import nn
+
+import cnncalc
+from tests.support import run
+
+NET = """
+import argparse
+from torch import nn
+
+print("loading")
+argparse.ArgumentParser().parse_args()
+
+class Net(nn.Module):
+    def __init__(self, classes=10):
+        super().__init__()
+        self.features = nn.Sequential(nn.Conv2d(1, 4, 5), nn.ReLU())
+        self.head = nn.Linear(4 * 24 * 24, classes)
+
+    def forward(self, x):
+        print(x.shape, x)
+        return self.head(self.features(x).flatten(1))
+
+class Needy(Net):
+    def __init__(self, classes):
+        super().__init__(classes)
+
+def make():
+    return Net()
+
+def broken():
+    return Net(1 // 0)
+
+model = Net()
+number = 3
+
+if __name__ == "__main__":
+    raise SystemExit("training")
+"""
+PARAMS = 4 * 25 + 4 + 2304 * 10 + 10
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "net.py").write_text(NET)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["Net", "make", "model"])
+def test_a_class_a_function_or_a_module(name):
+    result = run(f"net.py:{name}", "--input", "28", "--json")
+    assert (result.exit_code, json.loads(result.stdout)["totals"]["params"]) == (0, PARAMS)
+
+
+def test_an_attribute_of_a_module():
+    assert cnncalc.analyze("net.py:model.features", input=28).totals.params == 104
+
+
+def test_nothing_but_the_result_reaches_standard_output(folder):
+    (folder / "net.py").write_text(f"import os\nos.write(1, b'raw')\n{NET}")
+    command = [sys.executable, "-m", "cnncalc", "net.py:Net", "--input", "1x28x28", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(result.stdout)["totals"]["params"] == PARAMS
+    assert result.stderr == "rawloading\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["net.py:Nett", "--input", "28"], 2, "did you mean `Net`?"),
+        (["net.py:Net"], 2, "--input"),
+        (["net.py:Net", "--input", "28", "--set", "classes=3"], 2, "only specs have variables"),
+        (["net.py:Needy", "--input", "28"], 1, "can't be called without arguments"),
+        (["net.py:number", "--input", "28"], 1, "not a PyTorch module"),
+        (
+            ["net.py:broken", "--input", "28"],
+            1,
+            "ZeroDivisionError: integer division or modulo by zero (net.py, line 26)",
+        ),
+        (["net.py:Net", "--input", "32"], 1, "head takes 2,304 features, but 3,136 arrive"),
+        (["convert", "net.py:Net", "--input", "28", "--to", "pytorch", "-o", "net.py"], 2, "being converted"),
+    ],
+)
+def test_a_mistake_gets_a_message(arguments, code, words):
+    result = run(*arguments)
+    assert result.exit_code == code
+    assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("import sys\nsys.exit(0)", "it called sys.exit(0) (net.py, line 2)"),
+        ("def (", "SyntaxError"),
+        ("import no_such_package", "No module named 'no_such_package'"),
+    ],
+)
+def test_a_file_that_fails_to_import(folder, source, words):
+    (folder / "net.py").write_text(source)
+    result = run("net.py:Net", "--input", "28")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert words in result.stderr
+
+
+@pytest.mark.parametrize("statement", ["from sizes import WIDTH", "from .sizes import WIDTH"])
+def test_each_file_imports_its_own_neighbours(folder, statement):
+    for width in (2, 3):
+        package = folder / f"version{width}" / "models"
+        package.mkdir(parents=True)
+        (package / "__init__.py").touch()
+        (package / "sizes.py").write_text(f"WIDTH = {width}")
+        (package / "net.py").write_text(f"{statement}\nimport torch\nmodel = torch.nn.Linear(1, WIDTH, bias=False)")
+        assert cnncalc.analyze(f"{package}/net.py:model", input=1).totals.params == width
+
+
+def test_sizes_tries_the_module_at_each_size():
+    result = run("sizes", "net.py:Net", "--input", "1x28x28", "--range", "20..32", "--json")
+    assert json.loads(result.stdout)["valid"] == [28]
+
+
+def test_a_module_in_python():
+    model = cnncalc.load(nn.Sequential(nn.Conv2d(3, 8, 3), nn.MaxPool2d(2)), input=(3, 10, 10))
+    assert [row.shape for row in cnncalc.analyze(model, input=34).layers] == [(8, 32, 32), (8, 16, 16)]
+    assert cnncalc.verify(model).ok
+    assert '- maxpool: {name: "1", kernel: 2}' in cnncalc.convert(model, "yaml")
