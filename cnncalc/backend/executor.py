@@ -81,7 +81,7 @@ class ForwardPass:
         inputs = [self._tensors[source] for source in node.sources]
         step = Step(
             inputs,
-            [self._is_spent(source) for source in node.sources],
+            [self._is_spent(source) for source in node.sources[:2]],
             None if node.like is None else self._sizes[node.like],
             self._graph.batch,
             self._levels[node.sources[0]] if inputs else 1.0,
@@ -121,7 +121,7 @@ class ForwardPass:
         key = f"{owner.name} {name}" if tie is None else f"tied {tie}"
         if key in self._kept and self._kept[key].size == prod(shape):
             return _read_only(self._kept[key].reshape(shape)), 0
-        array = self._weights.make(key, shape, fill, order)
+        array = _read_only(self._weights.make(key, shape, fill, order))
         if tie is not None or owner.name in self._shared:
             self._kept[key] = array
         return array, array.size

@@ -26,7 +26,6 @@ _RULES: dict[type[layers.Layer], Callable[[list[float]], float]] = {
     **dict.fromkeys((layers.Sigmoid, layers.HardSigmoid), lambda _: 0.55),
     **dict.fromkeys((layers.Add, layers.Subtract), lambda arriving: hypot(*arriving)),
     layers.Multiply: prod,
-    layers.MaxPool: lambda arriving: arriving[0] * 1.4,
     layers.Tanh: lambda arriving: min(arriving[0], 0.8),
 }
 

@@ -14,6 +14,7 @@ from cnncalc.backend.arrays import Array, Index, blocks
 T = TypeVar("T")
 
 SLAB_VALUES = 2**18
+_MANY_TAPS = 32  # from here on NumPy's own loop over the taps beats one call for each
 
 
 class Track(NamedTuple):
@@ -104,3 +105,15 @@ def windows(slab: Array, tracks: Sequence[Track], first_axis: int = 1) -> Array:
     dilations = [slice(None, None, track.taps.step) for track in tracks]
     others = [slice(None)] * (slab.ndim - first_axis - len(tracks))
     return every[(*[slice(None)] * first_axis, *strides, *others, *dilations)]
+
+
+def combine_taps(combine: np.ufunc, view: Array, out: Array | None = None) -> Array:
+    """Reduce the last axis of a view of windows."""
+    taps = view.shape[-1]
+    if 1 < taps < _MANY_TAPS:
+        result: Array = combine(view[..., 0], view[..., 1], out=out)
+        for tap in range(2, taps):
+            combine(result, view[..., tap], out=result)
+    else:
+        result = combine.reduce(view, -1, out=out)
+    return result

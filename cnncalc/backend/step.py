@@ -35,7 +35,7 @@ class Step:
         checks_codes: bool,
     ) -> None:
         self.inputs = inputs
-        self.spent = spent  # for each input: may it be overwritten?
+        self.spent = spent  # for the first two inputs: may it be overwritten?
         self.like = like  # the spatial sizes of the tensor named by `like`
         self.batch = batch
         self.level = level  # the likely size of the first input's values

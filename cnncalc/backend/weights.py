@@ -43,14 +43,13 @@ class RandomWeights:
             np.multiply(self._pool[offset : offset + run.size], np.float32(fill.deviation), out=run)
             if fill.mean:
                 run += fill.mean
-        array.flags.writeable = False
         return array.transpose(sorted(range(len(shape)), key=order.__getitem__))
 
     def codes(self, key: str, shape: Sequence[int], vocabulary: int) -> Array:
         """Whole numbers from 0 to below `vocabulary`."""
         count = min(vocabulary, 2**24)  # as far as float32 counts
-        codes = np.floor(self.make(key, shape, Fill(count / 2, count / 12**0.5)))
-        return codes.clip(0, count - 1, out=codes)
+        codes = self.make(key, shape, Fill(count / 2, count / 12**0.5))
+        return np.floor(codes, codes).clip(0, count - 1, out=codes)
 
 
 @lru_cache(maxsize=1)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 from cnncalc.analysis import Analysis
 from cnncalc.backend import ForwardPass, KernelError, Measurement, RandomWeights
 from cnncalc.diagnostics import ModelError
 from cnncalc.graph import Graph
+from cnncalc.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.shape import Shape
-from cnncalc.verification.limits import MAX_MEMORY, MAX_SECONDS, Limits, Rebuild, admit
+from cnncalc.verification.limits import Limits, Rebuild, admitted
 
 
 class WorkDone(NamedTuple):
@@ -76,9 +78,9 @@ def _total(figures: list[Measurement]) -> WorkDone:
 def verify_graph(
     graph: Graph,
     seed: int = 0,
-    max_memory: int = MAX_MEMORY,
+    max_memory: int = MAX_RUN_BYTES,
     progress: Callable[[int, int], object] | None = None,
-    max_seconds: float = MAX_SECONDS,
+    max_seconds: int = MAX_RUN_SECONDS,
     rebuild: Rebuild | None = None,
 ) -> Verification:
     """Run the graph on random inputs and weights. `progress(done, total)` is called after each layer.
@@ -87,18 +89,17 @@ def verify_graph(
     """
     if not graph.complete:
         raise ModelError(graph.diagnostics)
-    needs = admit(graph, Limits(max_memory, max_seconds), rebuild)
-    done, total = 0, sum([need.nanoseconds for need in needs])
     measured: dict[str, Measurement] = {}
     failure = None
-    try:
-        for measurement, node, need in zip(ForwardPass(graph, RandomWeights(seed)), graph.nodes, needs, strict=True):
-            measured[node.name] = measurement
-            done += need.nanoseconds
-            if progress:
-                progress(done, total)
-    except KernelError as error:
-        failure = str(error)
+    with admitted(graph, Limits(max_memory, max_seconds), rebuild) as needs:
+        work = list(accumulate([need.nanoseconds for need in needs]))
+        try:
+            for measurement, node, done in zip(ForwardPass(graph, RandomWeights(seed)), graph.nodes, work, strict=True):
+                measured[node.name] = measurement
+                if progress:
+                    progress(done, work[-1])
+        except KernelError as error:
+            failure = str(error)
     layers = [
         LayerCheck(
             node.name,

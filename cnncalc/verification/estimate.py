@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cnncalc import layers
 from cnncalc.analysis.figures import count_values
 from cnncalc.backend.arrays import CACHE_VALUES
-from cnncalc.backend.kernels.convolution import rows_at_once
+from cnncalc.backend.kernels.convolution import LONG_RUN, rows_at_once
 from cnncalc.backend.sliding import SLAB_VALUES
 from cnncalc.backend.weights import POOL_VALUES
 from cnncalc.graph import Graph
@@ -26,7 +26,7 @@ from cnncalc.shape import Shape
 from cnncalc.window import ceil_div
 
 _VALUE_BYTES = 4
-_ALWAYS = 3 * POOL_VALUES + 8 * CACHE_VALUES  # the random pool while it is made, and a pointwise block's temporaries
+POOL_BYTES = 3 * POOL_VALUES * _VALUE_BYTES  # while it is made
 _INDEX_VALUES = 32  # the room that one position's indices and factors take
 # In nanoseconds, for one core of a modest machine. Handling a value once takes 1.
 _MACS_A_NANOSECOND, _CALL = 30, 5_000
@@ -70,10 +70,9 @@ def estimate(graph: Graph) -> list[Need]:
     batch = graph.batch
     last_use = {source: step for step, node in enumerate(graph.nodes) for source in node.sources}
     last_use.update(dict.fromkeys(graph.outputs, len(graph.nodes)))
-    sizes = {name: batch * prod(shape) for name, shape in graph.inputs.items()}
-    # Inputs count to the end, because `forward` holds them. Making them takes up to twice their room for a moment.
-    alive, making = sum(sizes.values()), 2 * max(sizes.values(), default=0)
-    sizes.clear()
+    # Inputs count to the end, because `forward` holds them.
+    alive = batch * sum(map(prod, graph.inputs.values()))
+    sizes: dict[str, int] = {}
     owners = {node.share for node in graph.nodes}
     kept, needs = 0, []
     for step, node in enumerate(graph.nodes):
@@ -81,8 +80,8 @@ def estimate(graph: Graph) -> list[Need]:
         stored, extra = _kernel_need(node.layer, site, node.input_shapes)
         own = 0 if node.share else stored
         weights = kept + own + (stored if node.tied else 0)  # a tied array may be copied into another order
-        values = _ALWAYS + alive + max(weights + site.written + extra.values, making if step == 0 else 0)
-        needs.append(Need(values * _VALUE_BYTES, weights * _VALUE_BYTES, extra.nanoseconds + own))
+        values = alive + weights + site.written + extra.values
+        needs.append(Need(POOL_BYTES + values * _VALUE_BYTES, weights * _VALUE_BYTES, extra.nanoseconds + own))
         if node.tied or node.name in owners:
             kept += own
         if node.name in last_use:
@@ -99,9 +98,10 @@ def _kernel_need(layer: layers.Layer, site: _Site, shapes: Shapes) -> tuple[int,
     stored = count_values(layer.weights(shapes, site.output)) + count_values(layer.buffers(shapes, site.output))
     extra = next(_EXTRAS[base] for base in type(layer).__mro__ if base in _EXTRAS)(layer, site)
     vectors = 6 * site.output[0] if stored else 0  # a bias or a scale is combined and repeated before it is applied
+    blocks = 6 * min(site.written, CACHE_VALUES)  # the temporaries of a function of several passes
     products = site.batch * layer.macs(shapes, site.output) // _MACS_A_NANOSECOND
     passes = site.read + site.written * max(len(site.inputs), 1) + extra.values
-    return stored, _Extra(extra.values + vectors, 4 * _CALL + passes + products + extra.nanoseconds)
+    return stored, _Extra(extra.values + vectors + blocks, 4 * _CALL + passes + products + extra.nanoseconds)
 
 
 def _slab_values(layer: Sliding, site: _Site) -> int:
@@ -119,8 +119,9 @@ def _convolution(layer: SlidingConvolution, site: _Site) -> _Extra:
     channels, positions = site.inputs[0][0], site.batch * prod(site.output[1:])
     row = channels * prod(layer.kernel_sizes(site.output))
     matrix = min(rows_at_once(row), positions) * row
+    tiled = row * min(max(LONG_RUN // channels, 1), site.output[-1])  # a depthwise filter, repeated
     hidden = positions * channels * layer.multiplier if isinstance(layer, layers.SeparableConv) else 0
-    return _Extra(site.read + 2 * _slab_values(layer, site) + matrix + hidden, positions * row)
+    return _Extra(site.read + 3 * _slab_values(layer, site) + matrix + hidden + tiled, positions * row)
 
 
 def _transposed(layer: layers.ConvTranspose, site: _Site) -> _Extra:

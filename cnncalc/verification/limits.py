@@ -3,104 +3,144 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from contextlib import contextmanager
+from math import prod
 from typing import NamedTuple
 
 from cnncalc.diagnostics import CnncalcError, UsageError
-from cnncalc.graph import Graph
-from cnncalc.shape import format_sizes
+from cnncalc.graph import Graph, Source
+from cnncalc.overrides import Overrides
+from cnncalc.quantities import format_bytes
+from cnncalc.shape import Shape, format_sizes
 from cnncalc.verification.estimate import Need, estimate
 
-MAX_MEMORY = 4 * 2**30
-MAX_SECONDS = 600
 MAX_AXES = 30  # NumPy broadcasts over 32, and kernels add the batch and one more
-_REBUILDS = 100
+_MOST_REBUILDS, _MOST_REBUILT_NODES = 40, 200_000
 
 # The same model with other input sizes, written as after `--input`.
 Rebuild = Callable[[Mapping[str | None, str]], Graph]
 
 
+def rebuilder(source: Source, overrides: Overrides) -> Rebuild:
+    return lambda sizes: source.build(overrides._replace(inputs=sizes))
+
+
 class Limits(NamedTuple):
     memory: int
-    seconds: float
+    seconds: int
 
-    def allow(self, needs: list[Need]) -> bool:
-        return _memory(needs) <= self.memory and _seconds(needs) <= self.seconds
+    def excess(self, needs: list[Need]) -> float:
+        """How many times too large a run is; at most 1 if it is allowed."""
+        return max(_memory(needs) / self.memory, _nanoseconds(needs) / (self.seconds * 10**9))
 
 
-def admit(graph: Graph, limits: Limits, rebuild: Rebuild | None) -> list[Need]:
-    """What each node will need; raises `UsageError` if that is past the limits."""
+@contextmanager
+def admitted(graph: Graph, limits: Limits, rebuild: Rebuild | None) -> Iterator[list[Need]]:
+    """What each node will need, for a run within this context. Raises `UsageError` if that is past the limits."""
     for name, shape in (*graph.inputs.items(), *[(node.name, node.shape) for node in graph.nodes]):
         if len(shape) > MAX_AXES:
             raise UsageError(f"{name} has {len(shape)} axes, over the limit of {MAX_AXES} for a NumPy forward pass")
     needs = estimate(graph)
-    if limits.allow(needs):
-        return needs
-    if _memory(needs) > limits.memory:
-        worst, node = max(zip(needs, graph.nodes, strict=True), key=lambda pair: pair[0].memory)
-        option, obstacle = "--max-memory", f"{node.name} needs too much at any size"
-        problem = f"needs up to {_bytes(worst.memory)} at {node.name}, over the limit of {_bytes(limits.memory)}"
-        if worst.weight_memory > limits.memory:
-            obstacle = f"the weights alone take {_bytes(worst.weight_memory)}"
-    else:
-        worst, node = max(zip(needs, graph.nodes, strict=True), key=lambda pair: pair[0].nanoseconds)
-        option, obstacle = "--max-seconds", "each takes too long"
-        problem = f"would take about {_seconds(needs):,} s, most at {node.name}, over the limit of {limits.seconds:g} s"
-    if smaller := _smaller_run(graph, limits, rebuild):
-        advice = f"try `{smaller}`, or raise `{option}`"
-    elif rebuild:
-        advice = f"no smaller `--input` helps, since {obstacle}; raise `{option}`"
-    else:
-        advice = f"use a smaller input, or raise `{option}`"
-    raise UsageError(f"a forward pass of {graph.name} {problem}; {advice}")
+    if limits.excess(needs) > 1:
+        raise UsageError(f"a forward pass of {graph.name} {_refusal(graph, needs, limits, rebuild)}")
+    try:
+        yield needs
+    except MemoryError:
+        raise UsageError(
+            f"a forward pass of {graph.name} needs up to {format_bytes(_memory(needs))}, which this machine did not "
+            "grant; set `--max-memory` to what it has, to be shown a size that fits"
+        ) from None
 
 
 def _memory(needs: list[Need]) -> int:
     return max([need.memory for need in needs], default=0)
 
 
-def _seconds(needs: list[Need]) -> int:
-    return -(-sum([need.nanoseconds for need in needs]) // 10**9)
+def _nanoseconds(needs: list[Need]) -> int:
+    return sum([need.nanoseconds for need in needs])
 
 
-def _bytes(count: int) -> str:
-    return f"{count / 2**20:,.1f} MiB"
+def _refusal(graph: Graph, needs: list[Need], limits: Limits, rebuild: Rebuild | None) -> str:
+    turns = list(zip(needs, graph.nodes, strict=True))
+    if _memory(needs) > limits.memory:
+        need, node = max(turns, key=lambda turn: turn[0].memory)
+        option, limit = "--max-memory", format_bytes(limits.memory)
+        problem = f"needs up to {format_bytes(need.memory)} at {node.name}"
+    else:
+        need, node = max(turns, key=lambda turn: turn[0].nanoseconds)
+        option, limit = "--max-seconds", f"{limits.seconds:,} s"
+        problem = f"would take roughly {-(-_nanoseconds(needs) // 10**9):,} s, the longest at {node.name}"
+    need, node = max(turns, key=lambda turn: turn[0].weight_memory)
+    if smaller := _smaller_batch(graph, limits) or (rebuild and _smaller_input(graph, limits, rebuild)):
+        advice = f"try `{smaller}`, or raise `{option}`"
+    elif need.weight_memory > limits.memory:
+        weights = f"the weights at {node.name} alone take {format_bytes(need.weight_memory)}"
+        advice = f"{weights}, so {'no smaller `--input` helps; ' * bool(rebuild)}raise `{option}`"
+    elif rebuild:
+        advice = f"no smaller `--input` was found that builds and fits; raise `{option}`"
+    else:
+        advice = f"use a smaller input, or raise `{option}`"
+    return f"{problem}, over the limit of {limit}; {advice}"
 
 
-def _smaller_run(graph: Graph, limits: Limits, rebuild: Rebuild | None) -> str | None:
-    """Options under which the model builds and fits."""
-    for halvings in range(1, graph.batch.bit_length()):
-        if limits.allow(estimate(graph._replace(batch=graph.batch >> halvings))):
-            return f"--batch {graph.batch >> halvings}"
-    if rebuild is None:
-        return None
-    for sizes in islice(_smaller_inputs(graph), _REBUILDS):
+def _smaller_batch(graph: Graph, limits: Limits) -> str | None:
+    batches = [graph.batch >> halvings for halvings in range(1, graph.batch.bit_length())]
+    fitting = (batch for batch in batches if limits.excess(estimate(graph._replace(batch=batch))) <= 1)
+    return next((f"--batch {batch}" for batch in fitting), None)
+
+
+def _smaller_input(graph: Graph, limits: Limits, rebuild: Rebuild) -> str | None:
+    """Tries ever smaller sizes in the present proportions, and last the model's own."""
+
+    def excess_of(built: Graph) -> float:
+        return limits.excess(estimate(built._replace(batch=1)))
+
+    def attempt(sizes: Mapping[str | None, str]) -> Graph | None:
         try:
-            smaller = rebuild(sizes)
+            built = rebuild(sizes)
         except CnncalcError:
-            continue
-        if smaller.complete and limits.allow(estimate(smaller._replace(batch=1))):
-            options = [f"--input {size if name is None else f'{name}={size}'}" for name, size in sizes.items()]
-            return " ".join([*options, *["--batch 1"] * (graph.batch > 1)])
-    return None
+            return None
+        return built if built.complete else None
 
+    def options(built: Graph) -> str:
+        given = _written(graph, _resizable(built))
+        words = [f"--input {size if name is None else f'{name}={size}'}" for name, size in given.items()]
+        return " ".join(words + ["--batch 1"] * (graph.batch > 1))
 
-def _smaller_inputs(graph: Graph) -> Iterator[dict[str | None, str]]:
-    """Ever smaller sizes, in the present proportions. They are round in binary, which most networks need."""
-    volumes = {name: shape[1:] for name, shape in graph.inputs.items() if len(shape) > 1} or graph.inputs
-    longest = max([max(sizes) for sizes in volumes.values()], default=1)
-    target = _round_down(longest - 1)
-    while target:
-        yield {
-            name if len(graph.inputs) > 1 else None: format_sizes(
-                [max(_round_down(size * target // longest), 1) for size in sizes], "x"
-            )
-            for name, sizes in volumes.items()
+    present = _resizable(graph)
+    longest = target = max([max(sizes) for sizes in present.values()], default=1)
+    # A cost seldom falls faster than the input's volume, so anything larger than this is not worth building.
+    promising = _volume(present) / excess_of(graph)
+    tries = max(min(_MOST_REBUILDS, _MOST_REBUILT_NODES // len(graph.nodes)), 3)
+    while tries and (target := _round_down(target - 1)):
+        scaled = {
+            name: tuple([max(_round_down(size * target // longest), 1) for size in sizes])
+            for name, sizes in present.items()
         }
-        target = _round_down(target - 1)
+        if _volume(scaled) <= promising:
+            tries -= 1
+            if built := attempt(_written(graph, scaled)):
+                if (excess := excess_of(built)) <= 1:
+                    return options(built)
+                promising = _volume(scaled) / excess
+    built = attempt({})
+    return options(built) if built and excess_of(built) <= 1 else None
+
+
+def _resizable(graph: Graph) -> dict[str, Shape]:
+    """The spatial sizes of the inputs or, if none has any, their lengths."""
+    return {name: shape[1:] for name, shape in graph.inputs.items() if len(shape) > 1} or dict(graph.inputs)
+
+
+def _volume(sizes: Mapping[str, Shape]) -> int:
+    return sum(map(prod, sizes.values()))
+
+
+def _written(graph: Graph, sizes: Mapping[str, Shape]) -> dict[str | None, str]:
+    return {name if len(graph.inputs) > 1 else None: format_sizes(each, "x") for name, each in sizes.items()}
 
 
 def _round_down(size: int) -> int:
-    """To three binary digits: 256, 224, 192, 160, 128, 112 and so on."""
+    """To three binary digits, since most networks halve their input: 256, 224, 192, 160, 128, 112 and so on."""
     shift = max(size.bit_length() - 3, 0)
     return size >> shift << shift

@@ -7,7 +7,8 @@ from random import Random
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend import ForwardPass, RandomWeights
+from cnncalc.backend import ForwardPass, RandomWeights, arrays, sliding
+from cnncalc.backend.kernels import convolution, normalization, reduction
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
 from cnncalc.overrides import Overrides
@@ -49,6 +50,14 @@ def run_layer(graph, inputs):
     forward = ForwardPass(graph, weights, inputs)
     list(forward)
     return forward.outputs["layer"], weights.arrays
+
+
+def shrink_blocks(monkeypatch):
+    """Make the kernels cut even small tensors into pieces."""
+    for module in (arrays, normalization, reduction):
+        monkeypatch.setattr(module, "CACHE_VALUES", 50)
+    monkeypatch.setattr(sliding, "SLAB_VALUES", 20)
+    monkeypatch.setattr(convolution, "MATRIX_VALUES", 200)
 
 
 def samples(layer_class, count, longest=9):

@@ -9,9 +9,7 @@ import torch
 from torch.nn import functional
 
 from cnncalc import layers
-from cnncalc.backend import arrays, sliding
-from cnncalc.backend.kernels import convolution
-from tests.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
+from tests.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples, shrink_blocks
 
 
 def per_axis(values, x):
@@ -287,19 +285,13 @@ REFERENCES = {
 }
 
 
-@pytest.fixture(params=["whole", "in small blocks"])
-def block_size(request, monkeypatch):
-    if request.param != "whole":
-        monkeypatch.setattr(arrays, "CACHE_VALUES", 50)
-        monkeypatch.setattr(sliding, "SLAB_VALUES", 20)
-        monkeypatch.setattr(convolution, "MATRIX_VALUES", 200)
-
-
-@pytest.mark.usefixtures("block_size")
+@pytest.mark.parametrize("small_blocks", [False, True])
 @pytest.mark.parametrize(
     "layer_class", [each for each in LAYER_CLASSES if each is not layers.Constant], ids=lambda each: each.type_name
 )
-def test_values_are_pytorchs(layer_class):
+def test_values_are_pytorchs(layer_class, small_blocks, monkeypatch):
+    if small_blocks:
+        shrink_blocks(monkeypatch)
     for graph in samples(layer_class, 200):
         layer, inputs = graph.nodes[0].layer, random_inputs(graph)
         result, weights = run_layer(graph, inputs)

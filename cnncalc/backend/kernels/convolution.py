@@ -16,7 +16,8 @@ from cnncalc.layers import Conv, DepthwiseConv, LocallyConnected, SeparableConv
 Sliding = Conv | DepthwiseConv | SeparableConv | LocallyConnected
 
 MATRIX_VALUES = 2**22  # the most that a block of windows holds, unless one window is larger
-_SHORT_RUN = 8  # copying fewer neighbouring values than this at a time is mostly overhead
+# NumPy's inner loop is mostly overhead below the first of these lengths, and at full speed from the second.
+_SHORT_RUN, LONG_RUN = 16, 512
 
 
 def conv(layer: Conv, step: Step) -> Array:
@@ -87,7 +88,7 @@ def _convolve(layer: Sliding, step: Step, name: str, filters: int, groups: int) 
     window = (channels // groups, *[len(track.taps) for track in tracks])
     weight = _filters(step, name, (filters, *window), step.restoring(prod(window)))
     result = np.empty((len(tensor), *stops(tracks), filters), np.float32)
-    if groups == channels == filters >= _SHORT_RUN:
+    if groups == channels == filters and (channels >= _SHORT_RUN or (channels > 1 and tracks[-1].starts.step == 1)):
         _convolve_channels(step, tensor, tracks, weight[..., 0, :], result)
         return channels_first(result)
     matrices = weight.reshape(-1, groups, filters // groups).transpose(1, 0, 2)
@@ -107,11 +108,22 @@ def by_group(tensor: Array, groups: int) -> Array:
 
 
 def _convolve_channels(step: Step, tensor: Array, tracks: list[Track], weight: Array, result: Array) -> None:
-    """With one filter for each channel there is no matrix to multiply by, so the windows are summed where they lie."""
-    taps = "ijk"[: len(tracks)]
+    """With one filter for each channel there is no matrix to multiply by, so the windows are summed where they lie.
+
+    At stride 1, neighbouring positions lie end to end. Several are taken as one with more channels, for a longer loop.
+    """
+    rank, channels = len(tracks), tensor.shape[-1]
+    joined = max(min(LONG_RUN // channels, result.shape[-2]), 1) if tracks[-1].starts.step == 1 else 1
+    weight, taps, leading = np.tile(weight, joined), "ijk"[:rank], [slice(None)] * rank
     for index, slab in slabs(tensor, tracks):
         view, out = windows(slab, tracks), result[index]
-        np.einsum(f"...c{taps},{taps}c->...c", view, weight, out=out)
+        whole = out.shape[-2] // joined * joined
+        for part in (slice(0, whole), slice(whole, out.shape[-2])):
+            if width := min(joined, part.stop - part.start) * channels:
+                shape = (*out.shape[:rank], -1, width)
+                source = view[(*leading, part)].reshape(*shape, *weight.shape[:-1])
+                target = out[(*leading, part)].reshape(shape)
+                np.einsum(f"...c{taps},{taps}c->...c", source, weight[..., :width], out=target)
         step.count_macs(out, view.size // out.size)
 
 
@@ -122,21 +134,21 @@ def _window_rows(tensor: Array, tracks: list[Track], groups: int) -> Iterator[tu
     row = prod(kernel) * width
     limit = rows_at_once(groups * row)
     scratch = np.empty(min(limit, len(tensor) * prod(stops(tracks))) * groups * row, np.float32)
+    # With few channels, the long runs are along the positions of one channel: the matrix is then filled by column.
     run = width * kernel[-1] if groups == tracks[-1].taps.step == 1 else width
     by_column = run < min(_SHORT_RUN, len(tracks[-1].starts))
     position_axes, window_axes = range(rank + 1), (*range(rank + 3, 2 * rank + 3), rank + 2)
     order = (rank + 1, *window_axes, *position_axes) if by_column else (rank + 1, *position_axes, *window_axes)
     for index, slab in slabs(tensor, tracks):
+        if by_column:
+            slab = channels_last(np.ascontiguousarray(channels_first(slab)))
         view = windows(slab.reshape(*slab.shape[:-1], groups, width), tracks)
         for block in blocks(view.shape[: rank + 1], limit):
             source = view[block].transpose(order)
-            rows = scratch[: source.size]
-            rows.reshape(source.shape)[...] = source
-            yield (
-                index,
-                block,
-                rows.reshape(groups, row, -1).transpose(0, 2, 1) if by_column else rows.reshape(groups, -1, row),
-            )
+            flat = scratch[: source.size]
+            flat.reshape(source.shape)[...] = source
+            rows = flat.reshape(groups, row, -1).swapaxes(1, 2) if by_column else flat.reshape(groups, -1, row)
+            yield index, block, rows
 
 
 KERNELS: Kernels = {

@@ -15,8 +15,7 @@ def elementwise(combine: np.ufunc, layer: layers.Layer, step: Step) -> Array:
     rank = max([tensor.ndim for tensor in step.inputs])
     operands = [tensor[(..., *[None] * (rank - 2))] if tensor.ndim == 2 else tensor for tensor in step.inputs]
     shape = np.broadcast_shapes(*{operand.shape for operand in operands})
-    # Only the first two are read before anything is written.
-    reusable = (each for each, spent in zip(operands[:2], step.spent, strict=False) if spent and each.shape == shape)
+    reusable = (each for each, spent in zip(operands, step.spent, strict=False) if spent and each.shape == shape)
     out = next(reusable, None)
     if out is None:
         out = empty(shape)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cnncalc.backend.arrays import CACHE_VALUES, Array, blocks, channels_last, map_blocks, spread
-from cnncalc.backend.kernels.pooling import combine_taps
 from cnncalc.backend.kernels.reduction import Axes, mean
-from cnncalc.backend.sliding import cut, lay_tracks, windows
+from cnncalc.backend.sliding import combine_taps, cut, lay_tracks, windows
 from cnncalc.backend.step import NEAR_ONE, NEAR_ZERO, Kernels, Step
 from cnncalc.backend.weights import Fill
 from cnncalc.layers import BatchNorm, GroupNorm, InstanceNorm, LayerNorm, Lrn

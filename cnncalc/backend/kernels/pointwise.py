@@ -34,10 +34,14 @@ def clip(layer: layers.Clip, step: Step) -> Array:
     return _clipped(step, -inf if layer.min is None else layer.min, inf if layer.max is None else layer.max)
 
 
-def _leak(x: Array, out: Array, slope: Array | float) -> None:
+def _prelu(x: Array, out: Array, slope: Array) -> None:
     below = x.clip(-inf, 0)
     below *= slope
     np.add(x.clip(0, inf, out=out), below, out)
+
+
+def _leaky_relu(layer: layers.LeakyRelu, x: Array, out: Array) -> None:
+    (np.maximum if layer.slope <= 1 else np.minimum)(x, x * layer.slope, out=out)
 
 
 def _elu(x: Array, out: Array, alpha: float) -> Array:
@@ -48,7 +52,7 @@ def _elu(x: Array, out: Array, alpha: float) -> Array:
 
 
 def _erf(x: Array, out: Array | None = None) -> Array:
-    x = x.clip(-4, 4)
+    x = x.clip(-4.5, 4.5)  # where the result is ±1 exactly
     square = x * x
     series = square * _ERF[0]
     for coefficient in _ERF[1:-1]:
@@ -113,7 +117,7 @@ _MATH: dict[str, Callable[[Array, Array], object]] = {
 }
 
 _FUNCTIONS: dict[type[layers.Layer], Callable[[Any, Array, Array], object]] = {
-    layers.LeakyRelu: lambda layer, x, out: _leak(x, out, layer.slope),
+    layers.LeakyRelu: _leaky_relu,
     layers.Elu: lambda layer, x, out: _elu(x, out, layer.alpha),
     layers.Selu: lambda _, x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out),
     layers.Gelu: _gelu,
@@ -147,7 +151,7 @@ KERNELS: Kernels = {
     layers.Relu: lambda _, step: _clipped(step, 0, inf),
     layers.Relu6: lambda _, step: _clipped(step, 0, 6),
     layers.Clip: clip,
-    layers.PRelu: partial(_learned_factor, _leak, Fill(0.25, 0.05)),
+    layers.PRelu: partial(_learned_factor, _prelu, Fill(0.25, 0.05)),
     layers.Scale: partial(_learned_factor, lambda x, out, factor: np.multiply(x, factor, out), NEAR_ONE),
     layers.Dropout: lambda _, step: step.input,
     layers.Identity: lambda _, step: step.input,

@@ -8,11 +8,9 @@ from math import inf, prod
 import numpy as np
 
 from cnncalc.backend.arrays import Array, channels_first, channels_last, packed, spread
-from cnncalc.backend.sliding import Track, each_axis, lay_tracks, slabs, stops, windows
+from cnncalc.backend.sliding import Track, combine_taps, each_axis, lay_tracks, slabs, stops, windows
 from cnncalc.backend.step import Kernels, Step
 from cnncalc.layers import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool
-
-_MANY_TAPS = 32  # from here on NumPy's own loop over the taps beats one call for each
 
 
 def maxpool(layer: MaxPool, step: Step) -> Array:
@@ -43,18 +41,6 @@ def _pool(
         for axis, track in enumerate(tracks, 1):
             slab = combine_taps(combine, windows(slab, [track], axis), result[index] if axis == len(tracks) else None)
     return channels_first(result), tracks
-
-
-def combine_taps(combine: np.ufunc, view: Array, out: Array | None = None) -> Array:
-    """Reduce the last axis of a view of windows."""
-    taps = view.shape[-1]
-    if 1 < taps < _MANY_TAPS:
-        result: Array = combine(view[..., 0], view[..., 1], out=out)
-        for tap in range(2, taps):
-            combine(result, view[..., tap], out=result)
-    else:
-        result = combine.reduce(view, -1, out=out)
-    return result
 
 
 def adaptive_pool(averages: bool, layer: AdaptiveAvgPool | AdaptiveMaxPool, step: Step) -> Array:

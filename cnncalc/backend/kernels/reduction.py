@@ -8,16 +8,23 @@ from functools import partial
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend.arrays import Array
+from cnncalc.backend.arrays import CACHE_VALUES, Array, blocks, channels_last
+from cnncalc.backend.sliding import combine_taps
 from cnncalc.backend.step import Kernels, Step
 
 Axes = tuple[int, ...]
+
+_FEW_VALUES = 16  # NumPy is slow to reduce an innermost axis this short
+_FEW_CLASSES = 256
 
 
 def fold(combine: np.ufunc, tensor: Array, axes: Axes) -> Array:
     """Reduce `axes` to size 1, one at a time from the outermost in memory, which keeps NumPy's inner loop long."""
     for axis in sorted(axes, key=tensor.strides.__getitem__, reverse=True):
-        tensor = combine.reduce(tensor, axis, keepdims=True)
+        if tensor.shape[axis] < _FEW_VALUES and tensor.strides[axis] == tensor.itemsize:
+            tensor = combine_taps(combine, tensor[..., None].swapaxes(axis, -1))
+        else:
+            tensor = combine.reduce(tensor, axis, keepdims=True)
     return tensor
 
 
@@ -66,29 +73,32 @@ def global_pool(op: str, layer: layers.GlobalAvgPool | layers.GlobalMaxPool, ste
     return _reduced(step, op, tuple(range(2, step.input.ndim)), layer.keepdims)
 
 
-def _shifted(layer: layers.Softmax | layers.LogSoftmax, step: Step) -> tuple[Array, Axes]:
-    """The scores less their largest, so that no exponential overflows."""
-    (tensor, out), axes = step.input_and_output(), (layer.axis + 1,)
-    return np.subtract(tensor, fold(np.maximum, tensor, axes), out), axes
+def _softmax(scores: Array, axis: int, out: Array, logarithm: bool) -> Array:
+    np.subtract(scores, scores.max(axis, keepdims=True), out)  # so that no exponential overflows
+    if logarithm:
+        out -= np.log(np.exp(out).sum(axis, keepdims=True))
+    else:
+        out /= np.exp(out, out).sum(axis, keepdims=True)
+    return out
 
 
-def softmax(layer: layers.Softmax, step: Step) -> Array:
-    result, axes = _shifted(layer, step)
-    np.exp(result, result)
-    result /= fold(np.add, result, axes)
-    return step.count_flops(result, 3)
-
-
-def log_softmax(layer: layers.LogSoftmax, step: Step) -> Array:
-    result, axes = _shifted(layer, step)
-    result -= np.log(fold(np.add, np.exp(result), axes))
-    return step.count_flops(result, 3)
+def softmax(logarithm: bool, layer: layers.Softmax | layers.LogSoftmax, step: Step) -> Array:
+    tensor, out = step.input_and_output()
+    classes = tensor.shape[1]
+    if layer.axis or classes > _FEW_CLASSES:
+        return step.count_flops(_softmax(tensor, layer.axis + 1, out, logarithm), 3)
+    # A plane for each class makes NumPy's inner loop long.
+    rows, results = (channels_last(each).reshape(-1, classes) for each in (tensor, out))
+    for block in blocks([len(rows)], 2 * CACHE_VALUES // classes):
+        planes = rows[block].T.copy()
+        results[block] = _softmax(planes, 0, planes, logarithm).T
+    return step.count_flops(out, 3)
 
 
 KERNELS: Kernels = {
     layers.Reduce: reduce,
     layers.GlobalAvgPool: partial(global_pool, "mean"),
     layers.GlobalMaxPool: partial(global_pool, "max"),
-    layers.Softmax: softmax,
-    layers.LogSoftmax: log_softmax,
+    layers.Softmax: partial(softmax, False),
+    layers.LogSoftmax: partial(softmax, True),
 }

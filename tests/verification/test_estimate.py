@@ -1,0 +1,43 @@
+"""The memory estimate against what NumPy really allocates."""
+
+import tracemalloc
+
+import pytest
+
+from cnncalc import layers
+from cnncalc.backend import ForwardPass, RandomWeights
+from cnncalc.verification import estimate as estimates
+from tests.backend.samples import LAYER_CLASSES, graph_of, random_inputs, samples
+
+PYTHON_OBJECTS = 150_000  # and NumPy's own small buffers
+
+
+def peak_of(graph, inputs=None):
+    weights = RandomWeights(0)
+    tracemalloc.start()
+    try:
+        list(ForwardPass(graph, weights, inputs))
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def estimated(graph):
+    return max(need.memory for need in estimates.estimate(graph))
+
+
+@pytest.mark.parametrize("layer_class", LAYER_CLASSES, ids=lambda each: each.type_name)
+def test_no_layer_takes_more_than_its_estimate(layer_class, monkeypatch):
+    # Without the allowance for the random pool, which would hide a fault in tensors this small.
+    monkeypatch.setattr(estimates, "POOL_BYTES", PYTHON_OBJECTS)
+    for graph in samples(layer_class, 8, longest=40):
+        inputs = random_inputs(graph)  # channels first in memory, which costs a copy
+        assert peak_of(graph, inputs) + sum(each.nbytes for each in inputs.values()) <= estimated(graph), graph.nodes
+        assert peak_of(graph) <= estimated(graph), graph.nodes
+
+
+def test_a_large_convolution_works_in_bounded_scratch_memory():
+    graph = graph_of(layers.Conv(filters=4, kernel=(5,), padding="same"), (16, 600, 600))
+    tensors = (16 + 4) * 600 * 600 * 4
+    assert tensors < peak_of(graph) < tensors + 8 * 2**20  # all of its windows would take 549 MiB
+    assert estimated(graph) < 2.5 * tensors
