@@ -247,6 +247,22 @@ def test_layers_are_named_by_their_module_paths():
     ]
 
 
+def test_parameters_that_forward_does_not_use_are_left_out_with_a_warning():
+    graph = graph_of(
+        Net(lambda net, x: net.aux(x) if net.training else net.fc(x), fc=nn.Linear(12, 1), aux=nn.Linear(12, 2))
+    )
+    (warning,) = graph.diagnostics
+    assert (Analysis(graph).totals.params, warning.severity, warning.layer) == (13, "warning", "aux")
+    assert "26 parameters" in warning.message
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("wrap", [torch.jit.script, torch.compile, torch.fx.symbolic_trace, nn.DataParallel])
+def test_a_wrapped_module_has_the_same_figures(wrap):
+    module = nn.Sequential(nn.Conv2d(4, 2, 3), nn.BatchNorm2d(2), nn.ReLU(), nn.Flatten(), nn.Linear(160, 3))
+    assert Analysis(graph_of(wrap(module))).totals == Analysis(assert_agrees(module)).totals
+
+
 def test_until_keeps_the_arrays_that_a_weight_is_computed_from():
     module = nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 5, 3)), nn.Conv2d(5, 5, 1))
     assert Analysis(graph_of(module, until="0")).totals.params == 180 + 5 + 5

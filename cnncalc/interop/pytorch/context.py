@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from itertools import islice
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ from cnncalc import layers
 from cnncalc.graph import Builder
 from cnncalc.interop.pytorch import frames
 from cnncalc.interop.pytorch.batch import Batched, BatchError
-from cnncalc.interop.pytorch.naming import free_name, module_name
 from cnncalc.interop.pytorch.trace import Operation, Stored, UnsupportedError, Value
 from cnncalc.shape import Shape
 
@@ -34,7 +34,8 @@ class Context:
         self.builder, self.batch, self.modules = builder, batch, modules
         self.tensors: dict[Value, Tensor] = {}
         self.keys: dict[str, dict[str, str]] = {}  # for each node, the paths of its parameters and buffers
-        self._counted: set[str] = set()
+        self.counted: set[str] = set()
+        self._counts: dict[str, int] = {}
         self._owners: dict[object, str] = {}
         self.operation: Operation
 
@@ -52,9 +53,19 @@ class Context:
         return self.operation.results[0].shape
 
     def name(self, word: str, principal: bool = True) -> str:
-        if principal and (path := module_name(self.operation)):
-            return self.builder.unique(path)
-        return free_name(self.builder, self.modules, self.operation.visit.path, word)
+        if principal and (path := self.operation.module_path()):
+            return self.unique(path)
+        scope = self.operation.visit.path
+        name = f"{scope}.{word}" if scope else word
+        return self.unique(f"{name}_call" if name in self.modules else name)  # modules keep their own names
+
+    def unique(self, name: str) -> str:
+        """As `Builder.unique`, but going on from the last count, since one `relu` may be called thousands of times."""
+        candidate = name
+        while candidate in self.builder.needs:
+            self._counts[name] = self._counts.get(name, 1) + 1
+            candidate = f"{name}_{self._counts[name]}"
+        return candidate
 
     def source(self, value: Value | None = None) -> Tensor:
         """An operand, by default the first, as a node of its full shape."""
@@ -137,7 +148,7 @@ class Context:
 
     def _stored(self, value: Value, size: int, kind: str | None) -> Stored | None:
         fitting = [each for each in value.stored if prod(each.shape) == size and kind in (None, each.kind)]
-        return min(fitting, key=lambda each: (each.path in self._counted, each.kind != "param"), default=None)
+        return min(fitting, key=lambda each: (each.path in self.counted, each.kind != "param"), default=None)
 
     def constant(self, value: Value | float, shape: Shape = (1,)) -> str:
         if not isinstance(value, Value):
@@ -148,7 +159,7 @@ class Context:
 
     def _add_stored(self, array: Stored, shape: Shape) -> str:
         layer = layers.Constant(shape=shape, kind=array.kind)
-        return self._add(self.builder.unique(array.path), layer, (), {"value": array.path})
+        return self._add(self.unique(array.path), layer, (), {"value": array.path})
 
     def add(
         self,
@@ -170,14 +181,16 @@ class Context:
             if owner != name and keys.keys() == shapes.keys():
                 self.builder.nodes[name] = node._replace(share=owner)
             self.keys[name] = keys
-            self._counted.update(keys.values())
+            self.counted.update(keys.values())
         return name
 
     def count_the_rest(self, result: str) -> None:
         """Give a row to each array that the operation's constants were computed from and that no layer holds."""
         needs, nodes = self.builder.needs, self.builder.nodes
         for array in (array for value in self.operation.values() for array in value.stored):
-            if array.path not in self._counted and 0 not in array.shape:
+            if array.path not in self.counted and 0 not in array.shape:
                 row = self._add_stored(array, array.shape or (1,))
-                if result in nodes and result == list(nodes)[-2]:  # the row goes first, and `--until` keeps it
+                if result in nodes and result in islice(
+                    reversed(nodes), 2
+                ):  # the row goes first, and `--until` keeps it
                     needs[result], nodes[result] = (*needs.pop(result), row), nodes.pop(result)

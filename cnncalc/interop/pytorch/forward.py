@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import sys
 import warnings
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import torch
@@ -142,7 +143,8 @@ def _restored(module: torch.nn.Module) -> Iterator[None]:
     try:
         # A lazy module takes its sizes from its first input, for good, so it is given other arrays to settle.
         for arrays in (each for inner in module.modules() for each in (inner._parameters, inner._buffers)):
-            arrays.update({name: type(lazy)() for name, lazy in arrays.items() if is_lazy(lazy)})
+            for name in [name for name, array in arrays.items() if is_lazy(array)]:
+                arrays[name] = type(arrays[name])()
         yield
     finally:
         for container, content in containers:
@@ -158,7 +160,9 @@ def _restored(module: torch.nn.Module) -> Iterator[None]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """A pass may be run hundreds of times, with a batch that the user never chose; what it prints would mislead."""
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+    # A compiled module must run its own code; the compiler is left unimported unless the user's code brought it in.
+    eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings(), eager:
         warnings.simplefilter("ignore")
         yield
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from cnncalc.graph import Builder, Graph
 from cnncalc.interop.pytorch import forward
@@ -42,8 +43,22 @@ class ModuleSource:
         builder = Builder(self.name, self.path, overrides, "channels_first")
         translator = Translator(builder, forward.trace(self.module, inputs, batch, OPERATORS), self._modules)
         dtype = str(forward.example_weight(self.module).dtype).removeprefix("torch.")
-        graph = builder.finish(translator.run(), dtype=dtype if dtype in DTYPE_BYTES else "float32")
+        outputs = translator.run()
+        if not builder.diagnostics and overrides.until is None:
+            self._report_unused(builder, translator.context.counted)
+        graph = builder.finish(outputs, dtype=dtype if dtype in DTYPE_BYTES else "float32")
         return graph, translator.minds_the_batch
+
+    def _report_unused(self, builder: Builder, counted: Container[str]) -> None:
+        """Otherwise the total would differ from PyTorch's own count for no visible reason."""
+        parameters = self.module.named_parameters()
+        unused = {path: each.numel() for path, each in parameters if path not in counted and not is_lazy(each)}
+        if total := sum(unused.values()):
+            owners = list(dict.fromkeys(path.rpartition(".")[0] or path for path in unused))
+            listed = ", ".join(owners[:3]) + (f" and {len(owners) - 3} more" if len(owners) > 3 else "")
+            message = f"`forward` does not use {total:,} parameters in evaluation mode, so they are left out: {listed}"
+            help = "remove them, unless they are for training only, like an auxiliary head"
+            builder.report("unused-layer", message, help, owners[0], severity="warning")
 
     def _input_names(self, overrides: Overrides) -> list[str]:
         """The parameters of `forward` that have no default, and any others that were given a shape."""

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from cnncalc.shape import Shape
 
+_LONGEST_LAYER = 10  # a module with this many operations is not one layer with some steps around it
+
 
 class Stored(NamedTuple):
     """A parameter or a buffer."""
@@ -58,6 +60,20 @@ class Operation(NamedTuple):
             argument if isinstance(argument, list | tuple) else [argument] for argument in self.arguments.values()
         )
         return [entry for entries in listed for entry in entries if isinstance(entry, Value)]
+
+    def module_path(self) -> str | None:
+        """The path of the module that this operation stands for, if there is one."""
+        visit, weight = self.visit, self.arguments.get("weight")
+        if isinstance(weight, Value) and len(weight.stored) == 1:
+            owner, _, attribute = weight.stored[0].path.rpartition(".")
+            if owner and attribute == "weight" and f"{owner}.".startswith(f"{visit.path}." if visit.path else ""):
+                return owner
+        if visit.is_leaf and len(visit.operations) < _LONGEST_LAYER:
+            weighted = [each for each in visit.operations if any(value.stored for value in each.values())]
+            principal = weighted or visit.operations or [self]
+            if len(principal) == 1 and principal[0] is self:
+                return visit.path or None
+        return None
 
 
 class Failure(NamedTuple):

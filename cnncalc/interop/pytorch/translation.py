@@ -115,7 +115,7 @@ class Translator:
                     self.minds_the_batch = True
                     self.builder.report(
                         "shape-mismatch",
-                        f"{culprit} reshapes {format_sizes(old)} to {format_sizes(new)}, "
+                        f"{culprit} turns {format_sizes(old)} into {format_sizes(new)}, "
                         f"so that the module returns {batched.shape[batched.dim]:,} rows for each sample",
                         "use the input size that the module was written for, or keep the batch, as `x.flatten(1)` does",
                         culprit,
