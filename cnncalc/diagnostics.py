@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -19,12 +19,12 @@ class SourceFile:
         self.data = data
 
     @cached_property
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)  # YAML's line breaks
 
     def line(self, number: int) -> str:
-        return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
 
 
 class Position(NamedTuple):
@@ -66,6 +66,25 @@ class Diagnostic(NamedTuple):
         return f"{self.location}: {self.severity}[{self.rule}]: {self.message}"
 
 
+class Fault(Exception):
+    """A diagnostic in the making. Help that is costly to find may be a function."""
+
+    def __init__(
+        self, rule: str, message: str, help: str | Callable[[], str], position: Position | None = None
+    ) -> None:
+        super().__init__(message)
+        self.rule, self.message, self._help, self.position = rule, message, help, position
+
+    def at(self, position: Position | None) -> Fault:
+        """Give it a position, unless it has a nearer one."""
+        self.position = self.position or position
+        return self
+
+    @property
+    def help(self) -> str:
+        return self._help if isinstance(self._help, str) else self._help()
+
+
 class CnncalcError(Exception):
     """The base of every error that cnncalc raises on purpose."""
 
@@ -95,7 +114,7 @@ def closest(word: str, known: Iterable[str]) -> str | None:
 def suggest(word: str, known: Iterable[str], what: str) -> str:
     """Help for an unknown word: its closest match or else, as `the {what} are …`, the choices."""
     choices = list(known)
-    if match := closest(word, choices[-2000:]):
+    if match := closest(word, choices[-500:]):
         return f"did you mean `{match}`?"
     if not choices:
         return f"there are no {what}"

@@ -5,19 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from cnncalc.diagnostics import Fault
 from cnncalc.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
 
 _ENTRY = r"(?:-?\d{1,30}|None|none|null)"
 _SEPARATOR = r"\s*[xX×,]\s*"
 _SIZES = re.compile(rf"{_ENTRY}(?:{_SEPARATOR}{_ENTRY})*", re.ASCII)
-
-
-class NotationError(Exception):
-    """A shape that has no reading, or more than one."""
-
-    def __init__(self, rule: str, message: str, help: str) -> None:
-        super().__init__(message)
-        self.rule, self.message, self.help = rule, message, help
 
 
 def split_sizes(text: str) -> list[int | None] | None:
@@ -34,7 +27,7 @@ def named_shape(sizes: Mapping[str, int]) -> Shape:
     for names in AXIS_NAMES.values():
         if set(names) == set(sizes):
             return tuple(sizes[name] for name in names)
-    raise NotationError(
+    raise Fault(
         "invalid-value",
         f"a shape can't be made of {', '.join(sizes) or 'nothing'}",
         "give `channels` with `length`, with `height` and `width`, or with `depth`, `height` and `width`",
@@ -67,7 +60,7 @@ def read_bare_shape(
         return sizes, layout
     evident = evident_layout(sizes)
     if layout and evident and evident != layout and not declared:
-        raise NotationError(
+        raise Fault(
             "ambiguous-shape",
             f"{format_sizes(sizes)} looks {_spoken(evident)}, but an earlier shape is {_spoken(layout)}",
             f"write `{prefix}{format_shape(from_layout(sizes, evident), layout, 'x')}`, "
@@ -79,7 +72,7 @@ def read_bare_shape(
         return sizes, None
     readings = [f"`{prefix}{write_named(shape)}`" for shape in _likely_readings(sizes)]
     declare = "add `layout: channels_last` or `layout: channels_first`"
-    raise NotationError(
+    raise Fault(
         "ambiguous-shape",
         f"{format_sizes(sizes)} does not show which number is the channels",
         f"write {' or '.join(readings)}; or {declare}" if readings else declare,

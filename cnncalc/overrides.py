@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from cnncalc.diagnostics import UsageError, suggest
-from cnncalc.notation import NotationError, named_shape, read_bare_shape, split_sizes
+from cnncalc.diagnostics import Fault, UsageError, suggest
+from cnncalc.notation import named_shape, read_bare_shape, split_sizes
 from cnncalc.shape import LAYOUTS, MAX_SIZE, Layout, Shape, from_layout
 
 # Text follows the command line's rules; a tuple is channels first, or the spatial sizes alone.
@@ -76,7 +76,7 @@ def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, la
             if len(keeping) == 1:
                 return keeping.pop()
         return read_bare_shape(sizes, layout, layout_declared)[0]
-    except NotationError as error:
+    except Fault as error:
         help = error.help.split("; or add `layout")[0].split(", or add `layout")[0]
         raise UsageError(f"--input: {error.message}; {help}") from None
 

@@ -1,0 +1,1 @@
+"""The fix for a fault, checked by a bounded number of rebuilds."""

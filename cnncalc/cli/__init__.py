@@ -1,0 +1,76 @@
+"""The command line. Each command is a module that parses options, calls the library and prints."""
+
+from __future__ import annotations
+
+import gc
+from importlib import import_module
+from typing import Any
+
+import click
+
+from cnncalc import __version__
+
+COMMANDS = (
+    *("summary", "explain", "layer", "lint", "verify", "sizes", "sweep", "diff", "draw", "convert"),
+    *("list", "rules", "schema"),
+)
+_GROUP_OPTIONS = ("-h", "--help", "--version")
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, and takes `cnncalc MODEL` for `cnncalc summary MODEL`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"cnncalc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, *_GROUP_OPTIONS):
+            from cnncalc.cli.options import check_not_a_command
+
+            if not ctx.resilient_parsing:
+                check_not_a_command(args[0], COMMANDS)
+            args = ["summary", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from cnncalc.cli.output import reported_errors
+
+        with reported_errors():
+            return super().invoke(ctx)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from cnncalc.cli.options import complete_model
+
+        commands = super().shell_complete(ctx, incomplete)
+        return commands or complete_model(ctx, None, incomplete)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="cnncalc", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Exact output volumes, parameters and FLOPs of convolutional networks.
+
+    MODEL is a YAML spec, - for standard input, a bundled spec's name, an .onnx, .keras, .h5 or Keras .json file, or
+    FILE.py:NAME for a PyTorch module.
+
+    \b
+    Examples:
+      cnncalc alexnet_2012                    each layer's volume and cost
+      cnncalc net.yaml --json | jq .totals    the same for a script
+      cnncalc explain lenet5 conv1            the arithmetic
+      cnncalc layer conv --input 227x227x3 -K 96 -F 11 -S 4
+      cnncalc lint specs/                     what is broken, and how to fix it
+
+    Exit codes: 0 fine, 1 a fault in a model, 2 wrong usage or an unreadable path.
+    """
+
+
+def main() -> None:
+    from cnncalc.cli.output import prepare_streams
+
+    gc.set_threshold(200_000)  # nearly all that a run allocates stays in use, so frequent collections only cost time
+    prepare_streams()
+    cli(prog_name="cnncalc")

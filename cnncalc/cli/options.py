@@ -1,0 +1,108 @@
+"""Options that several commands share, defined once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import click
+
+from cnncalc.diagnostics import Fault, closest
+from cnncalc.overrides import InputSize, Overrides
+from cnncalc.quantities import parse_quantity
+from cnncalc.report.escape import printable
+from cnncalc.shape import DTYPE_BYTES, MAX_SIZE
+from cnncalc.spec.files import bundled_specs
+
+Command = Callable[..., Any]
+
+
+def complete_model(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    names = [CompletionItem(name) for name in bundled_specs() if incomplete and name.startswith(incomplete)]
+    return names or [CompletionItem(incomplete, type="file")]
+
+
+def model_argument(name: str = "model", many: bool = False) -> Callable[[Command], Command]:
+    metavar = "MODEL..." if many else name.upper()
+    return click.argument(name, nargs=-1 if many else 1, required=True, metavar=metavar, shell_complete=complete_model)
+
+
+def check_not_a_command(word: str, commands: Sequence[str]) -> None:
+    """Before `word` is taken for a model: is it a misspelt command?"""
+    if word.isalpha() and word not in bundled_specs() and not os.path.exists(word):
+        match = closest(word, [*commands, *bundled_specs()])
+        if match in commands or word == "help":
+            raise click.UsageError(f"there is no command or model `{word}`; did you mean `{match or '--help'}`?")
+
+
+def split_assignment(text: str, option: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip() or not value.strip():
+        raise click.BadParameter(f"`{printable(text)}` is not NAME=VALUE", param_hint=option)
+    return name.strip(), value.strip()
+
+
+def model_options(command: Command) -> Command:
+    """Adds --input, --set, --until, --batch and --dtype, and passes them on as `overrides`."""
+
+    @click.option(
+        "--input",
+        "-i",
+        "inputs",
+        multiple=True,
+        metavar="[NAME=]SHAPE",
+        help="Another input: a whole shape, or only its size (320, 480x640).",
+    )
+    @click.option("--set", "variables", multiple=True, metavar="NAME=VALUE", help="Change one of the spec's vars.")
+    @click.option("--until", metavar="LAYER", help="Stop after this layer.")
+    @click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
+    @click.option("--dtype", type=click.Choice(list(DTYPE_BYTES)), help="The type of weights and activations.")
+    @wraps(command)
+    def with_overrides(
+        *,
+        inputs: tuple[str, ...],
+        variables: tuple[str, ...],
+        until: str | None,
+        batch: int | None,
+        dtype: str | None,
+        **others: Any,
+    ) -> Any:
+        sizes: dict[str | None, InputSize] = {}
+        for text in inputs:
+            name, size = split_assignment(text, "--input") if text.count("=") == 1 else (None, text)
+            sizes[name] = size
+        changes = dict(split_assignment(text, "--set") for text in variables)
+        return command(overrides=Overrides(sizes, changes, until, batch, dtype), **others)
+
+    return with_overrides
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """Adds --format, whose default is the first, and --json; passes `output_format` on."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("--format", "-f", "output_format", type=click.Choice(formats), help=f"By default {formats[0]}.")
+        @click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
+        @wraps(command)
+        def with_format(*, output_format: str | None, as_json: bool, **others: Any) -> Any:
+            if as_json and output_format not in (None, "json"):
+                raise click.UsageError(f"--json and --format {output_format} contradict each other")
+            return command(output_format="json" if as_json else output_format or formats[0], **others)
+
+        return with_format
+
+    return decorate
+
+
+wide_option = click.option("--wide", is_flag=True, help="Show every column, whatever the terminal's width.")
+
+
+def quantity(text: str, option: str, memory: bool = False) -> int:
+    try:
+        return parse_quantity(text, memory)
+    except Fault as fault:
+        raise click.BadParameter(printable(f"{fault.message}; {fault.help}"), param_hint=option) from None

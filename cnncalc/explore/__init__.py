@@ -1,0 +1,1 @@
+"""Design questions: which sizes work, how costs vary, what changed."""

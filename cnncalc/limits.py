@@ -1,0 +1,13 @@
+"""What cnncalc refuses to go past, so that no file can take long or use much memory."""
+
+MAX_FILE_BYTES = 10_000_000
+MAX_NESTING = 100
+MAX_ITEMS = 200_000
+MAX_YAML_VALUES = 2_500_000  # with aliases written out
+MAX_EXPRESSION_LENGTH = 2_000
+MAX_NAME_LENGTH = 2_000
+MAX_FAULTS = 200
+
+# The defaults for a NumPy forward pass.
+MAX_RUN_BYTES = 4 * 2**30
+MAX_RUN_SECONDS = 600

@@ -1,0 +1,42 @@
+"""The list of bundled specs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from cnncalc.analysis import Analysis
+from cnncalc.quantities import format_count
+from cnncalc.report.grid import Column, Grid
+from cnncalc.report.records import tensor_records
+from cnncalc.shape import format_shape
+
+
+def catalog_grid(analyses: Sequence[Analysis]) -> Grid:
+    columns = [
+        Column("name"),
+        Column("input", True, 1),
+        Column("params", True, 3),
+        Column("MACs", True, 2),
+        Column("description", shrinks=True),
+        Column("variables", importance=0),
+    ]
+    rows = []
+    for analysis in analyses:
+        graph, totals = analysis.graph, analysis.totals
+        inputs = ", ".join(dict.fromkeys(format_shape(shape, "channels_last") for shape in graph.inputs.values()))
+        costs = format_count(totals.params), format_count(totals.macs)
+        rows.append([graph.name, inputs, *costs, graph.description, ", ".join(graph.variables)])
+    return Grid(columns, rows)
+
+
+def catalog_record(analysis: Analysis) -> dict[str, Any]:
+    graph = analysis.graph
+    return {
+        "name": graph.name,
+        "description": graph.description,
+        "path": graph.path,
+        "inputs": tensor_records(graph.inputs),
+        "variables": list(graph.variables),
+        "totals": analysis.totals._asdict(),
+    }

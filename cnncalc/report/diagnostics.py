@@ -1,0 +1,58 @@
+"""Diagnostics for a terminal: the place, the source line, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from click import style
+
+from cnncalc.diagnostics import Diagnostic, Position
+from cnncalc.report.escape import printable
+
+_COLORS = {"error": "red", "warning": "yellow", "note": "cyan"}
+_EXCERPT = 110
+_CALLS_SHOWN = 4
+
+
+def diagnostic_text(diagnostic: Diagnostic) -> str:
+    """With ANSI styles."""
+    color, position = _COLORS[diagnostic.severity], diagnostic.position
+    label = style(f"{diagnostic.severity}[{diagnostic.rule}]", fg=color, bold=True)
+    times = f" ({diagnostic.occurrences:,} times)" if diagnostic.occurrences > 1 else ""
+    lines = [f"{style(printable(diagnostic.location), bold=True)}: {label}: {printable(diagnostic.message)}{times}"]
+    margin = " " * (len(str(position.line)) + 1 if position else 2)
+    if position and position.file.line(position.line).strip():
+        text, before, marked = _excerpt(position)
+        underline = " " * before + style("^" * marked, fg=color, bold=True)
+        lines += [f"{margin}|", f"{position.line} | {text}", f"{margin}| {underline}"]
+    remarks = [*_calls(diagnostic), *diagnostic.notes]
+    if diagnostic.layer and not position and diagnostic.layer not in diagnostic.message:
+        remarks.insert(0, f"in layer {diagnostic.layer}")
+    lines += [f"{margin}= {printable(remark)}" for remark in remarks]
+    return "\n".join([*lines, f"{margin}= {style('help', bold=True)}: {printable(diagnostic.help)}"])
+
+
+def _calls(diagnostic: Diagnostic) -> Iterator[str]:
+    calls = diagnostic.calls
+    for index, call in enumerate(calls):
+        if index < _CALLS_SHOWN - 1 or index == len(calls) - 1:
+            yield f"called from {call.file.path}:{call.line}:{call.column}: {_excerpt(call)[0].strip()}"
+        elif index == _CALLS_SHOWN - 1:
+            yield f"… through {len(calls) - _CALLS_SHOWN} more"
+
+
+def _excerpt(position: Position) -> tuple[str, int, int]:
+    """The line, or the part of a long one around the position, and the cells before and under the mark."""
+    line, at = position.file.line(position.line), position.column - 1
+    start = max(at - _EXCERPT // 3, 0) if len(line) > _EXCERPT else 0
+    stop = start + _EXCERPT
+    end = min(at + position.length, stop)
+    before = "…" * (start > 0) + line[start:at]
+    parts = [printable(part.replace("\t", "→")) for part in (before, line[at:end], line[end:stop].rstrip())]
+    return "".join(parts) + "…" * (stop < len(line)), _cells(parts[0]), max(_cells(parts[1]), 1)
+
+
+def _cells(text: str) -> int:
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -1,0 +1,145 @@
+"""One description of a table, written for a terminal, Markdown or LaTeX; and CSV.
+
+Columns are laid out here because rich's Table wraps or cuts what does not fit, and takes milliseconds for each row.
+"""
+
+from __future__ import annotations
+
+import io
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from click import style
+
+from cnncalc.report import escape
+
+ESSENTIAL = 100
+_GAP = 2
+_SHORTEST_TEXT = 14
+
+
+class Column(NamedTuple):
+    title: str
+    numeric: bool = False
+    importance: int = ESSENTIAL  # on a narrow terminal, the lowest goes first, with all of the same importance
+    color: str | None = None
+    shrinks: bool = False  # holds names or prose, which may be shortened when dropping columns is not enough
+    gap: int = _GAP  # spaces before it
+
+
+class Grid(NamedTuple):
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str]]
+    footer: Sequence[Sequence[str]] = ()
+    title: str = ""
+    notes: Sequence[str] = ()
+
+
+def as_text(grid: Grid, width: int | None) -> str:
+    """With ANSI styles. No number or shape is ever cut; `width` None keeps every column whole."""
+    table = [[escape.printable(cell) for cell in row] for row in (_titles(grid), *grid.rows, *grid.footer)]
+    widths = {index: max(map(_width, cells)) for index, cells in enumerate(zip(*table, strict=True))}
+    notes = [*grid.notes, *(_fit(grid.columns, widths, width) if width else ())]
+
+    def line(row: Sequence[str], colored: bool) -> str:
+        cells = []
+        for index, size in widths.items():
+            column, text = grid.columns[index], _shortened(row[index], size)
+            padding = " " * (size - _width(text))
+            text = style(text, fg=column.color) if colored and column.color and text else text
+            cells.append(" " * (column.gap if cells else 0) + (padding + text if column.numeric else text + padding))
+        return "".join(cells).rstrip()
+
+    rule = style("─" * _total(grid.columns, widths), dim=True)
+    body, footer = table[1 : 1 + len(grid.rows)], table[1 + len(grid.rows) :]
+    lines = [style(part, bold=True) for part in wrapped(grid.title, width)] + [""] * bool(grid.title)
+    lines += [style(line(table[0], False), bold=True), rule, *(line(row, True) for row in body)]
+    lines += [rule] * bool(footer) + [style(line(row, False), bold=True) for row in footer]
+    lines += [""] * bool(notes) + [part for note in notes for part in wrapped(note, width)]
+    return "\n".join(lines)
+
+
+def wrapped(text: str, width: int | None) -> list[str]:
+    """Prose, broken only at spaces."""
+    text = escape.printable(text)
+    return textwrap.wrap(text, width or len(text) + 1, break_long_words=False, break_on_hyphens=False)
+
+
+def _titles(grid: Grid) -> list[str]:
+    return [column.title for column in grid.columns]
+
+
+def _total(columns: Sequence[Column], widths: dict[int, int]) -> int:
+    return sum(size + columns[index].gap for index, size in widths.items()) - columns[next(iter(widths))].gap
+
+
+def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Iterator[str]:
+    """Narrow `widths`, and say what that hid."""
+    hidden = []
+    for importance in sorted({column.importance for column in columns} - {ESSENTIAL}):
+        if _total(columns, widths) > width:
+            for index in [index for index in widths if columns[index].importance == importance]:
+                del widths[index]
+                hidden.append(index)
+    shortened = False
+    for index in sorted((index for index in widths if columns[index].shrinks), key=lambda index: -widths[index]):
+        if (excess := min(_total(columns, widths) - width, widths[index] - _SHORTEST_TEXT)) > 0:
+            widths[index] -= excess
+            shortened = True
+    lost = [columns[index].title for index in sorted(hidden) if columns[index].title] + ["long names"] * shortened
+    if lost:
+        yield f"Use --wide or a wider terminal for: {', '.join(lost)}."
+
+
+def _width(text: str) -> int:
+    if text.isascii() or max(text.translate(_BARS)) < "\u0300":
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+_BARS = dict.fromkeys([*range(0x2580, 0x2590), *map(ord, "…−→–")], " ")
+
+
+def _shortened(text: str, size: int) -> str:
+    """Keeps the end, which tells the layers of one block apart."""
+    if _width(text) <= size:
+        return text
+    head, tail = text[: size // 3], text[-size:]
+    while _width(f"{head}…{tail}") > size:
+        tail = tail[1:]
+    return f"{head}…{tail}"
+
+
+def as_markdown(grid: Grid) -> str:
+    def line(row: Iterable[str], mark: str = "") -> str:
+        return "| " + " | ".join(f"{mark}{escape.markdown(cell)}{mark}" if cell else "" for cell in row) + " |"
+
+    alignment = "|" + "|".join("---:" if column.numeric else ":---" for column in grid.columns) + "|"
+    table = [line(_titles(grid)), alignment, *map(line, grid.rows), *(line(row, "**") for row in grid.footer)]
+    title = [f"**{escape.markdown(grid.title)}**"] if grid.title else []
+    return "\n\n".join([*title, "\n".join(table), *map(escape.markdown, grid.notes)])
+
+
+def as_latex(grid: Grid) -> str:
+    """A `tabular` that needs no package; the title and notes are comments."""
+
+    def lines(rows: Iterable[Sequence[str]]) -> list[str]:
+        return ["  " + " & ".join(map(escape.latex, row)) + r" \\" for row in rows] + [r"  \hline"]
+
+    alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
+    comments = [f"% {escape.latex(text)}" for text in (grid.title, *grid.notes) if text]
+    body = lines([_titles(grid)]) + lines(grid.rows) + (lines(grid.footer) if grid.footer else [])
+    return "\n".join([*comments, rf"\begin{{tabular}}{{{alignment}}}", r"  \hline", *body, r"\end{tabular}"])
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Numbers are written exactly, and None as an empty cell."""
+    import csv
+
+    text = io.StringIO()
+    cells = ([escape.csv_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    return text.getvalue().removesuffix("\n")

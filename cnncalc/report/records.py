@@ -1,0 +1,84 @@
+"""Results as plain data, for JSON and CSV. Shapes are channels first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from cnncalc.analysis import Analysis, LayerFigures
+from cnncalc.diagnostics import Diagnostic
+from cnncalc.shape import Shape, format_sizes
+
+SCHEMA_VERSION = 1
+CSV_HEADER = (
+    *("model", "name", "type", "from", "line", "shape", "params", "buffers", "macs", "flops"),
+    *("activation_bytes", "receptive_field", "jump"),
+)
+
+
+def plain_number(number: int | Fraction) -> float:
+    return number if isinstance(number, int) else float(number)
+
+
+def summary_record(analysis: Analysis, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+    graph = analysis.graph
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "name": graph.name,
+        "path": graph.path,
+        "batch": graph.batch,
+        "dtype": graph.dtype,
+        "inputs": tensor_records(graph.inputs),
+        "layers": [layer_record(layer) for layer in analysis.layers],
+        "outputs": tensor_records(graph.outputs),
+        "totals": analysis.totals._asdict() if graph.complete else None,
+        "diagnostics": [diagnostic_record(diagnostic) for diagnostic in diagnostics],
+    }
+
+
+def tensor_records(shapes: Mapping[str, Shape]) -> list[dict[str, Any]]:
+    return [{"name": name, "shape": shape} for name, shape in shapes.items()]
+
+
+def layer_record(layer: LayerFigures) -> dict[str, Any]:
+    origin = layer.node.origin
+    places = (origin.position, *origin.calls) if origin.position else ()
+    return {
+        "name": layer.name,
+        "type": layer.type,
+        "from": layer.node.sources,
+        # In the model's own file: for an included layer, that is the line of the `include`.
+        "line": next((place.line for place in places if place.file is places[-1].file), None),
+        "shape": layer.shape,
+        "params": layer.params,
+        "buffers": layer.buffers,
+        "macs": layer.macs,
+        "flops": layer.flops,
+        "activation_bytes": layer.activation_bytes,
+        "receptive_field": layer.receptive_field,
+        "jump": layer.jump and [plain_number(jump) for jump in layer.jump],
+    }
+
+
+def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:
+    return {
+        "path": diagnostic.path,
+        "line": diagnostic.line,
+        "column": diagnostic.column,
+        "severity": diagnostic.severity,
+        "rule": diagnostic.rule,
+        "layer": diagnostic.layer,
+        "message": diagnostic.message,
+        "help": diagnostic.help,
+        "notes": diagnostic.notes,
+        "calls": [{"path": call.file.path, "line": call.line, "column": call.column} for call in diagnostic.calls],
+        "count": diagnostic.occurrences,
+    }
+
+
+def summary_csv_rows(analysis: Analysis) -> Iterator[list[object]]:
+    for layer in analysis.layers:
+        record = layer_record(layer) | {"model": analysis.graph.name, "from": " ".join(layer.node.sources)}
+        cells = (record[column] for column in CSV_HEADER)
+        yield [format_sizes(cell, "x") if isinstance(cell, tuple | list) else cell for cell in cells]

@@ -1,0 +1,131 @@
+"""A model's summary as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from cnncalc.analysis import Analysis, Totals
+from cnncalc.analysis.folding import Fold, fitting_depth, fold
+from cnncalc.graph import Graph
+from cnncalc.quantities import format_bytes, format_count
+from cnncalc.report.grid import Column, Grid
+from cnncalc.report.records import plain_number
+from cnncalc.shape import AXIS_NAMES, DTYPE_BYTES, Shape, format_shape, format_sizes, to_layout
+
+SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
+_UNFOLDED_ROWS = 60
+
+
+class View(NamedTuple):
+    depth: int | None = None  # None: as much detail as stays readable
+    sort: str | None = None
+    top: int | None = None
+    bar_width: int = 0  # characters for a share's bar
+
+
+def summary_grid(analysis: Analysis, view: View) -> Grid:
+    graph, layers = analysis.graph, analysis.layers
+    sort = view.sort or ("macs" if view.top else None)
+    depth = view.depth if view.depth is not None else 0 if sort else fitting_depth(layers, _UNFOLDED_ROWS)
+    folds = fold(layers, depth)
+    notes = _total_notes(analysis.totals) if graph.complete else ["No totals: only these layers could be worked out."]
+    if len(folds) < len(layers):
+        folded = f"{len(layers):,} layers are folded into {len(folds):,} rows"
+        notes.append(f"{folded}; --depth {depth + 1} shows more, and --depth 0 all.")
+    if sort:
+        ranked = sorted(folds, key=lambda row: -row.total(SORT_FIGURES[sort]))[: view.top]
+        notes += [f"These are the top {len(ranked)} of {len(folds):,} by {sort}; totals are for all."] * (
+            len(ranked) < len(folds)
+        )
+        folds = ranked
+    totals = analysis.totals if graph.complete else None
+    rows = [] if sort else [_input_row(name, shape, graph) for name, shape in graph.inputs.items()]
+    rows += [_row(each, graph, totals, view.bar_width) for each in folds]
+    footer = [_total_row(totals)] if totals else []
+    return Grid(
+        _columns(graph, view.bar_width), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
+    )
+
+
+def shape_heading(graph: Graph) -> str:
+    """The order of axes in the shapes shown, such as H×W×C."""
+    rank = max(
+        map(len, (*graph.inputs.values(), *(node.shape for node in graph.nodes if len(node.shape) < 5))), default=1
+    )
+    rank = max((len(shape) for shape in graph.inputs.values() if len(shape) > 1), default=rank)
+    if rank not in AXIS_NAMES:
+        return (graph.layout or "channels_last").replace("_", " ")
+    return format_sizes(to_layout(tuple(name[0].upper() for name in AXIS_NAMES[rank]), graph.layout))
+
+
+def _columns(graph: Graph, bar_width: int) -> list[Column]:
+    def share(color: str) -> Column:
+        return Column("" if bar_width else "share", not bar_width, 8, color, gap=1)
+
+    return [
+        Column("layer", shrinks=True),
+        Column("type", importance=6),
+        Column(f"output {shape_heading(graph)}", numeric=True),
+        Column("params", numeric=True),
+        share("cyan"),
+        Column("MACs", numeric=True),
+        share("magenta"),
+        Column("FLOPs", True, 2),
+        Column("memory", True, 3),
+        Column("field", True, 4),
+        Column("jump", True, 1),
+    ]
+
+
+def _input_row(name: str, shape: Shape, graph: Graph) -> list[str]:
+    size = prod(shape) * graph.batch * DTYPE_BYTES[graph.dtype]
+    return [name, "input", format_shape(shape, graph.layout), "", "", "", "", "", format_bytes(size), "", ""]
+
+
+def _row(row: Fold, graph: Graph, totals: Totals | None, bar_width: int) -> list[str]:
+    last, params, macs = row.layers[-1], row.total("params"), row.total("macs")
+    shared = not params and any(layer.node.share or layer.node.tied for layer in row.layers)
+    return [
+        row.name,
+        row.type,
+        format_shape(last.shape, graph.layout),
+        "shared" if shared else f"{params:,}",
+        _share(params, totals.params, bar_width) if totals else "",
+        f"{macs:,}",
+        _share(macs, totals.macs, bar_width) if totals else "",
+        f"{row.total('flops'):,}",
+        format_bytes(row.total("activation_bytes")),
+        _per_axis(last.receptive_field),
+        _per_axis(last.jump and [round(plain_number(jump), 4) for jump in last.jump]),
+    ]
+
+
+def _per_axis(values: Sequence[float] | None) -> str:
+    return format_sizes(values[:1] if len(set(values)) == 1 else values) if values else "–"
+
+
+def _share(part: int, whole: int, bar_width: int) -> str:
+    if not part:
+        return ""
+    percent = f"{part / whole:.0%}" if 200 * part > whole else "<1%"
+    if not bar_width:
+        return percent
+    eighths = max(round(8 * bar_width * part / whole), 1)
+    bar = " ▁▂▃▄▅▆▇█"[eighths] if bar_width == 1 else "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+    return f"{percent:>4}{'' if bar_width == 1 else ' '}{bar}"
+
+
+def _total_row(totals: Totals) -> list[str]:
+    params, macs, flops = (f"{count:,}" for count in (totals.params, totals.macs, totals.flops))
+    return ["total", "", "", params, "", macs, "", flops, format_bytes(totals.activation_bytes), "", ""]
+
+
+def _total_notes(totals: Totals) -> list[str]:
+    buffers = f" and {totals.buffers:,} buffers" if totals.buffers else ""
+    return [
+        f"{format_count(totals.params)} parameters{buffers}, {format_count(totals.macs)} MACs, {totals.flops:,} FLOPs.",
+        f"Memory: weights {format_bytes(totals.weight_bytes)}, activations {format_bytes(totals.activation_bytes)} "
+        f"in all and {format_bytes(totals.peak_bytes)} at the peak.",
+    ]

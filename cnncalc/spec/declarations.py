@@ -1,0 +1,110 @@
+"""The keys and item types that exist only in specs. Expansion turns these into plain layers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from cnncalc.layers import LAYER_TYPES, Dense, Layer, LogSoftmax, PRelu, Softmax
+from cnncalc.layers.activation import Activation
+from cnncalc.layers.arguments import Argument, argument
+
+TOP_LEVEL_KEYS = {
+    "name": "the model's name; by default the file's",
+    "description": "what it is, in a line",
+    "input": "the input's shape, without the batch, or a mapping of names to shapes",
+    "layers": "the network, in execution order",
+    "outputs": "the layers that are its result; by default the last",
+    "layout": "the order of the shapes and axis numbers written in this file",
+    "batch": "samples in a batch; by default 1",
+    "dtype": "the type of weights and activations; by default float32",
+    "vars": "named values, which --set overrides",
+    "blocks": "reusable lists of layers",
+    "expect": "exact assertions about the whole model",
+    "budget": "upper limits on its costs",
+    "ignore": "lint rules switched off for the file",
+    "meta": "anything else; never read",
+}
+ITEM_KEYS = {
+    "name": "by default the type and a counter",
+    "from": "the earlier layers or inputs that it reads; by default `previous`",
+    "repeat": "apply the item this many times in a row; `index` counts from 0",
+    "for": "apply the item once for each row of these equally long lists",
+    "when": "skip the item unless this is true",
+    "expect": "its output shape, or exact `output`, `params`, `macs` and `flops`",
+    "share": "use the weights of that earlier layer or block call",
+    "ignore": "lint rules switched off for this item",
+}
+BLOCK_KEYS = {
+    "args": "its arguments, each with a default or `required`; the short form sets the first",
+    "layers": "what it expands to",
+    "description": "what it is, in a line",
+}
+EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops")
+
+ACTIVATIONS: dict[str, type[Layer]] = {
+    name: layer
+    for name, layer in LAYER_TYPES.items()
+    if (issubclass(layer, Activation) and layer is not PRelu) or layer in (Softmax, LogSoftmax)
+}
+NO_ACTIVATION = ("none", "linear")
+_FUNCTIONS = (*ACTIVATIONS, *NO_ACTIVATION)
+ACTIVATION = Argument("choice", "a function applied afterwards, as a layer of its own", None, choices=_FUNCTIONS)
+LIKE_DOC = "an earlier layer whose spatial size to take"
+
+
+class Fc(Layer):
+    """The textbook's fully connected layer, which takes every value of a volume: `flatten` if needed, then `dense`."""
+
+    type_name = "fc"
+    short_form = "units"
+    takes_activation = True
+
+    units: int = Dense.arguments["units"]  # type: ignore[assignment]
+    bias: bool = Dense.arguments["bias"]  # type: ignore[assignment]
+    in_features: int | None = Dense.arguments["in_features"]  # type: ignore[assignment]
+
+
+class NamedActivation(Layer):
+    """An activation chosen by name, so that a variable can hold it. `none` and `linear` add no layer."""
+
+    type_name = "activation"
+    short_form = "function"
+
+    function: str = argument("choice", "its name", default="none", choices=_FUNCTIONS)
+
+
+ITEM_LAYERS: dict[str, type[Layer]] = LAYER_TYPES | {"fc": Fc, "activation": NamedActivation}
+
+
+class Structure(NamedTuple):
+    """An item that holds other items. Its first key is required, and is the one that the short form sets."""
+
+    doc: str
+    keys: dict[str, str]
+
+
+STRUCTURES = {
+    "group": Structure("Only groups layers, to name or repeat them.", {"layers": "the layers"}),
+    "residual": Structure(
+        "Adds a path to its shortcut.",
+        {
+            "layers": "the main path",
+            "shortcut": "layers on the shortcut; by default none",
+            "skip": "false runs the main path alone",
+        },
+    ),
+    "parallel": Structure(
+        "Runs several lists of layers on one input and merges the results.",
+        {"branches": "lists of layers; an empty one passes the input through", "merge": "concat, add or multiply"},
+    ),
+    "include": Structure(
+        "Inserts another spec.",
+        {
+            "model": "a bundled spec's name, or a path relative to this file",
+            "until": "the last layer to take",
+            "set": "values for its variables",
+            "inline": "true keeps its layers' names as they are, without this item's name before them",
+        },
+    ),
+}
+MERGES = ("concat", "add", "multiply")

@@ -1,0 +1,196 @@
+"""A spec file as read once: its top-level keys, blocks and items."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from cnncalc.diagnostics import Fault, Position, SourceFile, closest
+from cnncalc.limits import MAX_FILE_BYTES
+from cnncalc.spec import slips
+from cnncalc.spec.aliases import AXES, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
+from cnncalc.spec.declarations import BLOCK_KEYS, ITEM_KEYS, TOP_LEVEL_KEYS
+from cnncalc.spec.faults import Faults, Stop
+from cnncalc.spec.items import Block, Item, ItemReader, fields_of, mapping_of
+from cnncalc.spec.keys import Entry, all_entries, keyed, plain, spellings
+from cnncalc.spec.naming import assign_names
+from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree, is_null, parse_tree, written
+
+_TOP_LEVEL = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
+_BLOCK_KEYS = spellings(BLOCK_KEYS, {"args": "arguments params parameters"})
+AXIS_SPELLINGS = spellings(("channels", "depth", "height", "width", "length"), AXES)
+_SMALLEST_SPEC = (
+    "a spec has at least `input: 28x28x1` and, under `layers:`, items such as `- conv: {filters: 8, kernel: 3}`"
+)
+
+
+class Document:
+    def __init__(self, data: bytes, path: str) -> None:
+        self.file = SourceFile(path, data)
+        self.name = os.path.splitext(os.path.basename(path))[0]
+        self.description = ""
+        self.keys: dict[str, Tree] = {}
+        self.inputs: dict[str, Tree | None] = {"input": None}
+        self.variables: dict[str, Entry] = {}
+        self.items: list[Item] = []
+        self.ignore: frozenset[str] = frozenset()
+        self.given_names: set[str] = set()
+        self.has_layers = False  # without them it may be any file, and must not be quoted unasked
+        self._faults = Faults(path)
+        self.reader = ItemReader(self._faults)
+        try:
+            self._read(self._parse())
+        except Stop:
+            self.keys, self.items = {}, []
+        self.diagnostics = self._faults.diagnostics
+
+    def _parse(self) -> Mapping:
+        start = Position(self.file, 1, 1)
+        try:
+            if len(self.file.data) > MAX_FILE_BYTES:
+                message = f"the file is larger than the limit of {MAX_FILE_BYTES // 10**6} MB"
+                raise Fault("limit-exceeded", message, "use `repeat` or blocks for what recurs")
+            try:
+                tree, found = parse_tree(self.file, self.file.data)
+            except yaml.YAMLError as error:
+                from cnncalc.spec.repair import read_broken
+
+                tree, found = read_broken(self.file, error, self._faults)
+        except Fault as fault:
+            raise self._faults.stop(fault) from None
+        for each in found:
+            self._faults.add(each)
+        if not isinstance(tree, Mapping):
+            content = "is empty" if tree is None else "is only a list" if isinstance(tree, Sequence) else "has no keys"
+            raise self._faults.stop(Fault("not-a-spec", f"the file {content}", _SMALLEST_SPEC, start))
+        return tree
+
+    def _read(self, tree: Mapping) -> None:
+        unknown: list[Entry] = []
+
+        def name_of(key: Scalar, value: Tree) -> str | None:
+            if plain(key.text) not in _TOP_LEVEL:
+                unknown.append((key, value))
+            return _TOP_LEVEL.get(plain(key.text))
+
+        entries = keyed(all_entries(tree), name_of, self._faults)
+        self.keys = {name: value for name, (_, value) in entries.items() if not is_null(value)}
+        self.has_layers = "layers" in entries and "input" in entries
+        explained = {self._report_unknown(key, value) for key, value in unknown}
+        for name, example in (
+            ("input", "`input: 28x28x1`"),
+            ("layers", "`layers:` and, under it, items such as `- relu`"),
+        ):
+            value = self.keys.get(name)
+            if (value is None or (isinstance(value, Sequence) and not value.items)) and not explained & {name, "both"}:
+                place = entries[name][0] if name in entries else tree
+                self._faults.add(place.fault("missing-key", f"the spec has no {name}", f"add {example}"))
+        self.name, self.description = self._text("name") or self.name, self._text("description")
+        self.ignore = self.reader.rules(self.keys.get("ignore"))
+        if "input" in self.keys:
+            self.inputs = self._inputs(self.keys["input"])
+        if "vars" in self.keys:
+            self.variables = self._identifiers(
+                mapping_of(self.keys["vars"], "`vars`", "vars: {classes: 10}", self._faults)
+            )
+        if "blocks" in self.keys:
+            self._read_blocks(self.keys["blocks"])
+        if "layers" in self.keys:
+            self.items = self._layers(self.keys["layers"], self.inputs)
+
+    def _report_unknown(self, key: Scalar, value: Tree) -> str | None:
+        """Returns the key that it was meant to be, which then needs no report of its own."""
+        inner = {_TOP_LEVEL.get(plain(each.text)) for each, _ in value.entries} if isinstance(value, Mapping) else set()
+        meant = _TOP_LEVEL.get(closest(plain(key.text), _TOP_LEVEL) or "")
+        if "layers" in inner:
+            meant, help = "both", f"remove the line `{written(key)}:` and move the keys under it to the top level"
+        elif (
+            "layers" not in self.keys
+            and isinstance(value, Sequence)
+            and any(isinstance(each, Mapping) for each in value.items)
+        ):
+            meant, help = "layers", "did you mean `layers`?"
+        elif meant and meant not in self.keys:
+            help = f"did you mean `{meant}`?"
+        else:
+            help = f"move it under `meta:`, which is never read, or remove it; the keys are {', '.join(TOP_LEVEL_KEYS)}"
+        fault = key.fault("unknown-key", f"a spec has no key `{written(key)}`", help)
+        self._faults.add(slips.punctuation(key, value) or fault)
+        return meant
+
+    def _text(self, name: str) -> str:
+        tree = self.keys.get(name)
+        if tree and not isinstance(tree, Scalar):
+            self._faults.add(tree.fault("invalid-value", f"`{name}` must be text", "put it in quotes"))
+        return tree.text.strip() if isinstance(tree, Scalar) else ""
+
+    def _inputs(self, tree: Tree) -> dict[str, Tree | None]:
+        if not isinstance(tree, Mapping):
+            return {"input": tree}
+        axes = [value for key, value in all_entries(tree) if len(key.text) > 1 and plain(key.text) in AXIS_SPELLINGS]
+        letters = all(key.text in AXIS_SPELLINGS for key, _ in all_entries(tree))
+        if letters or (
+            axes and all(isinstance(value, Scalar) and not re.search(r"\d\s*[x×,]\s*\d", value.text) for value in axes)
+        ):
+            return {"input": tree}
+        return {name: value for name, (_, value) in mapping_of(tree, "`inputs`", "", self._faults).items()} or {
+            "input": None
+        }
+
+    def _identifiers(self, entries: dict[str, Entry]) -> dict[str, Entry]:
+        for name, (key, _) in entries.items():
+            if not name.isidentifier() or name in ("index", "in_channels"):
+                help = "use letters, digits and `_`, and neither `index` nor `in_channels`"
+                self._faults.add(key.fault("invalid-value", f"`{written(key)}` can't name a variable", help))
+        return entries
+
+    def _layers(self, tree: Tree, reserved: dict[str, Tree | None]) -> list[Item]:
+        if (
+            isinstance(tree, Mapping)
+            and tree.entries
+            and not (len(tree.entries) == 1 and read_type(tree.entries[0][0].text))
+        ):
+            key, value = tree.entries[0]
+            name = key.text.lstrip("-")
+            typed = isinstance(value, Mapping) and any(plain(each.text) == "type" for each, _ in value.entries)
+            item = f"{{name: {name}, {written(value)[1:]}" if typed else f"{name}: {written(value)}".removesuffix(": ")
+            help = f"start each with a dash and a space, as in `- {item}`"
+            self._faults.add(key.fault("invalid-value", "`layers` must be a list, in execution order", help))
+            return []
+        items = self.reader.items(tree)
+        assign_names(items, reserved, self._faults, self.given_names)
+        return items
+
+    def _read_blocks(self, tree: Tree) -> None:
+        """Declare all blocks before reading any, so that each may call those defined after it."""
+        bodies = []
+        entries = mapping_of(tree, "`blocks`", "blocks: {NAME: {args: …, layers: …}}", self._faults).values()
+        for spelled, (key, value) in keyed(entries, lambda key, _: plain(key.text), self._faults).items():
+            fields = {"layers": (key, value)}
+            if not isinstance(value, Sequence):
+                fields = fields_of(value, f"the block `{written(key)}`", _BLOCK_KEYS, self._faults)
+            block = Block(key.text, dict(self._parameters(fields["args"][1])) if "args" in fields else {})
+            self.reader.blocks[spelled] = block
+            if "layers" in fields:
+                bodies.append((block, fields["layers"][1]))
+            else:
+                help = "list them under `layers:`"
+                self._faults.add(key.fault("missing-key", f"the block `{written(key)}` has no layers", help))
+        for block, body in bodies:
+            block.items = self._layers(body, {"input": None})
+
+    def _parameters(self, tree: Tree) -> Iterator[tuple[str, Tree | None]]:
+        if isinstance(tree, Sequence) and all(isinstance(name, Scalar) for name in tree.items):
+            entries: dict[str, Entry] = {name.text: (name, name) for name in tree.items if isinstance(name, Scalar)}
+        else:
+            entries = mapping_of(tree, "`args`", "args: {filters: required, stride: 1}", self._faults)
+        for name, (key, default) in entries.items():
+            if not name.isidentifier() or ITEM_KEY_SPELLINGS.get(plain(name)) == plain(name):
+                help = f"use letters, digits and `_`, and none of {', '.join(ITEM_KEYS)}, which every item takes"
+                self._faults.add(key.fault("invalid-value", f"`{written(key)}` can't name an argument", help))
+            else:
+                required = default is key or (isinstance(default, Scalar) and default.text == "required")
+                yield name, None if required else default

@@ -1,0 +1,40 @@
+"""Collects the faults of one file or one build."""
+
+from __future__ import annotations
+
+from cnncalc.diagnostics import Diagnostic, Fault, Position
+from cnncalc.graph import NO_ORIGIN, Origin
+from cnncalc.limits import MAX_FAULTS
+
+
+class Stop(Exception):
+    """Nothing more can be read; the reason has been reported."""
+
+
+class Faults:
+    """A fault that comes again at the same place, as in a repeated block, only raises its count."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._found: dict[tuple[str, Position | None, str], Diagnostic] = {}
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return list(self._found.values())
+
+    def add(self, fault: Fault, origin: Origin = NO_ORIGIN, layer: str | None = None) -> None:
+        position = fault.position or origin.position
+        key = (fault.rule, position, "" if layer else fault.message)
+        if known := self._found.get(key):
+            self._found[key] = known._replace(occurrences=known.occurrences + 1)
+            return
+        origin = origin._replace(position=position)
+        if len(self._found) == MAX_FAULTS:
+            message = f"there are more faults than the limit of {MAX_FAULTS}, so reading stops here"
+            self._found[key] = origin.diagnostic(self.path, "limit-exceeded", message, "fix those first")
+            raise Stop
+        self._found[key] = origin.diagnostic(self.path, fault.rule, fault.message, fault.help, layer)
+
+    def stop(self, fault: Fault, origin: Origin = NO_ORIGIN) -> Stop:
+        self.add(fault, origin)
+        return Stop()

@@ -1,0 +1,25 @@
+"""Finds bundled specs, and reads spec files no further than the size limit."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import BinaryIO
+
+from cnncalc.limits import MAX_FILE_BYTES
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+@cache
+def bundled_specs() -> dict[str, str]:
+    """Name → path. A wheel carries `specs/` inside the package, and a checkout beside it."""
+    inside, beside = os.path.join(_PACKAGE, "specs"), os.path.join(os.path.dirname(_PACKAGE), "specs")
+    folder = inside if os.path.isdir(inside) else beside
+    names = sorted(name for name in os.listdir(folder) if name.endswith(".yaml"))
+    return {name.removesuffix(".yaml"): os.path.join(folder, name) for name in names}
+
+
+def read_limited(stream: BinaryIO) -> bytes:
+    """One byte past the limit at most, which is enough to refuse the file."""
+    return stream.read(MAX_FILE_BYTES + 1)

@@ -1,0 +1,71 @@
+"""Gives items their names. It looks at no value, so `--set` renames nothing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from cnncalc.spec.aliases import read_word
+from cnncalc.spec.declarations import MERGES
+from cnncalc.spec.faults import Faults
+from cnncalc.spec.items import Item
+from cnncalc.spec.tree import Scalar, written
+
+_NEED_A_PATH = frozenset(("name", "repeat", "for", "share"))
+
+
+def assign_names(items: list[Item], reserved: Collection[str], faults: Faults, given_names: set[str]) -> None:
+    """Name the items of one scope, and of those inside it. `given_names` collects the names that the file gives."""
+    members = list(_members(items))
+    taken: dict[str, int] = {}
+    for item, is_merge in members:
+        if not is_merge and (tree := item.keys.get("name")):
+            name = tree.text.strip() if isinstance(tree, Scalar) else ""
+            if not name or not name.isprintable():
+                faults.add(tree.fault("invalid-value", f"`{written(tree)}` can't be a name", "use one line of text"))
+            elif name in taken or name in reserved or name == "previous":
+                owner = f"the item on line {taken[name]}" if name in taken else "an input"
+                faults.add(
+                    tree.fault("duplicate-name", f"`{written(tree)}` already means {owner}", "choose another name")
+                )
+            else:
+                item.name, taken[name] = name, tree.line
+    given_names.update(taken)
+    counters: Counter[str] = Counter()
+
+    def next_name(stem: str) -> str:
+        while True:
+            counters[stem] += 1
+            name = f"{stem}{'_' if stem[-1:].isdigit() else ''}{counters[stem]}"
+            if name not in taken and name not in reserved:
+                taken[name] = 0
+                return name
+
+    for item, is_merge in members:
+        if is_merge:
+            item.merge_name = next_name(_merge_stem(item))
+            continue
+        item.name = item.name or next_name(item.spelling.type)
+        if item.bodies and item.spelling.type != "include":
+            inner = Item(item.position, item.spelling)
+            inner.arguments, inner.bodies = item.arguments, item.bodies
+            assign_names([inner], reserved, faults, given_names)
+            item.merge_name = inner.merge_name
+
+
+def _members(items: list[Item]) -> Iterator[tuple[Item, bool]]:
+    """The items named in this scope. A structure with no path of its own gives its contents and then its merge."""
+    for item in items:
+        if item.bodies and item.spelling.type != "include" and not _NEED_A_PATH & item.keys.keys():
+            for body in item.bodies:
+                yield from _members(body)
+            yield item, True
+        else:
+            yield item, False
+
+
+def _merge_stem(item: Item) -> str:
+    if item.spelling.type != "parallel":
+        return "add" if item.spelling.type == "residual" else "group"
+    merge = item.arguments.get("merge")
+    return "concat" if merge is None else (isinstance(merge, Scalar) and read_word(merge.text, MERGES)) or "merge"

@@ -1,0 +1,266 @@
+"""Converts a value by the type of its field, and from the file's order of axes to channels first."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from cnncalc.diagnostics import Fault, suggest
+from cnncalc.layers.arguments import Argument, Padding
+from cnncalc.notation import named_shape, read_bare_shape
+from cnncalc.quantities import parse_quantity
+from cnncalc.shape import AXIS_NAMES, MAX_SIZE, Layout, Shape, from_layout, to_layout
+from cnncalc.spec import slips
+from cnncalc.spec.aliases import read_word
+from cnncalc.spec.document import AXIS_SPELLINGS
+from cnncalc.spec.expressions import is_number, show
+from cnncalc.spec.faults import Faults
+from cnncalc.spec.items import fields_of
+from cnncalc.spec.scope import FileState, Scope, Unknown
+from cnncalc.spec.tree import Mapping, Scalar, Tree
+from cnncalc.spec.values import evaluate, evaluate_word
+
+_ALL_AXES = ("channels", "depth", "height", "width", "length")
+_THOUSANDS = r"[1-9]\d{0,2}(,\d{3})+"
+
+
+class _Mistyped(Exception):
+    """The value is not of the field's kind."""
+
+
+class Field:
+    """What a conversion needs to know. `rank` counts the axes that arrive, and is 0 after a failure."""
+
+    def __init__(self, name: str, declared: Argument, file: FileState, rank: int = 0) -> None:
+        self.name, self.declared, self.file, self.rank = name, declared, file, rank
+
+
+def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults, prefix: str = "") -> Any:
+    """The value before conversion, read as far as its field's kind decides how."""
+    if declared.kind == "shape":
+        return (
+            None
+            if isinstance(tree, Scalar) and evaluate(tree, scope) is None
+            else read_shape(tree, scope, faults, prefix, open_sizes=True)
+        )
+    if declared.kind == "choice":
+        return evaluate_word(tree, scope)
+    value = evaluate(tree, scope)
+    if (
+        declared.kind == "count"
+        and isinstance(value, tuple)
+        and isinstance(tree, Scalar)
+        and re.fullmatch(_THOUSANDS, tree.text)
+    ):
+        return int(tree.text.replace(",", ""))
+    return value
+
+
+def convert(value: Any, field: Field, tree: Tree | None, scope: Scope) -> Any:
+    """Raises a Fault at `tree` unless the value is of the field's kind and within its range."""
+    convert_kind, wanted = _KINDS[field.declared.kind]
+    try:
+        converted = convert_kind(value, field)
+        if problem := field.declared.fault(converted):
+            raise Fault(
+                "limit-exceeded" if "limit" in problem else "invalid-value",
+                f"`{field.name}` {problem}",
+                f"give {wanted}",
+            )
+    except _Mistyped:
+        fault = _mistyped(value, field, wanted, tree, scope)
+    except Fault as raised:
+        fault = raised
+    else:
+        return converted
+    raise fault.at(tree.position if tree else None)
+
+
+def read(tree: Tree | None, name: str, declared: Argument, scope: Scope, faults: Faults) -> Any:
+    """A field that does not depend on the arriving shape; its default if it is absent or None."""
+    value = None if tree is None else read_raw(tree, declared, scope, faults)
+    return declared.default if value is None else convert(value, Field(name, declared, scope.file), tree, scope)
+
+
+def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: Scope) -> Fault:
+    choices = field.declared.choices
+    if isinstance(value, str) and choices:
+        variables = [*scope.local, *scope.file.variables]
+        help = suggest(value, choices, "words")
+        match = suggest(value, variables, "variables")
+        return Fault(
+            "invalid-value",
+            f"`{field.name}` can't be `{show(value)}`",
+            match if match.startswith("did") and not help.startswith("did") else help,
+        )
+    if isinstance(value, str) and isinstance(tree, Scalar) and tree.text == value and field.declared.kind != "flag":
+        return scope.unknown_variable(value)
+    fractions = [each for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Fraction)]
+    if fractions and field.declared.kind not in ("flag", "choice"):
+        help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"
+        return Fault("invalid-value", f"`{field.name}` comes out as {show(value)}, which is not whole", help)
+    wanted = f"one of {', '.join(choices)}" if field.declared.kind in ("choice", "layout") else wanted
+    return Fault("invalid-value", f"`{field.name}` can't be `{show(value)}`", f"give {wanted}")
+
+
+def _whole(value: Any, field: Field | None = None) -> int:
+    if type(value) is not int:
+        raise _Mistyped
+    return value
+
+
+def _number(value: Any, field: Field) -> float:
+    if not is_number(value):
+        raise _Mistyped
+    return float(value)
+
+
+def _flag(value: Any, field: Field) -> bool:
+    if not isinstance(value, bool):
+        raise _Mistyped
+    return value
+
+
+def _choice(value: Any, field: Field) -> str:
+    if isinstance(value, bool) and field.name == "approximate":  # Keras's GELU takes a flag
+        return "tanh" if value else "none"
+    if not isinstance(value, str) or (word := read_word(value, field.declared.choices)) is None:
+        raise _Mistyped
+    return word
+
+
+def _entries(value: Any) -> tuple[Any, ...]:
+    if value == ():
+        raise _Mistyped
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _sizes(value: Any, field: Field) -> Shape:
+    return tuple(map(_whole, _entries(value)))
+
+
+def _ratios(value: Any, field: Field) -> tuple[Fraction, ...]:
+    if not all(map(is_number, _entries(value))):
+        raise _Mistyped
+    return tuple(map(Fraction, _entries(value)))
+
+
+def _padding(value: Any, field: Field) -> Padding:
+    if isinstance(value, str):
+        return _choice(value, field)
+    entries = _entries(value)
+    if field.rank == 2 and len(entries) == 2 and not isinstance(entries[0], tuple):
+        entries = (entries,)  # in 1-D, the pair alone
+    pairs = [entry if isinstance(entry, tuple) else (entry, entry) for entry in entries]
+    if any(len(pair) != 2 for pair in pairs):
+        raise _Mistyped
+    return tuple((_whole(before), _whole(after)) for before, after in pairs)
+
+
+def read_axis(value: Any, field: Field) -> int:
+    name = read_word(value, _ALL_AXES) if isinstance(value, str) else None
+    if name is None and type(value) is not int:
+        raise Fault("invalid-value", f"`{show(value)}` is not an axis", suggest(show(value), _ALL_AXES, "axes"))
+    if name == "channels":
+        return 0
+    if not field.rank:
+        raise Unknown
+    names = AXIS_NAMES.get(field.rank, ("channels",))
+    if name in names:
+        return names.index(name)
+    if name or value == 0 or abs(value) > field.rank:
+        message = "axis 0 is the batch" if value == 0 else f"what arrives here has no axis `{show(value)}`"
+        raise Fault("wrong-rank", message, f"its axes are {', '.join(names)}, or 1 to {field.rank}")
+    place: int = value - 1 if value > 0 else value
+    if field.rank > 1 and field.file.layout is None:
+        first, last = (to_layout(names, layout)[place % len(names)] for layout in ("channels_first", "channels_last"))
+        message = f"axis {value} is the {first} with channels first, but the {last} with channels last"
+        raise Fault("ambiguous-axis", message, f"write `{first}` or `{last}`, or declare the file's `layout`")
+    return to_layout(tuple(range(field.rank)), field.file.layout)[place]
+
+
+def _axes(value: Any, field: Field) -> tuple[int, ...]:
+    return tuple(read_axis(entry, field) for entry in _entries(value))
+
+
+def _order(value: Any, field: Field) -> tuple[int, ...]:
+    entries = _entries(value)
+    if len(entries) > 1 and field.file.layout is None:
+        message = "which axis becomes the channels depends on the file's layout"
+        raise Fault("ambiguous-axis", message, "add `layout: channels_first` or `layout: channels_last`")
+    with_batch = entries[0] in (0, "batch") and len(entries) != field.rank
+    return from_layout(_axes(entries[1:] if with_batch else entries, field), field.file.layout)
+
+
+_KINDS: dict[str, tuple[Callable[[Any, Field], Any], str]] = {
+    "count": (_whole, "one whole number from 1 to 2^31"),
+    "index": (_whole, "one whole number"),
+    "number": (_number, "a number"),
+    "flag": (_flag, "true or false"),
+    "choice": (_choice, "a word"),
+    "layout": (_choice, "a word"),
+    "sizes": (_sizes, "a whole number from 1, or one for each spatial axis"),
+    "offsets": (_sizes, "a whole number from 0, or one for each spatial axis"),
+    "ratios": (_ratios, "a number above 0, or one for each spatial axis"),
+    "padding": (_padding, "a whole number from 0, one for each spatial axis, or a [before, after] pair for each"),
+    "axis": (read_axis, "an axis, such as `channels`"),
+    "axes": (_axes, "a list of axes"),
+    "order": (_order, "a list of all axes"),
+    "shape": (lambda shape, field: shape, "a shape"),
+}
+
+
+def read_shape(tree: Tree, scope: Scope, faults: Faults, prefix: str, open_sizes: bool = False) -> Shape:
+    """A shape in any notation. The first one whose order is evident settles the file's layout."""
+    try:
+        if isinstance(tree, Mapping):
+            before = len(faults.diagnostics)
+            entries = fields_of(tree, "a shape", AXIS_SPELLINGS, faults)
+            if len(entries) < len(tree.entries) or len(faults.diagnostics) > before:
+                raise Unknown
+            sizes = {axis: _size(evaluate(value, scope), open_sizes, scope) for axis, (_, value) in entries.items()}
+            return named_shape(sizes)
+        if fault := slips.arithmetic("shape", tree):
+            raise fault
+        value = evaluate(tree, scope)
+        bare = value if isinstance(value, tuple) else (value,)
+        bare = tuple(
+            _size(size, open_sizes, scope)
+            for size in (bare[1:] if bare[:1] == (None,) and bare[1:] else bare or [None])
+        )
+        shape, layout = read_bare_shape(bare, scope.file.layout, scope.file.layout_declared, prefix)
+    except Fault as fault:
+        raise fault.at(tree.position) from None
+    scope.file.layout = layout
+    return shape
+
+
+def _size(value: Any, open_sizes: bool, scope: Scope) -> int:
+    if type(value) is int and value > MAX_SIZE:
+        raise Fault("limit-exceeded", f"the size {value:,} is over the limit of 2^31", "make it smaller")
+    if type(value) is int and (value > 0 or (open_sizes and value == -1)):
+        return value
+    if isinstance(value, str) and scope.file.variables:
+        raise scope.unknown_variable(value)
+    message = f"`{show(value)}` can't be a size in a shape"
+    raise Fault("invalid-value", message, "write whole numbers from 1, without the batch, as in `224x224x3`")
+
+
+def read_quantity(tree: Tree, scope: Scope, memory: bool = False) -> int:
+    """A count or an amount of memory, with a unit or as an expression."""
+    try:
+        return parse_quantity(tree.text if isinstance(tree, Scalar) else "…", memory)
+    except Fault as fault:
+        fault.position = tree.position
+        if isinstance(tree, Scalar) and re.fullmatch(r"[\d.,_ ]+[A-Za-z]*", tree.text):
+            raise
+        value = evaluate(tree, scope)
+        if type(value) is not int or value < 0:
+            raise
+        return value
+
+
+def file_layout(file: FileState) -> Layout:
+    return file.layout or "channels_first"
