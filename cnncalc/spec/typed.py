@@ -15,11 +15,11 @@ from cnncalc.shape import AXIS_NAMES, MAX_SIZE, Layout, Shape, from_layout, to_l
 from cnncalc.spec import slips
 from cnncalc.spec.aliases import read_word
 from cnncalc.spec.document import AXIS_SPELLINGS
-from cnncalc.spec.expressions import is_number, show
+from cnncalc.spec.expressions import as_list, is_number, show
 from cnncalc.spec.faults import Faults
 from cnncalc.spec.items import fields_of
 from cnncalc.spec.scope import FileState, Scope, Unknown
-from cnncalc.spec.tree import Mapping, Scalar, Tree
+from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree
 from cnncalc.spec.values import evaluate, evaluate_word
 
 _ALL_AXES = ("channels", "depth", "height", "width", "length")
@@ -45,8 +45,8 @@ def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults, prefi
             if isinstance(tree, Scalar) and evaluate(tree, scope) is None
             else read_shape(tree, scope, faults, prefix, open_sizes=True)
         )
-    if declared.kind == "choice":
-        return evaluate_word(tree, scope)
+    if declared.kind in ("choice", "axis", "axes", "order"):
+        return _words(tree, declared.choices or _ALL_AXES, scope)
     value = evaluate(tree, scope)
     if (
         declared.kind == "count"
@@ -56,6 +56,14 @@ def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults, prefi
     ):
         return int(tree.text.replace(",", ""))
     return value
+
+
+def _words(tree: Tree, words: tuple[str, ...], scope: Scope) -> Any:
+    """A variable that holds a number does not hide one of the field's words, as `width: 2` would `axis: width`."""
+    if isinstance(tree, Sequence):
+        return as_list([_words(item, words, scope) for item in tree.items])
+    value = evaluate_word(tree, scope)
+    return tree.text if isinstance(tree, Scalar) and tree.text in words and not isinstance(value, str) else value
 
 
 def convert(value: Any, field: Field, tree: Tree | None, scope: Scope) -> Any:
