@@ -5,12 +5,12 @@ from __future__ import annotations
 from math import prod
 
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, Shapes
+from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, following
 from cnncalc.shape import Shape
 
-REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp")
+REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp", "argmax", "argmin")
 
 
 class Reduce(Layer):
@@ -29,6 +29,8 @@ class Reduce(Layer):
 
     def output_shape(self, inputs: Shapes) -> Shape:
         check_axes(self.axes, inputs[0])
+        if self.op.startswith("arg") and len(self.axes) != 1:
+            raise LayerError("invalid-value", f"{{name}} takes the {self.op} of several axes", "give one axis")
         return tuple(1 if axis is None else inputs[0][axis] for axis in self._kept(len(inputs[0])))
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:

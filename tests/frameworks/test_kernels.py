@@ -215,6 +215,8 @@ def reduce_layer(layer, x):
         "l1": lambda x, axes, keep: torch.linalg.vector_norm(x, 1, axes, keep),
         "l2": lambda x, axes, keep: torch.linalg.vector_norm(x, 2, axes, keep),
         "sum_square": lambda x, axes, keep: x.square().sum(axes, keep),
+        "argmax": lambda x, axes, keep: x.argmax(axes[0], keep).float(),
+        "argmin": lambda x, axes, keep: x.argmin(axes[0], keep).float(),
     }
     result = (functions.get(layer.op) or getattr(torch, layer.op))(x, axes, True)
     result = result if layer.keepdims else result.squeeze(axes)

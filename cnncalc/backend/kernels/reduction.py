@@ -53,6 +53,8 @@ _REDUCTIONS: dict[str, Callable[[Array, Axes], Array]] = {
     "l2": lambda tensor, axes: np.sqrt(_sum_square(tensor, axes)),
     "sum_square": _sum_square,
     "logsumexp": _logsumexp,
+    "argmax": lambda tensor, axes: tensor.argmax(axes[0], keepdims=True).astype(np.float32),
+    "argmin": lambda tensor, axes: tensor.argmin(axes[0], keepdims=True).astype(np.float32),
 }
 
 

@@ -24,6 +24,8 @@ _REDUCTIONS = {
     "l2": "torch.linalg.vector_norm({{0}}, {})",
     "sum_square": "{{0}}.square().sum({})",
     "logsumexp": "{{0}}.logsumexp({})",
+    "argmax": "{{0}}.argmax({}).float()",
+    "argmin": "{{0}}.argmin({}).float()",
 }
 
 
