@@ -1,0 +1,56 @@
+"""Runs one step: as layers if it has data to work on, and otherwise as arithmetic on constants."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+
+from cnncalc.diagnostics import Fault
+from cnncalc.interop.onnx.call import Call
+from cnncalc.interop.onnx.folding import FOLDED, fold, measure
+from cnncalc.interop.onnx.operators import OPERATORS
+from cnncalc.interop.onnx.operators.elementwise import join
+from cnncalc.interop.onnx.values import Tensor, Value, invalid
+
+MEASURING = ("Shape", "Size")
+PASSING = ("Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+# These count even if they work on constants, as on a grid of positions; but a product of weights alone is a weight.
+CONVOLUTIONS = ("Conv", "ConvTranspose")
+COSTLY = (*CONVOLUTIONS, "MatMul", "Gemm")
+_CONTROL_FLOW = ("If", "Loop", "Scan")
+# What unpacking and NumPy raise for the wrong number, size or type of inputs and attributes.
+_MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class NoTranslation(Fault):
+    def __init__(self, op: str) -> None:
+        self.what = f"{op}, which is control flow" if op in _CONTROL_FLOW else op
+        super().__init__("unsupported-op", f"has no translation: {self.what}", "use `--until LAYER`")
+
+
+def run(call: Call, costly: Container[str] = COSTLY) -> Sequence[Value]:
+    try:
+        return _run(call, costly)
+    except _MALFORMED:
+        raise invalid(f"has inputs or attributes that ONNX's {call.step.op} does not allow") from None
+
+
+def _run(call: Call, costly: Container[str]) -> Sequence[Value]:
+    op = call.step.op
+    if op in MEASURING:
+        return measure(call)
+    if not any(isinstance(value, Tensor) for value in (call.inputs[:1] if op in PASSING else call.inputs)):
+        if op not in OPERATORS and op not in FOLDED:
+            raise NoTranslation(op)
+        if op not in costly:
+            return fold(call)
+        call.inputs = [call.tensor(), *call.inputs[1:]]
+    if op in PASSING:
+        return [call.tensor()]
+    if op not in OPERATORS:
+        raise NoTranslation(op)
+    result = OPERATORS[op].translate(call)
+    if isinstance(result, list):
+        return result
+    for tail_op, const in call.tail:
+        result = join(call, tail_op, [result, const], tail_op.lower())
+    return [result]
