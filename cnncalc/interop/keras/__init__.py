@@ -1,0 +1,1 @@
+"""Keras models: read from their config without Keras, and written as source."""

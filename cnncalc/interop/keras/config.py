@@ -1,0 +1,199 @@
+"""A model's JSON, from Keras 2 or 3, as one form: calls of layers in an order in which they can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from cnncalc.interop.keras.fields import Fields, Malformed, is_integer, over_limit
+from cnncalc.interop.keras.values import Reference, decode, leaves
+from cnncalc.limits import MAX_ITEMS, MAX_NESTING
+from cnncalc.overrides import DeclaredShape
+
+_KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
+
+Inputs = dict[str, DeclaredShape | None]  # in Keras's axis order; None where the model was never built
+
+
+class Definition(NamedTuple):
+    """A layer, an operation or a nested model, which may be called several times."""
+
+    kind: str  # its class, or the function that Keras 2 wrapped
+    name: str
+    config: dict[str, Any]
+    module: str | None  # empty for a class of the user's, and None where the format does not record it
+    identity: object  # equal for definitions that are one object in Keras, and so share their weights
+    model: Model | None
+
+
+class Step(NamedTuple):
+    definition: Definition
+    call: int  # counts the calls of its definition, as a `Reference` does
+    arguments: list[Any]
+    keywords: dict[str, Any]
+
+
+class Model(NamedTuple):
+    inputs: Inputs
+    steps: list[Step]
+    outputs: list[Reference]
+    size: int  # calls, with those of nested models
+    keras_2: bool
+
+
+def read_definition(entry: object, depth: int = 0) -> Definition:
+    if depth > MAX_NESTING:
+        raise over_limit(f"{MAX_NESTING} levels of nesting")
+    if not isinstance(entry, dict):
+        raise Malformed("a layer or model is not a mapping")
+    fields = Fields(entry, "a layer or model")
+    kind = fields.text("class_name")
+    early_sequential = kind == "Sequential" and isinstance(entry.get("config"), list)
+    config = {"layers": entry["config"]} if early_sequential else fields.mapping("config")
+    name = fields.text("name", "") or Fields(config, kind).text("name", "") or kind.lower()
+    module = fields.text("module", "") if "module" in entry else None
+    if module and module.partition(".")[0] not in _KERAS_PACKAGES:
+        module = ""
+    model = None
+    if "input_layers" in config:
+        model = _functional(Fields(config, name), depth + 1)
+    elif kind in ("Sequential", "Pipeline") and module != "":
+        model = _sequential(Fields(config, name), fields.mapping("build_config", {}), depth + 1)
+    shared = fields.get("shared_object_id", None)
+    return Definition(kind, name, config, module, shared if isinstance(shared, int) else object(), model)
+
+
+def definitions(model: Model) -> Iterator[Definition]:
+    """Every layer, including those of nested models."""
+    models = [model]
+    for each in models:
+        for definition in {step.definition.name: step.definition for step in each.steps}.values():
+            yield definition
+            if definition.model:
+                models.append(definition.model)
+
+
+def _declared_shape(config: dict[str, Any], owner: str) -> DeclaredShape | None:
+    key = "batch_shape|batch_input_shape|build_input_shape|input_shape"
+    fields = Fields(config, owner)
+    shape = decode(fields.get(key, None))
+    if shape is None:
+        return None
+    if not isinstance(shape, list) or not all(size is None or is_integer(size) for size in shape):
+        raise fields.wrong(key, "a shape")
+    if any(size is not None and size < 1 for size in shape[1:]):
+        raise fields.wrong(key, "made of sizes from 1")
+    return tuple(shape[1:])
+
+
+def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: Iterable[Definition]) -> Model:
+    size = sum(step.definition.model.size + 1 if step.definition.model else 1 for step in steps)
+    if size > MAX_ITEMS:
+        raise over_limit(f"{MAX_ITEMS:,} layer calls")
+    return Model(inputs, steps, outputs, size, any("batch_input_shape" in layer.config for layer in layers))
+
+
+def _sequential(fields: Fields, build_config: dict[str, Any], depth: int) -> Model:
+    layers = [read_definition(entry, depth) for entry in fields.entries("layers")]
+    shapes = [_declared_shape(layer.config, layer.name) for layer in layers[:1]]
+    shapes += [_declared_shape(config, fields.owner) for config in (dict(fields.values), build_config)]
+    if layers and layers[0].model:
+        shapes += layers[0].model.inputs.values()
+    has_input = bool(layers) and layers[0].kind == "InputLayer"
+    name = layers[0].name if has_input else "input"
+    last, steps = Reference(name, 0, 0), []
+    earlier: dict[str, Step] = {}
+    for layer in layers[has_input:]:
+        step = Step(layer, int(layer.name == name), [last], {})
+        if before := earlier.get(layer.name):  # a layer that is added twice is listed twice
+            if before.definition.config != layer.config:
+                raise Malformed(f"{fields.owner} has two layers named {layer.name}")
+            step = step._replace(definition=before.definition, call=before.call + 1)
+        earlier[layer.name] = step
+        steps.append(step)
+        last = Reference(layer.name, step.call, 0)
+    return _model({name: next((shape for shape in shapes if shape is not None), None)}, steps, [last], layers)
+
+
+def _functional(fields: Fields, depth: int) -> Model:
+    layers: dict[str, Definition] = {}
+    steps = []
+    keras_3 = False
+    for entry in fields.entries("layers"):
+        layer = read_definition(entry, depth)
+        if layers.setdefault(layer.name, layer) is not layer:
+            raise Malformed(f"{fields.owner} has two layers named {layer.name}")
+        for call, node in enumerate(Fields(entry, layer.name).entries("inbound_nodes", [])):
+            keras_3 |= isinstance(node, dict) and "args" in node
+            steps.append(Step(layer, call, *_call_arguments(node, layer.name)))
+    inputs: Inputs = {}
+    for source in _references(fields, "input_layers"):
+        if source.layer not in layers:
+            raise Malformed(f"{fields.owner} has no layer for its input {source.layer}")
+        inputs[source.layer] = _declared_shape(layers[source.layer].config, source.layer)
+    outputs = _references(fields, "output_layers")
+    if nested := {name: layer for name, layer in layers.items() if layer.model}:
+        _count_calls_from_zero(steps, outputs, nested, keras_3)
+    return _model(inputs, _in_running_order(steps, inputs, outputs), outputs, layers.values())
+
+
+def _call_arguments(node: object, owner: str) -> tuple[list[Any], dict[str, Any]]:
+    if isinstance(node, dict) and "args" in node:
+        fields = Fields(node, f"a call of {owner}")
+        return decode(fields.entries("args")), decode(fields.mapping("kwargs", {}))
+    # Keras 2 lists [layer, call, output, keywords] for each input; a lone entry is not always put in a list.
+    keywords: dict[str, Any] = {}
+    inputs = decode(node, keywords)
+    return [inputs], keywords
+
+
+def _references(fields: Fields, key: str) -> list[Reference]:
+    found = list(leaves(decode(fields.get(key), {})))
+    if not found or not all(isinstance(entry, Reference) for entry in found):
+        raise fields.wrong(key, "a list of layers")
+    return found
+
+
+def sources(step: Step) -> list[Reference]:
+    return [leaf for leaf in leaves([step.arguments, step.keywords]) if isinstance(leaf, Reference)]
+
+
+def _count_calls_from_zero(
+    steps: list[Step], outputs: list[Reference], nested: dict[str, Definition], keras_3: bool
+) -> None:
+    """Keras counts a nested model's own making as its call 0: Keras 3 among the outputs only, and Keras 2 everywhere,
+    for some kinds of model. Since every saved call is used, the lowest number shows which."""
+    if keras_3:
+        shifted = [each for each in outputs if each.layer in nested and "input_layers" in nested[each.layer].config]
+    else:
+        used = [*outputs, *(source for step in steps for source in sources(step))]
+        from_one = nested.keys() - {each.layer for each in used if each.call == 0}
+        shifted = [each for each in used if each.layer in from_one]
+    for each in shifted:
+        each.call = max(each.call - 1, 0)
+
+
+def _in_running_order(steps: list[Step], inputs: Inputs, outputs: list[Reference]) -> list[Step]:
+    """The file's order, except that a shared layer's later calls wait for their inputs."""
+    by_key = {(step.definition.name, step.call): step for step in steps}
+    done = {(name, 0) for name in inputs}
+    started = set()
+    ordered = []
+    firsts = [key for key in by_key if key[1] == 0]
+    waiting = [*firsts, *((each.layer, each.call) for each in outputs), *by_key][::-1]
+    while waiting:
+        key = waiting.pop()
+        if key in done:
+            continue
+        if key not in by_key:
+            raise Malformed(f"the model uses an output of {key[0]} that it never makes")
+        missing = [needed for each in sources(by_key[key]) if (needed := (each.layer, each.call)) not in done]
+        if not missing:
+            done.add(key)
+            ordered.append(by_key[key])
+        elif key in started:
+            raise Malformed(f"{key[0]} depends on its own output")
+        else:
+            started.add(key)
+            waiting += [key, *reversed(missing)]
+    return ordered

@@ -1,0 +1,144 @@
+"""Runs a model's calls through their translations, going into nested models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cnncalc.diagnostics import Diagnostic
+from cnncalc.graph import Graph
+from cnncalc.interop.keras.call import Assembly, Call, Failed, Tensor
+from cnncalc.interop.keras.config import Definition, Model, Step, sources
+from cnncalc.interop.keras.fields import Malformed
+from cnncalc.interop.keras.translations import normalized, translate, translation_of
+from cnncalc.interop.keras.values import Reference, leaves
+from cnncalc.shape import format_sizes
+
+Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
+_LISTED_NAMES = 3
+
+
+def node_name(name: str) -> str:
+    """Dots are for levels, and Keras 2 has names like `tf.math.multiply`."""
+    return name.replace(".", "_")
+
+
+class Inliner:
+    """A call that can't be worked out gives one tensor that has no shape in the builder."""
+
+    def __init__(self, assembly: Assembly) -> None:
+        self.assembly, self.builder = assembly, assembly.builder
+        self.unsupported: dict[str, Definition] = {}
+        self.checks_shapes = not assembly.resized
+
+    def run(self, model: Model, inputs: Sequence[Tensor], prefix: str) -> list[Tensor]:
+        made: Outputs = {(name, 0): [x] for name, x in zip(model.inputs, inputs, strict=True)}
+        for step in model.steps:
+            layer = step.definition
+            name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
+            given = [self._fetch(source, made) for source in sources(step)]
+            try:
+                outputs = self._call(step, name, given)
+            except Malformed as fault:
+                name = self.builder.unique(name)
+                self.builder.report(fault.rule, fault.message, fault.help, name)
+                outputs = [self._unknown(name, given)]
+            except Failed:
+                outputs = [Tensor(next(reversed(self.builder.needs)), ())]
+            made[layer.name, step.call] = outputs
+        return [self._fetch(output, made) for output in model.outputs]
+
+    def _call(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
+        arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
+        if model := step.definition.model:
+            return self.run(model, _model_inputs(model, arguments or keywords, name), f"{name}.")
+        definition = normalized(step.definition)
+        if translation_of(definition) is None:
+            self.unsupported[name] = definition
+            self.builder.report("unsupported-op", "", "", name)  # `finish` words these together
+        elif all(x.name in self.builder.shapes for x in given):
+            return translate(Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords))
+        return [self._unknown(name, given)]
+
+    def _unknown(self, name: str, given: Sequence[Tensor]) -> Tensor:
+        return Tensor(self.builder.add_unknown(name, tuple(x.name for x in given)), ())
+
+    def _fetch(self, source: Reference, made: Outputs) -> Tensor:
+        outputs = made[source.layer, source.call]
+        if source.output < len(outputs):
+            self._cross_check(outputs[source.output], source.recorded)
+            return outputs[source.output]
+        if outputs[0].name not in self.builder.shapes:
+            return outputs[0]
+        name = self.builder.unique(f"{node_name(source.layer)}.{source.output}")
+        fault = Malformed(f"the model uses output {source.output + 1} of {source.layer}, which has {len(outputs)}")
+        self.builder.report(fault.rule, fault.message, fault.help, name)
+        return self._unknown(name, outputs)
+
+    def _cross_check(self, x: Tensor, recorded: object) -> None:
+        """Only the first difference is reported, since the rest follow from it."""
+        if not (self.checks_shapes and isinstance(recorded, list) and x.name in self.builder.shapes):
+            return
+        sizes = recorded[1:]
+        if len(sizes) != len(x.shape) or any(old not in (None, new) for old, new in zip(sizes, x.shape, strict=True)):
+            self.checks_shapes = False
+            message = f"{x.name} gives {format_sizes(x.shape)}, but the file says {format_sizes(sizes)}"
+            help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
+            self.builder.report("stored-shape", message, help, x.name, severity="warning")
+
+    def finish(self, outputs: Sequence[Tensor], dtype: str) -> Graph:
+        graph = self.builder.finish([x.name for x in outputs], dtype=dtype)
+        unread = [each for each in graph.diagnostics if not each.message]
+        if not unread:
+            return graph
+        return graph._replace(
+            diagnostics=[self._listing(unread), *(each for each in graph.diagnostics if each.message)]
+        )
+
+    def _listing(self, unread: list[Diagnostic]) -> Diagnostic:
+        names_by_kind: dict[str, list[str]] = {}
+        has_code = False
+        for name in (str(each.layer) for each in unread):
+            definition = self.unsupported[name]
+            custom = definition.module == ""
+            names_by_kind.setdefault(f"the custom layer {definition.kind}" if custom else definition.kind, []).append(
+                name
+            )
+            has_code |= custom or definition.kind == "Lambda"
+        listing = ", ".join(
+            f"{kind} ({', '.join(names[:_LISTED_NAMES])}{', …' if names[_LISTED_NAMES:] else ''})"
+            for kind, names in names_by_kind.items()
+        )
+        help = "use `--until LAYER` for the part before, or describe the network in a spec"
+        if has_code:
+            help = f"code in a model file is never run: rewrite it with Keras's own layers or `keras.ops`; or {help}"
+        return unread[0]._replace(message=f"cnncalc can't read {listing}", help=help)
+
+
+def _filled(value: Any, tensors: Iterator[Tensor]) -> Any:
+    """`value` with a tensor for each reference, in the order of `leaves`. Decoding has bounded its depth."""
+    if isinstance(value, list):
+        return [_filled(entry, tensors) for entry in value]
+    if isinstance(value, dict):
+        return {key: _filled(value[key], tensors) for key in sorted(value)}
+    return next(tensors) if isinstance(value, Reference) else value
+
+
+def _model_inputs(model: Model, arguments: list[Any] | dict[str, Any], name: str) -> list[Tensor]:
+    given = arguments[0] if isinstance(arguments, list) else arguments.get("inputs")
+    if isinstance(given, dict) and given.keys() == model.inputs.keys():
+        given = [given[key] for key in model.inputs]
+    tensors = [leaf for leaf in leaves(given) if isinstance(leaf, Tensor)]
+    if len(tensors) != len(model.inputs):
+        raise Malformed(f"{name} has {len(model.inputs)} inputs, but is given {len(tensors)}")
+    return tensors
+
+
+def _with_constants(definition: Definition, arguments: list[Any]) -> list[Any]:
+    """Until 2.3, Keras kept an operation's constant arguments apart, by their index."""
+    constants = definition.config.get("constants")
+    if not isinstance(constants, dict):
+        return arguments
+    tensors = list(leaves(arguments))
+    count = len(tensors) + len(constants)
+    return [tensors.pop(0) if tensors and str(at) not in constants else constants.get(str(at)) for at in range(count)]

@@ -1,0 +1,92 @@
+"""Reads `.keras`, HDF5 and `to_json()` files of Keras 2 and 3. Only their JSON is looked at; nothing in them runs."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+
+from cnncalc.diagnostics import Diagnostic, ModelError
+from cnncalc.graph import Builder, Graph, Source
+from cnncalc.interop.keras.call import Assembly, Tensor
+from cnncalc.interop.keras.config import Model, definitions, read_definition
+from cnncalc.interop.keras.fields import Malformed, over_limit
+from cnncalc.interop.keras.files import config_text
+from cnncalc.interop.keras.inlining import Inliner, node_name
+from cnncalc.interop.keras.translations import policy
+from cnncalc.limits import MAX_FILE_BYTES, MAX_NESTING
+from cnncalc.overrides import Overrides, resolve_inputs
+from cnncalc.shape import DTYPE_BYTES, Layout, from_layout, to_layout
+
+
+def read(path: str) -> Source:
+    """A `.keras` archive or an HDF5 file."""
+    try:
+        return read_json(config_text(path), path)
+    except Malformed as fault:
+        raise _unreadable(fault, path) from None
+
+
+def read_json(data: bytes, path: str) -> Source:
+    """The text of `model.to_json()`."""
+    try:
+        return KerasSource(_parse(data), path)
+    except Malformed as fault:
+        raise _unreadable(fault, path) from None
+
+
+def _unreadable(fault: Malformed, path: str) -> ModelError:
+    return ModelError([Diagnostic(fault.rule, fault.message, fault.help, path)])
+
+
+def _parse(data: bytes) -> Model:
+    if len(data) > MAX_FILE_BYTES:
+        raise over_limit(f"{MAX_FILE_BYTES // 10**6} MB for its config")
+    try:
+        top = read_definition(json.loads(data))
+    except ValueError:
+        raise Malformed("the model's config is not valid JSON; it may be cut short") from None
+    except RecursionError:
+        raise over_limit(f"{MAX_NESTING} levels of nesting") from None
+    if top.model is None:
+        raise Malformed(
+            f"this is a {top.kind} with no list of layers; a subclassed model keeps its layers in Python code",
+            "save it as a Functional model: `x = keras.Input(shape)`, then `keras.Model(x, model.call(x))`",
+        )
+    return top.model
+
+
+class KerasSource:
+    def __init__(self, model: Model, path: str) -> None:
+        self.model, self.path = model, path
+        self.name = os.path.splitext(os.path.basename(path))[0]
+        found = list(definitions(model))
+        # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.
+        formats = [each.config.get("data_format") for each in found if not each.kind.startswith(("Flatten", "Random"))]
+        first = formats.count("channels_first") > formats.count("channels_last")
+        self.layout: Layout = "channels_first" if first else "channels_last"
+        self.keras_2 = model.keras_2 or any(each.model and each.model.keras_2 for each in found)
+        # Mixed precision keeps its weights in float32.
+        dtypes = Counter(policy(each) for each in found if "use_bias" in each.config)
+        self.dtype = next((name for name, _ in dtypes.most_common(1) if name in DTYPE_BYTES), "float32")
+
+    def build(self, overrides: Overrides) -> Graph:
+        builder = Builder(self.name, self.path, overrides, self.layout)
+        declared = {
+            node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
+            for name, shape in self.model.inputs.items()
+        }
+        shapes = resolve_inputs(declared, overrides.inputs, self.layout, layout_declared=False)
+        inputs = []
+        for name, given in self.model.inputs.items():
+            shape = shapes[node_name(name)]
+            scalar = given == () and shape == (1,)
+            name = builder.add_input(builder.unique(node_name(name)), shape)
+            inputs.append(Tensor(name, () if scalar else to_layout(shape, self.layout)))
+        resized = any(
+            size not in (None, new) or len(shape) != len(shapes[name])
+            for name, shape in declared.items()
+            for size, new in zip(shape, shapes[name], strict=False)
+        )
+        inliner = Inliner(Assembly(builder, self.layout, self.keras_2, resized, {}))
+        return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype)
