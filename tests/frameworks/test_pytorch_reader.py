@@ -98,6 +98,7 @@ FUNCTIONS = {
     "repeat": lambda x: x.repeat(1, 2, 1, 3).repeat_interleave(2, dim=2),
     "statistics": lambda x: (x - x.mean(1, True)) / x.std(1, keepdim=True) + x.var((2, 3), False, True),
     "norms": lambda x: F.normalize(x, dim=1) + x.norm(1, dim=2, keepdim=True) + F.rms_norm(x, (12,)),
+    "labels": lambda x: x.argmax(1).float(),
     "one value": lambda x: x.flatten(1).sum(1).view(-1, 1),
     "squeeze": lambda x: F.adaptive_max_pool2d(x, 1).squeeze(-1).squeeze(2),
     "shuffle": lambda x: x.view(x.size(0), 2, 2, 10, 12).transpose(1, 2).contiguous().view(x.size(0), -1, 10, 12),
@@ -219,7 +220,7 @@ MODULES = {
     ),
     "each frame": lambda: Net(frames, conv=nn.Conv2d(1, 3, 3, 2, 1), norm=nn.BatchNorm2d(3)),
     "written for one sample": lambda: Net(lambda net, x: net.fc(x.view(1, -1)), fc=nn.Linear(480, 3)),
-    "branch on a constant": lambda: Net(lambda _, x: x.relu() if torch.arange(3).sum().item() == 3 else x.argmax(1)),
+    "branch on a constant": lambda: Net(lambda _, x: x.relu() if torch.arange(3).sum().item() == 3 else x.sort()[0]),
 }
 
 

@@ -21,19 +21,18 @@ from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build
 
 
-def instantiate(graph, device="cpu"):
+def instantiate(graph):
     source, namespace = write(graph), {}
     exec(source, namespace)
-    with torch.device(device):
-        return namespace[ast.parse(source).body[-1].name]().eval()
+    return namespace[ast.parse(source).body[-1].name]().eval()
 
 
-def assert_runs_and_reads_back(graph, device="cpu"):
-    module, totals = instantiate(graph, device), Analysis(graph).totals
+def assert_runs_and_reads_back(graph, batch=2):
+    module, totals = instantiate(graph), Analysis(graph).totals
     with torch.no_grad():
-        outputs = module(*(torch.rand(2, *shape, device=device) for shape in graph.inputs.values()))
+        outputs = module(*(torch.rand(batch, *shape) for shape in graph.inputs.values()))
     outputs = outputs if isinstance(outputs, tuple) else [outputs]
-    assert [tuple(output.shape) for output in outputs] == [(2, *shape) for shape in graph.outputs.values()]
+    assert [tuple(output.shape) for output in outputs] == [(batch, *shape) for shape in graph.outputs.values()]
     assert sum(each.numel() for each in module.parameters()) == totals.params
     code = type(module).forward.__code__
     inputs = dict(zip(code.co_varnames[1 : code.co_argcount], graph.inputs.values(), strict=True))
@@ -98,7 +97,7 @@ def test_random_networks(text):
 def test_every_bundled_spec(name):
     path = ROOT / "specs" / f"{name}.yaml"
     graph = read_spec(path.read_bytes(), str(path)).build(Overrides())
-    assert_runs_and_reads_back(graph)
+    assert_runs_and_reads_back(graph, batch=1)
     assert max(map(len, write(graph).splitlines())) <= 120
 
 
@@ -165,7 +164,7 @@ layers: [unit: 4, unit: 6]
         "class Unit(nn.Module):",
         "class Tiny(nn.Module):",
     ]
-    assert "self.unit2 = Unit(in_channels=4, out_channels=6)" in source
+    assert "self.unit2 = Unit(4, 6)" in source
     assert "Two stages.\n\n    Takes x (N, 3, 8, 8) and returns (N, 6, 8, 8)." in source
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import count, groupby
+from statistics import mode
 from textwrap import wrap
 from typing import NamedTuple
 
-from cnncalc.interop.python_source import INDENT, LINE_LENGTH, Names, class_name, literal
+from cnncalc.interop.python_source import INDENT, LINE_LENGTH, Code, Names, class_name
 from cnncalc.interop.pytorch.calls import APPLY, SEQUENTIAL, Call, Step, sequential
+from cnncalc.interop.pytorch.definitions import IMPORTED
+from cnncalc.interop.pytorch.parameters import extract_parameters
 
-IMPORTED = ("torch", "nn", "F", "math", "self")
 # What every nn.Module has already.
 _MODULE_ATTRIBUTES = (
     *("add_module", "apply", "bfloat16", "buffers", "call_super_init", "children", "cpu", "cuda", "double"),
@@ -25,6 +27,7 @@ _MODULE_ATTRIBUTES = (
     "zero_grad",
 )
 _MAX_DEPTH = 6
+_UNNAMED = "class "
 _BODY = INDENT * 2
 
 
@@ -48,15 +51,21 @@ class Body(NamedTuple):
     places: dict[str, str]
 
 
+class Instance(NamedTuple):
+    call: Call
+    body: Body
+    word: str  # what its class could be named
+
+
 class Blocks:
     """Makes the classes of one file."""
 
-    def __init__(self, leaves: Sequence[Part], outputs: Sequence[str], reserved: Sequence[str]) -> None:
+    def __init__(self, leaves: Sequence[Part], outputs: Sequence[str], network: str) -> None:
         self._order = {leaf.result: place for place, leaf in enumerate(leaves)}
         self._last_use = {name: place for place, leaf in enumerate(leaves) for name in leaf.operands}
         self._last_use.update(dict.fromkeys(outputs, len(leaves)))
-        self._taken = {*IMPORTED, *reserved}
-        self._classes: dict[object, tuple[str, list[tuple[Call, Body]]]] = {}
+        self._taken = {*IMPORTED, network}
+        self._classes: dict[object, list[Instance]] = {}
 
     def nest(self, leaves: Sequence[Part], scope: tuple[str, ...] = ()) -> list[Part]:
         """The parts of the block `scope`. Layers under one name become a block if one value leaves it."""
@@ -87,7 +96,7 @@ class Blocks:
             module = sequential([link for link in chain if link])
             places = {name: f"[{at}]{way}" for at, part in enumerate(parts) for name, way in part.places.items()}
             wiring: object = None
-            if not any(inner.function in self._taken for inner in module.walk()):
+            if not any(inner.function.startswith(_UNNAMED) for inner in module.walk()):
                 module = self._instance(Body({"": module}, (), places), scope)
         else:
             names = ["x", "skip"][: len(operands)] if len(operands) < 3 else [f"x{n}" for n in range(len(operands))]
@@ -99,32 +108,39 @@ class Blocks:
         return Part(scope[-1:], Step(module, expression), operands, parts[-1].result, places, signature, has_arrays)
 
     def _instance(self, body: Body, scope: tuple[str, ...]) -> Call:
-        outline = [(name, *_outline(module)) for name, module in body.modules.items()]
-        key = (body.forward, *outline)
-        if key not in self._classes:
-            words = [re.sub(r"[\d_]+[a-z]?$", "", name) for name in scope]
-            stem = class_name(words[-1] or f"{next(filter(None, reversed(words)), '')} block")
-            numbered = (f"{stem}{number if number > 1 else ''}" for number in range(1, len(self._taken) + 2))
-            name = next(name for name in numbered if name not in self._taken)
-            self._taken.add(name)
-            self._classes[key] = name, []
-        name, instances = self._classes[key]
-        instances.append((Call(name), body))
-        return instances[-1][0]
+        key = (body.forward, *((name, *_outline(module)) for name, module in body.modules.items()))
+        instances = self._classes.setdefault(key, [])
+        # The class is named once all its instances are known.
+        call = Call(instances[0].call.function if instances else f"{_UNNAMED}{len(self._classes)}")
+        instances.append(Instance(call, body, _class_word(scope)))
+        return call
 
     def classes(self) -> Iterator[str]:
-        """The source of each class, inner ones first. This gives the instances their arguments."""
-        for name, instances in self._classes.values():
-            body = instances[0][1]
+        """The source of each class, inner ones first. This gives the instances their names and arguments."""
+        for instances in self._classes.values():
+            body = instances[0].body
+            if not body.forward and len(instances) < 3:  # a chain that is too rare to be worth a class
+                for instance in instances:
+                    vars(instance.call).update(vars(instance.body.modules[""]))
+                continue
+            word = mode(instance.word for instance in instances)
+            numbered = (f"{word}{number if number > 1 else ''}" for number in count(1))
+            name = next(name for name in numbered if name not in self._taken)
+            self._taken.add(name)
+            parameters = extract_parameters(name, [(each.call, each.body.modules) for each in instances])
             if body.forward:
-                yield write_class(name, body, _extract_parameters(instances))
-            elif len(instances) > 2:
-                header = f"{INDENT}def __init__({', '.join(['self', *_extract_parameters(instances)])}):"
-                call = "\n".join(body.modules[""].lines(_BODY)).replace(SEQUENTIAL, "super().__init__", 1)
-                yield f"class {name}({SEQUENTIAL}):\n{header}\n{call}"
-            else:  # too rare to be worth a class
-                for instance, body in instances:
-                    vars(instance).update(vars(body.modules[""]))
+                yield write_class(name, body, parameters)
+            else:
+                chain = body.modules[""]
+                chain.function = "super().__init__"
+                yield "\n".join([f"class {name}({SEQUENTIAL}):", *_header("__init__", parameters), *chain.lines(_BODY)])
+
+
+def _class_word(scope: tuple[str, ...]) -> str:
+    """`stage2.conv_bn1` → ConvBn, and `stage2.0` → StageBlock."""
+    words = [re.sub(r"[\d_]*\d[a-z]?$", "", name) for name in scope]
+    nearest = next(filter(None, reversed(words)), "")
+    return class_name(words[-1] or f"{nearest.removesuffix('blocks').removesuffix('block')} block")
 
 
 def _follows(part: Part, arriving: tuple[str, ...]) -> bool:
@@ -133,34 +149,6 @@ def _follows(part: Part, arriving: tuple[str, ...]) -> bool:
 
 def _outline(module: Call) -> Iterator[object]:
     return ((inner.function, *inner.arguments) for inner in module.walk())
-
-
-def _extract_parameters(instances: list[tuple[Call, Body]]) -> list[str]:
-    """Turn the arguments that differ between instances into parameters; those that always agree share one."""
-    slots = [
-        [
-            (attribute, inner.arguments, keyword)
-            for attribute, module in body.modules.items()
-            for inner in module.walk()
-            for keyword, value in inner.arguments.items()
-            if not isinstance(value, Call)
-        ]
-        for _, body in instances
-    ]
-    names, plain = Names(IMPORTED), set()
-    parameters: dict[tuple[str, ...], str] = {}
-    for column in zip(*slots, strict=True):
-        values = [arguments[keyword] for _, arguments, keyword in column]
-        texts = tuple(map(literal, values))
-        if len(set(texts)) > 1:
-            attribute, arguments, keyword = column[0]
-            if texts not in parameters:
-                parameters[texts] = names.take(f"{attribute}_{keyword}" if keyword in plain else keyword)
-                plain.add(keyword)
-                for (instance, _), value in zip(instances, values, strict=True):
-                    instance.arguments[str(parameters[texts])] = value
-            arguments[keyword] = parameters[texts]
-    return list(parameters.values())
 
 
 def write_body(parts: Sequence[Part], parameters: Mapping[str, str], outputs: Sequence[str]) -> Body:
@@ -173,7 +161,7 @@ def write_body(parts: Sequence[Part], parameters: Mapping[str, str], outputs: Se
     modules: dict[str, Call] = {}
     places: dict[str, str] = {}
     known: dict[object, str] = {}
-    lines = [f"{INDENT}def forward({', '.join(['self', *parameters.values()])}):"]
+    lines = _header("forward", list(parameters.values()))
     for place, part in enumerate(parts):
         label, attribute = "_".join(part.path), ""
         if part.step.module:
@@ -198,6 +186,11 @@ def write_body(parts: Sequence[Part], parameters: Mapping[str, str], outputs: Se
     return Body(modules, (*lines, f"{_BODY}return {returned}"), places)
 
 
+def _header(method: str, parameters: Sequence[str]) -> list[str]:
+    names = {str(place): Code(name) for place, name in enumerate(["self", *parameters])}
+    return list(Call(f"def {method}", len(names), **names).lines(INDENT, end=":"))
+
+
 def _wrapped(statement: str) -> list[str]:
     """A long statement is broken after commas, which are all inside brackets."""
     words = statement.replace(" ", "\0").replace(",\0", ", ")
@@ -209,7 +202,7 @@ def write_class(name: str, body: Body, parameters: Sequence[str] = (), doc: str 
     """`extra` are further statements of `__init__`."""
     lines = [f"class {name}(nn.Module):", *([doc, ""] if doc else [])]
     if body.modules:
-        lines += [f"{INDENT}def __init__({', '.join(['self', *parameters])}):", f"{_BODY}super().__init__()"]
+        lines += [*_header("__init__", parameters), f"{_BODY}super().__init__()"]
         lines += [line for name, module in body.modules.items() for line in module.lines(_BODY, f"self.{name} = ")]
         lines += [*(_BODY + statement for statement in extra), ""]
     return "\n".join([*lines, *body.forward])

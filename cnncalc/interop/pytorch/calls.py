@@ -11,7 +11,7 @@ from cnncalc.interop.python_source import INDENT, LINE_LENGTH, literal
 
 APPLY = "{module}({0})"
 SEQUENTIAL = "nn.Sequential"
-_DEFAULTS: dict[str, object] = {
+DEFAULTS: dict[str, object] = {
     "stride": 1,
     "padding": 0,
     "output_padding": 0,
@@ -35,6 +35,7 @@ class Call:
     def __init__(self, function: str, positional: int = 0, /, **arguments: object) -> None:
         self.function, self.positional = function, positional
         self.arguments = {name: value for name, value in arguments.items() if value is not None}
+        self.defaults = DEFAULTS if function.startswith("nn.") else {}
 
     def walk(self) -> Iterator[Call]:
         yield self
@@ -44,9 +45,8 @@ class Call:
 
     def entries(self) -> list[tuple[str, object]]:
         """What stands before each argument that is written, and its value."""
-        # A pool's stride defaults to its kernel, and a block's parameters have no defaults.
-        defaults = _DEFAULTS if self.function.startswith("nn.") else {}
-        if "Pool" in self.function:
+        defaults = self.defaults
+        if self.function.startswith(("nn.MaxPool", "nn.AvgPool")):
             defaults = defaults | {"stride": self.arguments.get("kernel_size")}
         return [
             ("" if place < self.positional else f"{name}=", value)
@@ -60,7 +60,7 @@ class Call:
     def lines(self, indent: str, start: str = "", end: str = "") -> Iterator[str]:
         """The call between `start` and `end`: on one line, or with one argument on each."""
         line = f"{indent}{start}{self}{end}"
-        if len(line) <= LINE_LENGTH and self.function != SEQUENTIAL:
+        if len(line) <= LINE_LENGTH and sum(isinstance(value, Call) for value in self.arguments.values()) < 3:
             yield line
             return
         yield f"{indent}{start}{self.function}("

@@ -15,6 +15,13 @@ def unlearned(module, persistent):
         module.register_buffer(name, parameter.detach(), persistent)
     return module
 ''',
+    "center_crop": '''
+def center_crop(x, like):
+    """The middle of `x`, at the spatial size of `like`."""
+    for dim in range(2, x.dim()):
+        x = x.narrow(dim, (x.size(dim) - like.size(dim)) // 2, like.size(dim))
+    return x
+''',
     "AverageWithoutPadding": '''
 class AverageWithoutPadding(nn.Module):
     """An average pool over a padded input, in which the padded positions don't count."""
@@ -50,3 +57,5 @@ class LocallyConnected(nn.Module):
         return x if self.bias is None else x + self.bias
 ''',
 }
+# The names that generated code must not hide.
+IMPORTED = ("torch", "nn", "F", "math", "self", *DEFINITIONS)

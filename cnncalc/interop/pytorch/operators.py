@@ -235,7 +235,7 @@ FAMILIES: dict[str, dict[str, Translation]] = {
         **{name: _always(layers.Math(op=name)) for name in MATH_OPS if name != "softsign"},
     },
     "reduction": {
-        **{name: _reduction(name) for name in ("mean", "sum", "prod", "logsumexp")},
+        **{name: _reduction(name) for name in ("mean", "sum", "prod", "logsumexp", "argmax", "argmin")},
         "amax": _reduction("max"),
         "amin": _reduction("min"),
         "max": _extreme("max", layers.Maximum()),

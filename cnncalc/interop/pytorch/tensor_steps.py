@@ -99,6 +99,10 @@ def _slice(layer: layers.Slice, node: Node) -> Step:
     return formula(f"{source}[{':, ' * (layer.axis + 1)}{bounds}]")
 
 
+def _crop(layer: layers.Crop, node: Node) -> Step:
+    return formula("center_crop({0}, {1})" if node.like else "{0}" + cropping(layer.amounts(node.input_shapes)))
+
+
 def _pixel_shuffle(layer: layers.PixelShuffle, node: Node) -> Step:
     sizes = node.input_shapes[0][1:]
     if len(sizes) == 2:
@@ -150,7 +154,7 @@ STEPS: dict[type[layers.Layer], Callable[[Any, Node], Step]] = {
     layers.Reshape: _regroup,
     layers.Permute: lambda layer, _: formula(call("{0}.permute", 0, *(axis + 1 for axis in layer.order))),
     layers.Slice: _slice,
-    layers.Crop: lambda layer, node: formula("{0}" + cropping(layer.amounts(node.input_shapes))),
+    layers.Crop: _crop,
     layers.PixelShuffle: _pixel_shuffle,
     layers.PixelUnshuffle: _pixel_unshuffle,
     layers.ChannelShuffle: _channel_shuffle,

@@ -19,6 +19,8 @@ from cnncalc.interop.pytorch.trace import Operation, UnsupportedError, Value, Vi
 PASS_THROUGH = ("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "_to_copy")
 _MAX_COMPUTED = 2**20  # constants up to this size are worked out, since the module may branch on them
 _META = torch.device("meta")
+# PyTorch takes milliseconds to find that these keep the shape; their layers check all that could be wrong.
+_KEEP_THE_SHAPE = ("batch_norm", "group_norm", "relu", "hardtanh", "silu", "gelu", "hardswish", "sigmoid", "leaky_relu")
 _FILLERS = {"zeros": 0.0, "ones": 1.0}
 _MOVING = (*PASS_THROUGH, "to", "slice", "narrow", "expand", "view", "reshape")
 
@@ -178,6 +180,9 @@ class Tracer(TorchDispatchMode):
         self._record(operation, live and operation.name not in PASS_THROUGH, results)
 
     def _run_meta(self, func: Any, operation: Operation, args: Any, kwargs: dict[str, Any]) -> Any:
+        if operation.name in _KEEP_THE_SHAPE and args[0].is_floating_point():
+            return torch.empty_like(self.slots[args[0]].meta)
+
         def convert(argument: Any) -> Any:
             return (
                 _META if isinstance(argument, torch.device) else _mapped(lambda each: self.slots[each].meta, argument)

@@ -12,9 +12,9 @@ from cnncalc.diagnostics import Diagnostic, ModelError
 from cnncalc.graph import Graph, Node
 from cnncalc.interop.python_source import INDENT, Names, class_name, docstring, literal
 from cnncalc.interop.pytorch import tensor_steps
-from cnncalc.interop.pytorch.blocks import IMPORTED, Blocks, Part, write_body, write_class
+from cnncalc.interop.pytorch.blocks import Blocks, Part, write_body, write_class
 from cnncalc.interop.pytorch.calls import InexpressibleError, Step
-from cnncalc.interop.pytorch.definitions import DEFINITIONS
+from cnncalc.interop.pytorch.definitions import DEFINITIONS, IMPORTED
 from cnncalc.interop.pytorch.steps import STEPS
 from cnncalc.shape import Shape
 
@@ -42,13 +42,14 @@ def write(graph: Graph) -> str:
         raise ModelError(graph.diagnostics)
     leaves = _leaves(graph)
     name = class_name(graph.name)
-    name += "Net" * (name in (*IMPORTED, *DEFINITIONS))
+    name += "Net" * (name in IMPORTED)
     names = Names([*IMPORTED, "out"])
     inputs = {each: names.take("x" if len(graph.inputs) == 1 else each) for each in graph.inputs}
-    blocks = Blocks(leaves, list(graph.outputs), [name, *DEFINITIONS])
+    blocks = Blocks(leaves, list(graph.outputs), name)
     body = write_body(blocks.nest(leaves), inputs, list(graph.outputs))
     ties = list(dict.fromkeys(_ties(graph, {leaf.result: leaf.step for leaf in leaves}, body.places)))
     used = {inner.function for leaf in leaves if leaf.step.module for inner in leaf.step.module.walk()}
+    used |= {leaf.step.expression.partition("(")[0] for leaf in leaves}
     parts = [text.strip() for function, text in DEFINITIONS.items() if function in used]
     parts += blocks.classes()
     code = "\n".join([*parts, write_class(name, body)])
