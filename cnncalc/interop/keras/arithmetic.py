@@ -24,6 +24,13 @@ def _binary(kind: type[Elementwise]) -> Translation:
     return lambda call: call.combine(kind, [call.argument(0, "x|x1"), call.argument(1, "y|x2")])
 
 
+def _bias_add(call: Call) -> Tensor:
+    x, bias = call.x, call.argument(1, "bias")
+    if call.text("data_format", "NHWC").startswith("NC") and isinstance(bias, list):
+        bias = call.constant(bias, shape=(len(bias), *(1 for _ in x.shape[1:])))
+    return call.combine(layers.Add, [x, bias])
+
+
 def _average(call: Call) -> Tensor:
     tensors = call.tensors()
     if len(tensors) == 1:
@@ -124,9 +131,10 @@ OPERATIONS: dict[str, Translation] = {
     **dict.fromkeys(("power", "pow"), _binary(layers.Power)),
     "maximum": _binary(layers.Maximum),
     "minimum": _binary(layers.Minimum),
+    "bias_add": _bias_add,
     "add_n": _merge(layers.Add),
     "matmul": _matmul,
-    **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp")},
+    **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
     "amax": _reduce("max"),
     "amin": _reduce("min"),
     "normalize": lambda call: _normalize(call, -1),

@@ -25,6 +25,7 @@ _DATA_FORMATS: dict[str, Layout] = {layout: layout for layout in LAYOUTS}
 class Tensor(NamedTuple):
     name: str
     shape: Shape  # in Keras's order, without the batch; empty for one number a sample, which the graph holds as (1,)
+    sizes: int | list[int] | None = None  # instead of values: sizes, worked out from the shape of `name`
 
 
 class Failed(Exception):

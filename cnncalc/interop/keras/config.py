@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from cnncalc.interop.keras.fields import Fields, Malformed, is_integer, over_limit
 from cnncalc.interop.keras.values import Reference, decode, leaves
-from cnncalc.limits import MAX_ITEMS, MAX_NESTING
+from cnncalc.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
 from cnncalc.overrides import DeclaredShape
 
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
@@ -38,10 +38,28 @@ class Model(NamedTuple):
     steps: list[Step]
     outputs: list[Reference]
     size: int  # calls, with those of nested models
+    longest_name: int  # with the levels of nested models
     keras_2: bool
 
 
-def read_definition(entry: object, depth: int = 0) -> Definition:
+class _Identities:
+    """Which entries of a file are one layer. Keras tags those, but often loses the tag of the first."""
+
+    def __init__(self) -> None:
+        self._tagged: dict[int, object] = {}
+        self._untagged: dict[tuple[str, str], tuple[dict[str, Any], object]] = {}
+
+    def of(self, kind: str, name: str, config: dict[str, Any], tag: object) -> object:
+        if not isinstance(tag, int):
+            self._untagged[kind, name] = config, (identity := object())
+            return identity
+        first, identity = self._untagged.pop((kind, name), ({}, object()))
+        same = all(first.get(key) == value for key, value in config.items() if not isinstance(value, dict))
+        return self._tagged.setdefault(tag, identity if same else object())
+
+
+def read_definition(entry: object, depth: int = 0, identities: _Identities | None = None) -> Definition:
+    identities = identities or _Identities()
     if depth > MAX_NESTING:
         raise over_limit(f"{MAX_NESTING} levels of nesting")
     if not isinstance(entry, dict):
@@ -56,11 +74,11 @@ def read_definition(entry: object, depth: int = 0) -> Definition:
         module = ""
     model = None
     if "input_layers" in config:
-        model = _functional(Fields(config, name), depth + 1)
+        model = _functional(Fields(config, name), depth + 1, identities)
     elif kind in ("Sequential", "Pipeline") and module != "":
-        model = _sequential(Fields(config, name), fields.mapping("build_config", {}), depth + 1)
-    shared = fields.get("shared_object_id", None)
-    return Definition(kind, name, config, module, shared if isinstance(shared, int) else object(), model)
+        model = _sequential(Fields(config, name), fields.mapping("build_config", {}), depth + 1, identities)
+    identity = identities.of(kind, name, config, entry.get("shared_object_id"))
+    return Definition(kind, name, config, module, identity, model)
 
 
 def definitions(model: Model) -> Iterator[Definition]:
@@ -86,41 +104,44 @@ def _declared_shape(config: dict[str, Any], owner: str) -> DeclaredShape | None:
     return tuple(shape[1:])
 
 
-def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: Iterable[Definition]) -> Model:
+def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: Collection[Definition]) -> Model:
     size = sum(step.definition.model.size + 1 if step.definition.model else 1 for step in steps)
     if size > MAX_ITEMS:
         raise over_limit(f"{MAX_ITEMS:,} layer calls")
-    return Model(inputs, steps, outputs, size, any("batch_input_shape" in layer.config for layer in layers))
+    nested = [len(layer.name) + layer.model.longest_name for layer in layers if layer.model]
+    longest_name = max([*nested, *(len(layer.name) for layer in layers)], default=0)
+    if longest_name > MAX_NAME_LENGTH:
+        raise over_limit(f"{MAX_NAME_LENGTH:,} characters for a name")
+    return Model(
+        inputs, steps, outputs, size, longest_name, any("batch_input_shape" in layer.config for layer in layers)
+    )
 
 
-def _sequential(fields: Fields, build_config: dict[str, Any], depth: int) -> Model:
-    layers = [read_definition(entry, depth) for entry in fields.entries("layers")]
+def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identities: _Identities) -> Model:
+    layers = [read_definition(entry, depth, identities) for entry in fields.entries("layers")]
     shapes = [_declared_shape(layer.config, layer.name) for layer in layers[:1]]
     shapes += [_declared_shape(config, fields.owner) for config in (dict(fields.values), build_config)]
     if layers and layers[0].model:
         shapes += layers[0].model.inputs.values()
     has_input = bool(layers) and layers[0].kind == "InputLayer"
     name = layers[0].name if has_input else "input"
-    last, steps = Reference(name, 0, 0), []
-    earlier: dict[str, Step] = {}
+    steps: list[Step] = []
+    last, taken = Reference(name, 0, 0), {name}
     for layer in layers[has_input:]:
-        step = Step(layer, int(layer.name == name), [last], {})
-        if before := earlier.get(layer.name):  # a layer that is added twice is listed twice
-            if before.definition.config != layer.config:
-                raise Malformed(f"{fields.owner} has two layers named {layer.name}")
-            step = step._replace(definition=before.definition, call=before.call + 1)
-        earlier[layer.name] = step
-        steps.append(step)
-        last = Reference(layer.name, step.call, 0)
+        if layer.name in taken:  # only in a config written by hand, which may leave names out
+            layer = layer._replace(name=f"{layer.name}_{len(steps) + 1}")
+        taken.add(layer.name)
+        steps.append(Step(layer, 0, [last], {}))
+        last = Reference(layer.name, 0, 0)
     return _model({name: next((shape for shape in shapes if shape is not None), None)}, steps, [last], layers)
 
 
-def _functional(fields: Fields, depth: int) -> Model:
+def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
     layers: dict[str, Definition] = {}
     steps = []
     keras_3 = False
     for entry in fields.entries("layers"):
-        layer = read_definition(entry, depth)
+        layer = read_definition(entry, depth, identities)
         if layers.setdefault(layer.name, layer) is not layer:
             raise Malformed(f"{fields.owner} has two layers named {layer.name}")
         for call, node in enumerate(Fields(entry, layer.name).entries("inbound_nodes", [])):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from cnncalc.diagnostics import Fault
 from cnncalc.shape import MAX_SIZE
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
 
 
-class Malformed(Exception):
+class Malformed(Fault):
     """The file is not as Keras 2 or 3 writes it."""
 
     def __init__(
@@ -20,8 +21,7 @@ class Malformed(Exception):
         help: str = 'save the model again from Keras 2 or 3, with `model.save("model.keras")` or `model.to_json()`',
         rule: str = "invalid-model",
     ) -> None:
-        super().__init__(message)
-        self.message, self.help, self.rule = message, help, rule
+        super().__init__(rule, message, help)
 
 
 def over_limit(what: str) -> Malformed:
@@ -104,6 +104,10 @@ class Fields:
         """One number for all axes, or one for each; equal ones become one, as a spec has them."""
         values = self.integers(key, default)
         return values[:1] if len(set(values)) == 1 else values
+
+    def bounds(self) -> list[int | None]:
+        """Of a slice."""
+        return [self.integer(end) if self.has(end) else None for end in ("start", "stop", "step")]
 
     def choice(self, key: str, choices: Mapping[str, T], default: str = _REQUIRED) -> T:
         if (word := self.text(key, default).lower()) not in choices:

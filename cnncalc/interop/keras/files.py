@@ -16,10 +16,9 @@ def config_text(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             # The suffix does not tell: until 2.12, Keras wrote HDF5 into files named `.keras`.
-            text = _from_hdf5(file) if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else _from_archive(file)
+            return _from_hdf5(file) if file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE else _from_archive(file)
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
-    return text
 
 
 def _from_archive(file: BinaryIO) -> bytes:

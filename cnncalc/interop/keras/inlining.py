@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cnncalc.diagnostics import Diagnostic
@@ -10,7 +10,8 @@ from cnncalc.graph import Graph
 from cnncalc.interop.keras.call import Assembly, Call, Failed, Tensor
 from cnncalc.interop.keras.config import Definition, Model, Step, sources
 from cnncalc.interop.keras.fields import Malformed
-from cnncalc.interop.keras.translations import normalized, translate, translation_of
+from cnncalc.interop.keras.sizes import ON_SIZES, measure
+from cnncalc.interop.keras.translations import normalized, operation_name, translate, translation_of
 from cnncalc.interop.keras.values import Reference, leaves
 from cnncalc.shape import format_sizes
 
@@ -53,11 +54,18 @@ class Inliner:
         if model := step.definition.model:
             return self.run(model, _model_inputs(model, arguments or keywords, name), f"{name}.")
         definition = normalized(step.definition)
-        if translation_of(definition) is None:
+        call = Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords)
+        known = all(x.name in self.builder.shapes for x in given)
+        if fold := _fold_of(definition, given, known):
+            if known:
+                return [given[0]._replace(sizes=fold(call))]
+        elif translation_of(definition) is None:
             self.unsupported[name] = definition
             self.builder.report("unsupported-op", "", "", name)  # `finish` words these together
-        elif all(x.name in self.builder.shapes for x in given):
-            return translate(Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords))
+        elif known:
+            if any(x.sizes is not None for x in given):  # such sizes follow `--input`
+                call.assembly = self.assembly._replace(resized=False)
+            return translate(call)
         return [self._unknown(name, given)]
 
     def _unknown(self, name: str, given: Sequence[Tensor]) -> Tensor:
@@ -84,7 +92,7 @@ class Inliner:
             self.checks_shapes = False
             message = f"{x.name} gives {format_sizes(x.shape)}, but the file says {format_sizes(sizes)}"
             help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
-            self.builder.report("stored-shape", message, help, x.name, severity="warning")
+            self.builder.report("shape-mismatch", message, help, x.name, severity="warning")
 
     def finish(self, outputs: Sequence[Tensor], dtype: str) -> Graph:
         graph = self.builder.finish([x.name for x in outputs], dtype=dtype)
@@ -115,13 +123,25 @@ class Inliner:
         return unread[0]._replace(message=f"cnncalc can't read {listing}", help=help)
 
 
+def _fold_of(definition: Definition, given: list[Tensor], known: bool) -> Callable[[Call], int | list[int]] | None:
+    """How to work out a call that gives sizes, if this is one, or may be one for all that is known."""
+    if not given or not definition.kind.startswith("tf."):
+        return None
+    if (name := operation_name(definition)) == "shape":
+        return measure
+    return ON_SIZES.get(name) if not known or all(x.sizes is not None for x in given) else None
+
+
 def _filled(value: Any, tensors: Iterator[Tensor]) -> Any:
     """`value` with a tensor for each reference, in the order of `leaves`. Decoding has bounded its depth."""
     if isinstance(value, list):
         return [_filled(entry, tensors) for entry in value]
     if isinstance(value, dict):
         return {key: _filled(value[key], tensors) for key in sorted(value)}
-    return next(tensors) if isinstance(value, Reference) else value
+    if not isinstance(value, Reference):
+        return value
+    x = next(tensors)
+    return x if x.sizes is None else x.sizes
 
 
 def _model_inputs(model: Model, arguments: list[Any] | dict[str, Any], name: str) -> list[Tensor]:

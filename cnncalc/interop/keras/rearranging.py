@@ -28,11 +28,10 @@ def _reshape(call: Call) -> Tensor:
     x = call.x
     if call.has("target_shape"):
         return call.frozen(lambda: call.reshape(x, call.integers("target_shape")))
-    shape = call.integers("newshape|shape")
-    moves_the_batch = not shape or (shape[0] == -1 and prod(shape[1:]) != prod(x.shape))
-    if moves_the_batch and not call.assembly.resized:
+    shape = Fields({"shape": listed(call.argument(1, "newshape|shape"))[1:]}, call.name).integers("shape")
+    if -1 not in shape and prod(shape) != prod(x.shape) and not call.assembly.resized:
         raise call.refuse("that changes the batch size")
-    return call.frozen(lambda: call.reshape(x, shape[1:]))
+    return call.frozen(lambda: call.reshape(x, shape))
 
 
 def _transpose(call: Call) -> Tensor:
@@ -73,14 +72,13 @@ def _stack(call: Call) -> Tensor:
 
 
 def _slice(call: Call, x: Tensor, position: int, *bounds: int | None, part: str = "") -> Tensor:
-    start, stop, step = (*bounds, None)[:3]
+    start, stop, step = [*bounds, None][:3]
     layer = layers.Slice(axis=call.axis(position, x), start=start, stop=stop, step=1 if step is None else step)
     return call.add(layer, x, part=part)
 
 
 def _get_item(call: Call) -> Tensor:
     x, key = call.x, listed(call.argument(1, "slice_spec|key"))
-    key = [... if entry == "ellipsis" else entry for entry in key]
     whole: dict[str, Any] = {}
     left_out = len(x.shape) + 1 - sum(entry is not None and entry is not ... for entry in key)
     if left_out < 0 or key.count(...) > 1:
@@ -95,8 +93,7 @@ def _get_item(call: Call) -> Tensor:
             shape.append(1)
             continue
         if isinstance(entry, dict):
-            fields = Fields(entry, call.name)
-            bounds = [fields.integer(end) if fields.has(end) else None for end in ("start", "stop", "step")]
+            bounds = Fields(entry, call.name).bounds()
         elif is_integer(entry):
             bounds = [entry, entry + 1 or None]
         else:
@@ -107,6 +104,11 @@ def _get_item(call: Call) -> Tensor:
             shape.append(x.shape[position])
         position += 1
     return x if tuple(shape) == x.shape else call.reshape(x, shape, "" if x is call.x else "reshape")
+
+
+def _flip(call: Call) -> Tensor:
+    position = call.position(call.integer("axis", 0), len(call.x.shape))
+    return _slice(call, call.x, position, None, None, -1)
 
 
 def _split(call: Call) -> list[Tensor]:
@@ -202,6 +204,7 @@ OPERATIONS: dict[str, Translation] = {
     **dict.fromkeys(("concatenate", "concat"), lambda call: _concatenate(call, call.tensors(), 0)),
     "stack": _stack,
     "get_item": _get_item,
+    "flip": _flip,
     "split": _split,
     "pad": _pad,
     "repeat": _repeat,

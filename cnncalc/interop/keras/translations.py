@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from cnncalc import layers
@@ -71,9 +70,13 @@ OPERATIONS: dict[str, Translation] = {
 _BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
 _TENSORFLOW_NAMES = {
     **dict.fromkeys(("truediv", "realdiv"), "divide"),
-    "addv2": "add", "biasadd": "add", "sub": "subtract", "mul": "multiply", "neg": "negative",
+    "addv2": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "neg": "negative",
     "repeatelements": "repeat",
 }
+_OLD_NAMES = {"BatchNormalizationV1": "BatchNormalization", "Custom>CustomScaleLayer": "CustomScaleLayer"}
 _WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 
 
@@ -87,7 +90,7 @@ def normalized(definition: Definition) -> Definition:
     # Until Keras 2.11, this application scaled its residuals in a Lambda, whose code is never looked at.
     if definition.kind == "Lambda" and fields.text("module", "").endswith("applications.inception_resnet_v2"):
         return definition._replace(kind="CustomScaleLayer", config=fields.mapping("arguments"))
-    return definition._replace(kind="BatchNormalization") if definition.kind == "BatchNormalizationV1" else definition
+    return definition._replace(kind=_OLD_NAMES[definition.kind]) if definition.kind in _OLD_NAMES else definition
 
 
 def translation_of(definition: Definition) -> Translation | None:
@@ -99,8 +102,12 @@ def translation_of(definition: Definition) -> Translation | None:
     # Where no module is recorded, a layer of the user's shows by its `trainable`.
     if not is_operation and (definition.module or "trainable" in definition.config):
         return None
-    letters = re.sub("^reduce", "", definition.kind.rpartition(".")[2].replace("_", "").lower())
-    return _BY_LETTERS.get(_TENSORFLOW_NAMES.get(letters, letters))
+    return _BY_LETTERS.get(operation_name(definition))
+
+
+def operation_name(definition: Definition) -> str:
+    letters = definition.kind.rpartition(".")[2].replace("_", "").lower().removeprefix("reduce")
+    return _TENSORFLOW_NAMES.get(letters, letters)
 
 
 def translate(call: Call) -> list[Tensor]:

@@ -39,6 +39,8 @@ def _einsum_dense(call: Call) -> Tensor:
 
 def _layer_scale(call: Call) -> Tensor:
     x = call.x
+    if not call.has("projection_dim"):
+        raise call.refuse("other than ConvNeXt's in `keras.applications`")
     return call.add(layers.Scale() if call.axis(-1, x) == 0 else layers.Scale(axes=call.axes([-1], x)), x)
 
 
