@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+import cnncalc
 from cnncalc.analysis.figures import Analysis
 from cnncalc.diagnostics import UsageError
 from cnncalc.interop.pytorch.decompositions import DECOMPOSITIONS
@@ -227,6 +228,7 @@ MODULES = {
 @pytest.mark.parametrize("name", MODULES)
 def test_modules_have_pytorchs_figures(name):
     assert_agrees(MODULES[name]())
+    assert cnncalc.verify(MODULES[name](), input=IMAGE).ok
 
 
 def test_an_embedding_takes_codes():

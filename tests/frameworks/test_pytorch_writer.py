@@ -1,7 +1,9 @@
 """Generated PyTorch code is run: it has the calculated shapes and parameters, and reads back with the same MACs."""
 
 import ast
+from math import prod
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -9,16 +11,21 @@ from hypothesis import strategies as st
 
 from cnncalc import layers
 from cnncalc.analysis.figures import Analysis
+from cnncalc.backend import ForwardPass, RandomWeights
 from cnncalc.diagnostics import ModelError
 from cnncalc.graph import Builder
 from cnncalc.interop.pytorch.reader import read_module
 from cnncalc.interop.pytorch.steps import STEPS
 from cnncalc.interop.pytorch.writer import write
+from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
-from cnncalc.spec import read_spec
 from tests.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
 from tests.networks import networks
-from tests.support import BUNDLED, ROOT, build
+from tests.support import BUNDLED, build
+
+
+def bundled(name, **overrides):
+    return open_source(name).build(Overrides(**overrides))
 
 
 def instantiate(graph):
@@ -85,6 +92,36 @@ def test_a_layer_computes_what_the_numpy_backend_does(layer_class):
     assert converted >= 20
 
 
+class WeightsBySize(RandomWeights):
+    """Arrays that both sides can make, without matching up their names."""
+
+    def make(self, key, shape, *_):
+        values = np.random.default_rng(prod(shape)).standard_normal(shape, np.float32)
+        if len(shape) > 1:
+            return values * (2 / prod(shape[1:])) ** 0.5
+        return key.endswith(("weight", "running_var")) + values / 100
+
+
+def assert_computes_the_same(graph, module):
+    weights = WeightsBySize(0)
+    inputs = random_inputs(graph._replace(batch=2))
+    forward = ForwardPass(graph._replace(batch=2), weights, inputs)
+    list(forward)
+    for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+        if tensor.is_floating_point():
+            tensor.data = torch.tensor(weights.make(name, tensor.shape))
+    (expected,) = forward.outputs.values()
+    actual = module(*map(torch.tensor, inputs.values())).detach().numpy()
+    # Judged against what the input changes, since biases make up most of a deep random network's output.
+    assert abs(actual - expected).max() < 0.02 * abs(expected[0] - expected[1]).max()
+
+
+@pytest.mark.parametrize("name", ["resnet18", "googlenet", "densenet121", "shufflenet_v2_x1_0", "mobilenet_v3_small"])
+def test_blocks_are_wired_as_in_the_graph(name):
+    graph = bundled(name, inputs={None: 64})
+    assert_computes_the_same(graph, instantiate(graph))
+
+
 @given(networks())
 @settings(max_examples=150)
 def test_random_networks(text):
@@ -95,8 +132,7 @@ def test_random_networks(text):
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_every_bundled_spec(name):
-    path = ROOT / "specs" / f"{name}.yaml"
-    graph = read_spec(path.read_bytes(), str(path)).build(Overrides())
+    graph = bundled(name)
     assert_runs_and_reads_back(graph, batch=1)
     assert max(map(len, write(graph).splitlines())) <= 120
 
@@ -129,6 +165,7 @@ layers:
 def test_shared_weights_are_one_module_or_one_array():
     graph = build(SHARING)
     module = assert_runs_and_reads_back(graph)
+    assert_computes_the_same(graph, module)
     assert "self.first(right)" in write(graph)
     assert module.inner[1][1].weight is module.near.weight
 
