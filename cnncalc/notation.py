@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from cnncalc.diagnostics import Fault
 from cnncalc.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
@@ -49,12 +49,12 @@ def evident_layout(sizes: Shape) -> Layout | None:
 
 
 def read_bare_shape(
-    sizes: Shape, layout: Layout | None, declared: bool, prefix: str = ""
+    sizes: Shape, layout: Layout | None, declared: bool, offer: Callable[[str], str] = "`{}`".format
 ) -> tuple[Shape, Layout | None]:
     """The channels-first shape, and the file's layout as known after it.
 
-    `layout` is the file's so far, which was `declared` or shown by an earlier shape. `prefix` starts the lines that
-    an error offers to write.
+    `layout` is the file's so far, which was `declared` or shown by an earlier shape. `offer` makes a shape into
+    the line that an error offers to write.
     """
     if len(sizes) == 1:
         return sizes, layout
@@ -63,14 +63,14 @@ def read_bare_shape(
         raise Fault(
             "ambiguous-shape",
             f"{format_sizes(sizes)} looks {_spoken(evident)}, but an earlier shape is {_spoken(layout)}",
-            f"write `{prefix}{format_shape(from_layout(sizes, evident), layout, 'x')}`, "
+            f"write {offer(format_shape(from_layout(sizes, evident), layout, 'x'))}, "
             f"or add `layout: {layout}` if it is right as it stands",
         )
     if layout := layout or evident:
         return from_layout(sizes, layout), layout
     if len(sizes) == 3 and len(set(sizes)) == 1:
         return sizes, None
-    readings = [f"`{prefix}{write_named(shape)}`" for shape in _likely_readings(sizes)]
+    readings = [offer(write_named(shape)) for shape in _likely_readings(sizes)]
     declare = "add `layout: channels_last` or `layout: channels_first`"
     raise Fault(
         "ambiguous-shape",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cnncalc.diagnostics import Fault, UsageError, suggest
 from cnncalc.notation import named_shape, read_bare_shape, split_sizes
-from cnncalc.shape import LAYOUTS, MAX_SIZE, Layout, Shape, from_layout
+from cnncalc.shape import LAYOUTS, MAX_SIZE, Layout, Shape, format_sizes, from_layout
 
 # Text follows the command line's rules; a tuple is channels first, or the spatial sizes alone.
 InputSize = str | int | Shape
@@ -69,6 +69,11 @@ def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, la
             return (declared[0], *sizes * (spatial_rank // len(sizes)))
         if not isinstance(size, str):
             return sizes
+        if declared and len(sizes) == len(declared) + 1 and declared[0] in (sizes[1], sizes[-1]) and sizes[0] > 1:
+            rest = format_sizes(sizes[1:], "x")
+            raise UsageError(
+                f"--input: a shape has no batch; write `--input {rest} --batch {sizes[0]}`, or name the axes"
+            )
         if declared and len(sizes) == len(declared) + 1 and sizes[0] == 1:
             sizes = sizes[1:]  # a batch of one, as PyTorch users write it
         if declared and len(sizes) == len(declared):

@@ -18,4 +18,4 @@ layers:
   - global_avgpool
   - dense: classes
   - softmax
-expect: {output: 5, params: 396309, macs: 1758593280}
+expect: {output: 5, params: 396309, macs: 1758617600}

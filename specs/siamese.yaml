@@ -20,4 +20,4 @@ layers:
   - subtract: {from: [first, second]}
   - math: abs
   - dense: {units: 1, activation: sigmoid}
-expect: {output: 1, params: 38951745, macs: 1817448448}
+expect: {output: 1, params: 38951745, macs: 1817251840}

@@ -40,3 +40,17 @@ def check_generated(page, name, text):
         path.write_text(new, encoding="utf-8")
     else:
         assert old == new, f"docs/{page} is out of date; run UPDATE_DOCS=1 pytest"
+
+
+def figures(text, **overrides):
+    """The analysis of a spec that has to build."""
+    from cnncalc.analysis import Analysis
+
+    graph = build(text, **overrides)
+    assert graph.complete, [str(diagnostic) for diagnostic in graph.diagnostics]
+    return Analysis(graph)
+
+
+def spec(shape, *items, top=""):
+    """A spec's text: `input` on line 1, `layers` on line 2, and an item on each line from 3."""
+    return "\n".join([f"input: {shape}", "layers:", *(f"  - {item}" for item in items), top])

@@ -91,7 +91,7 @@ class Builder:
         words = {
             "name": node.name,
             "share": node.share,
-            "shapes": shapes,
+            "sources": node.sources,
             "inputs": [f"{shape} ({source})" for shape, source in zip(shapes, self.needs[node.name], strict=True)],
             "shape": format_shape(error.shape, self.layout),
         }

@@ -27,8 +27,8 @@ Weights = dict[str, Shape]
 class LayerError(Exception):
     """A layer does not fit its inputs.
 
-    The builder fills in the texts, in the file's layout: `{name}` is the layer, `{shapes[0]}` an input's shape,
-    `{inputs[0]}` the same with its source's name, and `{shape}` the `shape` given here.
+    The builder fills in the texts, in the file's layout: `{name}` is the layer, `{sources[0]}` an input's name,
+    `{inputs[0]}` its shape and name, and `{shape}` the `shape` given here.
     """
 
     def __init__(self, rule: str, message: str, help: str, shape: Shape = ()) -> None:

@@ -51,7 +51,7 @@ def check_declared(name: str, declared: int | None, arriving: int) -> None:
     if declared is not None and declared != arriving:
         raise LayerError(
             "wrong-input-size",
-            f"{{name}} declares {name}: {declared}, but {arriving} arrive in {{inputs[0]}}",
+            f"{{name}} declares `{name}: {declared}`, but gets {arriving} from {{sources[0]}}",
             f"write `{name}: {arriving}`, or leave it out",
         )
 

@@ -6,7 +6,7 @@ import re
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from cnncalc.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
+from cnncalc.spec.declarations import ALL_AXES, ITEM_KEYS, ITEM_LAYERS, STRUCTURES
 from cnncalc.spec.keys import plain, spellings
 
 # A rank may be written anywhere in a type (Conv2d, Conv2DTranspose), and is then checked.
@@ -191,6 +191,7 @@ class Spelling(NamedTuple):
 
 MODULE_PREFIX = r"^(?:(?:torch|tf|tensorflow|keras|nn|layers)\.)+"
 _TYPE_SPELLINGS = spellings([*ITEM_LAYERS, *STRUCTURES], TYPES)
+AXIS_SPELLINGS = spellings(ALL_AXES, AXES)
 ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
 
 

@@ -39,6 +39,7 @@ BLOCK_KEYS = {
     "layers": "what it expands to",
     "description": "what it is, in a line",
 }
+ALL_AXES = ("channels", "depth", "height", "width", "length")
 EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops")
 
 ACTIVATIONS: dict[str, type[Layer]] = {

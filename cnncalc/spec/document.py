@@ -11,7 +11,7 @@ import yaml
 from cnncalc.diagnostics import Fault, Position, SourceFile, closest
 from cnncalc.limits import MAX_FILE_BYTES
 from cnncalc.spec import slips
-from cnncalc.spec.aliases import AXES, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
+from cnncalc.spec.aliases import AXIS_SPELLINGS, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
 from cnncalc.spec.declarations import BLOCK_KEYS, ITEM_KEYS, TOP_LEVEL_KEYS
 from cnncalc.spec.faults import Faults, Stop
 from cnncalc.spec.items import Block, Item, ItemReader, fields_of, mapping_of
@@ -21,7 +21,6 @@ from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree, is_null, parse_tr
 
 _TOP_LEVEL = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
 _BLOCK_KEYS = spellings(BLOCK_KEYS, {"args": "arguments params parameters"})
-AXIS_SPELLINGS = spellings(("channels", "depth", "height", "width", "length"), AXES)
 _SMALLEST_SPEC = (
     "a spec has at least `input: 28x28x1` and, under `layers:`, items such as `- conv: {filters: 8, kernel: 3}`"
 )

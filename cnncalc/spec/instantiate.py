@@ -33,10 +33,7 @@ def make_layer(
     complete = not item.broken
     for name, tree in item.arguments.items():
         try:
-            if (
-                name != "like"
-                and (value := read_raw(tree, declared.get(name, _UNTYPED), scope, faults, f"{name}: ")) is not None
-            ):
+            if name != "like" and (value := read_raw(tree, declared.get(name, _UNTYPED), scope, faults)) is not None:
                 values[name] = value
         except (Fault, Unknown) as fault:
             complete = False

@@ -10,7 +10,7 @@ import yaml
 from cnncalc.diagnostics import Fault, Position, SourceFile
 from cnncalc.spec.faults import Faults
 from cnncalc.spec.slips import space_after_colons
-from cnncalc.spec.tree import Tree, parse_tree
+from cnncalc.spec.tree import Tree, parse_tree, too_deep
 
 _REPARSE_BYTES = 2_000_000  # each repair is confirmed by parsing again; this bounds the total
 _MAX_LINE = 1_000
@@ -21,6 +21,8 @@ def read_broken(file: SourceFile, error: yaml.YAMLError, faults: Faults) -> tupl
     """What `parse_tree` gives once the slips are corrected, each reported. Raises Fault where no correction works."""
     if not isinstance(error, yaml.MarkedYAMLError):
         raise _undecodable(file, error)
+    if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and so meets its own limit before we meet ours
+        raise too_deep(Position(file, _suspects(error)[0] + 1, 1))
     lines, budget = file.lines, _REPARSE_BYTES
     while True:
         for number, message, repaired in _repairs(lines, error):

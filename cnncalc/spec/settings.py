@@ -13,9 +13,9 @@ from cnncalc.layers.arguments import Argument
 from cnncalc.quantities import BUDGET_FIGURES
 from cnncalc.shape import DTYPE_BYTES, LAYOUTS, Shape
 from cnncalc.spec import tree as trees
-from cnncalc.spec.aliases import FIGURES
+from cnncalc.spec.aliases import AXIS_SPELLINGS, FIGURES
 from cnncalc.spec.declarations import EXPECT_KEYS
-from cnncalc.spec.document import AXIS_SPELLINGS, Document
+from cnncalc.spec.document import Document
 from cnncalc.spec.faults import Faults
 from cnncalc.spec.items import fields_of
 from cnncalc.spec.keys import all_entries, plain, spellings
@@ -79,7 +79,7 @@ class Settings:
     def inputs(self) -> dict[str, Shape | None]:
         shapes: dict[str, Shape | None] = {}
         for name, tree in self.document.inputs.items():
-            shapes[name] = self.attempt(read_shape, tree, self.scope, self.faults, f"{name}: ") if tree else None
+            shapes[name] = self.attempt(read_shape, tree, self.scope, self.faults) if tree else None
         return shapes
 
     def budgets(self) -> Iterator[Budget]:
@@ -109,10 +109,7 @@ def read_expectations(
     for figure, value in entries.items():
         try:
             if not trees.is_null(value):
-                prefix = "expect: " if is_shape else "output: "
-                expected = (
-                    read_shape(value, scope, faults, prefix) if figure == "output" else read_quantity(value, scope)
-                )
+                expected = read_shape(value, scope, faults) if figure == "output" else read_quantity(value, scope)
                 yield Expectation(figure, expected, origin._replace(position=value.position), subject, output, nodes)
         except Fault as fault:
             faults.add(fault, origin)

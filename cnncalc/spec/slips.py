@@ -60,7 +60,7 @@ def space_after_colons(line: str) -> str:
 def rewritten(tree: Tree, replacement: str, end: Tree | None = None) -> str:
     """The line of `tree`, in backticks, with its text (through `end`) replaced."""
     line, end = tree.file.line(tree.line), end or tree
-    if len(line) > 200 or end.line != tree.line:
+    if len(line) > 200 or end.line != tree.line or (end.length == 1 and not isinstance(end, Scalar)):
         return f"`{replacement}`"
     rest = re.split(r"\s+#", line[end.column - 1 + end.length :])[0]
     return f"`{(line[: tree.column - 1] + replacement + rest).strip()}`"
@@ -104,7 +104,7 @@ def punctuation(key: Scalar, value: Tree | None, before: Tree | None = None) -> 
 def unknown_type(word: Scalar, value: Tree | None, blocks: list[str]) -> Fault:
     name = plain(word.text)
     if (vague := re.sub("[123]d$", "", name)) in _VAGUE:
-        choices = " or ".join(rewritten(word, choice) for choice in _VAGUE[vague])
+        choices = " or ".join(_retyped(word, value, choice) for choice in _VAGUE[vague])
         return word.fault("ambiguous-layer", f"`{word.text}` does not say which kind of layer", f"write {choices}")
     if name in ("input", "inputlayer"):
         return word.fault("unknown-layer", "the input is not a layer", "give it at the top level: `input: 28x28x1`")
@@ -128,11 +128,16 @@ def unknown_type(word: Scalar, value: Tree | None, blocks: list[str]) -> Fault:
     return word.fault("unknown-layer", f"there is no layer type or block `{written(word)}`", help)
 
 
+def _retyped(word: Scalar, value: Tree | None, type_name: str) -> str:
+    meant = _prose(type_name, value.text) if isinstance(value, Scalar) else None
+    return rewritten(word, meant, value) if meant else rewritten(word, type_name)
+
+
 def unknown_argument(key: Scalar, owner: str, known: dict[str, str], is_block: bool) -> Fault:
     """`known` maps plain spellings to argument names."""
     if key.text in ("k", "f") and "F" in known:
         message = f"`{key.text}` could be the kernel or the filters: the textbook's K is filters, and its F the kernel"
-        choices = " or ".join(rewritten(key, name) for name in ("kernel", "filters") if name in known)
+        choices = "`kernel` for the window's size" + " or `filters` for the output channels" * ("filters" in known)
         return key.fault("ambiguous-argument", message, f"write {choices}")
 
     def help() -> str:

@@ -68,6 +68,11 @@ def parse_tree(file: SourceFile, data: bytes) -> tuple[Tree | None, list[Fault]]
     return composer.compose(yaml.CSafeLoader(data)), composer.faults
 
 
+def too_deep(position: Position) -> Fault:
+    message = f"the file is nested deeper than the limit of {MAX_NESTING} levels"
+    return Fault("limit-exceeded", message, "move the inner parts into blocks", position)
+
+
 class _Composer:
     def __init__(self, file: SourceFile) -> None:
         self.file = file
@@ -118,8 +123,7 @@ class _Composer:
         if size > MAX_YAML_VALUES:
             message = f"with its aliases written out, the file is over the limit of {MAX_YAML_VALUES:,} values"
             return Fault("limit-exceeded", message, "use `repeat` or blocks for what recurs", self._at(event))
-        message = f"the file is nested deeper than the limit of {MAX_NESTING} levels"
-        return Fault("limit-exceeded", message, "move the inner parts into blocks", self._at(event))
+        return too_deep(self._at(event))
 
     def _aliased(self, event: Any) -> tuple[Tree, int, int]:
         if event.anchor not in self.anchors:

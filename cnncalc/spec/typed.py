@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from cnncalc.diagnostics import Fault, suggest
@@ -13,8 +14,8 @@ from cnncalc.notation import named_shape, read_bare_shape
 from cnncalc.quantities import parse_quantity
 from cnncalc.shape import AXIS_NAMES, MAX_SIZE, Layout, Shape, from_layout, to_layout
 from cnncalc.spec import slips
-from cnncalc.spec.aliases import read_word
-from cnncalc.spec.document import AXIS_SPELLINGS
+from cnncalc.spec.aliases import AXIS_SPELLINGS, read_word
+from cnncalc.spec.declarations import ALL_AXES
 from cnncalc.spec.expressions import as_list, is_number, show
 from cnncalc.spec.faults import Faults
 from cnncalc.spec.items import fields_of
@@ -22,7 +23,6 @@ from cnncalc.spec.scope import FileState, Scope, Unknown
 from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree
 from cnncalc.spec.values import evaluate, evaluate_word
 
-_ALL_AXES = ("channels", "depth", "height", "width", "length")
 _THOUSANDS = r"[1-9]\d{0,2}(,\d{3})+"
 
 
@@ -37,16 +37,16 @@ class Field:
         self.name, self.declared, self.file, self.rank = name, declared, file, rank
 
 
-def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults, prefix: str = "") -> Any:
+def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults) -> Any:
     """The value before conversion, read as far as its field's kind decides how."""
     if declared.kind == "shape":
         return (
             None
             if isinstance(tree, Scalar) and evaluate(tree, scope) is None
-            else read_shape(tree, scope, faults, prefix, open_sizes=True)
+            else read_shape(tree, scope, faults, open_sizes=True)
         )
     if declared.kind in ("choice", "axis", "axes", "order"):
-        return _words(tree, declared.choices or _ALL_AXES, scope)
+        return _words(tree, declared.choices or ALL_AXES, scope)
     value = evaluate(tree, scope)
     if (
         declared.kind == "count"
@@ -168,9 +168,9 @@ def _padding(value: Any, field: Field) -> Padding:
 
 
 def read_axis(value: Any, field: Field) -> int:
-    name = read_word(value, _ALL_AXES) if isinstance(value, str) else None
+    name = read_word(value, ALL_AXES) if isinstance(value, str) else None
     if name is None and type(value) is not int:
-        raise Fault("invalid-value", f"`{show(value)}` is not an axis", suggest(show(value), _ALL_AXES, "axes"))
+        raise Fault("invalid-value", f"`{show(value)}` is not an axis", suggest(show(value), ALL_AXES, "axes"))
     if name == "channels":
         return 0
     if not field.rank:
@@ -220,7 +220,7 @@ _KINDS: dict[str, tuple[Callable[[Any, Field], Any], str]] = {
 }
 
 
-def read_shape(tree: Tree, scope: Scope, faults: Faults, prefix: str, open_sizes: bool = False) -> Shape:
+def read_shape(tree: Tree, scope: Scope, faults: Faults, open_sizes: bool = False) -> Shape:
     """A shape in any notation. The first one whose order is evident settles the file's layout."""
     try:
         if isinstance(tree, Mapping):
@@ -238,7 +238,9 @@ def read_shape(tree: Tree, scope: Scope, faults: Faults, prefix: str, open_sizes
             _size(size, open_sizes, scope)
             for size in (bare[1:] if bare[:1] == (None,) and bare[1:] else bare or [None])
         )
-        shape, layout = read_bare_shape(bare, scope.file.layout, scope.file.layout_declared, prefix)
+        shape, layout = read_bare_shape(
+            bare, scope.file.layout, scope.file.layout_declared, partial(slips.rewritten, tree)
+        )
     except Fault as fault:
         raise fault.at(tree.position) from None
     scope.file.layout = layout

@@ -43,8 +43,8 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
         return lambda scope: scope.variable(text) if scope.is_variable(text) else word
     elif sizes := split_sizes(text):
         value = tuple(sizes)
-    elif len(parts := re.split(r"\s*×\s*|\s+x\s+(?![-+*/])", text)) > 1 and all(parts):
-        expressions = [compile_expression(part) for part in parts]
+    elif re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text):
+        expressions = [compile_expression(part) for part in re.split("×| x ", text)]
         return lambda scope: tuple(expression(scope.variable) for expression in expressions)
     else:
         expression = compile_expression(text)
