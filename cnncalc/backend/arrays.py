@@ -16,7 +16,12 @@ from numpy.typing import NDArray
 Array = NDArray[np.float32]
 Index = tuple[slice, ...]
 
-CACHE_VALUES = 2**15  # a few arrays of this size stay in a core's own cache
+CACHE_VALUES = 2**16  # a few arrays of this size stay in a core's own cache
+_UNBUFFERED = 8192  # NumPy copies shorter rows through a buffer
+
+# Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise each tensor's pages would be
+# handed back to the system and faulted in again. The block is never touched, so it costs nothing.
+np.empty(31 * 2**20, np.uint8)
 
 
 def channels_last(tensor: Array) -> Array:
@@ -64,18 +69,22 @@ def blocks(shape: Sequence[int], limit: int) -> Iterator[Index]:
 
 
 def map_blocks(function: Callable[..., object], tensor: Array, out: Array, *per_channel: Array) -> Array:
-    """Call `function(values, result, *per_channel)` on flat blocks of two packed tensors, which may be one.
+    """Call `function(values, result, *per_channel)` on blocks of two packed tensors, which may be one.
 
-    A function of several passes then works in the cache, and its temporaries are small. The vectors are repeated to
-    the block's length, since NumPy is slow to broadcast over a few channels.
+    A function of several passes then works in the cache, and its temporaries are small. A block's rows hold many
+    positions, with the vectors repeated to match, since NumPy is slow to broadcast over a few channels.
     """
     values, result = channels_last(tensor).reshape(-1), channels_last(out).reshape(-1)
-    length = CACHE_VALUES
+    width = 1
     if per_channel:
-        repeats = max(min(length, values.size) // tensor.shape[1], 1)
-        length = repeats * tensor.shape[1]
+        repeats = -(-min(_UNBUFFERED, values.size) // tensor.shape[1])
+        width = repeats * tensor.shape[1]
         per_channel = tuple([vector[None].repeat(repeats, 0).reshape(-1) for vector in per_channel])
-    for start in range(0, values.size, length):
-        block = values[start : start + length]
-        function(block, result[start : start + length], *[vector[: block.size] for vector in per_channel])
+    whole, length = values.size // width * width, max(CACHE_VALUES // width, 1) * width
+    shape = (-1, width) if per_channel else (-1,)
+    for start in range(0, whole, length):
+        part = slice(start, min(start + length, whole))
+        function(values[part].reshape(shape), result[part].reshape(shape), *per_channel)
+    if rest := values.size - whole:
+        function(values[whole:], result[whole:], *[vector[:rest] for vector in per_channel])
     return out

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from math import prod
@@ -52,15 +52,22 @@ class ForwardPass:
         self._levels = expected_levels(graph)
         self._shared = {node.share for node in graph.nodes}
         self._kept: dict[str, Array] = {}  # the weights that other nodes use too
-        self._reads_left = Counter([source for node in graph.nodes for source in node.sources])
-        self._reads_left.update(graph.outputs.keys())
+        self._reads_left = dict(Counter([*graph.outputs, *[name for node in graph.nodes for name in node.sources]]))
         self._tensors: dict[str, Array] = {}
-        self._holders: Counter[int] = Counter()  # for each block of memory, the live tensors that are views of it
+        self._holders: dict[int, int] = defaultdict(
+            int
+        )  # for each block of memory, the live tensors that are views of it
         self._sizes: dict[str, Shape] = {}
 
     def __iter__(self) -> Iterator[Measurement]:
+        vocabularies = {
+            node.sources[0]: node.layer.vocabulary for node in self._graph.nodes if isinstance(node.layer, Embedding)
+        }
         for name in self._graph.inputs:
-            self._hold(name, self._random_input(name) if self._given is None else _read_only(self._given[name]))
+            if self._given is None:
+                self._hold(name, self._random_input(name, vocabularies.get(name)))
+            else:
+                self._hold(name, _read_only(self._given[name]))
         for node in self._graph.nodes:
             yield self._run(node)
 
@@ -68,13 +75,11 @@ class ForwardPass:
     def outputs(self) -> dict[str, Array]:
         return {name: self._tensors[name] for name in self._graph.outputs}
 
-    def _random_input(self, name: str) -> Array:
+    def _random_input(self, name: str, vocabulary: int | None) -> Array:
         channels, *sizes = self._graph.inputs[name]
         key, shape = f"input {name}", (self._graph.batch, *sizes, channels)
-        readers = (node.layer for node in self._graph.nodes if name in node.sources)
-        vocabularies = [layer.vocabulary for layer in readers if isinstance(layer, Embedding)]
-        if vocabularies:
-            return channels_first(self._weights.codes(key, shape, min(vocabularies)))
+        if vocabulary:
+            return channels_first(self._weights.codes(key, shape, vocabulary))
         return channels_first(self._weights.make(key, shape, Fill()))
 
     def _run(self, node: Node) -> Measurement:
@@ -105,7 +110,7 @@ class ForwardPass:
 
     def _hold(self, name: str, tensor: Array) -> None:
         self._sizes[name] = tensor.shape[2:]
-        if self._reads_left[name]:
+        if name in self._reads_left:
             self._tensors[name] = tensor
             self._holders[_memory(tensor)] += 1
 
@@ -120,8 +125,8 @@ class ForwardPass:
         tie = owner.tied.get(name) if owner.tied else None
         key = f"{owner.name} {name}" if tie is None else f"tied {tie}"
         if key in self._kept and self._kept[key].size == prod(shape):
-            return _read_only(self._kept[key].reshape(shape)), 0
-        array = _read_only(self._weights.make(key, shape, fill, order))
+            return self._kept[key].reshape(shape), 0
+        array = self._weights.make(key, shape, fill, order)
         if tie is not None or owner.name in self._shared:
             self._kept[key] = array
         return array, array.size

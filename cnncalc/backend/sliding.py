@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cnncalc.backend.arrays import Array, Index, blocks
+from cnncalc.backend.arrays import Array, Index, along, blocks
 
 T = TypeVar("T")
 
@@ -29,22 +30,26 @@ class Track(NamedTuple):
         return self.taps[-1] + 1
 
 
+Tracks = Sequence[Track]
+
+
 def each_axis(values: tuple[T, ...], rank: int) -> tuple[T, ...]:
     return values * rank if len(values) == 1 else values
 
 
+@lru_cache(maxsize=256)
 def lay_tracks(
-    sizes: Sequence[int],
+    sizes: tuple[int, ...],
     kernel: tuple[int, ...],
     stride: tuple[int, ...],
     dilation: tuple[int, ...],
     padding: tuple[tuple[int, int], ...] | str,
     ceil_mode: bool = False,
-) -> list[Track]:
+) -> Tracks:
     paddings: tuple[tuple[int, int] | str, ...] = (padding,) if isinstance(padding, str) else padding
     rank = len(sizes)
     steps = each_axis(kernel, rank), each_axis(stride, rank), each_axis(dilation, rank)
-    return [_track(*axis, ceil_mode) for axis in zip(sizes, *steps, each_axis(paddings, rank), strict=True)]
+    return tuple(_track(*axis, ceil_mode) for axis in zip(sizes, *steps, each_axis(paddings, rank), strict=True))
 
 
 def _track(size: int, kernel: int, stride: int, dilation: int, padding: tuple[int, int] | str, ceil: bool) -> Track:
@@ -65,12 +70,12 @@ def _track(size: int, kernel: int, stride: int, dilation: int, padding: tuple[in
     return Track(starts, taps, end)
 
 
-def stops(tracks: Sequence[Track]) -> list[int]:
+def stops(tracks: Tracks) -> list[int]:
     """How often the window stops along each axis."""
     return [len(track.starts) for track in tracks]
 
 
-def slabs(tensor: Array, tracks: Sequence[Track], fill: float = 0.0) -> Iterator[tuple[Index, Array]]:
+def slabs(tensor: Array, tracks: Tracks, fill: float = 0.0) -> Iterator[tuple[Index, Array]]:
     """Pieces of the output's grid, each with the padded part of the input that its windows cover.
 
     So the whole input is never copied. A slab is at least as thick as the window, which bounds the overlap.
@@ -91,13 +96,17 @@ def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
     shape = (len(tensor), *map(len, region), tensor.shape[-1])
     if real.shape == shape:
         return real
-    padded = np.full(shape, fill, np.float32)
-    offsets = [max(-span.start, 0) for span in region]
-    padded[(slice(None), *[slice(at, at + size) for at, size in zip(offsets, real.shape[1:], strict=False)])] = real
+    padded = inner = np.empty(shape, np.float32)
+    for axis, span in enumerate(region, 1):
+        start = max(-span.start, 0)
+        stop = start + real.shape[axis]
+        inner[along(axis, slice(start))] = inner[along(axis, slice(stop, None))] = fill
+        inner = inner[along(axis, slice(start, stop))]
+    inner[...] = real
     return padded
 
 
-def windows(slab: Array, tracks: Sequence[Track], first_axis: int = 1) -> Array:
+def windows(slab: Array, tracks: Tracks, first_axis: int = 1) -> Array:
     """A view of every window, with an axis of taps appended for each track; tracks run from `first_axis` on."""
     axes = tuple(range(first_axis, first_axis + len(tracks)))
     every = sliding_window_view(slab, [track.reach for track in tracks], axes, writeable=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cnncalc import layers
 from cnncalc.analysis.figures import count_values
 from cnncalc.backend.arrays import CACHE_VALUES
-from cnncalc.backend.kernels.convolution import LONG_RUN, rows_at_once
+from cnncalc.backend.filtering import LONG_RUN, rows_at_once
 from cnncalc.backend.sliding import SLAB_VALUES
 from cnncalc.backend.weights import POOL_VALUES
 from cnncalc.graph import Graph

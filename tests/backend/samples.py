@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend import ForwardPass, RandomWeights, arrays, sliding
-from cnncalc.backend.kernels import convolution, normalization, reduction
+from cnncalc.backend import ForwardPass, RandomWeights, arrays, filtering, sliding
+from cnncalc.backend.kernels import normalization, reduction
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
 from cnncalc.overrides import Overrides
@@ -57,7 +57,8 @@ def shrink_blocks(monkeypatch):
     for module in (arrays, normalization, reduction):
         monkeypatch.setattr(module, "CACHE_VALUES", 50)
     monkeypatch.setattr(sliding, "SLAB_VALUES", 20)
-    monkeypatch.setattr(convolution, "MATRIX_VALUES", 200)
+    monkeypatch.setattr(filtering, "MATRIX_VALUES", 200)
+    monkeypatch.setattr(arrays, "_UNBUFFERED", 10)
 
 
 def samples(layer_class, count, longest=9):

@@ -84,6 +84,15 @@ def test_depthwise_positions_that_are_joined_stay_apart(channels, length):
     np.testing.assert_allclose(result, x[..., :-3] * taps[..., 0] + x[..., 3:] * taps[..., 1], atol=1e-5)
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_long_signal_of_many_channels(stride):
+    layer = layers.Conv(filters=3, kernel=(3,), stride=(stride,), dilation=(5,), padding="causal")
+    graph = graph_of(layer, (300, 1100), batch=2)
+    inputs = random_inputs(graph)
+    result, weights = run_layer(graph, inputs)
+    np.testing.assert_allclose(result, slow_conv(layer, inputs["x0"], graph.nodes[0].shape, **weights), atol=1e-4)
+
+
 def apply(layer, values):
     x = np.array([values], np.float32)
     return run_layer(graph_of(layer, x.shape[1:]), {"x0": x})[0][0]

@@ -85,7 +85,7 @@ def lrn(layer: Lrn, step: Step) -> Array:
     tensor, out = step.input_and_output()
     channels = tensor.shape[1]
     rows, results = (channels_last(each).reshape(-1, channels, 1) for each in (tensor, out))
-    tracks = lay_tracks([channels], (layer.size,), (1,), (1,), ((layer.size // 2, (layer.size - 1) // 2),))
+    tracks = lay_tracks((channels,), (layer.size,), (1,), (1,), ((layer.size // 2, (layer.size - 1) // 2),))
     padded = [range(tracks[0].starts.start, tracks[0].end)]
     for block in blocks([len(rows)], CACHE_VALUES // len(padded[0])):
         neighbours = windows(cut(np.square(rows[block]), padded, 0.0), tracks)

@@ -8,7 +8,7 @@ from math import inf, prod
 import numpy as np
 
 from cnncalc.backend.arrays import Array, channels_first, channels_last, packed, spread
-from cnncalc.backend.sliding import Track, combine_taps, each_axis, lay_tracks, slabs, stops, windows
+from cnncalc.backend.sliding import Tracks, combine_taps, each_axis, lay_tracks, slabs, stops, windows
 from cnncalc.backend.step import Kernels, Step
 from cnncalc.layers import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool
 
@@ -33,7 +33,7 @@ def avgpool(layer: AvgPool, step: Step) -> Array:
 
 def _pool(
     layer: MaxPool | AvgPool, step: Step, dilation: tuple[int, ...], combine: np.ufunc, fill: float
-) -> tuple[Array, list[Track]]:
+) -> tuple[Array, Tracks]:
     tensor, stride = channels_last(packed(step.input)), layer.stride or layer.kernel
     tracks = lay_tracks(tensor.shape[1:-1], layer.kernel, stride, dilation, layer.padding, layer.ceil_mode)
     result = np.empty((len(tensor), *stops(tracks), tensor.shape[-1]), np.float32)

@@ -8,7 +8,8 @@ from math import prod
 import numpy as np
 
 from cnncalc.backend.arrays import Array, blocks, channels_first, channels_last, packed
-from cnncalc.backend.kernels.convolution import add_bias, by_group, rows_at_once
+from cnncalc.backend.filtering import by_group, rows_at_once
+from cnncalc.backend.kernels.convolution import add_bias
 from cnncalc.backend.sliding import Track, each_axis, windows
 from cnncalc.backend.step import Kernels, Step
 from cnncalc.layers import ConvTranspose
