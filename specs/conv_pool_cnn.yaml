@@ -1,6 +1,6 @@
 # (conv → pool) → fc → softmax. One neuron wired to this whole image would need 120,000 weights; a filter needs 75.
 name: conv_pool_cnn
-description: Convolution and pooling stages on a colour image
+description: Convolution and pooling on a colour image
 input: 200x200x3
 vars: {classes: 10}
 layers:

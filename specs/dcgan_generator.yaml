@@ -1,6 +1,6 @@
 # Radford, Metz and Chintala (2015), as in PyTorch's DCGAN tutorial: 100 random numbers become a 64×64 image.
 name: dcgan_generator
-description: DCGAN's generator, all transposed convolutions
+description: DCGAN's generator
 input: 1x1x100
 vars: {width: 64}
 blocks:

@@ -1,7 +1,7 @@
 # Grades a photograph of the retina. One fully connected neuron on this image would need 3,000,000 weights; this whole
 # network has far fewer, but its activations are large.
 name: fundus
-description: A classifier for large photographs of the retina
+description: A classifier for large retina images
 input: 1000x1000x3
 vars: {classes: 5}
 blocks:

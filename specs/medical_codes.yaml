@@ -1,7 +1,7 @@
 # A patient's record as a sequence of 200 diagnosis and procedure codes. Each code becomes a learned vector, and
 # kernels of three widths look for runs of 3, 4 and 5 codes anywhere in the record.
 name: medical_codes
-description: Record codes under 1-D kernels of several widths
+description: Record codes under several 1-D kernels
 input: 200
 vars: {codes: 10000, classes: 2}
 blocks:

@@ -1,6 +1,6 @@
 # Howard et al. (2017). `width` is the paper's multiplier α.
 name: mobilenet_v1
-description: MobileNet, with depthwise separable convolutions
+description: MobileNet, with separable convolutions
 input: 224x224x3
 vars: {classes: 1000, width: 1}
 blocks:

@@ -16,8 +16,8 @@ def catalog_grid(analyses: Sequence[Analysis]) -> Grid:
     columns = [
         Column("name"),
         Column("input", True, 1),
-        Column("params", True, 3),
-        Column("MACs", True, 2),
+        Column("params", True),
+        Column("MACs", True),
         Column("description", shrinks=True),
         Column("variables", importance=0),
     ]

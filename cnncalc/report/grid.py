@@ -22,7 +22,7 @@ _SHORTEST_TEXT = 14
 class Column(NamedTuple):
     title: str
     numeric: bool = False
-    importance: int = ESSENTIAL  # on a narrow terminal, the lowest goes first, with all of the same importance
+    importance: int = ESSENTIAL  # a narrow terminal gets the highest that fit; those of one importance go together
     color: str | None = None
     shrinks: bool = False  # holds names or prose, which may be shortened when dropping columns is not enough
     gap: int = _GAP  # spaces before it
@@ -76,12 +76,18 @@ def _total(columns: Sequence[Column], widths: dict[int, int]) -> int:
 
 def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Iterator[str]:
     """Narrow `widths`, and say what that hid."""
-    hidden = []
-    for importance in sorted({column.importance for column in columns} - {ESSENTIAL}):
-        if _total(columns, widths) > width:
-            for index in [index for index in widths if columns[index].importance == importance]:
-                del widths[index]
-                hidden.append(index)
+    hidden: list[int] = []
+    room = width - _total(
+        columns, {index: size for index, size in widths.items() if columns[index].importance == ESSENTIAL}
+    )
+    for importance in sorted({column.importance for column in columns} - {ESSENTIAL}, reverse=True):
+        members = [index for index in widths if columns[index].importance == importance]
+        if (needed := sum(widths[index] + columns[index].gap for index in members)) <= room:
+            room -= needed
+        else:
+            hidden += members
+    for index in hidden:
+        del widths[index]
     shortened = False
     for index in sorted((index for index in widths if columns[index].shrinks), key=lambda index: -widths[index]):
         if (excess := min(_total(columns, widths) - width, widths[index] - _SHORTEST_TEXT)) > 0:

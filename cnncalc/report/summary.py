@@ -42,7 +42,8 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
         folds = ranked
     totals = analysis.totals if graph.complete else None
     rows = [] if sort else [_input_row(name, shape, graph) for name, shape in graph.inputs.items()]
-    rows += [_row(each, graph, totals, view.bar_width) for each in folds]
+    shares = (_shares(folds, figure, totals, view.bar_width) for figure in ("params", "macs"))
+    rows += [_row(each, graph, *its_shares) for each, *its_shares in zip(folds, *shares, strict=True)]
     footer = [_total_row(totals)] if totals else []
     return Grid(
         _columns(graph, view.bar_width), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
@@ -84,7 +85,7 @@ def _input_row(name: str, shape: Shape, graph: Graph) -> list[str]:
     return [name, "input", format_shape(shape, graph.layout), "", "", "", "", "", format_bytes(size), "", ""]
 
 
-def _row(row: Fold, graph: Graph, totals: Totals | None, bar_width: int) -> list[str]:
+def _row(row: Fold, graph: Graph, params_share: str, macs_share: str) -> list[str]:
     last, params, macs = row.layers[-1], row.total("params"), row.total("macs")
     shared = not params and any(layer.node.share or layer.node.tied for layer in row.layers)
     return [
@@ -92,9 +93,9 @@ def _row(row: Fold, graph: Graph, totals: Totals | None, bar_width: int) -> list
         row.type,
         format_shape(last.shape, graph.layout),
         "shared" if shared else f"{params:,}",
-        _share(params, totals.params, bar_width) if totals else "",
+        params_share,
         f"{macs:,}",
-        _share(macs, totals.macs, bar_width) if totals else "",
+        macs_share,
         f"{row.total('flops'):,}",
         format_bytes(row.total("activation_bytes")),
         _per_axis(last.receptive_field),
@@ -106,13 +107,18 @@ def _per_axis(values: Sequence[float] | None) -> str:
     return format_sizes(values[:1] if len(set(values)) == 1 else values) if values else "–"
 
 
-def _share(part: int, whole: int, bar_width: int) -> str:
-    if not part:
-        return ""
+def _shares(folds: list[Fold], figure: str, totals: Totals | None, bar_width: int) -> list[str]:
+    parts = [row.total(figure) for row in folds]
+    largest = max(parts, default=0)
+    return [_share(part, getattr(totals, figure), largest, bar_width) if part and totals else "" for part in parts]
+
+
+def _share(part: int, whole: int, largest: int, bar_width: int) -> str:
+    """The percentage of the whole, and a bar that the largest part fills."""
     percent = f"{part / whole:.0%}" if 200 * part > whole else "<1%"
     if not bar_width:
         return percent
-    eighths = max(round(8 * bar_width * part / whole), 1)
+    eighths = max(round(8 * bar_width * part / largest), 1)
     bar = " ▁▂▃▄▅▆▇█"[eighths] if bar_width == 1 else "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
     return f"{percent:>4}{'' if bar_width == 1 else ' '}{bar}"
 

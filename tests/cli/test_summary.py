@@ -105,7 +105,7 @@ def test_shapes_follow_the_files_order():
 
 def test_a_long_network_is_folded_and_says_so():
     assert "--depth 0" in run("resnet50").stdout
-    assert re.search(r"^stage1 +32 layers +56×56×256 +215,808", run("resnet50", "--depth", "1").stdout, re.MULTILINE)
+    assert re.search(r"^stage1 +32 layers +56×56×256 +215,808", run("resnet50", "--depth", "1", "--wide").stdout, re.MULTILINE)
     assert run("resnet50", "--depth", "0", "--wide").stdout.count(" conv ") == 53
     assert len(run("resnet50", "--format", "csv", "--depth", "1").stdout.splitlines()) == 1 + 174
 
