@@ -78,6 +78,10 @@ class Analysis:
         ]
 
     @cached_property
+    def by_name(self) -> dict[str, LayerFigures]:
+        return {layer.name: layer for layer in self.layers}
+
+    @cached_property
     def live_bytes(self) -> list[int]:
         """The activation memory that is alive during each step."""
         scale = self.graph.batch * DTYPE_BYTES[self.graph.dtype]
@@ -100,6 +104,10 @@ def count_values(arrays: Weights) -> int:
     return sum(map(prod, arrays.values()))
 
 
+def count_flops(macs: int, other_flops: int) -> int:
+    return 2 * macs + other_flops
+
+
 @lru_cache(maxsize=4096)
 def _cost(layer: Layer, inputs: Shapes, output: Shape, batch: int, value_bytes: int) -> Cost:
     return layer_cost(layer, inputs, output, batch, value_bytes)
@@ -111,7 +119,7 @@ def layer_cost(layer: Layer, inputs: Shapes, output: Shape, batch: int, value_by
         count_values(layer.weights(inputs, output)),
         count_values(layer.buffers(inputs, output)),
         macs * batch,
-        (2 * macs + layer.other_flops(inputs, output)) * batch,
+        count_flops(macs, layer.other_flops(inputs, output)) * batch,
         prod(output) * batch * value_bytes,
     )
 

@@ -91,6 +91,10 @@ class Permute(Layer):
         return following(self.order)
 
 
+def slice_length(first: int, last: int, step: int) -> int:
+    return (last - first) // step + 1
+
+
 class Slice(Layer):
     """Takes `start:stop:step` along one axis, as in Python."""
 
@@ -116,7 +120,7 @@ class Slice(Layer):
                 f"{{name}} takes nothing from the {axis_name(self.axis, len(shape))} of {{inputs[0]}}",
                 f"choose a `start` before `stop`, within 0..{shape[self.axis]}",
             )
-        return (*shape[: self.axis], (taken[-1] - taken[0]) // self.step + 1, *shape[self.axis + 1 :])
+        return (*shape[: self.axis], slice_length(taken[0], taken[-1], self.step), *shape[self.axis + 1 :])
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         others = mixing(len(output), self.axis)
