@@ -128,10 +128,10 @@ class Translation:
             if name and name not in self.values and name not in self.unknown:
                 maker = self.untranslated.get(name)
                 what = (
-                    f"output number {maker.outputs.index(name) + 1} of {maker.name}, a {maker.op}," if maker else name
+                    f"output number {maker.outputs.index(name) + 1} of the {maker.op} {maker.name}" if maker else name
                 )
                 subject = reader.name if reader else "the model's output"
-                refusal = unsupported(f"{subject} needs {what} which has no translation")
+                refusal = unsupported(f"{subject} needs {what}, which has no translation")
                 layer = reader.name if reader else None
                 if reader or self.builder.overrides.until is None:
                     self.builder.report(refusal.rule, refusal.message, refusal.help, layer)
@@ -168,7 +168,7 @@ class Translation:
         call = Call(step, [self.values[name]], self.setting, self.builder)
         try:
             x = call.tensor()
-            if x.hidden is None and len(x.dims) > 1 and x.dims[0] == 1:
+            if x.batch is None and len(x.dims) > 1 and x.dims[0] == 1:
                 x = call.recast(x, Tensor("", x.dims), role="")
         except Misfit:
             return None

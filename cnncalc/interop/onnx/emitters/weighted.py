@@ -47,9 +47,17 @@ def _separable_conv(layer: layers.SeparableConv, draft: Draft) -> None:
 
 
 def _conv_transpose(layer: layers.ConvTranspose, draft: Draft) -> None:
-    extras = tuple(each.output_padding - min(each.after, 0) for each in layer.windows(draft.shape))
-    inputs, attributes = _learned(draft).values(), window_attributes(layer, draft.shape)
-    draft.op("ConvTranspose", draft.input, *inputs, group=layer.groups, output_padding=extras, **attributes)
+    windows, (weight, *bias) = layer.windows(draft.shape), _learned(draft).values()
+    attributes = {**window_attributes(layer, draft.shape), "group": layer.groups}
+    extras = tuple(each.output_padding - min(each.after, 0) for each in windows)
+    if all(extra < each.stride for extra, each in zip(extras, windows, strict=True)):
+        draft.op("ConvTranspose", draft.input, weight, *bias, output_padding=extras, **attributes)
+        return
+    # ONNX Runtime takes no output padding of a whole stride, so the output is padded and trimmed afterwards.
+    x = draft.main("ConvTranspose", draft.input, weight, **attributes | {"pads": (0, 0) * len(windows)})
+    x = draft.pad(x, [(0, 0), *((-each.before, each.output_padding - each.after) for each in windows)])
+    if bias:
+        draft.op("Add", x, draft.op("Reshape", *bias, draft.integers((-1, *(1 for _ in windows)))))
 
 
 def _locally_connected(layer: layers.LocallyConnected, draft: Draft) -> None:

@@ -108,7 +108,7 @@ def aligned(call: Call, values: Sequence[Value], rank: int = 0) -> tuple[list[Te
     lead = next((form for form in forms if form.batch is not None), forms[0])
     axis = lead.batch
     if axis is not None and call.batch > 1:
-        forms = [_sharing_batch(call, form, lead, axis) for form in forms]
+        forms = [_sharing_batch(call, *pair, lead, axis) for pair in zip(values, forms, strict=True)]
     elif axis is not None and any(form.dims[axis] != 1 for form in forms):
         lead, forms = lead._replace(batch=None), [form._replace(batch=None) for form in forms]
     else:
@@ -124,11 +124,11 @@ def _lifted(value: Value, rank: int) -> Tensor:
     return Tensor("", dims, value.batch + rank - len(value.dims), value.outer)
 
 
-def _sharing_batch(call: Call, form: Tensor, lead: Tensor, axis: int) -> Tensor:
+def _sharing_batch(call: Call, value: Value, form: Tensor, lead: Tensor, axis: int) -> Tensor:
     size = lead.dims[axis]
     if form.batch is None and form.dims[axis] == 1:
         return form._replace(batch=lead.hidden)
-    if form.batch is None and form.dims[axis] == size * call.batch:  # a constant that was expanded over the batch
+    if isinstance(value, Const) and form.dims[axis] == size * call.batch:  # expanded over the batch
         return lead._replace(dims=replaced(form.dims, axis, size))
     if (form.batch, form.outer, form.dims[axis]) != (axis, lead.outer, size):
         raise MixesSamples

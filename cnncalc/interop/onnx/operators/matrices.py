@@ -66,23 +66,24 @@ def _matmul(call: Call) -> Tensor:
 @operator("Gemm", "dense matmul")
 def _gemm(call: Call) -> Tensor:
     left, right, offset = call.value(0), call.value(1), call.given(2)
-    if isinstance(left, Tensor) and len(left.dims) > 2:  # files from Caffe2 rely on the flattening that it did
+    if isinstance(left, Tensor) and len(left.dims) > 2 and call.opset < 29:  # files from Caffe2 rely on flattening
         left = reshaped(call, left, (call.full_dims(left)[0], prod(left.dims[1:])), "flatten")
-    if len(left.dims) != 2 or len(right.dims) != 2:
+    if not left.dims or len(right.dims) != 2:
         raise invalid(f"needs two matrices, but gets {spoken(left.dims)} and {spoken(right.dims)}")
-    left = _reordered(call, left, [1, 0]) if call.attribute("transA", int, 0) else left
+    if call.attribute("transA", int, 0) and (rank := len(left.dims)) > 1:
+        left = _reordered(call, left, [*range(rank - 2), rank - 1, rank - 2])
     right = _reordered(call, right, [1, 0]) if call.attribute("transB", int, 0) else right
     alpha, beta = call.number("alpha", 1.0), call.number("beta", 1.0)
-    if isinstance(offset, Const) and not offset.is_filled_with(0):  # `beta` folds into it
+    if isinstance(offset, Const) and beta and not offset.is_filled_with(0):  # `beta` folds into it
         call.tail.insert(0, ("Add", offset))
     if isinstance(left, Tensor) and isinstance(right, Const):  # as does `alpha` into a weight
-        return _plus(call, _dense(call, left, right, 1, *right.dims), offset, beta)
+        return _plus(call, _dense(call, left, right, -1, *right.dims), offset, beta)
     result = product(call, left, right)
     return _plus(call, result if alpha == 1 else times(call, result, alpha), offset, beta)
 
 
 def _plus(call: Call, x: Tensor, offset: Value | None, factor: float) -> Tensor:
-    if not isinstance(offset, Tensor):
+    if not (isinstance(offset, Tensor) and factor):
         return x
     return join(call, "Add", [x, offset if factor == 1 else times(call, offset, factor)], "add")
 

@@ -1,0 +1,87 @@
+"""A shape never includes the batch, wherever a file moves it."""
+
+from math import prod
+from random import Random
+
+import pytest
+
+from tests.frameworks.onnx_files.models import faults_of, graph_of, model_of, per_sample, runtime_shape, totals_of
+
+
+def random_step(random, dims):
+    """An operator with `{x}` and `{c}` for its inputs, its constant, and the MACs for each output value."""
+    rank, axis = len(dims), random.randrange(len(dims))
+    factors = [
+        prime for size in dims for prime in (2, 3, 5) for power in (1, 2, 3, 4, 5, 6) if size % prime**power == 0
+    ]
+    factors.append(prod(dims) // prod(factors))
+    cuts = sorted(random.choices(range(len(factors) + 1), k=random.randint(1, 3)))
+    target = [prod(factors[start:stop]) for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
+    stretched = tuple(random.choice([1, size]) for size in dims[axis:])
+    return random.choice(
+        [
+            ("Reshape({x}, {c})", target, 0),
+            (f"Transpose<perm = {random.sample(range(rank), rank)}>({{x}})", 0, 0),
+            ("Unsqueeze({x}, {c})", [axis], 0),
+            (f"Flatten<axis = {axis}>({{x}})", 0, 0),
+            ("MatMul({x}, {c})", (dims[-1], 4), dims[-1]),
+            (
+                "MatMul({x}, {c})",
+                (*stretched[:-2], dims[-1], 2),
+                dims[-1],
+            ),
+            (f"Softmax<axis = {axis}>({{x}})", 0, 0),
+            (f"ReduceSum<keepdims = {int(rank == 1 or random.random() < 0.5)}>({{x}}, {{c}})", [axis], 0),
+            (f"Concat<axis = {axis}>({{x}}, {{x}})", 0, 0),
+            (f"Gather<axis = {axis}>({{x}}, {{c}})", [-1, 0, 0], 0),
+            ("Tile({x}, {c})", [1 + (each == axis) for each in range(rank)], 0),
+            ("Add({x}, {c})", stretched, 0),
+            ("Mul({x}, {c})", stretched, 0),
+        ]
+    )
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_random_chains_count_the_whole_batch(batch, tmp_path):
+    random, with_batch = Random(batch), 0
+    for _ in range(150):
+        start = dims = (batch, *random.choices([1, 2, 3, 4], k=random.randint(1, 3)))
+        lines, constants, macs = [], {}, 0
+        for index in range(5):
+            op, constants[f"c{index}"], cost = random_step(random, dims)
+            lines.append(f"x{index + 1} = " + op.format(x=f"x{index}", c=f"c{index}"))
+            model = model_of(f"float{list(start)} x0", "\n".join(lines), outputs=f"x{index + 1}", **constants)
+            dims = runtime_shape(model, *start)
+            macs += cost * prod(dims)
+            graph = graph_of(model, tmp_path)
+            (shape,) = graph.outputs.values() or [graph.diagnostics]
+            assert shape in per_sample(dims, graph.batch), (start, lines, constants)
+            assert totals_of(graph).macs == macs, (start, lines, constants)
+        with_batch += graph.batch == batch
+    assert with_batch > 10
+
+
+def test_a_fixed_batch_is_the_default(tmp_path):
+    model = model_of("float[8, 4, 3] x", "r = Reshape(x, c)  y = Gemm(r, w)", c=[32, 3], w=(3, 5))
+    graph = graph_of(model, tmp_path)
+    assert (graph.batch, graph.outputs, totals_of(graph).macs) == (8, {"gemm": (4, 5)}, 32 * 15)
+    assert totals_of(graph_of(model, tmp_path, batch=2)).macs == 8 * 15
+
+
+def test_a_file_without_a_batch(tmp_path):
+    graph = graph_of(
+        model_of("float[3, 8, 8] x", "u = Unsqueeze(x, c)  y = Conv(u, w)", c=[0], w=(2, 3, 3, 3)), tmp_path
+    )
+    assert (graph.batch, graph.inputs, graph.outputs) == (1, {"x": (3, 8, 8)}, {"conv": (2, 6, 6)})
+
+
+def test_work_across_samples_does_not_scale_with_the_batch(tmp_path):
+    model = model_of("float[n, 6] x", "t = Transpose(x)  y = MatMul(x, t)")
+    assert totals_of(graph_of(model, tmp_path)).macs == 6
+    assert faults_of(graph_of(model, tmp_path, batch=4)) == [("error", "unsupported-op")]
+
+
+def test_frames_folded_into_a_convolutions_batch_are_refused(tmp_path):
+    model = model_of("float[n, 6, 8, 8] x", "r = Reshape(x, c)  y = Conv(r, w)", c=[-1, 3, 8, 8], w=(2, 3, 3, 3))
+    (fault,) = graph_of(model, tmp_path).diagnostics
+    assert (fault.rule, fault.layer) == ("unsupported-op", "conv")

@@ -1,0 +1,219 @@
+"""What files mean: weights, fused layers, names, and sizes other than the file's own."""
+
+import onnx
+import pytest
+
+from cnncalc import layers
+from cnncalc.analysis import Analysis
+from cnncalc.diagnostics import UsageError
+from cnncalc.interop.onnx.reader import read
+from cnncalc.overrides import Overrides
+from tests.frameworks.onnx_files.models import (
+    faults_of,
+    graph_of,
+    model_of,
+    runtime_shape,
+    source_of,
+    totals_of,
+    types_of,
+)
+
+IMAGE = "float[1, 4, 8, 8] x"
+CENTRED = "m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  s = Pow(d, two)  v = ReduceMean<axes = [1]>(s)"
+NORMALISED = f"{CENTRED}  e = Add(v, eps)  r = Sqrt(e)  n = Div(d, r)"
+SETTINGS = {"two": 2.0, "eps": 1e-6, "one": 1.0, "half": 0.5, "root": 2**0.5, "six": 6.0, "zero": 0.0}
+
+
+@pytest.mark.parametrize(
+    ("body", "layer"),
+    [
+        ("s = Sigmoid(x)  y = Mul(s, x)", layers.Silu()),
+        ("s = HardSigmoid<alpha = 0.16666667>(x)  y = Mul(x, s)", layers.HardSwish()),
+        ("s = Softplus(x)  t = Tanh(s)  y = Mul(x, t)", layers.Mish()),
+        ("d = Div(x, root)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)", layers.Gelu()),
+        ("y = Clip(x, zero, six)", layers.Relu6()),
+        ("y = ReduceMean<axes = [-1, 2], keepdims = 0>(x)", layers.GlobalAvgPool()),
+        (f"{NORMALISED}  g = Mul(gain, n)  y = Add(g, shift)", layers.LayerNorm(eps=1e-6, affine=True)),
+        (f"{NORMALISED}  y = Add(n, shift)", layers.LayerNorm(eps=1e-6, scale=False, center=True)),
+        ("c = Conv(x, w)  y = Add(c, shift)", layers.Conv(filters=4, kernel=(3,))),
+        ("m = MatMul(x, matrix)  y = Add(bias, m)", layers.Dense(units=5, axis=2)),
+        ("y = Mul(x, gain)", layers.Scale(per_channel=True)),
+    ],
+)
+def test_decomposed_layers_become_one(body, layer, tmp_path):
+    weights = {"gain": (4, 1, 1), "shift": (4, 1, 1), "w": (4, 4, 3, 3), "matrix": (8, 5), "bias": (5,)}
+    graph = graph_of(model_of(IMAGE, body, **SETTINGS, **weights), tmp_path)
+    assert [node.layer for node in graph.nodes] == [layer]
+
+
+@pytest.mark.parametrize(
+    ("body", "types"),
+    [
+        ("s = Sigmoid(x)  m = Mul(s, x)  y = Add(m, s)", ["sigmoid", "multiply", "add"]),
+        ("s = HardSigmoid(x)  y = Mul(x, s)", ["hardsigmoid", "multiply"]),
+        ("c = Conv(x, w)  y = Add(c, position)", ["conv", "constant", "add"]),
+    ],
+)
+def test_look_alikes_stay_apart(body, types, tmp_path):
+    assert types_of(graph_of(model_of(IMAGE, body, w=(4, 4, 3, 3), position=(6, 6)), tmp_path)) == types
+
+
+@pytest.mark.parametrize(
+    ("body", "params", "macs"),
+    [
+        ("a = Conv(x, w, b)  y = Conv(a, w, b)", 16 + 4, 2 * 16 * 64),
+        ("a = Conv(x, w, b)  v = Identity(w)  y = Conv(a, v, other)", 16 + 4 + 4, 2 * 16 * 64),
+        ("a = Conv(x, w)  y = ConvTranspose(a, w)", 16, 2 * 16 * 64),
+        ("a = MatMul(x, matrix)  t = Transpose(matrix)  y = MatMul(a, t)", 40, 2 * 40 * 32),
+        ("g = Unsqueeze(b, axes)  v = Mul(w, g)  y = Conv(x, v)", 16 + 4, 16 * 64),
+        ("v = ConstantOfShape(dims)  y = Conv(x, v)", 16, 16 * 64),
+        ("y = Mul(x, half)", 0, 0),
+        ("a = Relu(x)  grid = Conv(position, w)  y = Add(a, grid)", 16 + 256, 16 * 64),
+    ],
+)
+def test_each_weight_counts_once(body, params, macs, tmp_path):
+    weights = {"w": (4, 4, 1, 1), "b": (4,), "other": (4,), "matrix": (8, 5), "position": (1, 4, 8, 8)}
+    model = model_of(IMAGE, body, **weights, axes=[1, 2, 3], dims=[4, 4, 1, 1], half=0.5)
+    totals = totals_of(graph_of(model, tmp_path))
+    assert (totals.params, totals.macs) == (params, macs)
+
+
+def test_weights_may_be_inputs(tmp_path):
+    model = model_of(f"{IMAGE}, float[2, 4, 3, 3] w, float[2, 1, 1] gain", "c = Conv(x, w)  y = Mul(c, gain)")
+    graph = graph_of(model, tmp_path)
+    assert (list(graph.inputs), totals_of(graph).params) == (["x"], 72 + 2)
+
+
+def test_quantised_files_count_as_their_layers(tmp_path):
+    body = """q = QuantizeLinear(x, scale)  d = DequantizeLinear(q, scale)  v = DequantizeLinear(w, scale)
+        c = Conv(d, v)  y = QLinearConv(c, scale, zero, u, scale, zero, scale, zero)"""
+    model = model_of(IMAGE, body, scale=0.1, zero=0)
+    for name, dims in (("w", (2, 4, 3, 3)), ("u", (3, 2, 1, 1))):
+        model.graph.initializer.add(name=name, dims=dims, data_type=onnx.TensorProto.INT8)
+    graph = graph_of(model, tmp_path)
+    assert types_of(graph) == ["conv", "conv"]
+    assert (graph.dtype, totals_of(graph).weight_bytes, totals_of(graph).macs) == ("int8", 78, 78 * 36)
+
+
+def test_local_functions_are_inlined(tmp_path):
+    block = """<domain: "local", opset_import: ["" : 17]> Block <step> (a, w) => (b) {
+        c = Conv<strides: ints = @step>(a, w)  b = Relu(c) }"""
+    body = "h = local.Block<step = [2, 2]>(x, w)  y = local.Block<step = [1, 1]>(h, w)"
+    graph = graph_of(model_of(IMAGE, body, functions=block, w=(4, 4, 2, 2)), tmp_path)
+    assert [node.shape for node in graph.nodes] == [(4, 4, 4), (4, 4, 4), (4, 3, 3), (4, 3, 3)]
+    assert totals_of(graph).params == 64
+
+
+def test_nodes_need_not_be_in_order(tmp_path):
+    assert types_of(graph_of(model_of(IMAGE, "y = Tanh(b)  b = Relu(a)  a = Elu(x)"), tmp_path)) == [
+        "elu",
+        "relu",
+        "tanh",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "names"),
+    [
+        (["/a/a.0/conv/Conv", "/a/a.0/Relu", "/a/a.0/Relu_1"], ["a.0.conv", "a.0.relu", "a.0.relu_2"]),
+        (["node_Conv_7", "node_relu", ""], ["body.conv", "relu", "relu_2"]),
+        (["x", "model/act/Relu", "model/act/Relu"], ["x_2", "model.act.Relu", "model.act.Relu_2"]),
+    ],
+)
+def test_names(written, names, tmp_path):
+    model = model_of(
+        IMAGE, 'a = Conv(x, "body.conv.weight")  b = Relu(a)  y = Relu(b)', **{"body.conv.weight": (4, 4, 1, 1)}
+    )
+    for node, name in zip(model.graph.node, written, strict=True):
+        node.name = name
+    assert [node.name for node in graph_of(model, tmp_path).nodes] == names
+
+
+@pytest.mark.parametrize("scaled", ["s = Identity(x)", "s = Mul(x, half)"])
+def test_a_channels_last_input_is_shown_channels_first(scaled, tmp_path):
+    body = f"{scaled}  t = Transpose<perm = [0, 3, 1, 2]>(s)  y = Conv<strides = [2, 2]>(t, w)"
+    model = model_of("float[n, 20, 30, 3] x", body, w=(8, 3, 5, 3), half=0.5)
+    assert graph_of(model, tmp_path).inputs == {"x": (3, 20, 30)}
+    last = Analysis(graph_of(model, tmp_path, "41x61")).layers[-1]
+    assert (last.shape, last.receptive_field) == ((8, 19, 30), (5, 3))
+
+
+def test_open_sizes_must_be_given(tmp_path):
+    source = source_of(model_of("float[n, 4, h, w] x", "y = Relu(x)"), tmp_path)
+    with pytest.raises(UsageError, match="--input"):
+        source.build(Overrides())
+    assert source.build(Overrides({None: "5x7"})).outputs == {"relu": (4, 5, 7)}
+
+
+def test_shape_arithmetic_follows_each_build(tmp_path):
+    body = """s = Shape(x)  hw = Slice(s, start, stop)  odd = Mod(hw, start)  pads = Concat<axis = 0>(none, odd)
+        p = Pad(x, pads)  m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(p)
+        u = Resize(m, "", "", s)  y = Concat<axis = 1>(u, x)"""
+    model = model_of("float[n, 4, h, w] x", body, start=[2], stop=[4], none=[0] * 6)
+    source = source_of(model, tmp_path)
+    for size in (8, 9, 9, 8, 13):
+        graph = source.build(Overrides({None: size}))
+        assert graph == source_of(model, tmp_path).build(Overrides({None: size}))
+        assert not graph.diagnostics
+        assert [(1, *shape) for shape in graph.outputs.values()] == [runtime_shape(model, 1, 4, size, size)]
+
+
+@pytest.mark.parametrize(
+    ("body", "constant", "faults", "shape"),
+    [
+        ("y = Reshape(x, c)", [1, 256], [], (1024,)),
+        ("y = Reshape(x, c)", [-1, 256], [], (1024,)),
+        ("y = Reshape(x, c)", [1, 2, 2, -1], [], (2, 2, 256)),
+        ("p = GlobalAveragePool(x)  y = Reshape(p, c)", [1, 2, 2], [], (2, 2)),
+        ("y = Reshape(x, c)", [1, 2, 2, 8, 8], [("error", "fixed-size")], None),
+        ("y = Reshape(x, c)", [1, -1, 8, 8], [("warning", "fixed-size")], (16, 8, 8)),
+        ('y = Resize(x, "", "", c)', [1, 4, 20, 20], [("warning", "fixed-size")], (4, 20, 20)),
+        ('y = Resize(x, "", c)', [1.0, 1.0, 2.0, 2.0], [], (4, 32, 32)),
+        ("y = AveragePool<kernel_shape = [8, 8]>(x)", 0, [("warning", "fixed-size")], (4, 9, 9)),
+        ("f = Flatten(x)  y = Gemm(f, c)", (256, 10), [("error", "fixed-size")], None),
+        ("y = Add(x, c)", (4, 8, 8), [("error", "fixed-size")], None),
+        ("y, z = Split<axis = 2>(x, c)", [3, 5], [("error", "fixed-size")], None),
+    ],
+)
+def test_sizes_that_the_file_fixes(body, constant, faults, shape, tmp_path):
+    model = model_of(IMAGE, body, c=constant)
+    assert not graph_of(model, tmp_path).diagnostics
+    graph = graph_of(model, tmp_path, 16)
+    assert (faults_of(graph), next(iter(graph.outputs.values()), None)) == (faults, shape)
+    assert all(each.layer for each in graph.diagnostics)
+
+
+def test_stored_shapes_are_only_checked(tmp_path):
+    graph = graph_of(model_of(IMAGE, "y = Relu(x)", outputs="float[1, 4, 9, 9] y"), tmp_path)
+    assert (faults_of(graph), graph.outputs) == ([("warning", "shape-mismatch")], {"relu": (4, 8, 8)})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'y = Conv<auto_pad = "SAME_LOWER", strides = [2, 3]>(x, w)',
+        'y = ConvTranspose<auto_pad = "SAME_UPPER", strides = [2, 3]>(x, w)',
+        "y = MaxPool<kernel_shape = [3, 3], pads = [2, 0, 2, 2], strides = [2, 2], ceil_mode = 1>(x)",
+        'y = AveragePool<kernel_shape = [3, 3], auto_pad = "VALID", strides = [3, 2]>(x)',
+        'y = Resize(x, "", scales)',
+    ],
+)
+def test_windows_agree_with_onnx_runtime(body, tmp_path):
+    model = model_of("float[1, 4, h, w] x", body, w=(4, 4, 4, 3), scales=[1.0, 1.0, 0.7, 1 / 3])
+    for size in range(6, 31):
+        (shape,) = graph_of(model, tmp_path, size).outputs.values()
+        assert (1, *shape) == runtime_shape(model, 1, 4, size, size)
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "macs"),
+    [
+        ("vgg19", 143_667_240, 19_632_062_464),  # torchvision's figures
+        ("densenet121", 7_978_856, 2_834_161_664),
+    ],
+)
+def test_files_from_caffe2(name, params, macs):
+    graph = read(f"{onnx.__path__[0]}/backend/test/data/light/light_{name}.onnx").build(Overrides())
+    totals = totals_of(graph)
+    # Caffe's batch norm is followed by a scale and a bias of their own, so those count twice.
+    assert (totals.params - totals.buffers, totals.macs) == (params, macs)
