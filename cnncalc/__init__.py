@@ -9,6 +9,7 @@ _HOMES = {
     "load": "api.models",
     "loads": "api.models",
     "analyze": "api.models",
+    "lint": "api.linting",
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from cnncalc.analysis import LayerFigures as LayerFigures
     from cnncalc.analysis import Totals as Totals
     from cnncalc.api.conversion import convert as convert
+    from cnncalc.api.linting import lint as lint
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import analyze as analyze
     from cnncalc.api.models import load as load

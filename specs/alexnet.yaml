@@ -15,7 +15,7 @@ layers:
   - adaptive_avgpool: 6
   - flatten
   - dropout
-  - dense: {units: 4096, activation: relu}
+  - dense: {units: 4096, activation: relu, ignore: dense-dominates}  # as published
   - dropout
   - dense: {units: 4096, activation: relu}
   - dense: classes

@@ -16,7 +16,7 @@ layers:
   - conv: {filters: 256, kernel: 3, padding: 1, groups: 2, activation: relu}
   - maxpool: {kernel: 3, stride: 2, expect: 6x6x256}
   - flatten
-  - dense: {name: fc6, units: 4096, activation: relu}
+  - dense: {name: fc6, units: 4096, activation: relu, ignore: dense-dominates}  # as published
   - dropout
   - dense: {name: fc7, units: 4096, activation: relu}
   - dropout

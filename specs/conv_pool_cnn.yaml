@@ -11,6 +11,6 @@ layers:
         - conv: {filters: width, kernel: 5, padding: 2, activation: relu}  # P = (F − 1)/2 keeps the size
         - maxpool: 2  # discards 75% of the activations
       expect: 25x25x64
-  - fc: classes
+  - fc: {units: classes, ignore: dense-dominates}  # the textbook connects the whole volume
   - softmax
 expect: {output: 10, params: 465322, macs: 304400000}

@@ -7,7 +7,7 @@ blocks:
   conv_bn:
     args: {filters: required, stride: 1}
     layers:
-      - conv: {filters: filters, kernel: 3, stride: stride, padding: same}
+      - conv: {filters: filters, kernel: 3, stride: stride, padding: same, ignore: redundant-bias}  # as published
       - batchnorm: {eps: 0.001}
   stack:
     args: {filters: required, stride: 1}

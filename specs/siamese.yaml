@@ -13,7 +13,7 @@ blocks:
       - conv: {filters: 128, kernel: 4, activation: relu}
       - maxpool: 2
       - conv: {filters: 256, kernel: 4, activation: relu, expect: 6x6x256}
-      - fc: {units: 4096, activation: sigmoid}
+      - fc: {units: 4096, activation: sigmoid, ignore: dense-dominates}  # as published
 layers:
   - encoder: {name: first, from: left}
   - encoder: {name: second, from: right, share: first}

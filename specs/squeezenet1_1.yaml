@@ -13,7 +13,8 @@ blocks:
             - conv: {name: expand1x1, filters: squeeze * 4, kernel: 1, activation: relu}
             - conv: {name: expand3x3, filters: squeeze * 4, kernel: 3, padding: 1, activation: relu}
 layers:
-  - conv: {filters: 64, kernel: 3, stride: 2, activation: relu}
+  # As published: (224 − 3)/2 is not whole, so the last row and column go unread.
+  - conv: {filters: 64, kernel: 3, stride: 2, activation: relu, ignore: dropped-input}
   - maxpool: {kernel: 3, stride: 2, ceil_mode: true}
   - fire: 16
   - fire: 16

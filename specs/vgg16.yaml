@@ -17,7 +17,7 @@ layers:
   - stage: {filters: 512, depth: "depths[4]", expect: 7x7x512}
   - adaptive_avgpool: 7
   - flatten
-  - dense: {name: fc6, units: 4096, activation: relu}
+  - dense: {name: fc6, units: 4096, activation: relu, ignore: dense-dominates}  # as published
   - dropout
   - dense: {name: fc7, units: 4096, activation: relu}
   - dropout

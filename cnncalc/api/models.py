@@ -48,7 +48,7 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
     if not isinstance(model, Model):
         source = open_source(os.fspath(model)) if isinstance(model, str | os.PathLike) else open_module(model)
         model = Model(source, Overrides())
-    return Model(model.source, _with_options(model.overrides, options))
+    return Model(model.source, with_options(model.overrides, options))
 
 
 def loads(text: str, **options: Unpack[Options]) -> Model:
@@ -65,7 +65,7 @@ def analyze(model: ModelLike, **options: Unpack[Options]) -> Analysis:
     return Analysis(graph)
 
 
-def _with_options(overrides: Overrides, options: Options) -> Overrides:
+def with_options(overrides: Overrides, options: Options) -> Overrides:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(
             f"unexpected option {', '.join(sorted(unknown))}; the options are {', '.join(Options.__annotations__)}"

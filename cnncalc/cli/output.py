@@ -75,11 +75,15 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
         show(f"\n{diagnostic_text(diagnostic)}", err=True)
 
 
+def show_error(message: str) -> None:
+    show(f"{click.style('error', fg='red', bold=True)}: {printable(message)}", err=True)
+
+
 def _report(error: UsageError | ModelError) -> int:
     if isinstance(error, ModelError):
         show_diagnostics(error.diagnostics)
         return 1
-    show(f"{click.style('error', fg='red', bold=True)}: {printable(str(error))}", err=True)
+    show_error(str(error))
     return 2
 
 

@@ -141,6 +141,7 @@ class Builder:
             self.overrides.batch or batch,
             self.overrides.dtype or dtype,
             self.layout,
+            unbuilt={name: self.needs[name] for name in self.needs.keys() - self.shapes.keys()},
         )
 
     def paths(self) -> list[str]:

@@ -81,6 +81,7 @@ class Graph(NamedTuple):
     budgets: Sequence[Budget] = ()
     ignore: frozenset[str] = frozenset()
     ignore_entries: Sequence[tuple[str, Position]] = ()  # every rule name written under any `ignore`
+    unbuilt: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # each name that got no shape, and what it reads
 
     @property
     def complete(self) -> bool:

@@ -18,18 +18,24 @@ def diagnostic_text(diagnostic: Diagnostic) -> str:
     """With ANSI styles."""
     color, position = _COLORS[diagnostic.severity], diagnostic.position
     label = style(f"{diagnostic.severity}[{diagnostic.rule}]", fg=color, bold=True)
-    times = f" ({diagnostic.occurrences:,} times)" if diagnostic.occurrences > 1 else ""
-    lines = [f"{style(printable(diagnostic.location), bold=True)}: {label}: {printable(diagnostic.message)}{times}"]
+    lines = [f"{style(printable(diagnostic.location), bold=True)}: {label}: {printable(headline(diagnostic))}"]
     margin = " " * (len(str(position.line)) + 1 if position else 2)
     if position and position.file.line(position.line).strip():
         text, before, marked = _excerpt(position)
         underline = " " * before + style("^" * marked, fg=color, bold=True)
         lines += [f"{margin}|", f"{position.line} | {text}", f"{margin}| {underline}"]
-    remarks = [*_calls(diagnostic), *diagnostic.notes]
-    if diagnostic.layer and not position and diagnostic.layer not in diagnostic.message:
-        remarks.insert(0, f"in layer {diagnostic.layer}")
-    lines += [f"{margin}= {printable(remark)}" for remark in remarks]
+    lines += [f"{margin}= {printable(remark)}" for remark in remarks(diagnostic)]
     return "\n".join([*lines, f"{margin}= {style('help', bold=True)}: {printable(diagnostic.help)}"])
+
+
+def headline(diagnostic: Diagnostic) -> str:
+    return diagnostic.message + f" ({diagnostic.occurrences:,} times)" * (diagnostic.occurrences > 1)
+
+
+def remarks(diagnostic: Diagnostic) -> list[str]:
+    """What stands between the message and the help."""
+    unplaced = diagnostic.layer and not diagnostic.position and diagnostic.layer not in diagnostic.message
+    return [*[f"in layer {diagnostic.layer}"] * bool(unplaced), *_calls(diagnostic), *diagnostic.notes]
 
 
 def _calls(diagnostic: Diagnostic) -> Iterator[str]:

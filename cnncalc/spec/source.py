@@ -76,6 +76,7 @@ class SpecSource:
             outputs=new.outputs,
             diagnostics=_in_order(new.diagnostics, self.path),
             failed=new.failed,
+            unbuilt=new.unbuilt,
             expectations=(),
         )
 

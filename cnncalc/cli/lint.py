@@ -1,0 +1,99 @@
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import click
+
+from cnncalc.cli.options import complete_model, format_option, model_options, split_assignment
+from cnncalc.cli.output import show, show_error, show_json, show_note
+from cnncalc.linting.choices import read_settings
+from cnncalc.linting.runner import Linted, Linter
+from cnncalc.overrides import Overrides
+
+
+@click.command("lint", short_help="What is broken, suspicious or over budget, and how to fix it.")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_model)
+@click.option("--select", multiple=True, metavar="RULE,...", help="Check only these rules, and that it builds.")
+@click.option("--ignore", multiple=True, metavar="RULE,...", help="Switch these rules off.")
+@click.option("--strict/--no-strict", default=None, help="Fail on warnings too.")
+@click.option(
+    "--budget",
+    multiple=True,
+    metavar="FIGURE=LIMIT",
+    help="A limit on params, macs, flops, weight_memory or peak_memory, such as params=5M.",
+)
+@click.option("--verify/--no-verify", default=None, help="Also check the figures against a NumPy forward pass.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="In folders, pass over these files and folders.")
+@click.option("--only-specs", is_flag=True, help="Pass over named files too, if they are not specs or are excluded.")
+@model_options
+@format_option("text", "json", "github", "sarif", "gitlab", "junit")
+def command(
+    paths: tuple[str, ...],
+    select: tuple[str, ...],
+    budget: tuple[str, ...],
+    only_specs: bool,
+    overrides: Overrides,
+    output_format: str,
+    **choices: object,
+) -> None:
+    """Check models, and the specs in folders; by default the current one. Errors fail the run, warnings do under
+    --strict, and notes never. Settings may also be under [tool.cnncalc] in the nearest pyproject.toml.
+
+    \b
+    Examples:
+      cnncalc lint specs/
+      cnncalc lint --strict --ignore dropped-input net.yaml
+      cnncalc lint --budget params=5M --budget peak_memory=256KiB model.onnx
+      cnncalc lint --format github
+    """
+    limits = dict(split_assignment(text, "--budget") for text in budget)
+    linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"))
+    tally = _Tally()
+    _write(tally.counted(linter.paths(paths or ["."], overrides, only_specs)), output_format)
+    if output_format == "text" and tally.severities:
+        show_note(str(tally))
+    sys.exit(tally.exit_code)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.models = self.exit_code = 0
+        self.severities: Counter[str] = Counter()
+
+    def counted(self, results: Iterable[Linted]) -> Iterator[Linted]:
+        for linted in results:
+            yield linted
+            self.models += 1
+            self.severities.update(each.severity for each in linted.diagnostics)
+            self.exit_code = max(self.exit_code, int(any(map(linted.fails_on, linted.diagnostics))))
+            if linted.refusal:
+                show_error(linted.refusal)
+                self.exit_code = 2
+
+    def __str__(self) -> str:
+        counts = [(self.severities[word], word) for word in ("error", "warning", "note")] + [(self.models, "model")]
+        *found, models = [f"{count:,} {word}{'s' * (count > 1)}" for count, word in counts if count]
+        return f"{', '.join(found)} in {models}; `cnncalc rules NAME` explains a rule"
+
+
+def _write(results: Iterator[Linted], output_format: str) -> None:
+    """Text and annotations appear as each model is done."""
+    diagnostics = (each for linted in results for each in linted.diagnostics)
+    if output_format == "text":
+        for each in diagnostics:
+            from cnncalc.report.diagnostics import diagnostic_text
+
+            show(f"{diagnostic_text(each)}\n")
+    elif output_format == "json":
+        from cnncalc.report.records import diagnostic_record
+
+        show_json([diagnostic_record(each) for each in diagnostics])
+    else:
+        from cnncalc.report.ci import REPORTS, github_annotation
+
+        for text in (
+            map(github_annotation, diagnostics) if output_format == "github" else [REPORTS[output_format](results)]
+        ):
+            show(text)

@@ -1,0 +1,91 @@
+"""Checks settings as they are written on a command line, in a call or in `pyproject.toml`."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+
+from cnncalc.diagnostics import Fault, UsageError, suggest
+from cnncalc.graph import Budget
+from cnncalc.linting.settings import Settings
+from cnncalc.quantities import BUDGET_FIGURES, parse_quantity
+
+_KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
+
+
+def read_settings(choices: Mapping[str, object], where: str, folder: str = "") -> Settings:
+    """`where` comes before a key's name in an error, and `folder` is what `exclude` is relative to."""
+    for key, value in choices.items():
+        if key not in _KEYS:
+            raise UsageError(f"{where}{key}: there is no such setting; {suggest(key, _KEYS, 'settings')}")
+        if key in ("strict", "verify") and not isinstance(value, bool | None):
+            raise UsageError(f"{where}{key}: it must be true or false, not `{value}`")
+    select, strict, verify = choices.get("select"), choices.get("strict"), choices.get("verify")
+    return Settings(
+        None if select is None else _rules(select, f"{where}select"),
+        _rules(choices.get("ignore", ()), f"{where}ignore"),
+        _budgets(choices.get("budget") or {}, f"{where}budget"),
+        None if strict is None else bool(strict),
+        None if verify is None else bool(verify),
+        tuple(_pattern(each, folder) for each in _texts(choices.get("exclude", ()), f"{where}exclude")),
+    )
+
+
+def read_project(data: bytes, path: str) -> Settings | None:
+    """None if the file has no `[tool.cnncalc]`."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        tools = tomllib.loads(data.decode()).get("tool")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    if not isinstance(tools, dict) or "cnncalc" not in tools:
+        return None
+    if not isinstance(tools["cnncalc"], dict):
+        raise UsageError(f"{path}: tool.cnncalc must be a table, as in `[tool.cnncalc]`")
+    return read_settings(tools["cnncalc"], f"{path}: tool.cnncalc.", os.path.dirname(path))
+
+
+def _texts(value: object, where: str) -> list[str]:
+    entries = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+    if not all(isinstance(entry, str) for entry in entries):
+        raise UsageError(f"{where}: it must be a list of strings, not `{value}`")
+    return entries
+
+
+def _rules(value: object, where: str) -> frozenset[str]:
+    names = " ".join(_texts(value, where)).lower().replace("_", "-").replace(",", " ").split()
+    for name in names:
+        from cnncalc.linting.manual import unknown_rule
+
+        if fault := unknown_rule(name):
+            raise UsageError(f"{where}: {fault.message}; {fault.help}")
+    return frozenset(names)
+
+
+def _budgets(limits: object, where: str) -> tuple[Budget, ...]:
+    if not isinstance(limits, Mapping):
+        raise UsageError(f'{where}: it must give figures and their limits, such as params = "5M"')
+    budgets = []
+    for written, limit in limits.items():
+        name = str(written).lower().replace("-", "_")
+        if name not in BUDGET_FIGURES:
+            raise UsageError(f"{where}: there is no figure `{written}`; {suggest(name, BUDGET_FIGURES, 'figures')}")
+        try:
+            budgets.append(Budget(BUDGET_FIGURES[name], parse_quantity(str(limit), name.endswith("memory"))))
+        except Fault as fault:
+            raise UsageError(f"{where}: {fault.message}; {fault.help}") from None
+    return tuple(budgets)
+
+
+def _pattern(glob: str, folder: str) -> re.Pattern[str]:
+    """Matches a path that ends in `/`, and all below it. A glob without a slash is a name at any depth."""
+    root = re.escape(os.path.abspath(folder).replace(os.sep, "/").rstrip("/"))
+    depth = "" if "/" in glob.rstrip("/") else "(?:.*/)?"
+    return re.compile(f"{root}/{depth}{fnmatch.translate(glob.removeprefix('./').strip('/') + '/*')}")

@@ -1,0 +1,100 @@
+"""Lints files, folders and standard input, one model at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cnncalc.diagnostics import Diagnostic, UsageError
+from cnncalc.graph import Graph, Source
+from cnncalc.linting.discovery import files_under, is_spec_file
+from cnncalc.linting.engine import check
+from cnncalc.linting.settings import Settings, SettingsFinder
+from cnncalc.loading import open_source
+from cnncalc.overrides import Overrides
+
+
+class Linted(NamedTuple):
+    path: str
+    diagnostics: list[Diagnostic]
+    strict: bool = False
+    refusal: str | None = None  # why it could not be checked, or not fully
+
+    def fails_on(self, diagnostic: Diagnostic) -> bool:
+        return diagnostic.severity == "error" or (self.strict and diagnostic.severity == "warning")
+
+
+class Linter:
+    def __init__(self, chosen: Settings) -> None:
+        self._settings = SettingsFinder(chosen)
+        self._said: set[tuple[object, ...]] = set()
+
+    def paths(self, paths: Iterable[str], overrides: Overrides, only_specs: bool = False) -> Iterator[Linted]:
+        """In the order given. With `only_specs`, named files are sifted as a folder's are, and none need be left."""
+        given = list(dict.fromkeys(paths))
+        found = False
+        for path in given:
+            errors: list[OSError] = []
+            for file in self._files(path, only_specs, errors):
+                found = True
+                yield self._file(file, overrides)
+            for error in errors:
+                found = True
+                yield Linted(error.filename, [], refusal=f"can't read {error.filename}: {error.strerror}")
+        if not found and not only_specs:
+            help = "a spec is a .yaml, .yml or .json file with `input` and `layers`; name any other model's file"
+            raise UsageError(f"there is no spec in {', '.join(given) or 'an empty list'}; {help}")
+
+    def _files(self, path: str, only_specs: bool, errors: list[OSError]) -> Iterable[str]:
+        if os.path.isdir(path):
+            return filter(is_spec_file, files_under(path, self._is_excluded, errors.append))
+        passed_over = only_specs and os.path.exists(path) and (self._is_excluded(path) or not is_spec_file(path))
+        return [] if passed_over else [path]
+
+    def _is_excluded(self, path: str) -> bool:
+        patterns = self._settings.of(path).exclude
+        return any(pattern.match(os.path.abspath(path).replace(os.sep, "/") + "/") for pattern in patterns)
+
+    def _file(self, path: str, overrides: Overrides) -> Linted:
+        try:
+            source = open_source(path)
+        except UsageError as error:
+            return Linted(path, [], refusal=str(error))
+        return self.source(source, overrides)
+
+    def source(self, source: Source, overrides: Overrides) -> Linted:
+        """Raises `UsageError` only for a fault in the settings, which no other file would escape."""
+        settings = self._settings.of(source.path)
+        linted = Linted(source.path, [], bool(settings.strict))
+        try:
+            analysis, diagnostics = check(source, overrides, settings)
+            linted.diagnostics.extend(filter(self._is_news, diagnostics))
+            if settings.verify and analysis.graph.complete:
+                linted.diagnostics.extend(_verified(analysis.graph, source, overrides))
+        except UsageError as error:
+            return linted._replace(refusal=f"{source.path}: {error}")
+        return linted
+
+    def _is_news(self, diagnostic: Diagnostic) -> bool:
+        """A warning in a spec that others include is given once. An error is each model's own."""
+        if diagnostic.severity == "error" or diagnostic.position is None or diagnostic.path.startswith("<"):
+            return True
+        key = os.path.abspath(diagnostic.path), diagnostic.line, diagnostic.column, diagnostic.rule
+        count = len(self._said)
+        self._said.add(key)
+        return len(self._said) > count
+
+
+def _verified(graph: Graph, source: Source, overrides: Overrides) -> Iterator[Diagnostic]:
+    """The first layer on which a forward pass disagrees, since those after it may only inherit the difference."""
+    from cnncalc.verification import rebuilder, verify_graph
+
+    result = verify_graph(graph, rebuild=rebuilder(source, overrides))
+    for node, layer in zip(graph.nodes, result.layers, strict=True):
+        if not layer.ok:
+            differences = [f"{each.figure} is {each.measured}, not {each.calculated}" for each in layer.mismatches]
+            message = f"a forward pass disagrees on {node.name}: {'; '.join(differences) or result.failure}"
+            help = "this is a fault in cnncalc: report it with the model; `cnncalc verify` shows every layer"
+            yield node.origin.diagnostic(graph.path, "failed-verification", message, help, node.name)
+            return

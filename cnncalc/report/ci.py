@@ -1,0 +1,162 @@
+"""Lint results in the formats that CI systems read. Each is a function of the results alone."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cnncalc import __version__
+from cnncalc.diagnostics import Diagnostic, Position
+from cnncalc.linting.runner import Linted
+from cnncalc.report.diagnostics import headline, remarks
+from cnncalc.report.escape import printable
+
+_GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
+_GITHUB_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_GITHUB_PROPERTY = _GITHUB_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+_GITLAB_SEVERITIES = {"error": "major", "warning": "minor", "note": "info"}
+_SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+
+def _lines(diagnostic: Diagnostic) -> list[str]:
+    return [printable(line) for line in (headline(diagnostic), *remarks(diagnostic), f"help: {diagnostic.help}")]
+
+
+def _slashed(path: str) -> str:
+    return path.replace(os.sep, "/").removeprefix("./")
+
+
+def github_annotation(diagnostic: Diagnostic) -> str:
+    """One workflow command."""
+    properties: dict[str, object] = {"file": printable(diagnostic.path)}
+    if position := diagnostic.position:
+        properties |= {"line": position.line, "col": position.column}
+        properties |= {"endLine": position.line, "endColumn": position.column + position.length - 1}
+    properties["title"] = diagnostic.rule
+    listed = ",".join(f"{name}={str(value).translate(_GITHUB_PROPERTY)}" for name, value in properties.items())
+    message = "\n".join(_lines(diagnostic)).translate(_GITHUB_MESSAGE)
+    return f"::{_GITHUB_LEVELS[diagnostic.severity]} {listed}::{message}"
+
+
+def _fingerprinted(results: Iterable[Linted]) -> Iterator[tuple[Diagnostic, str]]:
+    """A fingerprint leaves out the line and the figures, so it outlasts edits to the rest of the file."""
+    from hashlib import sha256
+
+    seen: Counter[str] = Counter()
+    for linted in results:
+        for each in linted.diagnostics:
+            position = each.position
+            quoted = position.file.line(position.line)[position.column - 1 :][: position.length] if position else ""
+            identity = json.dumps([_slashed(each.path), each.rule, each.layer or quoted])
+            seen[identity] += 1
+            yield each, sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:32]
+
+
+def as_gitlab(results: Iterable[Linted]) -> str:
+    """A Code Quality report."""
+    issues = [
+        {
+            "description": "; ".join(_lines(each)),
+            "check_name": each.rule,
+            "fingerprint": fingerprint,
+            "severity": _GITLAB_SEVERITIES[each.severity],
+            "location": {"path": _slashed(each.path), "lines": {"begin": each.line or 1}},
+        }
+        for each, fingerprint in _fingerprinted(results)
+    ]
+    return json.dumps(issues, indent=2)
+
+
+def as_sarif(results: Iterable[Linted]) -> str:
+    """A SARIF 2.1.0 log of one run."""
+    from cnncalc.linting.manual import manuals
+    from cnncalc.report.rules import manual_markdown
+
+    kept = [linted for linted in results if linted.diagnostics or linted.refusal]
+    names = sorted({each.rule for linted in kept for each in linted.diagnostics})
+    rules = [
+        {
+            "id": manual.name,
+            "shortDescription": {"text": manual.summary},
+            "fullDescription": {"text": manual.explanation or manual.summary},
+            "help": {"text": f"{manual.summary} {manual.explanation}".strip(), "markdown": manual_markdown(manual)},
+            "defaultConfiguration": {"level": manual.severity},
+        }
+        for manual in (manuals()[name] for name in names)
+    ]
+    refusals = [{"level": "error", "message": _sarif_message([each.refusal])} for each in kept if each.refusal]
+    run = {
+        "tool": {"driver": {"name": "cnncalc", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": not refusals, "toolExecutionNotifications": refusals}],
+        "columnKind": "unicodeCodePoints",
+        "results": [
+            {
+                "ruleId": each.rule,
+                "ruleIndex": names.index(each.rule),
+                "level": each.severity,
+                "message": _sarif_message(_lines(each)),
+                "locations": [_sarif_location(each.path, each.position)],
+                "relatedLocations": [
+                    {"id": index, **_sarif_location(call.file.path, call)} for index, call in enumerate(each.calls)
+                ],
+                "occurrenceCount": each.occurrences,
+                "partialFingerprints": {"cnncalc/v1": fingerprint},
+            }
+            for each, fingerprint in _fingerprinted(kept)
+        ],
+    }
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _sarif_message(lines: list[str]) -> dict[str, str]:
+    """In SARIF's plain text, braces mark a placeholder and `[text](target)` a link."""
+    return {"text": "\n".join(lines).replace("{", "{{").replace("}", "}}").replace("](", "] (")}
+
+
+def _sarif_location(path: str, position: Position | None) -> dict[str, Any]:
+    from pathlib import Path
+    from urllib.parse import quote
+
+    uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(_slashed(path)))
+    region = {"startLine": 1}  # GitHub's code scanning needs one, even for a binary file
+    if position:
+        region = {"startLine": position.line, "startColumn": position.column}
+        region["endColumn"] = position.column + position.length
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def as_junit(results: Iterable[Linted]) -> str:
+    """A test case for each model, which fails if the model fails the run."""
+    from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+    root = Element("testsuites", name="cnncalc")
+    suite = SubElement(root, "testsuite", name="cnncalc lint")
+    for linted in results:
+        case = SubElement(suite, "testcase", classname="cnncalc.lint", name=printable(linted.path))
+        failing = [each for each in linted.diagnostics if linted.fails_on(each)]
+        if linted.refusal:
+            SubElement(case, "error", message=printable(linted.refusal), type="not-checked")
+        elif failing:
+            failure = SubElement(case, "failure", message=_lines(failing[0])[0], type=failing[0].rule)
+            failure.text = _junit_text(linted.diagnostics)
+        if linted.diagnostics and (linted.refusal or not failing):
+            SubElement(case, "system-out").text = _junit_text(linted.diagnostics)
+    counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    indent(root)
+    # As ASCII with character references, it is right whatever the encoding of standard output.
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii").decode()}'
+
+
+def _junit_text(diagnostics: list[Diagnostic]) -> str:
+    return "\n".join(
+        f"{printable(each.location)}: {each.severity}[{each.rule}]: " + "\n  ".join(_lines(each))
+        for each in diagnostics
+    )
+
+
+REPORTS = {"sarif": as_sarif, "gitlab": as_gitlab, "junit": as_junit}
