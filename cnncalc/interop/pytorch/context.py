@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cnncalc import layers
 from cnncalc.graph import Builder
-from cnncalc.interop.pytorch import frames
+from cnncalc.interop import frames
 from cnncalc.interop.pytorch.batch import Batched, BatchError
 from cnncalc.interop.pytorch.trace import Operation, Stored, UnsupportedError, Value
 from cnncalc.shape import Shape
@@ -131,7 +131,9 @@ class Context:
 
     def apply(self, layer: layers.Layer, source: Tensor, arrays: Mapping[str, Stored | None] | None = None) -> Tensor:
         if source.swapped:
-            layer = frames.per_frame(layer, self.builder.shapes[source.node])
+            if (widened := frames.per_frame(layer, self.builder.shapes[source.node])) is None:
+                raise BatchError("gets a tensor whose first axis is not the batch")
+            layer = widened
         return self.result(self.add(layer, source.node, arrays=arrays), source)
 
     def reshaped(self, node: str, shape: Shape, principal: bool = False) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from fractions import Fraction
 
 from cnncalc import layers
-from cnncalc.interop.pytorch.batch import BatchError
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.pointwise import Pointwise
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool
@@ -15,8 +14,8 @@ from cnncalc.shape import Shape
 _NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
 
 
-def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer:
-    """The layer that does to channels × frames × … what `layer` does to each frame."""
+def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
+    """The layer that does to channels × frames × … what `layer` does to each frame, if there is one."""
     rank = len(shape) - 2
     if isinstance(layer, Pointwise | layers.Dropout) or (
         isinstance(layer, layers.BatchNorm) and layer.track_running_stats
@@ -28,7 +27,7 @@ def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer:
         )
     nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
     if rank > 2 or not (nearest or isinstance(layer, Windowed | AdaptivePool)):
-        raise BatchError("gets a tensor whose first axis is not the batch")
+        return None
     changes = {
         name: (shape[1] if name == "size" else _NEUTRAL[layer.arguments[name].kind], *per_axis(value, rank, name))
         for name, value in layer.given().items()
