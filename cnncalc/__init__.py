@@ -10,6 +10,7 @@ _HOMES = {
     "loads": "api.models",
     "analyze": "api.models",
     "lint": "api.linting",
+    "draw": "api.drawing",
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from cnncalc.analysis import Totals as Totals
     from cnncalc.api.conversion import convert as convert
     from cnncalc.api.linting import lint as lint
+    from cnncalc.api.drawing import draw as draw
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import analyze as analyze
     from cnncalc.api.models import load as load

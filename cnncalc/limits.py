@@ -8,6 +8,12 @@ MAX_EXPRESSION_LENGTH = 2_000
 MAX_NAME_LENGTH = 2_000
 MAX_FAULTS = 200
 
+# What `draw` lays out itself.
+MAX_DRAWN_BOXES = 10_000
+MAX_DRAWN_CROSSING = 100  # arrows between two neighbouring columns
+MAX_DRAWN_TANGLE = 200_000  # pairs of such arrows, over all columns
+MAX_PAGE_LAYERS = 10_000
+
 # The defaults for a NumPy forward pass.
 MAX_RUN_BYTES = 4 * 2**30
 MAX_RUN_SECONDS = 600

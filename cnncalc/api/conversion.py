@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, overload
 
 from cnncalc.api.models import ModelLike, Options, analyze, load
 from cnncalc.diagnostics import UsageError, suggest
-from cnncalc.saving import write_file
+from cnncalc.saving import check_is_not_the_source, write_file
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,15 +41,8 @@ def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[
         raise UsageError(f"can't convert to `{to}`; {suggest(str(to), WRITERS, 'targets')}")
     loaded = load(model, **options)
     if output is not None:
-        _check_is_not_the_source(output, loaded.source.path)
+        check_is_not_the_source(output, loaded.source.path)
     content: str | bytes = import_module(WRITERS[to]).write(analyze(loaded).graph)
     if output is not None:
         write_file(output, content)
     return content
-
-
-def _check_is_not_the_source(output: str | os.PathLike[str], source: str) -> None:
-    """A conversion keeps no comments, blocks or trained weights, so writing it over its source would lose them."""
-    for path in (source, source.rpartition(":")[0]):  # the second for FILE.py:NAME
-        if os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise UsageError(f"{os.fspath(output)} is the model being converted; choose another file to write")

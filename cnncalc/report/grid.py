@@ -45,7 +45,7 @@ def as_text(grid: Grid, width: int | None) -> str:
     def line(row: Sequence[str], colored: bool) -> str:
         cells = []
         for index, size in widths.items():
-            column, text = grid.columns[index], _shortened(row[index], size)
+            column, text = grid.columns[index], shortened_text(row[index], size)
             padding = " " * (size - _width(text))
             text = style(text, fg=column.color) if colored and column.color and text else text
             cells.append(" " * (column.gap if cells else 0) + (padding + text if column.numeric else text + padding))
@@ -109,7 +109,7 @@ def _width(text: str) -> int:
 _BARS = dict.fromkeys([*range(0x2580, 0x2590), *map(ord, "…−→–")], " ")
 
 
-def _shortened(text: str, size: int) -> str:
+def shortened_text(text: str, size: int) -> str:
     """Keeps the end, which tells the layers of one block apart."""
     if _width(text) <= size:
         return text

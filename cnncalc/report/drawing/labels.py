@@ -1,0 +1,132 @@
+"""The words and the colour of a box."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from cnncalc.analysis import LayerFigures
+from cnncalc.graph import Graph
+from cnncalc.layers import Dense, Embedding, Layer, Math
+from cnncalc.layers.convolution import Convolution
+from cnncalc.layers.merge import Concat, Elementwise, Matmul
+from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
+from cnncalc.layers.sliding import Windowed
+from cnncalc.quantities import format_count
+from cnncalc.report.drawing.diagram import Box
+from cnncalc.report.escape import printable
+from cnncalc.report.grid import shortened_text
+from cnncalc.shape import format_shape, format_sizes
+
+HUES = {
+    "input": "grey",
+    "convolution": "blue",
+    "pooling": "orange",
+    "dense": "green",
+    "merge": "purple",
+    "block": "teal",
+    "other": "yellow",
+}
+_FAMILIES: dict[type, str] = {
+    Convolution: "convolution",
+    **dict.fromkeys((Pool, GlobalPool, AdaptivePool), "pooling"),
+    **dict.fromkeys((Dense, Embedding), "dense"),
+    **dict.fromkeys((Elementwise, Concat, Matmul), "merge"),
+}
+_SETTINGS = ("stride", "padding", "dilation", "groups")
+_LONGEST_NAME = 28
+_MOST_LISTED = 3
+
+
+class Label(NamedTuple):
+    name: str
+    details: list[str]
+    shape: str
+    family: str
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.name, *self.details, self.shape]
+
+
+def label_of(box: Box, graph: Graph, with_params: bool = False) -> Label:
+    details = list(_details(box, graph))
+    if params := box.total("params"):
+        details += [f"{format_count(params)} param{'s' * (params > 1)}"] * with_params
+    elif any(layer.node.share or layer.node.tied for layer in box.layers):
+        details.append("shared weights")
+    return Label(short(box.name), details, format_shape(box.shape, graph.layout), family_of(box))
+
+
+def short(text: str, size: int = _LONGEST_NAME) -> str:
+    return shortened_text(printable(text), size)
+
+
+def totals_line(params: int, macs: int, batch: int) -> str:
+    return f"{format_count(params)} parameters · {format_count(macs)} MACs" + f" for a batch of {batch:,}" * (batch > 1)
+
+
+def family_of(box: Box) -> str:
+    if len(box.subject) != 1:
+        return "block" if box.subject else "input"
+    kinds = type(box.subject[0].node.layer).__mro__
+    return next((_FAMILIES[kind] for kind in kinds if kind in _FAMILIES), "other")
+
+
+def symbols_used(boxes: Iterable[Box]) -> list[str]:
+    """The key to the letters in the labels, such as `S stride`."""
+    layers = {box.subject[0].node.layer for box in boxes if len(box.subject) == 1}
+    symbols = {name: layer.arguments[name].symbol for layer in layers for name in _settings(layer)}
+    return [f"{symbols[name]} {name}" for name in _SETTINGS if name in symbols]
+
+
+def _details(box: Box, graph: Graph) -> Iterator[str]:
+    if len(box.subject) > 1:
+        yield f"{len(box.subject):,} layers"
+    elif box.subject:
+        yield _operation(box.subject[0])
+    described = {layer.name for layer in box.subject}
+    if others := list(dict.fromkeys(_type(layer) for layer in box.layers if layer.name not in described)):
+        yield "+ " + ", ".join(others[:_MOST_LISTED] + ["…"] * (len(others) > _MOST_LISTED))
+    last = box.layers[-1].name if box.layers else box.name
+    for name in box.outputs[:_MOST_LISTED]:
+        if name != last:
+            yield f"output {format_shape(graph.outputs[name], graph.layout)}"
+        elif len(graph.outputs) > 1:
+            yield "output"
+    if len(box.outputs) > _MOST_LISTED:
+        yield f"and {len(box.outputs) - _MOST_LISTED:,} more"
+
+
+def _type(figures: LayerFigures) -> str:
+    return figures.node.layer.op if isinstance(figures.node.layer, Math) else figures.type
+
+
+def _operation(figures: LayerFigures) -> str:
+    layer = figures.node.layer
+    if not isinstance(layer, Windowed):
+        return _type(figures)
+    settings = (f"{layer.arguments[name].symbol}={text}" for name, text in _settings(layer).items())
+    return " ".join([figures.type, format_sizes(layer.kernel_sizes(figures.shape)), *settings])
+
+
+def _settings(layer: Layer) -> dict[str, str]:
+    """Those that change what the layer does. A pool's stride is always given, since its default is not 1."""
+    values = {name: getattr(layer, name) for name in _SETTINGS if name in layer.arguments}
+    if isinstance(layer, Pool):
+        values["stride"] = layer.stride or layer.kernel
+    texts = {name: _setting(value) for name, value in values.items()} if isinstance(layer, Windowed) else {}
+    return {
+        name: text
+        for name, text in texts.items()
+        if text not in (("0", "valid") if name == "padding" else ("1",))
+        or (name == "stride" and isinstance(layer, Pool))
+    }
+
+
+def _setting(value: Any) -> str:
+    """`2`, `1×2` where the axes differ, and `0+1` where the two ends of an axis do."""
+    if not isinstance(value, tuple):
+        return str(value)
+    axes = [format_sizes(dict.fromkeys(each), "+") if isinstance(each, tuple) else each for each in value]
+    return format_sizes(axes[:1] if len(set(axes)) == 1 else axes)
