@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from cnncalc.analysis import LayerFigures as LayerFigures
     from cnncalc.analysis import Totals as Totals
     from cnncalc.api.conversion import convert as convert
-    from cnncalc.api.linting import lint as lint
     from cnncalc.api.drawing import draw as draw
+    from cnncalc.api.linting import lint as lint
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import analyze as analyze
     from cnncalc.api.models import load as load

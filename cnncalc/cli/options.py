@@ -46,6 +46,12 @@ def split_assignment(text: str, option: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+batch_option = click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
+dtype_option = click.option(
+    "--dtype", type=click.Choice(list(DTYPE_BYTES)), help="The type of weights and activations."
+)
+
+
 def model_options(command: Command) -> Command:
     """Adds --input, --set, --until, --batch and --dtype, and passes them on as `overrides`."""
 
@@ -59,8 +65,8 @@ def model_options(command: Command) -> Command:
     )
     @click.option("--set", "variables", multiple=True, metavar="NAME=VALUE", help="Change one of the spec's vars.")
     @click.option("--until", metavar="LAYER", help="Stop after this layer.")
-    @click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
-    @click.option("--dtype", type=click.Choice(list(DTYPE_BYTES)), help="The type of weights and activations.")
+    @batch_option
+    @dtype_option
     @wraps(command)
     def with_overrides(
         *,

@@ -73,7 +73,7 @@ def equation(step: Step, notation: Notation = TEXT) -> str:
 
 def number_text(value: int | Fraction, notation: Notation = TEXT) -> str:
     """Exactly: a fraction is written with a decimal point only where four places hold it."""
-    size = abs(value)
+    size = -value if value < 0 else value
     whole, decimals = divmod(size * 10_000, 10_000)
     if decimals.denominator == 1:
         digits = f"{whole:,}.{int(decimals):04}".rstrip("0").rstrip(".")

@@ -59,7 +59,7 @@ def _sharing(traced: Traced) -> Iterator[Section]:
         "locally connected": layer.macs(inputs, output),  # a weight of its own for each multiplication
         "shared": count_values((shared.arrays if isinstance(shared, Storable) else shared.weights)(inputs, output)),
     }
-    note = f"The weights that this output needs, without biases. This layer's are {'local' if local else 'shared'}."
+    note = f"Weights for the same output, without biases; here they are {'local' if local else 'shared'}."
     yield Section("sharing", [Step(name, tidy(count)) for name, count in counts.items()], [note])
 
 

@@ -9,11 +9,10 @@ from math import prod
 from operator import and_
 from typing import NamedTuple
 
+from cnncalc.analysis.working.symbols import OUTPUT
 from cnncalc.analysis.working.terms import Number, Term
 
-# The order of factors, by their symbols' first letters. After a kernel come its channels: F·F·D·W₂·H₂·K.
-_ORDER = "FWHZXNDMVKJSdrBb"
-_KERNEL_ORDER = "FDMWHZK"
+_ORDER = "FWHZXNDMVKJSdrBb"  # of factors, by their symbols' first letters
 
 
 class Expression(NamedTuple):
@@ -76,11 +75,13 @@ def _factors(expressions: Sequence[Expression]) -> tuple[Number, tuple[Expressio
 
 def _product(expressions: Sequence[Expression]) -> Expression:
     constant, factors = _factors(expressions)
-    order = _KERNEL_ORDER + _ORDER if any(factor.symbol[:1] == "F" for factor in factors) else _ORDER
+    # What is read comes before what is written, channels included: F·F·D·W₂·H₂·K, but W₂·H₂·D.
+    reads = any(factor.symbol[:1] in tuple("FWHZX") and OUTPUT not in factor.symbol for factor in factors)
 
-    def place(factor: Expression) -> tuple[int, int]:
-        first = next(factor.symbols(), factor).symbol
-        return (-1, 0) if factor.op == "sum" else (order.find(first[:1]), "whz".find(first[-1:]))
+    def place(factor: Expression) -> tuple[int, int, int]:
+        name = next(factor.symbols(), factor).symbol
+        late = reads and (OUTPUT in name or name[:1] in tuple("KBb"))
+        return -1 if factor.op == "sum" else late, _ORDER.find(name[:1]), "whz".find(name[-1:])
 
     parts = [Expression("number", constant)] * (constant != 1 or not factors) + sorted(factors, key=place)
     return Expression("product", prod(part.value for part in parts), tuple(parts)) if parts[1:] else parts[0]

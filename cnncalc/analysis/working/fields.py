@@ -14,8 +14,8 @@ from cnncalc.layers import PixelShuffle, PixelUnshuffle, Upsample
 from cnncalc.shape import Shape, format_sizes
 from cnncalc.window import Window
 
-_SIZE = "the receptive field %s this layer: the span of the model's input that one value depends on"
-_JUMP = "the jump %s this layer: how far apart neighbouring values are in the model's input"
+_SIZE = "the receptive field so far: how much of the model's input one value sees"
+_JUMP = "the jump so far: how far apart neighbours are in the model's input"
 
 
 def field_section(traced: Traced, arriving: Sequence[Field], field: Field) -> Section:
@@ -27,14 +27,14 @@ def field_section(traced: Traced, arriving: Sequence[Field], field: Field) -> Se
     sizes: Sequence[Number] | None = None
     jumps: Sequence[Number] | None = None
     if len(known) == 1 and len(known[0].size or ()) == len(field.size):
-        before = per_axis_symbols(known[0].size or (), "R", _SIZE % "before")
-        apart = per_axis_symbols(known[0].jump or (), "J", _JUMP % "before")
+        before = per_axis_symbols(known[0].size or (), "R", _SIZE)
+        apart = per_axis_symbols(known[0].jump or (), "J", _JUMP)
         for new_sizes, new_jumps in _recurrences(traced, before, apart):
             sizes = sizes or _if_equal(new_sizes, field.size)
             jumps = jumps or _if_equal(new_jumps, field.jump)
     names = (
-        per_axis_symbols(field.size, f"R{OUTPUT}", _SIZE % "after"),
-        per_axis_symbols(field.jump, f"J{OUTPUT}", _JUMP % "after"),
+        per_axis_symbols(field.size, f"R{OUTPUT}", "the receptive field after the layer"),
+        per_axis_symbols(field.jump, f"J{OUTPUT}", "the jump after the layer"),
     )
     steps = [
         step

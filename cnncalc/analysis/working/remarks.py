@@ -55,7 +55,7 @@ def _normalizing(layer: Normalization) -> str:
 
 
 def _multiplying(layer: Any) -> str:
-    return "A MAC is a multiplication and an addition" + ("; a bias is one more addition." if layer.bias else ".")
+    return "A MAC multiplies and adds" + ("; each output value also adds its bias." if layer.bias else ".")
 
 
 _WEIGHTS: Remarks = {

@@ -62,7 +62,7 @@ def failed_working(node: Node, reason: str) -> Working:
         with suppress(LayerError):  # with the wrong number of axes, there is no formula to show
             sections.append(trace_sizes(layer, node.input_shapes[0]))
     sections.append(Section("fault", [], [f"This layer can't be built: {reason}."]))
-    return Working(node.name, layer.type_name, node.input_shapes[: len(node.sources)], (), sections)
+    return Working(node.name, layer.type_name, node.input_shapes[: len(node.sources)], (), sections, "failed")
 
 
 def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str | None = None) -> Working:
@@ -91,7 +91,8 @@ def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str 
         Section("work", [Step("MACs", total("macs")), Step("FLOPs", total("flops"))]),
         Section("memory", memory, notes),
     ]
-    return Working(path or graph.name, f"total of {len(layers):,} layer{'s' * (len(layers) != 1)}", (), (), sections)
+    counted = f"total of {len(layers):,} layer{'s' * (len(layers) != 1)}"
+    return Working(path or graph.name, counted, (), (), sections, "total")
 
 
 def _input_bytes(graph: Graph) -> list[int]:

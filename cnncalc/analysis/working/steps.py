@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cnncalc.analysis.working.expression import Expression, tidy
 from cnncalc.analysis.working.terms import Number, Term
@@ -30,13 +30,14 @@ class Section(NamedTuple):
 
 
 class Working(NamedTuple):
-    """The equations of one layer, or of a total."""
+    """The equations of one layer, of a layer that can't be built, or of a total."""
 
     name: str
     type: str
     inputs: Sequence[Shape]
-    shape: Shape  # empty for a total, and for a layer that can't be built
+    shape: Shape  # only a layer that is built has one
     sections: Sequence[Section]
+    kind: Literal["layer", "failed", "total"] = "layer"
 
     @property
     def steps(self) -> list[Step]:

@@ -39,7 +39,8 @@ def slide(layer: Sliding | ConvTranspose, shape: Shape) -> Slide:
 
     def argument(name: str, neutral: int | None = None) -> Shape:
         values = [getattr(axis, name) for axis in real]
-        return per_axis_symbols(values, *described(layer, name), neutral) if name in layer.arguments else tuple(values)
+        has_symbol = name in layer.arguments and layer.arguments[name].symbol
+        return per_axis_symbols(values, *described(layer, name), neutral) if has_symbol else tuple(values)
 
     kernel, dilation = argument("kernel"), argument("dilation", 1)
     extents = per_axis_symbols([axis.span for axis in real], "E", "the window's extent, once dilated")
@@ -51,13 +52,13 @@ def slide(layer: Sliding | ConvTranspose, shape: Shape) -> Slide:
     )
     meaning = "padding: positions trimmed from the output" if transposed else described(layer, "padding")[1]
     pairs = padding_symbols(tuple((axis.before, axis.after) for axis in real), meaning)
+    lasts = argument("output_padding", 0) if transposed else argument("ceil_mode")
     windows: list[Window | TransposedWindow] = [
-        axis._replace(size=size, kernel=span, stride=stride, dilation=1, before=pair[0], after=pair[1])
-        for axis, size, span, stride, pair in zip(real, shape[1:], spans, argument("stride"), pairs, strict=True)
+        TransposedWindow(size, span, stride, 1, *pair, last)
+        if transposed
+        else Window(size, span, stride, 1, *pair, bool(last))
+        for size, span, stride, pair, last in zip(shape[1:], spans, argument("stride"), pairs, lasts, strict=True)
     ]
-    if transposed:
-        extras = zip(windows, argument("output_padding", 0), strict=True)
-        windows = [TransposedWindow(*axis[:6], extra) for axis, extra in extras]
     notes = []
     if isinstance(word := layer.padding, str) and (word != "valid" or any(axis.after for axis in real)):
         steps += definitions(each for axis in reversed(windows) for each in _word_padding(word, axis))

@@ -1,0 +1,89 @@
+"""The settings that give a wanted output size, as a table and as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from cnncalc.analysis.working import Section
+from cnncalc.analysis.working.outputs import trace_sizes
+from cnncalc.analysis.working.windows import lost_positions
+from cnncalc.explore.single_layer import option_name
+from cnncalc.explore.solver import Solution, Solved
+from cnncalc.explore.window_search import SETTINGS
+from cnncalc.report.explanation_formats import section_record
+from cnncalc.report.explanation_math import number_text, written
+from cnncalc.report.grid import Column, Grid
+from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
+from cnncalc.shape import format_sizes
+from cnncalc.window import Window
+
+
+def solutions_grid(solved: Solved) -> Grid:
+    first = solved.solutions[0]
+    names = [name for name in SETTINGS if getattr(first, name)]
+    remarks = ["; ".join(_remarks(each)) for each in solved.solutions]
+    columns = [*(Column(name.replace("_", " "), numeric=True) for name in names), Column("working", importance=1)]
+    rows = [[*(_typed(each, name, "×") for name in names), _arithmetic(each)] for each in solved.solutions]
+    if any(remarks):
+        columns.append(Column("but"))
+        rows = [[*row, remark] for row, remark in zip(rows, remarks, strict=True)]
+    options = " ".join(f"{option_name(name)} {_quoted(_typed(first, name, 'x'))}" for name in solved.unknown)
+    title = f"{solved.type}: {format_sizes(solved.input[1:])} → {format_sizes(solved.output)}, simplest first"
+    return Grid(columns, rows, (), title, [f"The first is: {options}"] if options else [])
+
+
+def solutions_record(solved: Solved) -> dict[str, Any]:
+    solutions = [
+        {name: getattr(each, name) for name in SETTINGS}
+        | {"remarks": list(_remarks(each)), "working": [section_record(_working(each))]}
+        for each in solved.solutions
+    ]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "type": solved.type,
+        "input": solved.input,
+        "output_size": solved.output,
+        "solved_for": solved.unknown,
+        "solutions": solutions,
+        "diagnostics": [diagnostic_record(solved.failure)] if solved.failure else [],
+    }
+
+
+def _working(solution: Solution) -> Section:
+    layer: Any = solution.node.layer
+    return trace_sizes(layer, solution.node.input_shapes[0])
+
+
+def _arithmetic(solution: Solution) -> str:
+    sizes = _working(solution).steps[: -len(solution.kernel) - 1 : -1]
+    texts = (f"{written(step.expression, filled=True)} = {number_text(step.value)}" for step in sizes)
+    return "; ".join(dict.fromkeys(texts))
+
+
+def _typed(solution: Solution, name: str, separator: str) -> str:
+    """As an option takes it."""
+    values = getattr(solution, name)
+    if name == "padding":
+        if isinstance(word := getattr(solution.node.layer, name), str):
+            return word
+        if any(before != after for before, after in values):
+            return str([list(pair) for pair in values]).replace(" ", "")
+        values = [before for before, _ in values]
+    return format_sizes(values[:1] if len(set(values)) == 1 else values, separator)
+
+
+def _quoted(text: str) -> str:
+    return f"'{text}'" if "[" in text else text
+
+
+def _remarks(solution: Solution) -> Iterator[str]:
+    layer: Any = solution.node.layer
+    windows = layer.windows(solution.node.input_shapes[0])
+    sliding = isinstance(windows[0], Window)
+    if sliding and (lost := lost_positions(windows)):
+        yield f"loses {lost}"
+    if any(axis.stride > axis.span and (axis.outputs if sliding else axis.size) > 1 for axis in windows):
+        yield "leaves gaps"
+    if sliding and any(max(axis.before, axis.after) >= axis.span for axis in windows):
+        yield "pads past the window"
