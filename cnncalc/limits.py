@@ -7,6 +7,7 @@ MAX_YAML_VALUES = 2_500_000  # with aliases written out
 MAX_EXPRESSION_LENGTH = 2_000
 MAX_NAME_LENGTH = 2_000
 MAX_FAULTS = 200
+MAX_POINTS = 100_000  # sizes in a range, or combinations in a sweep
 
 # What `draw` lays out itself.
 MAX_DRAWN_BOXES = 10_000

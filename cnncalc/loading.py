@@ -102,6 +102,7 @@ def _unreadable(path: str, error: OSError) -> str:
 class _ModelFile:
     def __init__(self, source: Source) -> None:
         self._source, self.path = source, source.path
+        self.builds_slowly = getattr(source, "builds_slowly", False)
 
     def build(self, overrides: Overrides) -> Graph:
         if overrides.variables:

@@ -21,6 +21,8 @@ _PROBE_SIZE = 64
 
 
 class ModuleSource:
+    builds_slowly = True  # so `sizes` tries fewer by default
+
     def __init__(self, module: torch.nn.Module, name: str, path: str) -> None:
         self.module, self.name, self.path = module, name, path
         self._modules = {path for path, _ in module.named_modules()}
