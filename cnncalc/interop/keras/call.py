@@ -17,9 +17,12 @@ from cnncalc.interop.keras.values import decode, leaves
 from cnncalc.layers import Constant, Layer, Permute, Reshape
 from cnncalc.layers.merge import Elementwise
 from cnncalc.limits import MAX_ITEMS
-from cnncalc.shape import LAYOUTS, Layout, Shape, from_layout, to_layout
+from cnncalc.shape import Layout, Shape, from_layout, to_layout
 
-_DATA_FORMATS: dict[str, Layout] = {layout: layout for layout in LAYOUTS}
+_DATA_FORMATS: dict[str, Layout] = {
+    **dict.fromkeys(("channels_first", "nchw"), "channels_first"),
+    **dict.fromkeys(("channels_last", "nhwc"), "channels_last"),
+}
 
 
 class Tensor(NamedTuple):
@@ -79,7 +82,9 @@ class Call(Fields):
 
     @property
     def data_format(self) -> Layout:
-        return self.choice("data_format", _DATA_FORMATS, "channels_last")
+        """Keras 3's operations leave it out where it is the default, which the model's layers show."""
+        follows_default = (self.definition.module or "").startswith("keras.src.ops")
+        return self.choice("data_format", _DATA_FORMATS, self.layout if follows_default else "channels_last")
 
     def position(self, number: int, rank: int) -> int:
         """The position that Keras's axis number, which counts the batch, means among `rank` positions."""

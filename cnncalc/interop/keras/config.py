@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cnncalc.interop.keras.fields import Fields, Malformed, is_integer, over_limit
@@ -119,10 +120,9 @@ def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: 
 
 def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identities: _Identities) -> Model:
     layers = [read_definition(entry, depth, identities) for entry in fields.entries("layers")]
-    shapes = [_declared_shape(layer.config, layer.name) for layer in layers[:1]]
-    shapes += [_declared_shape(config, fields.owner) for config in (dict(fields.values), build_config)]
-    if layers and layers[0].model:
-        shapes += layers[0].model.inputs.values()
+    configs = [*(layer.config for layer in layers[:1]), dict(fields.values), build_config]
+    of_first_model = layers[0].model.inputs.values() if layers and layers[0].model else ()
+    shapes = chain((_declared_shape(config, fields.owner) for config in configs), of_first_model)
     has_input = bool(layers) and layers[0].kind == "InputLayer"
     name = layers[0].name if has_input else "input"
     steps: list[Step] = []
@@ -161,7 +161,8 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
 def _call_arguments(node: object, owner: str) -> tuple[list[Any], dict[str, Any]]:
     if isinstance(node, dict) and "args" in node:
         fields = Fields(node, f"a call of {owner}")
-        return decode(fields.entries("args")), decode(fields.mapping("kwargs", {}))
+        named = {key: decode(value) for key, value in fields.mapping("kwargs", {}).items()}
+        return decode(fields.entries("args")), named
     # Keras 2 lists [layer, call, output, keywords] for each input; a lone entry is not always put in a list.
     keywords: dict[str, Any] = {}
     inputs = decode(node, keywords)

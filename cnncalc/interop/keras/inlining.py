@@ -41,8 +41,9 @@ class Inliner:
             try:
                 outputs = self._call(step, name, given)
             except Malformed as fault:
-                name = self.builder.unique(name)
                 self.builder.report(fault.rule, fault.message, fault.help, name)
+                if name in self.builder.needs:  # a part of the layer was read
+                    given, name = [Tensor(name, ())], self.builder.unique(f"{name}.rest")
                 outputs = [self._unknown(name, given)]
             except Failed:
                 outputs = [Tensor(next(reversed(self.builder.needs)), ())]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import prod
@@ -71,8 +72,8 @@ def _stack(call: Call) -> Tensor:
     return _concatenate(call, [_expanded(call, x, 0, f"expand{index}") for index, x in enumerate(call.tensors())], 0)
 
 
-def _slice(call: Call, x: Tensor, position: int, *bounds: int | None, part: str = "") -> Tensor:
-    start, stop, step = [*bounds, None][:3]
+def _slice(call: Call, x: Tensor, position: int, bounds: Sequence[int | None], part: str = "") -> Tensor:
+    start, stop, step = bounds
     layer = layers.Slice(axis=call.axis(position, x), start=start, stop=stop, step=1 if step is None else step)
     return call.add(layer, x, part=part)
 
@@ -95,11 +96,11 @@ def _get_item(call: Call) -> Tensor:
         if isinstance(entry, dict):
             bounds = Fields(entry, call.name).bounds()
         elif is_integer(entry):
-            bounds = [entry, entry + 1 or None]
+            bounds = [entry, entry + 1 or None, None]
         else:
             raise call.refuse("with an index that is neither a number nor a slice")
         if any(bound is not None for bound in bounds):
-            x = _slice(call, x, position, *bounds, part="" if x is call.x else f"axis{position + 1}")
+            x = _slice(call, x, position, bounds, part="" if x is call.x else f"axis{position + 1}")
         if isinstance(entry, dict):
             shape.append(x.shape[position])
         position += 1
@@ -108,7 +109,7 @@ def _get_item(call: Call) -> Tensor:
 
 def _flip(call: Call) -> Tensor:
     position = call.position(call.integer("axis", 0), len(call.x.shape))
-    return _slice(call, call.x, position, None, None, -1)
+    return _slice(call, call.x, position, (None, None, -1))
 
 
 def _split(call: Call) -> list[Tensor]:
@@ -126,7 +127,7 @@ def _split(call: Call) -> list[Tensor]:
     else:
         cuts = list(call.integers(key))
     pieces = enumerate(pairwise([None, *cuts, None]))
-    return [_slice(call, x, position, *bounds, part=str(index)) for index, bounds in pieces]
+    return [_slice(call, x, position, (*bounds, None), part=str(index)) for index, bounds in pieces]
 
 
 def _pad(call: Call) -> Tensor:
@@ -179,13 +180,7 @@ def _tile(call: Call) -> Tensor:
 
 def _blocks(kind: type[layers.PixelShuffle | layers.PixelUnshuffle]) -> Translation:
     """TensorFlow takes the channels of a block in another order than PyTorch, which changes no figure."""
-
-    def translate(call: Call) -> Tensor:
-        first = call.text("data_format", "NHWC") in ("NCHW", "channels_first")
-        layer = kind(factor=call.integer("block_size|upscale_factor"))
-        return call.spatial(layer, call.x, "channels_first" if first else "channels_last")
-
-    return translate
+    return lambda call: call.spatial(kind(factor=call.integer("block_size")), call.x)
 
 
 LAYERS: dict[str, Translation] = {

@@ -18,19 +18,8 @@ T = TypeVar("T")
 # Keras names each use of `keras.ops` itself, and refuses a model in which a layer has the same name.
 _OPERATIONS = (
     *("add", "subtract", "multiply", "divide", "true_divide", "power", "maximum", "minimum", "matmul", "clip"),
-    *(
-        "absolute",
-        "negative",
-        "get_item",
-        "pad",
-        "expand_dims",
-        "log_softmax",
-        "gelu",
-        "flip",
-        "cast",
-        *MATH_OPS,
-        *REDUCE_OPS,
-    ),
+    *("absolute", "negative", "get_item", "pad", "expand_dims", "log_softmax", "gelu", "flip", "cast", "repeat"),
+    *("concatenate", *MATH_OPS, *REDUCE_OPS),
 )
 
 

@@ -180,11 +180,30 @@ def _pad(draft: Draft, layer: layers.Pad) -> Code:
         return draft.layer("ZeroPadding{}", _amounts(pairs[1:]))
     if layer.mode == "zeros":
         return call("ops.pad", draft.x, [(0, 0), *last(pairs)])
-    if layer.mode == "reflect":
+    if layer.mode == "reflect" and _is_spatial(draft, layer) and draft.rank < 3 and any(pairs[1]):
         return call("ops.pad", draft.x, [(0, 0), *last(pairs)], mode="reflect")
-    if layer.mode == "edge" and max(map(max, pairs)) <= 1:
-        return call("ops.pad", draft.x, [(0, 0), *last(pairs)], mode="symmetric")
-    raise cannot(f"{layer.mode} padding", f"use `mode: reflect`, or {_ANOTHER_TARGET}")
+    # That is all of `ops.pad` that every backend has, so other borders are joined on, one axis at a time.
+    joined = draft.x
+    for axis, (before, after) in enumerate(pairs):
+        if before or after:
+            if joined != draft.x:
+                draft.then(joined)
+            start, end = _borders(draft, layer.mode, axis, before, after)
+            pieces = [*[start] * bool(before), draft.x, *[end] * bool(after)]
+            joined = call("ops.concatenate", pieces, axis=draft.axis(axis))
+    return joined
+
+
+def _borders(draft: Draft, mode: str, axis: int, before: int, after: int) -> tuple[Code, Code]:
+    def part(start: int | None, stop: int | None) -> Code:
+        return indexed(draft, {axis: (start, stop, None)})
+
+    if mode == "circular":
+        return part(-before, None), part(None, after)
+    number = draft.axis(axis)
+    if mode == "edge":
+        return call("ops.repeat", part(None, 1), before, number), call("ops.repeat", part(-1, None), after, number)
+    return call("ops.flip", part(1, before + 1), number), call("ops.flip", part(-after - 1, -1), number)
 
 
 def indexed(draft: Draft, bounds: dict[int, tuple[int | None, int | None, int | None]]) -> Code:
@@ -193,7 +212,7 @@ def indexed(draft: Draft, bounds: dict[int, tuple[int | None, int | None, int | 
     slices = [bounds.get(axis, whole) for axis in last(range(len(draft.shape)))]
     texts = [":".join("" if bound is None else str(bound) for bound in each).removesuffix(":") for each in slices]
     key = f"..., {texts[-1]}" if bounds.keys() == {0} else ", ".join([":", *texts])
-    while key.endswith(", :"):
+    while key.endswith(", :") and not key.startswith("..."):
         key = key.removesuffix(", :")
     return Code(f"{draft.x}[{key}]")
 
