@@ -14,6 +14,11 @@ _HOMES = {
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
+    "explain": "api.explaining",
+    "layer": "api.explaining",
+    "solve": "api.explaining",
+    "Explanation": "api.explaining",
+    "Solution": "explore.solver",
     "Model": "api.models",
     "Analysis": "analysis",
     "LayerFigures": "analysis",
@@ -31,6 +36,10 @@ if TYPE_CHECKING:
     from cnncalc.analysis import Totals as Totals
     from cnncalc.api.conversion import convert as convert
     from cnncalc.api.drawing import draw as draw
+    from cnncalc.api.explaining import Explanation as Explanation
+    from cnncalc.api.explaining import explain as explain
+    from cnncalc.api.explaining import layer as layer
+    from cnncalc.api.explaining import solve as solve
     from cnncalc.api.linting import lint as lint
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import analyze as analyze
@@ -42,6 +51,7 @@ if TYPE_CHECKING:
     from cnncalc.diagnostics import Diagnostic as Diagnostic
     from cnncalc.diagnostics import ModelError as ModelError
     from cnncalc.diagnostics import UsageError as UsageError
+    from cnncalc.explore.solver import Solution as Solution
     from cnncalc.verification import Verification as Verification
 else:
     __all__ = list(_HOMES)

@@ -17,8 +17,7 @@ from cnncalc.explore.solver import MOST_SOLUTIONS, solve_layer
 from cnncalc.layers.arguments import Argument
 from cnncalc.layers.sliding import Windowed
 from cnncalc.overrides import Overrides
-from cnncalc.report.explanation_solutions import solutions_grid, solutions_record
-from cnncalc.report.summary import View, summary_grid
+from cnncalc.report.explanation_tables import figures_grid, solutions_grid, solutions_record
 from cnncalc.shape import LAYOUTS
 from cnncalc.spec.aliases import Spelling, argument_names, argument_spellings
 from cnncalc.spec.declarations import ACTIVATION, ITEM_LAYERS
@@ -75,7 +74,10 @@ def _type_command(word: str, spelling: Spelling) -> click.Command:
     names = [name for name in argument_names(spelling.type) if name != "layout"]
 
     @click.option(
-        "--layout", type=click.Choice(LAYOUTS), help="The order of axes in the shapes and axis numbers given."
+        "--layout",
+        type=click.Choice(LAYOUTS),
+        metavar="ORDER",
+        help="How to read shapes and axis numbers: channels_first or channels_last.",
     )
     @batch_option
     @dtype_option
@@ -103,8 +105,15 @@ def _type_command(word: str, spelling: Spelling) -> click.Command:
     options.append(click.Option(["--output", "-o"], metavar="SIZE", help=help, hidden=not solves))
     most, help = click.IntRange(1, MOST_SOLUTIONS), "With --output, list up to N solutions; by default 10."
     options.append(click.Option(["--top"], type=most, default=10, metavar="N", help=help, hidden=not solves))
+    if solves:
+        options.append(click.Option(["-k"], hidden=True, expose_value=False, callback=_refuse_small_k))
     settings = {"token_normalize_func": normalized}
     return click.command(word, params=options, help=inspect.getdoc(layer), context_settings=settings)(run)
+
+
+def _refuse_small_k(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        raise click.UsageError("-k could be the kernel or the filters; as in the textbook, those are -F and -K")
 
 
 def _option(name: str, declared: Argument, spelling: Spelling) -> click.Option:
@@ -142,7 +151,7 @@ def _default_text(default: Any, declared: Argument) -> str:
 def _show_layer(request: Request, output_format: str, wide: bool) -> None:
     analysis = Analysis(graph := build_layer(request))
     if output_format != "json" and graph.complete:
-        show_grid(summary_grid(analysis, View()), output_format, wide)
+        show_grid(figures_grid(analysis), output_format, wide)
         show("")
     show_working(analysis, select_working(analysis, total=False), graph.diagnostics, output_format, wide)
 

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from cnncalc.report.grid import Grid
 
 # Each stands in with one character, so that columns stay aligned.
-_ASCII = str.maketrans("×−–─·…→▁▂▃▄▅▆▇█▏▎▍▌▋▊▉₁₂⌊⌋⌈⌉", "x---*~>..::||##...::##12[][]")
+_ASCII = str.maketrans("×−–─·…→▁▂▃▄▅▆▇█▏▎▍▌▋▊▉₁₂≈", "x---*~>..::||##...::##12~")
+_ASCII_WORDS = str.maketrans({"⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")"})  # brackets would not tell which
 
 
 def prepare_streams() -> None:
@@ -31,7 +32,7 @@ def prepare_streams() -> None:
 
     def substitute(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeEncodeError)
-        text = error.object[error.start : error.end].translate(_ASCII)
+        text = error.object[error.start : error.end].translate(_ASCII).translate(_ASCII_WORDS)
         return text.encode("ascii", "backslashreplace").decode(), error.end
 
     codecs.register_error("cnncalc", substitute)

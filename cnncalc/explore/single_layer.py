@@ -38,7 +38,7 @@ def layer_spelling(word: str) -> Spelling:
     if spelling and spelling.type in ITEM_LAYERS:
         return spelling
     known = {alias: name for name in ITEM_LAYERS for alias in (*TYPES.get(name, "").split(), name)}
-    within = [name for name in ITEM_LAYERS if word and name.endswith(word.lower())]
+    within = sorted((name for name in ITEM_LAYERS if word and name.endswith(word.lower())), key=len)
     match = closest(re.sub("[123]d", "", word.lower()), known)
     guesses = within[:2] or ([known[match]] if match else [])
     hint = f"did you mean `{'` or `'.join(guesses)}`?" if guesses else "`cnncalc layer --help` lists them"
@@ -79,11 +79,11 @@ def build_layer(request: Request) -> Graph:
     for found in graph.diagnostics:
         if found.layer not in misfits or found.rule in _USAGE_RULES:
             option = lines[min(found.line or 1, len(lines)) - 1][0]
-            found = _in_options(found, request)
+            found = in_options(found, request)
             raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")
     return graph._replace(
         inputs=graph.inputs if request.inputs else {},
-        diagnostics=[_in_options(_advised(found, graph), request) for found in graph.diagnostics],
+        diagnostics=[in_options(_advised(found, graph), request) for found in graph.diagnostics],
     )
 
 
@@ -160,7 +160,8 @@ def _advised(found: Diagnostic, graph: Graph) -> Diagnostic:
     return found
 
 
-def _in_options(found: Diagnostic, request: Request) -> Diagnostic:
+def in_options(found: Diagnostic, request: Request) -> Diagnostic:
+    """Reworded from a file's keys and lines to options."""
     names = "|".join([*argument_names(layer_spelling(request.type).type), "input", "layout"])
 
     def option(match: re.Match[str]) -> str:
@@ -173,10 +174,10 @@ def _in_options(found: Diagnostic, request: Request) -> Diagnostic:
 
     def reworded(text: str) -> str:
         text = re.sub(r"`\w+: \{(\w+: \w+)\}`", r"`\1`", text) if "input" not in text else text
-        text = re.sub(r"`(?=\{\w+: \d)", "`input: ", text)
-        return re.sub(rf"`({names})(?:: ([^`]+))?`", option, text).replace("the file's `layout`", "--layout")
+        text = re.sub(r"`(?=\{\w+: \d)|`input\d+: ", "`input: ", text)
+        return re.sub(rf"`({names})(?:: ([^`]+))?`", option, text).replace("the file's", "the")
 
     help = found.help
     if found.rule == "unknown-variable":
-        found, help = found._replace(message="the value is not a number"), "write it like 3, 3x5 or 0.5"
+        found, help = found._replace(message="the value is not a number"), "write it in digits"
     return Diagnostic(found.rule, reworded(found.message), reworded(help), PATH, layer=found.layer)

@@ -7,20 +7,20 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from cnncalc.diagnostics import Diagnostic, ModelError, UsageError
-from cnncalc.explore.single_layer import PATH, Request, build_layer, layer_spelling, option_name
-from cnncalc.explore.window_search import SETTINGS, WINDOW_RULES, axis_solutions
+from cnncalc.explore.single_layer import PATH, Request, build_layer, in_options, layer_spelling, option_name
+from cnncalc.explore.window_search import SETTINGS, WINDOW_RULES, AnyWindow, axis_solutions
 from cnncalc.graph import Builder, Graph, Node
 from cnncalc.layers import ConvTranspose, LayerError
 from cnncalc.layers.sliding import Sliding, Windowed
 from cnncalc.overrides import InputSize, Overrides, resolve_inputs
 from cnncalc.shape import Shape, format_sizes
 from cnncalc.spec.declarations import ITEM_LAYERS
-from cnncalc.window import TransposedWindow, Window
+from cnncalc.window import TransposedWindow
 
 MOST_SOLUTIONS = 100
 _MOST_COMBINED = 24  # for each axis, where the axes differ
 
-Windows = Sequence[Window | TransposedWindow]
+Windows = Sequence[AnyWindow]
 
 
 class Solution(NamedTuple):
@@ -57,8 +57,11 @@ def solve_layer(request: Request, output: InputSize, most: int = 10) -> Solved:
     _check(graph)
     node = (*graph.nodes, *graph.failed)[0]
     node, sizes = _with_target(node, output, graph, "filters" in stand_ins and "filters" not in given)
-    solutions = list(_solutions(node, unknown, sizes, most))
-    failure = None if solutions else _failure(node, unknown, sizes)
+    try:
+        solutions = list(_solutions(node, unknown, sizes, most))
+        failure = None if solutions else _failure(node, unknown, sizes)
+    except ModelError as error:
+        raise ModelError([in_options(found, request) for found in error.diagnostics]) from None
     return Solved(layer_class.type_name, node.input_shapes[0], sizes, unknown, solutions, failure)
 
 
@@ -72,22 +75,22 @@ def _with_target(node: Node, output: InputSize, graph: Graph, free_filters: bool
     layer: Any = node.layer
     shape = node.input_shapes[0]
     channels = getattr(layer, "filters", shape[0] * getattr(layer, "multiplier", 1))
-    try:
-        target = resolve_inputs({"": (channels, *shape[1:])}, {None: output}, graph.layout)[""]
+    try:  # no channels are declared, so that a whole shape is read in the input's order
+        target = resolve_inputs({"": (0, *shape[1:])}, {None: output}, graph.layout)[""]
     except UsageError as error:
         raise UsageError(str(error).replace("--input", "--output")) from None
     if len(target) != len(shape):
         raise UsageError(f"--output: give one size, or one for each of the input's {len(shape) - 1} spatial axes")
-    if target[0] != channels and not free_filters:
+    if target[0] not in (0, channels) and not free_filters:
         raise UsageError(f"--output: this layer gives {channels:,} channels, not {target[0]:,}; give only the size")
-    return node._replace(layer=layer.replace(filters=target[0])) if free_filters else node, target[1:]
+    return node._replace(layer=layer.replace(filters=target[0] or channels)) if free_filters else node, target[1:]
 
 
 def _solutions(node: Node, unknown: Sequence[str], sizes: Shape, most: int) -> Iterator[Solution]:
     layer, shape = node.layer, node.input_shapes[0]
     assert isinstance(layer, Sliding | ConvTranspose)
     try:
-        given = layer.windows(shape)
+        given: Windows = layer.windows(shape)
     except LayerError:
         return
     problems = [(_along(layer, axis), axis.size, size) for axis, size in zip(given, sizes, strict=True)]
@@ -120,7 +123,7 @@ def _settings(windows: Windows) -> dict[str, Any]:
     }
 
 
-def _along(layer: Any, axis: Window | TransposedWindow) -> Any:
+def _along(layer: Any, axis: AnyWindow) -> Any:
     """The layer for one axis and one channel."""
     values = _settings([axis]) | {"dilation": (axis.dilation,), "filters": 1, "groups": 1, "in_channels": None}
     values |= {"padding": layer.padding} if isinstance(layer.padding, str) else {}
@@ -128,9 +131,11 @@ def _along(layer: Any, axis: Window | TransposedWindow) -> Any:
 
 
 def _simplicity(windows: Windows) -> tuple[object, ...]:
-    """Settings that are the same on every axis first."""
+    """Settings that are the same on every axis first; where some must differ, the least padding first."""
     settings = [values for values in _settings(windows).values() if values]
-    return sum(len(set(values)) > 1 for values in settings), *(sorted(values, reverse=True) for values in settings)
+    differing = sum(len(set(values)) > 1 for values in settings)
+    padding = differing and max(axis.after for axis in windows)
+    return differing, padding, *(sorted(values, reverse=True) for values in settings)
 
 
 def _failure(node: Node, unknown: Sequence[str], sizes: Shape) -> Diagnostic:

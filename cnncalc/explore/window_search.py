@@ -20,6 +20,7 @@ from cnncalc.window import TransposedWindow, Window, span_of
 
 SETTINGS = ("kernel", "stride", "padding", "output_padding")
 WINDOW_RULES = ("kernel-too-large", "empty-output", "invalid-padding")
+AnyWindow = Window | TransposedWindow
 
 _MOST_TRIES = 100_000
 # Within the bounds a candidate fails only by parity, which repeats, so a run of failures does not end.
@@ -29,23 +30,25 @@ _MOST_MISSES = 6
 class Grade(NamedTuple):
     """What a solution must be like."""
 
-    sensible: bool  # no gaps between windows, and no window that holds only padding
-    lossless: bool
-    even: bool  # the same padding at both ends
+    lossless: bool = True  # the last window reaches the input's end
+    even: bool = True  # the same padding at both ends
+    gapless: bool = True  # the stride is no longer than the window
+    snug: bool = True  # no window holds only padding
 
 
 _GRADES = (
-    Grade(True, True, True),
-    Grade(True, False, True),
-    Grade(True, False, False),
-    Grade(False, False, True),
-    Grade(False, False, False),
+    Grade(),
+    Grade(lossless=False),
+    Grade(lossless=False, even=False),
+    Grade(lossless=False, gapless=False),
+    Grade(lossless=False, gapless=False, snug=False),
+    Grade(lossless=False, even=False, gapless=False, snug=False),
 )
 
 
 def axis_solutions(
     layer: Sliding | ConvTranspose, unknown: frozenset[str], size: int, target: int, most: int
-) -> list[Window | TransposedWindow]:
+) -> list[AnyWindow]:
     """Those of the best grade that has any, by kernel, then stride, then padding. `layer` is for one axis."""
     for grade in _GRADES:
         if found := list(islice(_Search(layer, unknown, size, target, grade).solutions(), most)):
@@ -65,7 +68,7 @@ class _Search:
         self.transposed = isinstance(layer, ConvTranspose)
         self.tries = 0
 
-    def solutions(self) -> Iterator[Window | TransposedWindow]:
+    def solutions(self) -> Iterator[AnyWindow]:
         misses = 0
         for kernel in self._kernels():
             misses += 1
@@ -91,13 +94,17 @@ class _Search:
 
     def _fitting_strides(self, least: int, most: int) -> Iterator[int]:
         """Those for which the target lies between the sizes that kernels from `least` to `most` give."""
-        paddings = self._paddings(most)
-        for stride in _first(self._strides(most), lambda stride: self._far_enough(most, stride, paddings[0])):
-            if not self._near_enough(least, stride, paddings[-1]):
+        corners = {(least, self._paddings(most)[-1])}
+        if isinstance(self.layer, Pool) and self.given.dilation == 1:
+            # A pool's padding only just makes up for its kernel, so that corner would rule nothing out.
+            kernels = range(least, most + 1)
+            corners = {(kernel, self._paddings(kernel)[-1]) for kernel in (*kernels[:2], *kernels[-2:])}
+        for stride in _first(self._strides(most), lambda stride: self._far_enough(most, stride, 0)):
+            if not any(self._near_enough(kernel, stride, padding) for kernel, padding in corners):
                 return
             yield stride
 
-    def _with_kernel(self, kernel: int) -> Iterator[Window | TransposedWindow]:
+    def _with_kernel(self, kernel: int) -> Iterator[AnyWindow]:
         misses = 0
         for stride in self._fitting_strides(kernel, kernel):
             misses += 1
@@ -109,23 +116,26 @@ class _Search:
             if misses > _MOST_MISSES:
                 return
 
-    def _with_stride(self, kernel: int, stride: int) -> Iterator[Window | TransposedWindow]:
+    def _with_stride(self, kernel: int, stride: int) -> Iterator[AnyWindow]:
         for padding in _first(self._paddings(kernel), lambda padding: self._near_enough(kernel, stride, padding)):
             if not self._far_enough(kernel, stride, padding):
                 return
-            yield from self._with_padding(kernel, stride, padding)
+            if window := self._with_padding(kernel, stride, padding):
+                yield window
+                if self.unknown & {"kernel", "stride"}:
+                    return  # more padding for the same size would crowd out the other solutions
 
-    def _with_padding(self, *settings: int) -> Iterator[Window | TransposedWindow]:
-        extras = self._extras(settings[1])
-        later = _first(extras[1:], lambda extra: self._excess(self._window(*settings, extra)) >= 0)
-        for extra in (*extras[:1], *later[:1]):
-            if self._builds(self._layer(*settings, extra)):
-                yield self._window(*settings, extra)
-                return
+    def _with_padding(self, kernel: int, stride: int, padding: int) -> AnyWindow | None:
+        extras = self._extras(stride)
+        later = _first(extras[1:], lambda extra: self._excess(self._window(kernel, stride, padding, extra)) >= 0)
+        for extra in (0, *later[:1]):
+            if self._builds(self._layer(kernel, stride, padding, extra)):
+                return self._window(kernel, stride, padding, extra)
+        return None
 
     def _strides(self, kernel: int) -> range:
         given = self.given
-        most = min(span_of(kernel, given.dilation), MAX_SIZE) if self.grade.sensible else MAX_SIZE
+        most = min(span_of(kernel, given.dilation), MAX_SIZE) if self.grade.gapless else MAX_SIZE
         if "stride" not in self.unknown:
             return range(given.stride, min(given.stride, most) + 1)
         extra = getattr(given, "output_padding", 0)
@@ -135,7 +145,7 @@ class _Search:
         """Of both ends together."""
         if "padding" not in self.unknown:
             return range(1)
-        most = min(span_of(kernel, self.given.dilation) - 1, MAX_SIZE) if self.grade.sensible else MAX_SIZE
+        most = min(span_of(kernel, self.given.dilation) - 1, MAX_SIZE) if self.grade.snug else MAX_SIZE
         most = min(most, kernel // 2) if isinstance(self.layer, Pool) else most
         return range(0, 2 * most + 1, 2 if self.grade.even else 1)
 
@@ -150,15 +160,15 @@ class _Search:
         """Stays true for a smaller kernel or stride, or more padding."""
         return any(self._excess(each) <= 0 for each in self._extremes(*settings))
 
-    def _extremes(self, *settings: int) -> Iterator[Window | TransposedWindow]:
+    def _extremes(self, *settings: int) -> Iterator[AnyWindow]:
         # Under `valid`, an output padding of 1 can give less than none does.
         extras = self._extras(settings[1])
         return (self._window(*settings, extra) for extra in {*extras[:2], extras[-1]})
 
-    def _excess(self, window: Window | TransposedWindow) -> int:
+    def _excess(self, window: AnyWindow) -> int:
         return window.outputs - self.target if self.transposed else self.target - window.outputs
 
-    def _covers(self, window: Window | TransposedWindow) -> bool:
+    def _covers(self, window: AnyWindow) -> bool:
         return self.transposed or not self.grade.lossless or window.reads(self.target - 1)[-1] >= window.size - 1
 
     def _layer(self, kernel: int, stride: int, padding: int, extra: int) -> Any:
@@ -170,8 +180,8 @@ class _Search:
             **{name: each for name, each in zip(SETTINGS, values, strict=True) if name in self.unknown}
         )
 
-    def _window(self, *settings: int) -> Window | TransposedWindow:
-        window: Window | TransposedWindow = self._layer(*settings).windows(self.shape)[0]
+    def _window(self, *settings: int) -> AnyWindow:
+        window: AnyWindow = self._layer(*settings).windows(self.shape)[0]
         return window
 
     def _builds(self, layer: Any) -> bool:

@@ -51,7 +51,8 @@ def as_latex(workings: Sequence[Working], layout: Layout | None) -> str:
 
 def _rows(section: Section, write: Callable[[Step], str]) -> Iterator[str]:
     for short, steps in groupby(section.steps, is_short):
-        yield from [", ".join(map(write, steps))] if short else map(write, steps)
+        texts = list(map(write, steps))
+        yield from [", ".join(texts)] if short else texts
 
 
 def explanation_record(

@@ -11,7 +11,7 @@ from cnncalc.graph import Graph
 _MOST_COMPARED = 5_000
 
 
-def select_working(analysis: Analysis, name: str | None = None) -> list[Working]:
+def select_working(analysis: Analysis, name: str | None = None, total: bool = True) -> list[Working]:
     """Those layers that can be built, then those that can't, or else their total."""
     graph = analysis.graph
     one_layer = any(node.name == name for node in (*graph.nodes, *graph.failed))
@@ -27,7 +27,9 @@ def select_working(analysis: Analysis, name: str | None = None) -> list[Working]
     # What was asked for may never have been reached, and then the faults before it are its explanation.
     failed = [node for node in graph.failed if meant(node.name)] or ([] if layers else graph.failed)
     workings += [failed_working(node, reasons.get(node.name, "it does not fit its input")) for node in failed]
-    return workings if one_layer or not graph.complete else [*workings, total_working(analysis, layers, name)]
+    if total and graph.complete and not one_layer:
+        workings.append(total_working(analysis, layers, name))
+    return workings
 
 
 def _unknown(name: str, graph: Graph) -> str:

@@ -1,10 +1,11 @@
-"""The settings that give a wanted output size, as a table and as plain data."""
+"""For `layer`: its figures as a table, and the settings that give a size as a table and as plain data."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
+from cnncalc.analysis import Analysis
 from cnncalc.analysis.working import Section
 from cnncalc.analysis.working.outputs import trace_sizes
 from cnncalc.analysis.working.windows import lost_positions
@@ -15,8 +16,17 @@ from cnncalc.report.explanation_formats import section_record
 from cnncalc.report.explanation_math import number_text, written
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
+from cnncalc.report.summary import View, summary_grid
 from cnncalc.shape import format_sizes
 from cnncalc.window import Window
+
+
+def figures_grid(analysis: Analysis) -> Grid:
+    """The summary's rows for the layers, without the shares and totals that one layer has no use for."""
+    grid = summary_grid(analysis, View(depth=0))
+    kept = [index for index, column in enumerate(grid.columns) if column.title not in ("type", "share", "jump")]
+    rows = [[row[index] for index in kept] for row in grid.rows[len(analysis.graph.inputs) :]]
+    return Grid([grid.columns[index] for index in kept], rows)
 
 
 def solutions_grid(solved: Solved) -> Grid:
