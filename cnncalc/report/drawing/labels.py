@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cnncalc.analysis import LayerFigures
 from cnncalc.graph import Graph
-from cnncalc.layers import Dense, Embedding, Layer, Math
+from cnncalc.layers import Conv, Dense, Embedding, Math
 from cnncalc.layers.convolution import Convolution
 from cnncalc.layers.merge import Concat, Elementwise, Matmul
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
@@ -33,7 +33,7 @@ _FAMILIES: dict[type, str] = {
     **dict.fromkeys((Dense, Embedding), "dense"),
     **dict.fromkeys((Elementwise, Concat, Matmul), "merge"),
 }
-_SETTINGS = ("stride", "padding", "dilation", "groups")
+_SETTINGS = ("kernel", "stride", "padding", "dilation", "groups")
 _LONGEST_NAME = 28
 _MOST_LISTED = 3
 
@@ -49,13 +49,15 @@ class Label(NamedTuple):
         return [self.name, *self.details, self.shape]
 
 
-def label_of(box: Box, graph: Graph, with_params: bool = False) -> Label:
+def label_of(box: Box, graph: Graph, with_params: bool = False, named: bool = True) -> Label:
+    """A box that is not `named` is headed by what it does."""
     details = list(_details(box, graph))
     if params := box.total("params"):
         details += [f"{format_count(params)} param{'s' * (params > 1)}"] * with_params
     elif any(layer.node.share or layer.node.tied for layer in box.layers):
         details.append("shared weights")
-    return Label(short(box.name), details, format_shape(box.shape, graph.layout), family_of(box))
+    name = short(box.name) if named else details.pop(0) if box.layers else "input"
+    return Label(name, details, format_shape(box.shape, graph.layout), family_of(box))
 
 
 def short(text: str, size: int = _LONGEST_NAME) -> str:
@@ -75,9 +77,9 @@ def family_of(box: Box) -> str:
 
 def symbols_used(boxes: Iterable[Box]) -> list[str]:
     """The key to the letters in the labels, such as `S stride`."""
-    layers = {box.subject[0].node.layer for box in boxes if len(box.subject) == 1}
-    symbols = {name: layer.arguments[name].symbol for layer in layers for name in _settings(layer)}
-    return [f"{symbols[name]} {name}" for name in _SETTINGS if name in symbols]
+    settings = (_settings(box.subject[0]) for box in boxes if len(box.subject) == 1)
+    used = {name for each in settings for name in each}
+    return [f"{Conv.arguments[name].symbol} {name}" for name in _SETTINGS if name in used]
 
 
 def _details(box: Box, graph: Graph) -> Iterator[str]:
@@ -103,28 +105,29 @@ def _type(figures: LayerFigures) -> str:
 
 
 def _operation(figures: LayerFigures) -> str:
+    layer, settings = figures.node.layer, _settings(figures)
+    words = [_type(figures), *(f"{layer.arguments[name].symbol}={text}" for name, text in settings.items())]
+    if isinstance(layer, Windowed) and "kernel" not in settings:
+        words.insert(1, format_sizes(layer.kernel_sizes(figures.shape)))
+    return " ".join(words)
+
+
+def _settings(figures: LayerFigures) -> dict[str, str]:
+    """Those that are written with their letter. A 1-D kernel is one, since `conv 3` would mean three filters."""
     layer = figures.node.layer
     if not isinstance(layer, Windowed):
-        return _type(figures)
-    settings = (f"{layer.arguments[name].symbol}={text}" for name, text in _settings(layer).items())
-    return " ".join([figures.type, format_sizes(layer.kernel_sizes(figures.shape)), *settings])
-
-
-def _settings(layer: Layer) -> dict[str, str]:
-    """Those that change what the layer does. A pool's stride is always given, since its default is not 1."""
-    values = {name: getattr(layer, name) for name in _SETTINGS if name in layer.arguments}
+        return {}
+    texts = {name: setting_text(getattr(layer, name)) for name in _SETTINGS if name in layer.arguments}
+    usual = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1"}
     if isinstance(layer, Pool):
-        values["stride"] = layer.stride or layer.kernel
-    texts = {name: _setting(value) for name, value in values.items()} if isinstance(layer, Windowed) else {}
-    return {
-        name: text
-        for name, text in texts.items()
-        if text not in (("0", "valid") if name == "padding" else ("1",))
-        or (name == "stride" and isinstance(layer, Pool))
-    }
+        texts["stride"] = setting_text(layer.stride or layer.kernel)
+        del usual["stride"]
+    if len(figures.shape) > 2:
+        del texts["kernel"]
+    return {name: text for name, text in texts.items() if text not in (usual.get(name), "valid")}
 
 
-def _setting(value: Any) -> str:
+def setting_text(value: Any) -> str:
     """`2`, `1×2` where the axes differ, and `0+1` where the two ends of an axis do."""
     if not isinstance(value, tuple):
         return str(value)
