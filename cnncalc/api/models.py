@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from cnncalc.analysis import Analysis
-from cnncalc.diagnostics import ModelError, UsageError
+from cnncalc.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.graph import Source
 from cnncalc.linting import check
 from cnncalc.loading import open_module, open_source
@@ -61,8 +61,13 @@ def analyze(model: ModelLike, **options: Unpack[Options]) -> Analysis:
     source, overrides = load(model, **options)
     graph = source.build(overrides)
     if not graph.complete:
-        raise ModelError([each for each in check(source, overrides).diagnostics if each.severity == "error"])
+        raise ModelError(errors_in(source, overrides))
     return Analysis(graph)
+
+
+def errors_in(source: Source, overrides: Overrides) -> list[Diagnostic]:
+    """Why a model can't be built, with checked fixes."""
+    return [each for each in check(source, overrides).diagnostics if each.severity == "error"]
 
 
 def with_options(overrides: Overrides, options: Options) -> Overrides:
@@ -82,7 +87,7 @@ def with_options(overrides: Overrides, options: Options) -> Overrides:
         inputs = {None: _input_size(size)}
     variables = {
         **overrides.variables,
-        **{name: _as_typed(value) for name, value in (options.get("set") or {}).items()},
+        **{name: as_typed(value) for name, value in (options.get("set") or {}).items()},
     }
     return Overrides(
         inputs, variables, options.get("until") or overrides.until, batch or overrides.batch, dtype or overrides.dtype
@@ -93,5 +98,5 @@ def _input_size(size: InputSize | Sequence[int]) -> InputSize:
     return size if isinstance(size, str | int) else tuple(size)
 
 
-def _as_typed(value: object) -> str:
-    return f"[{', '.join(map(_as_typed, value))}]" if isinstance(value, list | tuple) else str(value)
+def as_typed(value: object) -> str:
+    return f"[{', '.join(map(as_typed, value))}]" if isinstance(value, list | tuple) else str(value)

@@ -46,6 +46,10 @@ def split_assignment(text: str, option: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
+def read_inputs(texts: Sequence[str]) -> dict[str | None, InputSize]:
+    return dict(split_assignment(text, "--input") if text.count("=") == 1 else (None, text) for text in texts)
+
+
 batch_option = click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
 dtype_option = click.option(
     "--dtype", type=click.Choice(list(DTYPE_BYTES)), help="The type of weights and activations."
@@ -77,12 +81,8 @@ def model_options(command: Command) -> Command:
         dtype: str | None,
         **others: Any,
     ) -> Any:
-        sizes: dict[str | None, InputSize] = {}
-        for text in inputs:
-            name, size = split_assignment(text, "--input") if text.count("=") == 1 else (None, text)
-            sizes[name] = size
         changes = dict(split_assignment(text, "--set") for text in variables)
-        return command(overrides=Overrides(sizes, changes, until, batch, dtype), **others)
+        return command(overrides=Overrides(read_inputs(inputs), changes, until, batch, dtype), **others)
 
     return with_overrides
 
