@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cnncalc.diagnostics import Fault
 from cnncalc.graph import NO_ORIGIN, Builder, Origin
+from cnncalc.interop.frames import per_frame, swap
 from cnncalc.interop.onnx.naming import Names
 from cnncalc.interop.onnx.values import Const, MixesSamples, Step, Tensor, Value, invalid, unsupported
 from cnncalc.layers import Constant, Flatten, Layer, Reshape
@@ -180,18 +181,26 @@ class Call:
             x = self.recast(x, Tensor("", x.dims, None))
         return x, tuple(map(x.axis, wanted))
 
-    def sample(self, index: int = 0) -> Tensor:
-        """The input of an operator that takes its first axis to be the batch."""
-        x = self.tensor(index)
+    def samples(self) -> Tensor:
+        """The input of an operator that takes its first axis to be the batch, which may hold several frames of each."""
+        x = self.tensor()
         if len(x.dims) < 2:
             raise invalid(f"needs a batch axis and channels, but gets {spoken(x.dims)}")
         if x.hidden == 0:
             return x
         if self.batch > 1 and x.batch not in (0, None):
             raise MixesSamples
-        if x.dims[0] != 1:
-            raise unsupported(f"takes each sample as a batch of {x.dims[0]:,} parts, which no layer can express")
-        return self.recast(x, Tensor("", x.dims))
+        return self.recast(x, Tensor("", x.dims, 0, x.outer if x.batch == 0 else 1))
+
+    def apply_to_each(self, layer: Layer, x: Tensor, arrays: Mapping[str, Const] | None = None) -> Tensor:
+        """Add a layer for what `samples` gave. Frames in the batch become a spatial axis for it."""
+        if x.hidden == 0:
+            return self.apply(layer, x, arrays=arrays)
+        widened = per_frame(layer, (x.dims[1], x.dims[0], *x.dims[2:]))
+        if widened is None:
+            raise unsupported(f"takes each sample as a batch of {x.dims[0]:,} parts, which its layer can't express")
+        turn = swap(len(x.dims))
+        return self.apply(turn, self.apply(widened, self.apply(turn, x, role="frames"), arrays=arrays), role="frames")
 
     def absorb(self, op: str, dims: Shape, axes: Iterable[int]) -> Const | None:
         """The weight that the next step applies with `op`, if it has one value for each position on `axes`."""

@@ -7,6 +7,7 @@ from functools import reduce
 from math import ceil, prod
 from typing import Any
 
+from cnncalc.diagnostics import Fault
 from cnncalc.graph import Builder
 from cnncalc.interop.onnx.arrays import dtype_of
 from cnncalc.interop.onnx.call import Call, Misfit, normal_axis, padded, spoken
@@ -164,6 +165,9 @@ def fold(call: Call) -> list[Const]:
         raise invalid(f"makes a constant with a negative size or over the limit of {MAX_RANK} axes")
     parts = inputs[: _DATA_INPUTS.get(op, 1)]
     weights = tuple(dict.fromkeys(weight for part in parts for weight in part.weights))
+    if len(weights) > MAX_KNOWN_VALUES:
+        message = f"makes one constant of over the limit of {MAX_KNOWN_VALUES:,} weights"
+        raise Fault("limit-exceeded", message, "export the model with constant folding")
     measured = inputs[-1].measured if op == "Concat" else any(const.measured for const in inputs)
     results = [
         Const(dims, None, first.dtype, name, weights, measured)

@@ -35,6 +35,10 @@ def _gelu(inner: Pattern) -> Pattern:
     return [("Mul", ("Mul", "x", gate), 0.5), ("Mul", ("Mul", "x", 0.5), gate), ("Mul", "x", ("Mul", gate, 0.5))]
 
 
+def _sixth(value: Pattern) -> Pattern:
+    return [("Div", value, 6.0), ("Mul", value, 1 / 6)]
+
+
 def _hard_swish(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] | None:
     gate = match.of("HardSigmoid")[0].attributes
     return {} if _is_close(gate.get("alpha", 0.2), 1 / 6) and _is_close(gate.get("beta", 0.5), 0.5) else None
@@ -60,6 +64,7 @@ def _group_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] 
     return {**match.of("InstanceNormalization")[0].attributes, "num_groups": ones.size}
 
 
+_RAMP = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
 _CUBE = [("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x"))]
 _CENTRED = ("Sub", "x", ("ReduceMean", "x"))
 _VARIANCE = ("ReduceMean", [("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED)])
@@ -68,6 +73,7 @@ _BY_GROUP = ("InstanceNormalization", ("Reshape", "x", "grouped"), "ones", "zero
 FORMS = (
     Form("Swish", ("Mul", "x", ("Sigmoid", "x"))),
     Form("HardSwish", ("Mul", "x", ("HardSigmoid", "x")), _hard_swish),
+    Form("HardSwish", [_sixth(("Mul", "x", _RAMP)), ("Mul", "x", _sixth(_RAMP))]),
     Form("Mish", ("Mul", "x", ("Tanh", ("Softplus", "x")))),
     Form("Gelu", _gelu(("Erf", [("Div", "x", sqrt(2)), ("Mul", "x", sqrt(0.5))]))),
     Form(

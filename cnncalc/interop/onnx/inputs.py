@@ -63,17 +63,23 @@ def _turning_step(
     """The step that puts the channels first, perhaps after some preprocessing."""
     if not 3 <= len(dims) <= 5:
         return None
+    rank = len(dims)
     while following := [step for step in readers[name] if step.op != "Shape"]:
         step = following[0]
         name = step.outputs[0]
         if step.op == "Transpose":
-            is_turn = step.attributes.get("perm") == (0, len(dims) - 1, *range(1, len(dims) - 1))
+            is_turn = step.attributes.get("perm") == (0, rank - 1, *range(1, rank - 1))
             # With one spatial axis, only what follows shows that the last axis held channels.
-            is_image = len(dims) > 3 or any(each.op in ("Conv", "Pad", "Unsqueeze") for each in readers[name])
+            is_image = rank > 3 or any(each.op in ("Conv", "Pad", "Unsqueeze") for each in readers[name])
             return step if is_turn and is_image else None
         if step.op == "Reshape" and dims[-1] == 1:  # one channel needs no transpose
             target = constants.get(step.inputs[-1], Const(())).values or ()
             return step if target[1:] == (1, *dims[1:-1]) and dims[1] != 1 else None
-        if step.op not in (*JOINING, "Pad", "Clip"):
+        if step.op == "Unsqueeze" and rank == 3:  # TensorFlow makes an image of a sequence
+            axes = constants.get(step.inputs[-1], Const(())).values or step.attributes.get("axes")
+            if axes not in ((1,), (2,), (-3,), (-2,)):
+                return None
+            rank = 4
+        elif step.op not in (*JOINING, "Pad", "Clip"):
             return None
     return None

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 
 from cnncalc.interop.onnx.values import Const, Step
+from cnncalc.limits import MAX_NAME_LENGTH
 
-_GENERATED = re.compile(r"node_\w*|n?\d*|[A-Z][A-Za-z]+_\d+")
+_GENERATED = re.compile(r"node_\w*|(n?\d+(_\d+)?)?|[A-Z][A-Za-z]+_\d+")
 _WEIGHT_OF_MODULE = re.compile(r"([\w.]+)\.weight")
 
 
@@ -74,7 +75,10 @@ def named(steps: Sequence[Step], constants: Mapping[str, Const], layers: Sequenc
 
 def _scopes(steps: Sequence[Step], constants: Mapping[str, Const]) -> list[str]:
     if any(step.scope for step in steps) or not all(_GENERATED.fullmatch(step.name) for step in steps):
-        return [step.scope for step in steps]
+        # A convolution that dynamo has merged with a batch norm records the batch norm's module.
+        return [
+            (step.name.startswith("node_Conv") and _module_of_weight(step, constants)) or step.scope for step in steps
+        ]
     # Only the weights still carry module paths. A step without any goes where its neighbours' paths meet.
     own = [_module_of_weight(step, constants) for step in steps]
     following, after = [], ""
@@ -102,4 +106,4 @@ def _op_word(step: Step) -> str:
 
 
 def _dotted(name: str) -> str:
-    return ".".join(filter(None, re.split("[/.]", name[:1000])))
+    return ".".join(filter(None, re.split("[/.]", name[:MAX_NAME_LENGTH])))

@@ -13,7 +13,7 @@ from cnncalc.interop.onnx.arrays import checked_dims, dtype_of, read_tensor
 from cnncalc.interop.onnx.naming import scope_of
 from cnncalc.interop.onnx.protos import MAX_BYTES, protos
 from cnncalc.interop.onnx.values import CAREFUL_PRODUCERS, MAX_RANK, Branch, Const, Program, Step, invalid
-from cnncalc.limits import MAX_ITEMS, MAX_NESTING
+from cnncalc.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
 from cnncalc.shape import DTYPE_BYTES
 
 OLDEST_OPSET = 7
@@ -126,7 +126,8 @@ class _Parser:
     def _stored(self, const: Const, name: str) -> Const:
         """ONNX does not mark weights, so tell them from indices, scalar settings and an exporter's ones and zeros."""
         is_filler = self.from_pytorch and _EXPORTER_NAME.fullmatch(name) and const.uniform in (0, 1)
-        is_weight = const.dtype not in ("int64", "bool") and (const.size > 1 or _MODULE_PATH.fullmatch(name))
+        is_parameter = _MODULE_PATH.fullmatch(name) and not name.endswith(("weight_scale", "_zero_point"))
+        is_weight = const.dtype not in ("int64", "bool") and (const.size > 1 or is_parameter)
         return const._replace(name=name, weights=((name, const.dims),) if is_weight and not is_filler else ())
 
     def _inlined(self, nodes: Any) -> Iterator[Step]:
@@ -175,7 +176,7 @@ class _Parser:
             tuple(map(_text, node.input)),
             tuple(map(_text, node.output)),
             attributes,
-            scope_of(name, {_text(entry.key): _text(entry.value) for entry in node.metadata_props}),
+            scope_of(name, {_text(entry.key): _text(entry.value) for entry in node.metadata_props})[:MAX_NAME_LENGTH],
         )
 
     def _attribute(self, attribute: Any) -> Any:

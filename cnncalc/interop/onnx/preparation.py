@@ -39,9 +39,11 @@ class Plan(NamedTuple):
     inputs: dict[str, Input]
     names: Names
     data: frozenset[str]  # the values that depend on the inputs' values
+    is_quantised: bool
 
 
 def prepared(program: Program) -> Plan:
+    is_quantised = any("QuantizeLinear" in step.op for step in program.steps)
     program = without_weights(program._replace(steps=[_plain(step) for step in program.steps if any(step.outputs)]))
     if not program.inputs:
         raise invalid("has no input")
@@ -49,6 +51,7 @@ def prepared(program: Program) -> Plan:
     steps, inputs = channels_first(program)
     program = _simplified(program._replace(steps=steps))
     needed = Counter([*program.outputs, *(name for step in program.steps for name in reads(step))])
+    inputs = {name: each for name, each in inputs.items() if needed[name]} or inputs  # converters leave stray ones
     steps = fused(program.steps, program.constants, needed)
     data = set(inputs)
     for step in steps:
@@ -56,7 +59,7 @@ def prepared(program: Program) -> Plan:
             data.update(step.outputs)
     names = Names(inputs)
     steps = named(steps, program.constants, [step.outputs[0] in data for step in steps], names)
-    return Plan(program._replace(steps=steps), inputs, names, frozenset(data))
+    return Plan(program._replace(steps=steps), inputs, names, frozenset(data), is_quantised)
 
 
 def reads(step: Step) -> Iterator[str]:

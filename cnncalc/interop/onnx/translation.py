@@ -40,7 +40,7 @@ class Translation:
         self.values: dict[str, Value] = dict(plan.program.constants)
         self.unknown: dict[str, tuple[str, ...]] = {}  # values that could not be worked out → the nodes behind them
         self.untranslated: dict[str, Step] = {}  # further outputs that have no translation → their steps
-        self.missing: dict[str, str] = {}  # layer → its operator
+        self.missing: dict[str, str] = {}  # the message about a step without a translation → its operator
         self.arrays: dict[str, Mapping[str, str]] = {}
         self.mixes_samples = False
 
@@ -113,7 +113,7 @@ class Translation:
     def _refuse(self, step: Step, refusal: Fault) -> None:
         self.mixes_samples |= isinstance(refusal, MixesSamples)
         if isinstance(refusal, NoTranslation):
-            self.missing[step.name] = refusal.what
+            self.missing[f"{step.name} {refusal.message}"] = refusal.what
         self.builder.report(refusal.rule, f"{step.name} {refusal.message}", refusal.help, step.name)
 
     def _skip(self, step: Step) -> None:
@@ -161,7 +161,9 @@ class Translation:
         self._check_given(program.outputs, None)
         outputs = [self._output(name) for name in program.outputs if name in self.values]
         graph = self.builder.finish([name for name in outputs if name], batch, program.dtype)
-        return self._listing_missing(graph)._replace(nodes=_sharing(graph.nodes, self.arrays))
+        # Quantisers drop a ReLU whose work the range of the next quantisation does.
+        ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
+        return self._listing_missing(graph)._replace(nodes=_sharing(graph.nodes, self.arrays), ignore=ignore)
 
     def _output(self, name: str) -> str | None:
         step = Step("Identity", self.setting.names.part(name, "output", 0), (), (), {})
@@ -177,12 +179,12 @@ class Translation:
 
     def _listing_missing(self, graph: Graph) -> Graph:
         """One error lists all the operators without a translation."""
-        found = [each for each in graph.diagnostics if each.layer in self.missing and " has no tr" in each.message]
+        found = [each for each in graph.diagnostics if each.message in self.missing]
         if not found:
             return graph
         layers: dict[str, list[str]] = {}
         for each in found:
-            layers.setdefault(self.missing[each.layer or ""], []).append(each.layer or "")
+            layers.setdefault(self.missing[each.message], []).append(each.layer or "")
         listed = [
             f"{op} ({names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)})" for op, names in layers.items()
         ]

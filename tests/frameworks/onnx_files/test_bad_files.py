@@ -20,7 +20,8 @@ SOUND = model_of(
     IMAGE,
     """c = Conv<pads = [1, 1, 1, 1], group = 2>(x, w)  s = Sigmoid(c)  m = Mul(c, s)  d = Shape(m)
     n = BatchNormalization(m, b, b, b, b)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(n)
-    u = Resize(p, "", "", d)  i, j = Split<axis = 1>(u)  k = Concat<axis = 1>(j, i)  t = Transpose<perm = [0, 1, 3, 2]>(k)
+    u = Resize(p, "", "", d)  i, j = Split<axis = 1>(u)  k = Concat<axis = 1>(j, i)
+    t = Transpose<perm = [0, 1, 3, 2]>(k)
     g = ReduceMean<axes = [2, 3]>(t)  f = Reshape(g, flat)  y = Gemm<transB = 1>(f, matrix)""",
     w=(4, 2, 1, 1),
     b=(4,),
@@ -100,6 +101,12 @@ def test_a_branch_on_a_size_is_followed(tmp_path):
 def test_huge_constants_are_never_made(tmp_path):
     body = "r = Range(zero, huge, one)  big = ConstantOfShape(dims)  s = ReduceSum<keepdims = 0>(big)  y = Mul(x, s)"
     assert graph_of(model_of(IMAGE, body, zero=0, one=1, huge=10**15, dims=[10**6] * 3), tmp_path).complete
+
+
+def test_a_constant_is_made_of_a_limited_number_of_weights(tmp_path):
+    weights = {f"w{index}": (2,) for index in range(1025)}
+    model = model_of(IMAGE, f"s = Sum({', '.join(weights)})  y = Relu(x)", **weights)
+    assert faults_of(graph_of(model, tmp_path)) == [("error", "limit-exceeded")]
 
 
 def test_external_data_is_optional_and_read_only_from_the_models_folder(tmp_path):

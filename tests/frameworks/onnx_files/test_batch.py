@@ -81,7 +81,19 @@ def test_work_across_samples_does_not_scale_with_the_batch(tmp_path):
     assert faults_of(graph_of(model, tmp_path, batch=4)) == [("error", "unsupported-op")]
 
 
-def test_frames_folded_into_a_convolutions_batch_are_refused(tmp_path):
-    model = model_of("float[n, 6, 8, 8] x", "r = Reshape(x, c)  y = Conv(r, w)", c=[-1, 3, 8, 8], w=(2, 3, 3, 3))
+@pytest.mark.parametrize("batch", [1, 5])
+def test_frames_folded_into_the_batch_all_count(batch, tmp_path):
+    body = """r = Reshape(x, frames)  c = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(r, w)
+        n = BatchNormalization(c, b, b, b, b)  m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(n)
+        p = GlobalAveragePool(m)  y = Reshape(p, clips)"""
+    model = model_of("float[n, 6, 8, 8] x", body, frames=[-1, 3, 8, 8], clips=[-1, 2, 7], w=(7, 3, 3, 3), b=(7,))
+    graph = graph_of(model, tmp_path, batch=batch)
+    assert [(batch, *shape) for shape in graph.outputs.values()] == [runtime_shape(model, batch, 6, 8, 8)]
+    assert totals_of(graph).macs == batch * 2 * 189 * 16
+    assert next(node.shape for node in graph.nodes if node.name == "maxpool") == (7, 2, 2, 2)
+
+
+def test_a_layer_that_can_not_keep_frames_apart_is_refused(tmp_path):
+    model = model_of("float[n, 6, 8, 8] x", "r = Reshape(x, c)  y = LRN<size = 3>(r)", c=[-1, 3, 8, 8])
     (fault,) = graph_of(model, tmp_path).diagnostics
-    assert (fault.rule, fault.layer) == ("unsupported-op", "conv")
+    assert (fault.rule, fault.layer) == ("unsupported-op", "lrn")

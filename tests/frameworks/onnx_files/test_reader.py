@@ -17,11 +17,12 @@ from tests.frameworks.onnx_files.models import (
     totals_of,
     types_of,
 )
+from tests.support import run
 
 IMAGE = "float[1, 4, 8, 8] x"
 CENTRED = "m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  s = Pow(d, two)  v = ReduceMean<axes = [1]>(s)"
 NORMALISED = f"{CENTRED}  e = Add(v, eps)  r = Sqrt(e)  n = Div(d, r)"
-SETTINGS = {"two": 2.0, "eps": 1e-6, "one": 1.0, "half": 0.5, "root": 2**0.5, "six": 6.0, "zero": 0.0}
+SETTINGS = {"two": 2.0, "eps": 1e-6, "one": 1.0, "half": 0.5, "root": 2**0.5, "three": 3.0, "six": 6.0, "zero": 0.0}
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,7 @@ SETTINGS = {"two": 2.0, "eps": 1e-6, "one": 1.0, "half": 0.5, "root": 2**0.5, "s
         ("s = HardSigmoid<alpha = 0.16666667>(x)  y = Mul(x, s)", layers.HardSwish()),
         ("s = Softplus(x)  t = Tanh(s)  y = Mul(x, t)", layers.Mish()),
         ("d = Div(x, root)  e = Erf(d)  a = Add(e, one)  m = Mul(x, a)  y = Mul(m, half)", layers.Gelu()),
+        ("a = Add(x, three)  c = Clip(a, zero, six)  d = Div(c, six)  y = Mul(x, d)", layers.HardSwish()),
         ("y = Clip(x, zero, six)", layers.Relu6()),
         ("y = ReduceMean<axes = [-1, 2], keepdims = 0>(x)", layers.GlobalAvgPool()),
         (f"{NORMALISED}  g = Mul(gain, n)  y = Add(g, shift)", layers.LayerNorm(eps=1e-6, affine=True)),
@@ -92,6 +94,7 @@ def test_quantised_files_count_as_their_layers(tmp_path):
         model.graph.initializer.add(name=name, dims=dims, data_type=onnx.TensorProto.INT8)
     graph = graph_of(model, tmp_path)
     assert types_of(graph) == ["conv", "conv"]
+    assert "missing-activation" not in run("lint", tmp_path / "net.onnx").output
     assert (graph.dtype, totals_of(graph).weight_bytes, totals_of(graph).macs) == ("int8", 78, 78 * 36)
 
 
@@ -116,7 +119,7 @@ def test_nodes_need_not_be_in_order(tmp_path):
     ("written", "names"),
     [
         (["/a/a.0/conv/Conv", "/a/a.0/Relu", "/a/a.0/Relu_1"], ["a.0.conv", "a.0.relu", "a.0.relu_2"]),
-        (["node_Conv_7", "node_relu", ""], ["body.conv", "relu", "relu_2"]),
+        (["node_Conv_7", "n0_2", ""], ["body.conv", "relu", "relu_2"]),
         (["x", "model/act/Relu", "model/act/Relu"], ["x_2", "model.act.Relu", "model.act.Relu_2"]),
     ],
 )
@@ -136,6 +139,22 @@ def test_a_channels_last_input_is_shown_channels_first(scaled, tmp_path):
     assert graph_of(model, tmp_path).inputs == {"x": (3, 20, 30)}
     last = Analysis(graph_of(model, tmp_path, "41x61")).layers[-1]
     assert (last.shape, last.receptive_field) == ((8, 19, 30), (5, 3))
+
+
+def test_a_sequence_from_tensorflow_and_a_stray_input(tmp_path):
+    body = "u = Unsqueeze(x, axes)  t = Transpose<perm = [0, 3, 1, 2]>(u)  c = Conv(t, w)  y = Erfc(c)"
+    graph = graph_of(
+        model_of("float[n, 100, 6] x, float[1, 1, 3] stray", body, axes=[-3], w=(8, 6, 1, 5)), tmp_path, 50
+    )
+    assert (graph.inputs, graph.outputs) == ({"x": (6, 50)}, {"erfc": (8, 1, 46)})
+
+
+def test_names_from_the_dynamo_exporters_metadata(tmp_path):
+    model = model_of(IMAGE, 'a = Conv(x, "body.conv.weight")  y = Relu(a)', **{"body.conv.weight": (4, 4, 1, 1)})
+    for node, name, module in zip(model.graph.node, ("node_Conv_3", "node_relu"), ("bn", "act"), strict=True):
+        node.name = name
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str(["", "body", f"body.{module}", "call"]))
+    assert [node.name for node in graph_of(model, tmp_path).nodes] == ["body.conv", "body.act"]
 
 
 def test_open_sizes_must_be_given(tmp_path):

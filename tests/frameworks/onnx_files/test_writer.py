@@ -16,8 +16,6 @@ from tests.frameworks.onnx_files.models import graph_of, session_of, stored_valu
 from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build, run
 
-INEXPRESSIBLE = {}  # bundled spec → words of its error
-
 
 def feed(session, arrays):
     types = {"tensor(float)": np.float32, "tensor(int64)": np.int64}
@@ -91,11 +89,8 @@ def test_random_networks(text, tmp_path):
 def test_every_bundled_spec(name, tmp_path):
     path = ROOT / "specs" / f"{name}.yaml"
     graph = read_spec(path.read_bytes(), str(path)).build(Overrides())
-    if name in INEXPRESSIBLE:
-        assert INEXPRESSIBLE[name] in refusal_of(graph)
-    else:
-        assert totals_of(assert_runs_and_reads_back(graph, tmp_path, batch=1)).params == totals_of(graph).params
-        (tmp_path / "net.onnx").unlink()
+    assert totals_of(assert_runs_and_reads_back(graph, tmp_path, batch=1)).params == totals_of(graph).params
+    (tmp_path / "net.onnx").unlink()
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,12 @@ def _mean(call: Call) -> Tensor:
     return times(call, join(call, "Add", values), 1 / len(values)) if len(values) > 1 else call.tensor()
 
 
+@operator("Erfc", "math subtract")
+def _erfc(call: Call) -> Tensor:
+    """Not in the standard, but tf2onnx writes it for GELU."""
+    return join(call, "Sub", [Const((), (1.0,)), call.apply(layers.Math(op="erf"), call.tensor(), role="erf")])
+
+
 @operator("PRelu", "prelu")
 def _prelu(call: Call) -> Tensor:
     x, slope = call.tensor(), call.const(1, "slope")

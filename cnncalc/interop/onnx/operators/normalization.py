@@ -41,27 +41,27 @@ def _arguments(call: Call, arrays: dict[str, Const]) -> dict[str, Any]:
 
 @operator("BatchNormalization", "batchnorm")
 def _batch_norm(call: Call) -> Tensor:
-    x = call.sample()
+    x = call.samples()
     arrays = _affine(call, x, [1])
     statistics = {name: _sized(call, index, name, x.dims[1]) for index, name in ((3, "mean"), (4, "var"))}
     running = {f"running_{name}": const for name, const in statistics.items()}
-    return call.apply(layers.BatchNorm(**_arguments(call, arrays)), x, arrays=arrays | running)
+    return call.apply_to_each(layers.BatchNorm(**_arguments(call, arrays)), x, arrays=arrays | running)
 
 
 @operator("InstanceNormalization", "instancenorm")
 def _instance_norm(call: Call) -> Tensor:
-    x = call.sample()
+    x = call.samples()
     arrays = _affine(call, x, [1])
-    return call.apply(layers.InstanceNorm(**_arguments(call, arrays)), x, arrays=arrays)
+    return call.apply_to_each(layers.InstanceNorm(**_arguments(call, arrays)), x, arrays=arrays)
 
 
 @operator("GroupNormalization", "groupnorm")
 def _group_norm(call: Call) -> Tensor:
-    x, groups = call.sample(), call.attribute("num_groups", int)
-    if call.opset < 21 and call.given(1) and call.const(1, "scale").size == groups != x.dims[1]:
+    x, groups = call.samples(), call.attribute("num_groups", int)
+    if call.opset < 21 and x.hidden == 0 and call.given(1) and call.const(1, "scale").size == groups != x.dims[1]:
         return _scaled_by_group(call, x, groups)
     arrays = _affine(call, x, [1])
-    return call.apply(layers.GroupNorm(groups=groups, **_arguments(call, arrays)), x, arrays=arrays)
+    return call.apply_to_each(layers.GroupNorm(groups=groups, **_arguments(call, arrays)), x, arrays=arrays)
 
 
 def _scaled_by_group(call: Call, x: Tensor, groups: int) -> Tensor:
@@ -113,6 +113,5 @@ def _lp_norm(call: Call) -> Tensor:
 @operator("LRN", "lrn")
 def _lrn(call: Call) -> Tensor:
     alpha, beta, offset = call.number("alpha", 1e-4), call.number("beta", 0.75), call.number("bias", 1.0)
-    return call.apply(
-        layers.Lrn(size=call.attribute("size", int), alpha=alpha, beta=beta, offset=offset), call.sample()
-    )
+    layer = layers.Lrn(size=call.attribute("size", int), alpha=alpha, beta=beta, offset=offset)
+    return call.apply_to_each(layer, call.samples())

@@ -130,4 +130,4 @@ def _transpose(call: Call) -> Tensor:
 @operator("DepthToSpace", "pixel_shuffle")
 def _shuffle(call: Call) -> Tensor:
     layer = layers.PixelShuffle if call.step.op == "DepthToSpace" else layers.PixelUnshuffle
-    return call.apply(layer(factor=call.attribute("blocksize", int)), call.sample())
+    return call.apply_to_each(layer(factor=call.attribute("blocksize", int)), call.samples())

@@ -19,7 +19,7 @@ def _per_axis(call: Call, name: str, rank: int, default: int) -> Shape:
 
 
 def _image(call: Call) -> tuple[Tensor, int]:
-    x = call.sample()
+    x = call.samples()
     if not 3 <= len(x.dims) <= 5:
         raise unsupported(f"works on {len(x.dims) - 2} spatial axes; layers take 1 to 3")
     return x, len(x.dims) - 2
@@ -88,7 +88,7 @@ def _conv(call: Call) -> Tensor:
         kind=_kind(call, arrays),
         bias="bias" in arrays,
     )
-    return call.apply(layer, x, arrays=arrays)
+    return call.apply_to_each(layer, x, arrays=arrays)
 
 
 @operator("ConvTranspose", "conv_transpose")
@@ -122,7 +122,7 @@ def _conv_transpose(call: Call) -> Tensor:
         kind=_kind(call, arrays),
         bias="bias" in arrays,
     )
-    return call.apply(layer, x, arrays=arrays)
+    return call.apply_to_each(layer, x, arrays=arrays)
 
 
 @operator("MaxPool", "maxpool")
@@ -151,17 +151,19 @@ def _pool(call: Call) -> Tensor:
         counts_padding = bool(call.attribute("count_include_pad", int, 0))
         if padding != ((0, 0),) and counts_padding != pool.averages_padding:
             pool = pool.replace(count_include_pad=counts_padding)
-    return call.apply(pool.replace(stride=None if strides == kernel else collapsed(strides), ceil_mode=ceil_mode), x)
+    return call.apply_to_each(
+        pool.replace(stride=None if strides == kernel else collapsed(strides), ceil_mode=ceil_mode), x
+    )
 
 
 def _padded_apart(call: Call, x: Tensor, windows: list[Window]) -> Tensor:
     """ONNX allows more padding than a pool layer takes, so it becomes a layer that reaches to the last window's end."""
     amounts = [(each.before, max(each.reads(each.outputs - 1)[-1] + 1 - each.size, 0)) for each in windows]
-    return call.apply(layers.Pad(amount=collapsed(amounts)), x, role="pad")
+    return call.apply(layers.Pad(amount=tuple(amounts), axes=tuple(map(x.axis, range(2, len(x.dims))))), x, role="pad")
 
 
 @operator("GlobalMaxPool", "global_maxpool")
 @operator("GlobalAveragePool", "global_avgpool")
 def _global_pool(call: Call) -> Tensor:
     pool = layers.GlobalMaxPool if call.step.op == "GlobalMaxPool" else layers.GlobalAvgPool
-    return call.apply(pool(keepdims=True), _image(call)[0])
+    return call.apply_to_each(pool(keepdims=True), _image(call)[0])
