@@ -6,6 +6,7 @@ from cnncalc.cli.options import format_option, model_argument, model_options, qu
 from cnncalc.cli.output import for_each_model, progress_bar, show, show_diagnostics, show_grid, show_json
 from cnncalc.diagnostics import UsageError
 from cnncalc.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.linting import check
 from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
 
@@ -43,7 +44,7 @@ def command(
     output_format: str,
 ) -> None:
     """Run a forward pass in NumPy on random inputs and weights, and compare each layer's shape, parameters, buffers,
-    MACs and FLOPs with the calculated ones. Exits with 1 if any differ.
+    MACs and FLOPs with the calculated ones. Exits with 1 if any differ, or if the model has an error.
 
     \b
     Examples:
@@ -64,23 +65,24 @@ def command(
     def verify(model: str) -> bool:
         nonlocal tables
         source = open_source(model)
-        graph = source.build(overrides)
+        checked = check(source, overrides)
+        graph, found = checked.analysis.graph, checked.diagnostics
+        if not as_json:
+            show_diagnostics(each for each in found if each.severity != "note")
         if not graph.complete:
-            from cnncalc.linting import check
-
-            errors = [each for each in check(source, overrides).diagnostics if each.severity == "error"]
-            show_json(report.unverified_record(graph, seed, errors)) if as_json else show_diagnostics(errors)
+            if as_json:
+                show_json(report.unverified_record(graph, seed, found))
             return False
         try:
             with progress_bar(graph.name) as advance:
                 result = verify_graph(graph, seed, memory, advance, max_seconds, rebuilder(source, overrides))
         except UsageError as refusal:
             if as_json:
-                show_json(report.unverified_record(graph, seed, error=str(refusal)))
+                show_json(report.unverified_record(graph, seed, found, str(refusal)))
             raise
         if as_json:
-            show_json(report.verification_record(result))
-            return result.ok
+            show_json(report.verification_record(result, found))
+            return result.ok and not checked.has_errors
         if not quiet:
             if tables:
                 show("")
@@ -88,6 +90,6 @@ def command(
             show("")
             tables += 1
         show(report.verdict(result))
-        return result.ok
+        return result.ok and not checked.has_errors
 
     for_each_model(models, verify)

@@ -56,12 +56,15 @@ def check_declared(name: str, declared: int | None, arriving: int) -> None:
         )
 
 
+def nearest_divisors(whole: int, near: int) -> list[int]:
+    small = [divisor for divisor in range(1, min(isqrt(whole), 2**16) + 1) if whole % divisor == 0]
+    return sorted({*small, *(whole // divisor for divisor in small)}, key=lambda fit: abs(fit - near))[:3]
+
+
 def check_groups(groups: int, count: int, what: str, common: int | None = None) -> None:
     """`common` is the number whose divisors would all do, where that is not `count`."""
     if count % groups:
-        whole = common or count
-        small = [divisor for divisor in range(1, min(isqrt(whole), 2**16) + 1) if whole % divisor == 0]
-        nearest = sorted({*small, *(whole // divisor for divisor in small)}, key=lambda fit: abs(fit - groups))[:3]
+        nearest = nearest_divisors(common or count, groups)
         raise LayerError(
             "not-divisible",
             f"{{name}} can't split {count} {what} into {groups} groups",

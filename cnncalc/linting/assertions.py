@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
 
 from cnncalc.analysis.figures import Cost
 from cnncalc.graph import Expectation
@@ -106,19 +105,24 @@ def over_budget(network: Network) -> Iterator[Finding]:
         if (total := getattr(network.analysis.totals, figure)) <= limit:
             continue
         key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
-        costliest = nlargest(3, zip(_amounts(network, figure), network.nodes, strict=True), key=lambda each: each[0])
-        shown = format_bytes if figure.endswith("bytes") else "{:,}".format
-        listed = ", ".join(
-            f"{name} {shown(amount)} ({amount / total:.0%})" for amount, name in costliest if amount * 200 >= total
-        )
         where = "the budget" if origin.position else "the budget given by `--budget` or [tool.cnncalc]"
         yield Finding(
             origin,
             None,
             f"{graph.name} has {total:,} {_NOUNS[figure]}, {total - limit:,} over its budget of {limit:,}",
             f"cut `{key}` by {-((limit - total) * 100 // total)}%, or raise {where} to at least {total}",
-            (f"the costliest: {listed}",) if listed else (),
+            tuple(_costliest(network, figure, total)),
         )
+
+
+def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:
+    amounts = zip(_amounts(network, figure), network.nodes, strict=True)
+    top = [(amount, name) for amount, name in sorted(amounts, key=lambda each: -each[0])[:3] if amount]
+    shown = format_bytes if figure.endswith("bytes") else "{:,}".format
+    if top and figure == "peak_bytes":
+        yield "the most is alive during " + ", ".join(f"{name} ({shown(amount)})" for amount, name in top)
+    elif top:
+        yield "the costliest: " + ", ".join(f"{name} {shown(amount)} ({amount / total:.0%})" for amount, name in top)
 
 
 def _amounts(network: Network, figure: str) -> list[int]:

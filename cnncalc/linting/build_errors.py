@@ -15,7 +15,8 @@ SPEC_ERRORS = {
     """,
     "shape-mismatch": """Volumes that are joined, or a reshape and its input, don't agree.
 
-    The cause is usually earlier: a pool that rounded down, or a stride or more filters on only one path.
+    The cause is usually earlier: a pool that rounded down, or a stride or more filters on only one path. In a model
+    file it is a warning, and can be ignored, where only a shape recorded in the file differs from the layers' own.
 
     Bad:
         input: 8x8x3
@@ -344,11 +345,5 @@ OTHER_ERRORS = {
     "failed-verification": """Under `--verify`, a NumPy forward pass disagrees with the calculated figures.
 
     One of the two is wrong, so this is a fault in cnncalc and not in the model.
-    """,
-}
-OTHER_WARNINGS = {
-    "stored-shape": """A shape recorded in a model file differs from the one that its layers give.
-
-    The figures follow the layers. The file may have been edited after it was saved.
     """,
 }

@@ -56,7 +56,7 @@ def _texts(value: object, where: str) -> list[str]:
     entries = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
     if not all(isinstance(entry, str) for entry in entries):
         raise UsageError(f"{where}: it must be a list of strings, not `{value}`")
-    return entries
+    return list(map(str, entries))
 
 
 def _rules(value: object, where: str) -> frozenset[str]:

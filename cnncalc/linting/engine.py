@@ -16,6 +16,11 @@ from cnncalc.spec.files import bundled_specs
 
 # In an included bundled spec, these still follow from the includer's own input and `set`.
 _UP_TO_THE_INCLUDER = ("dropped-input", "single-class-softmax")
+_ADVISED = (
+    *("kernel-too-large", "shape-mismatch", "wrong-input-size", "not-divisible", "empty-output"),
+    *("dropped-input", "stride-skips-input", "padding-only-window", "checkerboard"),
+)
+_MOST_ADVISED = 50
 
 
 class Checked(NamedTuple):
@@ -37,7 +42,27 @@ def check(source: Source, overrides: Overrides, settings: Settings | None = None
         return Checked(network.analysis, [])
     diagnostics = _merged(map(_outside_bundled, found))
     diagnostics.sort(key=lambda each: (each.path != graph.path, each.path, each.line or 0, each.column or 0))
+    if any(each.rule in _ADVISED for each in diagnostics):
+        diagnostics = _advised(diagnostics, source, overrides, graph, chosen)
     return Checked(network.analysis, diagnostics)
+
+
+def _advised(
+    diagnostics: list[Diagnostic], source: Source, overrides: Overrides, graph: Graph, settings: Settings
+) -> list[Diagnostic]:
+    from cnncalc.advice.advisor import Advisor
+    from cnncalc.advice.trials import Trials
+
+    def findings(built: Graph, rule: str) -> Iterator[Diagnostic]:
+        return map(_outside_bundled, _from_rules(Network(built), [rule], settings))
+
+    advisor = Advisor(Trials(source, overrides, graph, findings))
+    # A fix for a warning can be confirmed only in a model that builds.
+    fixable = [each for each in diagnostics if (each.rule in RULES if graph.complete else each.severity == "error")]
+    improved = {
+        each: advisor.improved(each) for each in [each for each in fixable if each.rule in _ADVISED][:_MOST_ADVISED]
+    }
+    return [improved.get(each, each) for each in diagnostics]
 
 
 def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:

@@ -32,7 +32,8 @@ def dropped_input(network: Network) -> Iterator[Finding]:
         layers:
           - maxpool: 2
     """
-    for losses in _by_layer([loss for loss in network.unread if loss.dropped]):
+    # What is no more than one of the gaps between windows is left to `stride-skips-input`.
+    for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
         from cnncalc.advice.wording import formulas, positions
 
         node = losses[0].node

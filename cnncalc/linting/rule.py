@@ -45,7 +45,8 @@ class Network:
 
     @cached_property
     def _branching(self) -> set[str]:
-        seen, again = set(self.kept), set()
+        seen = set(self.kept)
+        again: set[str] = set()
         for node in self.graph.nodes:
             for source in node.sources:
                 (again if source in seen else seen).add(source)

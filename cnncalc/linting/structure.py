@@ -57,7 +57,9 @@ def unused_layer(network: Network) -> Iterator[Finding]:
     used = [node.origin.calls for node in graph.nodes if sizes and not leads_to[node.name]]
     used_calls = {calls[depth:] for calls in used for depth in range(len(calls))}
     for name, size in reversed(sizes.items()):
-        position, calls, ignore = network.nodes[name].origin
+        position, calls, ignore = origin = network.nodes[name].origin
+        if (owner := network.nodes.get(name.rpartition(".")[0])) and owner.origin == origin and size > 1:
+            name, size = owner.name, size - 1  # the item, and not its `activation`
         # Where a whole block call is unused, the call is at fault and not the block's last line.
         unused = sum(calls[depth:] not in used_calls for depth in range(len(calls)))
         before = f", nor do the {size - 1} layers that lead" if size > 2 else ", nor does the layer that leads"

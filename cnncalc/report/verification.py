@@ -88,8 +88,8 @@ def unverified_record(
     }
 
 
-def verification_record(result: Verification) -> dict[str, Any]:
-    return unverified_record(result.graph, result.seed, error=result.failure) | {
+def verification_record(result: Verification, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+    return unverified_record(result.graph, result.seed, diagnostics, result.failure) | {
         "ok": result.ok,
         "layers": [
             {
