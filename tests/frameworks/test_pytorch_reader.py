@@ -269,6 +269,7 @@ def test_a_wrapped_module_has_the_same_figures(wrap):
 def test_until_keeps_the_arrays_that_a_weight_is_computed_from():
     module = nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 5, 3)), nn.Conv2d(5, 5, 1))
     assert Analysis(graph_of(module, until="0")).totals.params == 180 + 5 + 5
+    assert "unused-layer" not in [each.rule for each in cnncalc.lint(module, input=IMAGE)]
 
 
 class Pair(nn.Module):

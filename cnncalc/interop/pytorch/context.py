@@ -8,13 +8,14 @@ from math import prod
 from typing import Any, NamedTuple
 
 from cnncalc import layers
-from cnncalc.graph import Builder
+from cnncalc.graph import Builder, Origin
 from cnncalc.interop import frames
 from cnncalc.interop.pytorch.batch import Batched, BatchError
 from cnncalc.interop.pytorch.trace import Operation, Stored, UnsupportedError, Value
 from cnncalc.shape import Shape
 
 _MAX_COPIES = 2**16
+_IS_USED = Origin(ignore=frozenset({"unused-layer"}))  # though no layer reads it
 
 
 class Tensor(NamedTuple):
@@ -192,6 +193,7 @@ class Context:
         for array in (array for value in self.operation.values() for array in value.stored):
             if array.path not in self.counted and 0 not in array.shape:
                 row = self._add_stored(array, array.shape or (1,))
+                nodes[row] = nodes[row]._replace(origin=_IS_USED)
                 if result in nodes and result in islice(
                     reversed(nodes), 2
                 ):  # the row goes first, and `--until` keeps it
