@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cnncalc import __version__
 from cnncalc.diagnostics import Diagnostic, Fault, ModelError
 from cnncalc.graph import Graph, Node
 from cnncalc.interop.onnx.emitters import EMITTERS
@@ -28,7 +27,7 @@ def write(graph: Graph) -> bytes:
         raise ModelError(graph.diagnostics)
     onnx = protos("writing an ONNX file")
     draft = _drafted(graph)
-    model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="cnncalc", producer_version=__version__)
+    model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="cnncalc")
     model.opset_import.add(domain="", version=OPSET)
     body = onnx.GraphProto(name=graph.name or "model", doc_string=graph.description)
     for name, shape in graph.inputs.items():
