@@ -18,8 +18,8 @@ from cnncalc.limits import MAX_NAME_LENGTH
 from cnncalc.overrides import Overrides
 from cnncalc.quantities import BUDGET_FIGURES
 from cnncalc.shape import AXIS_NAMES, Layout, format_shape, to_layout
+from cnncalc.spec.aliases import AXIS_SPELLINGS
 from cnncalc.spec.declarations import ACTIVATIONS
-from cnncalc.spec.document import AXIS_SPELLINGS
 from cnncalc.spec.keys import plain
 from cnncalc.spec.source import read_spec
 from cnncalc.spec.tree import NULLS
