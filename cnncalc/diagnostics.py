@@ -108,7 +108,9 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is most likely a misspelling of."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word[:100], list(known), n=1, cutoff=0.65)), None)
+    by_lower_case = {each.lower(): each for each in known}
+    matches = get_close_matches(word[:100].lower(), by_lower_case, n=1, cutoff=0.65)
+    return by_lower_case[matches[0]] if matches else None
 
 
 def suggest(word: str, known: Iterable[str], what: str) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from math import gcd, lcm
+from math import gcd, inf, lcm
+from operator import sub
 from typing import NamedTuple
 
 from cnncalc.layers.dependence import Sampling
@@ -12,7 +13,8 @@ from cnncalc.layers.dependence import Sampling
 MAX_STEPS = 2**20  # for one axis of one layer
 MAX_ADVANCE = 2**128
 
-Span = tuple[int, int] | None  # None: the position reads no input, as between a transposed kernel's strides
+# Input positions. Where nothing is read, as between a transposed kernel's strides, the first is inf and the last -inf.
+Edges = tuple[float, ...]
 
 
 class Untraceable(Exception):
@@ -20,53 +22,69 @@ class Untraceable(Exception):
 
 
 class Reach(NamedTuple):
-    """After upsampling, spans vary by position. They repeat every `len(spans)` positions, `advance` inputs on."""
+    """After upsampling, the span varies by position. It repeats every `period` positions, `advance` inputs on."""
 
     input_axis: int
-    spans: tuple[Span, ...] = ((0, 0),)
+    firsts: Edges = (0,)
+    lasts: Edges = (0,)
     advance: int = 1
 
     @property
+    def period(self) -> int:
+        return len(self.firsts)
+
+    @property
     def size(self) -> int:
-        return max((abs(span[1] - span[0]) + 1 for span in self.spans if span), default=0)
+        return int(max(-1, *map(sub, self.lasts, self.firsts))) + 1
 
     @property
     def jump(self) -> int | Fraction:
-        whole, rest = divmod(abs(self.advance), len(self.spans))
-        return Fraction(abs(self.advance), len(self.spans)) if rest else whole
+        whole, rest = divmod(abs(self.advance), self.period)
+        return Fraction(abs(self.advance), self.period) if rest else whole
 
-    def at(self, position: int) -> Span:
-        repeats, index = divmod(position, len(self.spans))
-        span = self.spans[index]
-        return span and (span[0] + repeats * self.advance, span[1] + repeats * self.advance)
+    def run(self, edges: Edges, start: int, step: int, count: int) -> list[float]:
+        """`edges` at `count` positions, `step` apart."""
+        period, advance = len(edges), self.advance
+        positions = range(start, start + step * count, step) if step else [start] * count
+        return [edges[position % period] + position // period * advance for position in positions]
 
     def through(self, sampling: Sampling) -> Reach:
-        period = len(self.spans)
+        period = self.period
         repeats = period // gcd(period, sampling.advance)
-        new_period, advance = repeats * sampling.period, repeats * sampling.advance // period * self.advance
-        if abs(advance) > MAX_ADVANCE or new_period * len(sampling.reads(0)[:period] or [0]) > MAX_STEPS:
+        advance = repeats * sampling.advance // period * self.advance
+        # The extremes of a window lie within one period of its ends, and at the very ends if positions are in order.
+        ends = 1 if period == 1 or (self._rises(self.firsts) and self._rises(self.lasts)) else period
+        if abs(advance) > MAX_ADVANCE or repeats * sampling.period * max(len(sampling.reads(0)[:ends]), 1) > MAX_STEPS:
             raise Untraceable
-        spans = []
-        for position in range(new_period):
-            reads = sampling.reads(position)
-            # One period from each end of a window holds its extremes.
-            spans.append(_cover([self.at(read) for read in {*reads[:period], *reads[-period:]}]))
-        return Reach(self.input_axis, tuple(spans), advance)
+        firsts, lasts = [inf] * repeats * sampling.period, [-inf] * repeats * sampling.period
+        for phase in range(sampling.period):
+            if reads := sampling.reads(phase)[:: 1 if self.advance >= 0 else -1]:
+                lows = [self.run(self.firsts, read, sampling.advance, repeats) for read in reads[:ends]]
+                highs = [self.run(self.lasts, read, sampling.advance, repeats) for read in reads[-ends:]]
+                firsts[phase :: sampling.period], lasts[phase :: sampling.period] = _each(min, lows), _each(max, highs)
+        return Reach(self.input_axis, tuple(firsts), tuple(lasts), advance)
+
+    def _rises(self, edges: Edges) -> bool:
+        wrapped = [*edges, edges[0] + self.advance]
+        return wrapped == sorted(wrapped)
 
 
 def joined(reaches: Sequence[Reach], size: int) -> Reach:
     """The reach of a value that reads the same position, on an axis of `size`, of several tensors."""
-    if len({reach.input_axis for reach in reaches}) > 1:
+    first = reaches[0]
+    if any(reach.input_axis != first.input_axis for reach in reaches):
         raise Untraceable
-    rates = {Fraction(reach.advance, len(reach.spans)) for reach in reaches}
-    # Paths with different jumps drift apart and never repeat, so each real position gets an entry.
-    period = lcm(*(len(reach.spans) for reach in reaches)) if len(rates) == 1 else size
+    if all(reach.advance * first.period == first.advance * reach.period for reach in reaches):
+        period = lcm(*[reach.period for reach in reaches])
+    else:  # paths with different jumps drift apart and never repeat, so each real position gets an entry
+        period = size
     if period * len(reaches) > MAX_STEPS:
         raise Untraceable
-    spans = tuple(_cover([reach.at(position) for reach in reaches]) for position in range(period))
-    return Reach(reaches[0].input_axis, spans, round(max(rates) * period))
+    firsts = _each(min, [reach.run(reach.firsts, 0, 1, period) for reach in reaches])
+    lasts = _each(max, [reach.run(reach.lasts, 0, 1, period) for reach in reaches])
+    advance = max([reach.advance * period // reach.period for reach in reaches])
+    return Reach(first.input_axis, tuple(firsts), tuple(lasts), advance)
 
 
-def _cover(spans: list[Span]) -> Span:
-    present = [span for span in spans if span]
-    return (min(present)[0], max([span[1] for span in present])) if present else None
+def _each(extreme: Callable[..., float], runs: list[list[float]]) -> list[float]:
+    return runs[0] if len(runs) == 1 else list(map(extreme, *runs))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from math import prod
 
 from cnncalc.diagnostics import Diagnostic, Severity, UsageError, suggest
@@ -102,8 +103,13 @@ class Builder:
         """The last node with this name or under this path, as `--until` means it."""
         return next((known for known in reversed(self.needs) if known == name or known.startswith(f"{name}.")), None)
 
-    def cut(self, last: str, candidates: Iterable[str]) -> None:
-        """Remove those of `candidates` that `last` does not depend on, with their diagnostics."""
+    def names_since(self, count: int) -> list[str]:
+        """The names added since there were `count`, in order."""
+        return list(islice(reversed(self.needs), len(self.needs) - count))[::-1]
+
+    def cut(self, last: str, since: int = 0) -> None:
+        """Of the nodes added since there were `since` names, remove all that `last` does not need."""
+        candidates = self.names_since(since)
         removed = set(candidates) - self.inputs.keys()
         waiting = [last]
         while waiting:
@@ -115,8 +121,8 @@ class Builder:
             self.nodes.pop(name, None)
             self.shapes.pop(name, None)
         heirs: dict[str, str] = {}
-        for name, node in self.nodes.items():
-            if node.share in removed:
+        for name in candidates:
+            if (node := self.nodes.get(name)) and node.share in removed:
                 heir = heirs.setdefault(node.share, name)
                 self.nodes[name] = node._replace(share=None if heir == name else heir)
         self.diagnostics = [found for found in self.diagnostics if found.layer not in removed]
@@ -126,7 +132,7 @@ class Builder:
         """The graph, with the overrides of `until`, `batch` and `dtype` applied."""
         if (until := self.overrides.until) is not None:
             if last := self.find(until):
-                self.cut(last, self.needs)
+                self.cut(last)
                 outputs = [last]
             elif not self.diagnostics:
                 raise UsageError(f"--until: there is no layer `{until}`; {suggest(until, self.paths(), 'layers')}")

@@ -88,7 +88,6 @@ class Expansion:
         try:
             if "from" in item.keys:
                 flowing = values.sources(item.keys["from"], scope) or flowing
-                self._visit(len(flowing) // 32, origin)
                 scope = scope._replace(arriving=flowing)
             for suffix, local in rounds(item, scope, self.faults, lambda count: self._visit(count, origin)):
                 inner = scope._replace(local=local, arriving=flowing) if suffix else scope
@@ -106,7 +105,7 @@ class Expansion:
         if item.name:
             self.outputs[path] = flowing
         if ran and "expect" in item.keys and flowing:
-            nodes = list(islice(reversed(self.builder.needs), len(self.builder.needs) - first_node))
+            nodes = self.builder.names_since(first_node)
             found = list(read_expectations(item.keys["expect"], scope, self.faults, origin, path, flowing[0], nodes))
             self.expectations += [] if place.included else found
         return flowing
@@ -226,7 +225,6 @@ class Expansion:
     def _block(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
         block = item.block
         assert block
-        self._visit(len(block.defaults) // 32, place.origin)
         given = {name: values.evaluate_argument(tree, scope) for name, tree in item.arguments.items()}
         place = self._entered(place, block, block.name)
         local: dict[str, Any] = {}
@@ -276,7 +274,7 @@ class Expansion:
             known = sorted((each.removeprefix(prefix) for each in reversed(paths)), key=lambda each: each.count("."))
             help = suggest(until, known[:500], "layers")
             raise item.arguments["until"].fault("unknown-name", f"{document.name} has no layer `{until}`", help)
-        self.builder.cut(last.nodes[0], islice(reversed(self.builder.needs), len(self.builder.needs) - first_node))
+        self.builder.cut(last.nodes[0], first_node)
         for each in paths:
             if not all(node in self.builder.needs for node in self.outputs[each]):
                 del self.outputs[each]

@@ -28,10 +28,13 @@ def spellings(names: Iterable[str], aliases: dict[str, str] | None = None) -> di
 
 def all_entries(mapping: Mapping, identify: Callable[[str], object] = plain) -> list[Entry]:
     """The entries as written, then those from `<<` that they don't override."""
-    entries = mapping.entries
-    for source in mapping.merged:
-        present = {identify(key.text) for key, _ in entries}
-        entries = entries + [entry for entry in source.entries if identify(entry[0].text) not in present]
+    if not mapping.merged:
+        return mapping.entries
+    entries: list[Entry] = []
+    present: set[object] = set()
+    for source in (mapping, *mapping.merged):
+        entries += [entry for entry in source.entries if identify(entry[0].text) not in present]
+        present.update(identify(key.text) for key, _ in source.entries)
     return entries
 
 

@@ -13,6 +13,7 @@ from cnncalc.spec.slips import space_after_colons
 from cnncalc.spec.tree import Tree, parse_tree, too_deep
 
 _REPARSE_BYTES = 2_000_000  # each repair is confirmed by parsing again; this bounds the total
+_TABS = "YAML does not allow tabs for indenting"
 _MAX_LINE = 1_000
 _VALUE = r"""(?<=: )((?:[^,{}\[\]()"#]|\[[^{}"]*?\]|\((?:[^()]|\([^()]*\))*\))+?)(?=\s*(?:}|,\s*[\w-]+:|$))"""
 
@@ -40,7 +41,8 @@ def read_broken(file: SourceFile, error: yaml.YAMLError, faults: Faults) -> tupl
             position = Position(file, number + 1, column + 1)
             others = sum(a != b for a, b in zip(lines, repaired, strict=True)) - 1
             likewise = f", and likewise on {others} more line{'s' * (others > 1)}" if others else ""
-            faults.add(Fault("invalid-yaml", message, f"write `{new.rstrip()}`{likewise}", position))
+            advice = "remove this line" if new.startswith("#") else f"write `{new.rstrip()}`"
+            faults.add(Fault("invalid-yaml", message, advice + likewise, position))
             if isinstance(result, tuple):
                 return result
             lines, error = repaired, result
@@ -61,21 +63,28 @@ def _repairs(lines: list[str], error: yaml.MarkedYAMLError) -> Iterator[tuple[in
     for number in dict.fromkeys((*reversed(_suspects(error)), first - 1)):
         if not 0 <= number < len(lines) or len(lines[number]) > _MAX_LINE:
             continue
-        if "\t" in lines[number]:
+        if lines[number].startswith("```"):
+            yield number, "a Markdown fence is not YAML", [re.sub("^```", "# ```", line) for line in lines]
+        if "\t" in lines[number] and sum("\t" in line for line in lines) > 1:
             for width in (2, 4, 8):
-                yield number, "YAML does not allow tabs for indenting", [line.expandtabs(width) for line in lines]
+                yield number, _TABS, [line.expandtabs(width) for line in lines]
         if "\xa0" in lines[number]:
             yield number, "this line has no-break spaces", [line.replace("\xa0", " ") for line in lines]
         for message, correct in _LINE_SLIPS.items():
             if (line := correct(lines[number])) != lines[number]:
                 yield number, message, [*lines[:number], line, *lines[number + 1 :]]
-    indent = len(lines[first]) - len(lines[first].lstrip(" "))
-    earlier = (
-        len(line) - len(line.lstrip(" ")) for line in reversed(lines[max(first - 20, 0) : first]) if line.strip()
-    )
-    for wanted in sorted(set(earlier) - {indent}, key=lambda other: abs(other - indent)):
-        line = " " * wanted + lines[first].lstrip(" ")
-        yield first, "this line is not indented like those it belongs with", [*lines[:first], line, *lines[first + 1 :]]
+    line = lines[first]
+    message = _TABS if "\t" in line else "this line is not indented like those it belongs with"
+    nearby = [_indent(other) for other in reversed(lines[max(first - 20, 0) : first]) if other.strip()]
+    if nearby and lines[first - 1].rstrip().endswith(":"):
+        nearby.insert(0, nearby[0] + 2)
+    for wanted in dict.fromkeys(nearby) if "\t" in line else sorted(set(nearby), key=lambda n: abs(n - _indent(line))):
+        if (moved := " " * wanted + line.lstrip()) != line:
+            yield first, message, [*lines[:first], moved, *lines[first + 1 :]]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _quote_subscripts(line: str) -> str:

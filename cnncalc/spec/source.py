@@ -143,7 +143,7 @@ class SpecSource:
         builder = expansion.builder
         ends = expansion.outputs.get(name) or ((last,) if (last := builder.find(name)) else None)
         if ends:
-            builder.cut(ends[0], builder.needs)
+            builder.cut(ends[0])
         elif len(builder.shapes) == len(builder.needs) and not self.document.diagnostics:
             raise UsageError(f"--until: there is no layer `{name}`; {suggest(name, builder.paths()[:500], 'layers')}")
         return ends and ends[:1]

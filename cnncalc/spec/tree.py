@@ -90,10 +90,11 @@ class _Composer:
                 length = end.column - start.column if end.line == start.line else 1
                 scalar = Scalar(self.file, start.line + 1, start.column + 1, length)
                 scalar.text, scalar.plain = event.value, not event.style
+                weight = 1 + len(scalar.text) // 32  # so that a long text can't be aliased without end
                 if event.tag or event.anchor:
-                    self._note_properties(event, scalar, 1, 0)
+                    self._note_properties(event, scalar, weight, 0)
                 children.append(scalar)
-                size += 1
+                size += weight
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 self.open.append((event, children, size, deepest))
                 children, size, deepest = [], size + 1, len(self.open)

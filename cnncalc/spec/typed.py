@@ -103,8 +103,10 @@ def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: S
             f"`{field.name}` can't be `{show(value)}`",
             match if match.startswith("did") and not help.startswith("did") else help,
         )
-    if isinstance(value, str) and isinstance(tree, Scalar) and tree.text == value and field.declared.kind != "flag":
-        return scope.unknown_variable(value)
+    if isinstance(value, str) and isinstance(tree, Scalar) and field.declared.kind != "flag":
+        if tree.text == value:
+            return scope.unknown_variable(value)
+        wanted += f"; where `{show(value)}` is written it names no variable, so it was taken as a word"
     fractions = [each for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Fraction)]
     if fractions and field.declared.kind not in ("flag", "choice"):
         help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"

@@ -57,7 +57,7 @@ def evaluate_word(tree: Tree, scope: Scope) -> Any:
     try:
         return evaluate(tree, scope)
     except Fault:
-        name = re.fullmatch(r"([^\W\d]\w*|\.)[\w./-]*( \w+)?", tree.text) if isinstance(tree, Scalar) else None
+        name = re.fullmatch(r"([^\W\d]\w*\b|\.)[\w./-]*( \w+)?", tree.text) if isinstance(tree, Scalar) else None
         if name and name[1] != "not" and not scope.is_variable(name[1]):
             return name[0]
         raise

@@ -34,6 +34,12 @@ def test_a_legacy_encoding_is_named_as_the_cause():
     assert (fault.line, "UTF-8" in fault.message) == (2, True)
 
 
+def test_a_tab_among_deep_spaces_and_a_markdown_fence():
+    text = "```yaml\ninput: 4\nlayers:\n  - group:\n      layers:\n            - relu\n\t- tanh\n```\n"
+    helps = [fault.help for fault in build(text).diagnostics]
+    assert helps == ["remove this line, and likewise on 1 more line", "write `            - tanh`"]
+
+
 def test_anchors_and_merges():
     items = "conv: &c {filters: 4, kernel: 3}", "conv: {<<: *c, out_channels: 2}", "&p {maxpool: 2, stride: 1}"
     text = spec("12x12x3", *items, "{<<: *p, stride: 2}", "*p")
