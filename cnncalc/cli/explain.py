@@ -32,7 +32,7 @@ def command(model: str, layer: str | None, overrides: Overrides, wide: bool, out
     \b
     Examples:
       cnncalc explain alexnet_2012 conv1
-      cnncalc explain resnet18 layer2 --input 320
+      cnncalc explain resnet18 stage2 --input 320
       cnncalc explain net.yaml --format latex > working.tex
     """
     checked = check(open_source(model), overrides)

@@ -150,7 +150,7 @@ def _default_text(default: Any, declared: Argument) -> str:
 
 def _show_layer(request: Request, output_format: str, wide: bool) -> None:
     analysis = Analysis(graph := build_layer(request))
-    if output_format != "json" and graph.complete:
+    if output_format != "json" and graph.complete and graph.nodes:
         show_grid(figures_grid(analysis), output_format, wide)
         show("")
     show_working(analysis, select_working(analysis, total=False), graph.diagnostics, output_format, wide)

@@ -135,7 +135,7 @@ def _simplicity(windows: Windows) -> tuple[object, ...]:
     settings = [values for values in _settings(windows).values() if values]
     differing = sum(len(set(values)) > 1 for values in settings)
     padding = differing and max(axis.after for axis in windows)
-    return differing, padding, *(sorted(values, reverse=True) for values in settings)
+    return differing > 0, padding, differing, *(sorted(values, reverse=True) for values in settings)
 
 
 def _failure(node: Node, unknown: Sequence[str], sizes: Shape) -> Diagnostic:

@@ -58,7 +58,10 @@ def axis_solutions(
 
 def _first(values: range, holds: Callable[[int], bool]) -> range:
     """From the first value that it holds for, given that it then holds for all."""
-    return values[bisect_left(values, True, key=holds) :]
+    bound = 1
+    while bound <= len(values) and not holds(values[bound - 1]):  # most answers lie near the start
+        bound *= 2
+    return values[bisect_left(values, True, bound // 2, min(bound - 1, len(values)), key=holds) :]
 
 
 class _Search:

@@ -8,7 +8,7 @@ from typing import Any
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.working import Section
 from cnncalc.analysis.working.outputs import trace_sizes
-from cnncalc.analysis.working.windows import lost_positions
+from cnncalc.analysis.working.symbols import axis_symbols
 from cnncalc.explore.single_layer import option_name
 from cnncalc.explore.solver import Solution, Solved
 from cnncalc.explore.window_search import SETTINGS
@@ -17,7 +17,7 @@ from cnncalc.report.explanation_math import number_text, written
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.report.summary import View, summary_grid
-from cnncalc.shape import format_sizes
+from cnncalc.shape import format_sizes, to_layout
 from cnncalc.window import Window
 
 
@@ -26,13 +26,18 @@ def figures_grid(analysis: Analysis) -> Grid:
     grid = summary_grid(analysis, View(depth=0))
     kept = [index for index, column in enumerate(grid.columns) if column.title not in ("type", "share", "jump")]
     rows = [[row[index] for index in kept] for row in grid.rows[len(analysis.graph.inputs) :]]
-    return Grid([grid.columns[index] for index in kept], rows)
+    name, output, *costs = (grid.columns[index] for index in kept)
+    # In the working's letters, where D is the channels and not a volume's depth.
+    graph = analysis.graph
+    rank = len(graph.nodes[-1].shape)
+    letters = format_sizes(to_layout(tuple(axis_symbols(rank)), graph.layout)) if 1 < rank < 5 else ""
+    return Grid([name, output._replace(title=f"output {letters}".strip()), *costs], rows)
 
 
 def solutions_grid(solved: Solved) -> Grid:
     first = solved.solutions[0]
     names = [name for name in SETTINGS if getattr(first, name)]
-    remarks = ["; ".join(_remarks(each)) for each in solved.solutions]
+    remarks = [", ".join(_remarks(each)) for each in solved.solutions]
     columns = [*(Column(name.replace("_", " "), numeric=True) for name in names), Column("working", importance=1)]
     rows = [[*(_typed(each, name, "×") for name in names), _arithmetic(each)] for each in solved.solutions]
     if any(remarks):
@@ -91,9 +96,9 @@ def _remarks(solution: Solution) -> Iterator[str]:
     layer: Any = solution.node.layer
     windows = layer.windows(solution.node.input_shapes[0])
     sliding = isinstance(windows[0], Window)
-    if sliding and (lost := lost_positions(windows)):
-        yield f"loses {lost}"
+    if sliding and any(axis.dropped for axis in windows):
+        yield "loses input"
     if any(axis.stride > axis.span and (axis.outputs if sliding else axis.size) > 1 for axis in windows):
-        yield "leaves gaps"
+        yield "has gaps"
     if sliding and any(max(axis.before, axis.after) >= axis.span for axis in windows):
-        yield "pads past the window"
+        yield "overpads"

@@ -48,14 +48,17 @@ def for_class(table: Mapping[type, T], layer: Layer) -> T:
     return next(table[each] for each in type(layer).__mro__ if each in table)
 
 
-def trace(layer: Layer, inputs: Shapes) -> Traced:
-    counts = {
+def count_symbols(layer: Layer) -> dict[str, int]:
+    return {
         name: symbol(declared.symbol, value, described(layer, name)[1])
         for name, declared in layer.arguments.items()
         if declared.kind == "count" and declared.symbol
         if (value := getattr(layer, name)) != 1 or name not in _NEUTRAL_AT_ONE
     }
-    return _named(for_class(_TRACERS, layer)(layer.replace(**counts), inputs))
+
+
+def trace(layer: Layer, inputs: Shapes) -> Traced:
+    return _named(for_class(_TRACERS, layer)(layer.replace(**count_symbols(layer)), inputs))
 
 
 def trace_sizes(layer: Sliding | ConvTranspose, shape: Shape) -> Section:

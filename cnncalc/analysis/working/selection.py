@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from cnncalc.analysis.figures import Analysis
-from cnncalc.analysis.working.sheets import failed_working, layer_working, total_working
+from cnncalc.analysis.working.faults import failed_working
+from cnncalc.analysis.working.sheets import layer_working, total_working
 from cnncalc.analysis.working.steps import Working
 from cnncalc.diagnostics import UsageError, closest, suggest
 from cnncalc.graph import Graph

@@ -1,9 +1,8 @@
-"""The whole working of a layer, of a layer that can't be built, and of a total."""
+"""The whole working of a layer, and of a total."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from math import prod
 
@@ -12,13 +11,12 @@ from cnncalc.analysis.receptive_field import Field
 from cnncalc.analysis.working.costs import cost_sections, value_bytes
 from cnncalc.analysis.working.expression import Expression, listed_sum, tidy
 from cnncalc.analysis.working.fields import field_section
-from cnncalc.analysis.working.outputs import Traced, trace, trace_sizes
+from cnncalc.analysis.working.outputs import Traced, trace
 from cnncalc.analysis.working.steps import Section, Step, Working
 from cnncalc.analysis.working.terms import symbol
-from cnncalc.graph import Graph, Node
-from cnncalc.layers import ConvTranspose, Layer, LayerError
+from cnncalc.graph import Graph
+from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes
-from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import DTYPE_BYTES
 
 _LONGEST_SUM = 24
@@ -53,16 +51,6 @@ def _field(analysis: Analysis, name: str) -> Field:
         return Field(ones, ones)
     figures = analysis.by_name[name]
     return Field(figures.receptive_field, figures.jump)
-
-
-def failed_working(node: Node, reason: str) -> Working:
-    layer, sections = node.layer, []
-    sound = not any(layer.arguments[name].fault(value) for name, value in layer.given().items())
-    if sound and isinstance(layer, Sliding | ConvTranspose) and node.input_shapes:
-        with suppress(LayerError):  # with the wrong number of axes, there is no formula to show
-            sections.append(trace_sizes(layer, node.input_shapes[0]))
-    sections.append(Section("fault", [], [f"This layer can't be built: {reason}."]))
-    return Working(node.name, layer.type_name, node.input_shapes[: len(node.sources)], (), sections, "failed")
 
 
 def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str | None = None) -> Working:

@@ -63,7 +63,9 @@ def slide(layer: Sliding | ConvTranspose, shape: Shape) -> Slide:
     if isinstance(word := layer.padding, str) and (word != "valid" or any(axis.after for axis in real)):
         steps += definitions(each for axis in reversed(windows) for each in _word_padding(word, axis))
         notes.append(_WORDS[transposed, word])
-    return Slide(windows, kernel, steps, [*notes, *rounding_notes([each for each in real if isinstance(each, Window)])])
+    return Slide(
+        windows, kernel, steps, [*notes, *_rounding_notes([each for each in real if isinstance(each, Window)])]
+    )
 
 
 def _word_padding(word: str, axis: Window | TransposedWindow) -> Iterator[Pair]:
@@ -75,7 +77,7 @@ def _word_padding(word: str, axis: Window | TransposedWindow) -> Iterator[Pair]:
     yield axis.after, before + after - axis.before if isinstance(after, Term) and isinstance(before, Term) else after
 
 
-def rounding_notes(windows: Sequence[Window]) -> Iterator[str]:
+def _rounding_notes(windows: Sequence[Window]) -> Iterator[str]:
     if not windows or any(axis.outputs < 1 for axis in windows):
         return
     uneven = [axis for axis in reversed(windows) if axis.travel % axis.stride]
@@ -88,13 +90,13 @@ def rounding_notes(windows: Sequence[Window]) -> Iterator[str]:
             yield f"{opening}, so the size is rounded down."
     if any(axis.ceil_mode and (axis.outputs - 1) * axis.stride < axis.travel for axis in windows):
         yield "A last window that would start past the input is left out, so no 1 is added."
-    if lost := lost_positions(windows):
+    if lost := _lost_positions(windows):
         yield f"The windows stop short: {lost} {'are' if sum(axis.dropped for axis in windows) > 1 else 'is'} lost."
     elif uneven and not windows[0].ceil_mode:
         yield "Only padding is left over, so no input is lost."
 
 
-def lost_positions(windows: Sequence[Window]) -> str:
+def _lost_positions(windows: Sequence[Window]) -> str:
     """Those after the last window, counted from 1."""
     parts = []
     for axis, word in zip(windows, _POSITIONS[len(windows)], strict=True):
