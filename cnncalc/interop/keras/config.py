@@ -32,6 +32,7 @@ class Step(NamedTuple):
     call: int  # counts the calls of its definition, as a `Reference` does
     arguments: list[Any]
     keywords: dict[str, Any]
+    sources: list[Reference]  # those among the arguments and keywords
 
 
 class Model(NamedTuple):
@@ -131,7 +132,7 @@ def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identi
         if layer.name in taken:  # only in a config written by hand, which may leave names out
             layer = layer._replace(name=f"{layer.name}_{len(steps) + 1}")
         taken.add(layer.name)
-        steps.append(Step(layer, 0, [last], {}))
+        steps.append(Step(layer, 0, [last], {}, [last]))
         last = Reference(layer.name, 0, 0)
     return _model({name: next((shape for shape in shapes if shape is not None), None)}, steps, [last], layers)
 
@@ -146,7 +147,9 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
             raise Malformed(f"{fields.owner} has two layers named {layer.name}")
         for call, node in enumerate(Fields(entry, layer.name).entries("inbound_nodes", [])):
             keras_3 |= isinstance(node, dict) and "args" in node
-            steps.append(Step(layer, call, *_call_arguments(node, layer.name)))
+            arguments, keywords = _call_arguments(node, layer.name)
+            sources = [leaf for leaf in leaves([arguments, keywords]) if isinstance(leaf, Reference)]
+            steps.append(Step(layer, call, arguments, keywords, sources))
     inputs: Inputs = {}
     for source in _references(fields, "input_layers"):
         if source.layer not in layers:
@@ -176,10 +179,6 @@ def _references(fields: Fields, key: str) -> list[Reference]:
     return found
 
 
-def sources(step: Step) -> list[Reference]:
-    return [leaf for leaf in leaves([step.arguments, step.keywords]) if isinstance(leaf, Reference)]
-
-
 def _count_calls_from_zero(
     steps: list[Step], outputs: list[Reference], nested: dict[str, Definition], keras_3: bool
 ) -> None:
@@ -188,7 +187,7 @@ def _count_calls_from_zero(
     if keras_3:
         shifted = [each for each in outputs if each.layer in nested and "input_layers" in nested[each.layer].config]
     else:
-        used = [*outputs, *(source for step in steps for source in sources(step))]
+        used = [*outputs, *(source for step in steps for source in step.sources)]
         from_one = nested.keys() - {each.layer for each in used if each.call == 0}
         shifted = [each for each in used if each.layer in from_one]
     for each in shifted:
@@ -209,7 +208,7 @@ def _in_running_order(steps: list[Step], inputs: Inputs, outputs: list[Reference
             continue
         if key not in by_key:
             raise Malformed(f"the model uses an output of {key[0]} that it never makes")
-        missing = [needed for each in sources(by_key[key]) if (needed := (each.layer, each.call)) not in done]
+        missing = [needed for each in by_key[key].sources if (needed := (each.layer, each.call)) not in done]
         if not missing:
             done.add(key)
             ordered.append(by_key[key])

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from cnncalc.diagnostics import Diagnostic
-from cnncalc.graph import Graph
+from cnncalc.graph import Graph, Node
 from cnncalc.interop.keras.call import Assembly, Call, Failed, Tensor
-from cnncalc.interop.keras.config import Definition, Model, Step, sources
+from cnncalc.interop.keras.config import Definition, Model, Step
 from cnncalc.interop.keras.fields import Malformed
 from cnncalc.interop.keras.sizes import ON_SIZES, measure
-from cnncalc.interop.keras.translations import normalized, operation_name, translate, translation_of
+from cnncalc.interop.keras.translations import SIZE_FREE, normalized, operation_name, translate, translation_of
 from cnncalc.interop.keras.values import Reference, leaves
-from cnncalc.shape import format_sizes
+from cnncalc.layers import Constant, Reshape
+from cnncalc.shape import format_sizes, to_layout
 
 Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
+Memory = dict[tuple[object, ...], list[Node]]  # the nodes that a call added in an earlier build
 _LISTED_NAMES = 3
 
 
@@ -27,8 +30,8 @@ def node_name(name: str) -> str:
 class Inliner:
     """A call that can't be worked out gives one tensor that has no shape in the builder."""
 
-    def __init__(self, assembly: Assembly) -> None:
-        self.assembly, self.builder = assembly, assembly.builder
+    def __init__(self, assembly: Assembly, memory: Memory) -> None:
+        self.assembly, self.builder, self.memory = assembly, assembly.builder, memory
         self.unsupported: dict[str, Definition] = {}
         self.checks_shapes = not assembly.resized
 
@@ -37,9 +40,11 @@ class Inliner:
         for step in model.steps:
             layer = step.definition
             name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
-            given = [self._fetch(source, made) for source in sources(step)]
+            given = [self._fetch(source, made) for source in step.sources]
             try:
-                outputs = self._call(step, name, given)
+                outputs = (self._recall if layer.kind in SIZE_FREE and not layer.model else self._call)(
+                    step, name, given
+                )
             except Malformed as fault:
                 self.builder.report(fault.rule, fault.message, fault.help, name)
                 if name in self.builder.needs:  # a part of the layer was read
@@ -50,20 +55,45 @@ class Inliner:
             made[layer.name, step.call] = outputs
         return [self._fetch(output, made) for output in model.outputs]
 
+    def _recall(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
+        """Translate only once what stays the same when `sizes` and checked fixes build one size after another."""
+        builder = self.builder
+        key = (name, len({x.shape for x in given}), *[(x.name, len(x.shape)) for x in given])
+        nodes = self.memory.get(key)
+        if nodes is None or not all(map(self._still_fits, nodes)):
+            count = len(builder.nodes)
+            outputs = self._call(step, name, given)
+            nodes = list(islice(reversed(builder.nodes.values()), len(builder.nodes) - count))[::-1]
+            plain = not any(isinstance(node.layer, Reshape | Constant) for node in nodes) and all(
+                x.shape for x in given
+            )
+            # After a fault, a layer may own weights that it would otherwise share.
+            if nodes and plain and outputs[0].name == nodes[-1].name and not builder.diagnostics:
+                self.memory[key] = nodes
+            return outputs
+        for node in nodes:
+            self.assembly.owners.setdefault((step.definition.identity, node.name[len(name) + 1 :]), node.name)
+            if builder.add(node.name, node.layer, node.sources, share=node.share) not in builder.shapes:
+                raise Failed
+        return [Tensor(nodes[-1].name, to_layout(builder.shapes[nodes[-1].name], self.assembly.layout))]
+
+    def _still_fits(self, node: Node) -> bool:
+        return node.name not in self.builder.needs and (node.share is None or node.share in self.builder.nodes)
+
     def _call(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
-        arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
-        if model := step.definition.model:
-            return self.run(model, _model_inputs(model, arguments or keywords, name), f"{name}.")
         definition = normalized(step.definition)
-        call = Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords)
         known = all(x.name in self.builder.shapes for x in given)
-        if fold := _fold_of(definition, given, known):
-            if known:
-                return [given[0]._replace(sizes=fold(call))]
-        elif translation_of(definition) is None:
+        fold = _fold_of(definition, given, known)
+        if not (definition.model or fold or translation_of(definition)):
             self.unsupported[name] = definition
             self.builder.report("unsupported-op", "", "", name)  # `finish` words these together
-        elif known:
+        elif known or definition.model:
+            arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
+            if model := definition.model:
+                return self.run(model, _model_inputs(model, arguments or keywords, name), f"{name}.")
+            call = Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords)
+            if fold:
+                return [given[0]._replace(sizes=fold(call))]
             if any(x.sizes is not None for x in given):  # such sizes follow `--input`
                 call.assembly = self.assembly._replace(resized=False)
             return translate(call)

@@ -12,7 +12,7 @@ from cnncalc.interop.keras.call import Assembly, Tensor
 from cnncalc.interop.keras.config import Model, definitions, read_definition
 from cnncalc.interop.keras.fields import Malformed, over_limit
 from cnncalc.interop.keras.files import config_text
-from cnncalc.interop.keras.inlining import Inliner, node_name
+from cnncalc.interop.keras.inlining import Inliner, Memory, node_name
 from cnncalc.interop.keras.translations import policy
 from cnncalc.limits import MAX_FILE_BYTES, MAX_NESTING
 from cnncalc.overrides import Overrides, resolve_inputs
@@ -60,6 +60,7 @@ class KerasSource:
     def __init__(self, model: Model, path: str) -> None:
         self.model, self.path = model, path
         self.name = os.path.splitext(os.path.basename(path))[0]
+        self.memory: Memory = {}
         found = list(definitions(model))
         # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.
         formats = [each.config.get("data_format") for each in found if not each.kind.startswith(("Flatten", "Random"))]
@@ -88,5 +89,5 @@ class KerasSource:
             for name, shape in declared.items()
             for size, new in zip(shape, shapes[name], strict=False)
         )
-        inliner = Inliner(Assembly(builder, self.layout, self.keras_2, resized, {}))
+        inliner = Inliner(Assembly(builder, self.layout, self.keras_2, resized, {}), self.memory)
         return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype)

@@ -85,7 +85,8 @@ def _get_item(call: Call) -> Tensor:
     if left_out < 0 or key.count(...) > 1:
         raise Malformed(f"{call.name} indexes more axes than {format_sizes(x.shape)} has")
     at = key.index(...) if ... in key else len(key)
-    batch, *key = [*key[:at], *[whole] * left_out, *key[at + 1 :]]
+    key[at : at + 1] = [whole] * left_out
+    batch = key.pop(0)
     if not isinstance(batch, dict) or any(bound is not None for bound in batch.values()):
         raise call.refuse("along the batch axis")
     shape, position = [], 0

@@ -155,8 +155,9 @@ def _center_crop(call: Call) -> Tensor:
     return call.spatial(layers.Crop(amount=tuple((gap // 2, gap - gap // 2) for gap in gaps)), x)
 
 
+RANKED = {name: _ranked(make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()}
 LAYERS: dict[str, Translation] = {
-    **{name: _ranked(make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()},
+    **RANKED,
     "Resizing": resize,
     "CenterCrop": _center_crop,
     "RandomCrop": _center_crop,

@@ -66,6 +66,14 @@ OPERATIONS: dict[str, Translation] = {
     **rearranging.OPERATIONS,
     **dict.fromkeys(("cast", "convert_to_tensor", "copy", "identity", "stop_gradient"), _unchanged),
 }
+# What these become depends on their inputs' ranks and on whether those have one shape, but not on the sizes.
+SIZE_FREE = {
+    *spatial.RANKED,
+    *activations.CLASSES,
+    *_DROPOUTS,
+    *("Activation", "Dense", "BatchNormalization", "LayerNormalization", "LayerScale", "StochasticDepth"),
+    *("Add", "Concatenate", "Multiply", "CustomScaleLayer"),
+}
 # Keras 3 names an operation's class `TrueDivide`, and Keras 2 the function `math.truediv`.
 _BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
 _TENSORFLOW_NAMES = {

@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
 from cnncalc import layers
 from cnncalc.diagnostics import UsageError
+from cnncalc.interop.keras.reader import read_json
+from cnncalc.overrides import Overrides
 from tests.interop.keras.configs import (
     build,
     called,
@@ -194,6 +198,25 @@ def test_a_size_in_the_file_does_not_follow_input(entry, severity):
     assert not build(config, inputs={None: "8"}).diagnostics
     (found,) = build(config, inputs={None: "12"}).diagnostics
     assert (found.rule, found.layer, found.severity) == ("fixed-size", "frozen", severity)
+
+
+def test_a_build_does_not_depend_on_earlier_ones():
+    gate = called(layer("AveragePooling2D", "p", pool_size=8), [tensor("c")])
+    entries = [start((8, 8, 3)), called(conv("c", 3, 1, activation="relu"), [tensor("image")], [tensor("n")]), gate]
+    entries.append(called(layer("Multiply", "m"), [[tensor("c"), tensor("p")]]))
+    entries.append(called(layer("BatchNormalization", "n", axis=[1, 2]), [tensor("m")]))
+    config = functional(entries, ["c", 1, 0])
+    source = read_json(json.dumps(config).encode(), "net.json")
+    for size in ("8", "12", "4", "16", "9x10", "8"):
+        assert source.build(Overrides(inputs={None: size})) == build(config, inputs={None: size})
+
+
+def test_a_failed_build_leaves_sharing_as_it_was():
+    twice = called(conv("c"), [tensor("a")], [tensor("b")])
+    config = functional([start((8, 8, 3), "a"), start((8, 8, 3), "b"), twice], "c", ["c", 1, 0])
+    source = read_json(json.dumps(config).encode(), "net.json")
+    for inputs in ({"a": "2"}, {}, {None: "2"}):
+        assert source.build(Overrides(inputs=inputs)) == build(config, inputs=inputs)
 
 
 def test_a_recorded_shape_is_only_cross_checked():
