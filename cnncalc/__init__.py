@@ -11,6 +11,9 @@ _HOMES = {
     "analyze": "api.models",
     "lint": "api.linting",
     "draw": "api.drawing",
+    "sizes": "api.exploring",
+    "sweep": "api.exploring",
+    "diff": "api.exploring",
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
@@ -23,6 +26,9 @@ _HOMES = {
     "Analysis": "analysis",
     "LayerFigures": "analysis",
     "Totals": "analysis",
+    "Sizes": "explore.sizes",
+    "SweepPoint": "explore.sweep",
+    "Diff": "explore.diff",
     "Verification": "verification",
     "Diagnostic": "diagnostics",
     "CnncalcError": "diagnostics",
@@ -40,6 +46,9 @@ if TYPE_CHECKING:
     from cnncalc.api.explaining import explain as explain
     from cnncalc.api.explaining import layer as layer
     from cnncalc.api.explaining import solve as solve
+    from cnncalc.api.exploring import diff as diff
+    from cnncalc.api.exploring import sizes as sizes
+    from cnncalc.api.exploring import sweep as sweep
     from cnncalc.api.linting import lint as lint
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import analyze as analyze
@@ -51,7 +60,10 @@ if TYPE_CHECKING:
     from cnncalc.diagnostics import Diagnostic as Diagnostic
     from cnncalc.diagnostics import ModelError as ModelError
     from cnncalc.diagnostics import UsageError as UsageError
+    from cnncalc.explore.diff import Diff as Diff
+    from cnncalc.explore.sizes import Sizes as Sizes
     from cnncalc.explore.solver import Solution as Solution
+    from cnncalc.explore.sweep import SweepPoint as SweepPoint
     from cnncalc.verification import Verification as Verification
 else:
     __all__ = list(_HOMES)

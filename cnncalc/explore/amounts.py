@@ -1,0 +1,36 @@
+"""`macs=300M`: a figure of the totals, and an amount of it."""
+
+from __future__ import annotations
+
+from cnncalc.analysis import Totals
+from cnncalc.diagnostics import Fault, UsageError, suggest
+from cnncalc.quantities import BUDGET_FIGURES, parse_quantity
+from cnncalc.spec.aliases import FIGURES
+from cnncalc.spec.keys import plain, spellings
+
+# As a budget names them, or as the JSON does.
+_SPELLINGS = spellings(
+    Totals._fields,
+    FIGURES
+    | {field: key for key, field in BUDGET_FIGURES.items() if key != field}
+    | {"activation_bytes": "activation_memory"},
+)
+
+
+def figure_named(name: str, option: str) -> str:
+    """The field of `Totals` that a name means."""
+    if plain(name) not in _SPELLINGS:
+        known = [*BUDGET_FIGURES, "activation_memory", "buffers"]
+        raise UsageError(f"{option}: there is no figure `{name}`; {suggest(name, known, 'figures')}")
+    return _SPELLINGS[plain(name)]
+
+
+def is_memory(figure: str) -> bool:
+    return figure.endswith("_bytes")
+
+
+def read_amount(figure: str, amount: object, option: str) -> int:
+    try:
+        return parse_quantity(str(amount), is_memory(figure))
+    except Fault as fault:
+        raise UsageError(f"{option}: {fault.message}; {fault.help}") from None

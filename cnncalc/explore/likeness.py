@@ -1,0 +1,84 @@
+"""When two layers are the same, however a spec or a file format happens to write them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from cnncalc.graph import Graph, Node
+from cnncalc.layers import Add, Conv, ConvTranspose, DepthwiseConv, Layer, Maximum, Minimum, Multiply
+from cnncalc.layers.base import Shapes
+from cnncalc.layers.sliding import Sliding
+
+COMMUTATIVE = (Add, Multiply, Maximum, Minimum)
+# These only check what arrives, or say in which order a file counts; neither changes a shape or a cost.
+_IMMATERIAL = ("in_channels", "in_features", "layout", "broadcast", "count_include_pad")
+
+
+class Setting(NamedTuple):
+    name: str
+    old: Any
+    new: Any
+
+
+@lru_cache(maxsize=4096)
+def essence(layer: Layer, inputs: Shapes) -> tuple[str, tuple[tuple[str, Any], ...]]:
+    """A layer's type and arguments in one spelling: `same` as its amounts, 3×3 as 3, depthwise as grouped."""
+    kind = layer.type_name
+    if isinstance(layer, DepthwiseConv):
+        shared = {name: getattr(layer, name) for name in layer.arguments if name in Conv.arguments}
+        layer = Conv(filters=inputs[0][0] * layer.multiplier, groups=inputs[0][0], **shared)
+        kind = layer.type_name
+    values = {name: getattr(layer, name) for name in layer.arguments if name not in _IMMATERIAL}
+    if isinstance(layer, Sliding | ConvTranspose):
+        windows = layer.windows(inputs[0])
+        values["stride"] = tuple(each.stride for each in windows)
+        values["padding"] = tuple((each.before, each.after) for each in windows)
+    return kind, tuple((name, _simplest(layer, name, value)) for name, value in values.items())
+
+
+def _simplest(layer: Layer, name: str, value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.6g}")  # a file may hold it in 32 bits
+    per_axis = layer.arguments[name].kind in ("sizes", "offsets", "ratios", "padding")
+    return value[:1] if per_axis and isinstance(value, tuple) and len(set(value)) == 1 else value
+
+
+def changed_settings(old: Node, new: Node) -> Iterator[Setting]:
+    """The type and arguments that differ both as written and in effect."""
+    (old_kind, old_values), (new_kind, new_values) = (essence(each.layer, each.input_shapes) for each in (old, new))
+    if old_kind != new_kind:
+        yield Setting("type", old.layer.type_name, new.layer.type_name)
+    before = dict(old_values)
+    for name, value in new_values:
+        if name in before and before[name] != value:
+            written = [getattr(each.layer, name, None) for each in (old, new)]
+            if written[0] != written[1] or (written[0] is None and old.layer != new.layer):
+                pair = zip(written, (before[name], value), strict=True)
+                yield Setting(name, *(word if isinstance(word, str) else amount for word, amount in pair))
+
+
+def structural_order(graph: Graph) -> list[int]:
+    """The nodes' indexes in an order that follows from the wiring alone: each branch whole, the longest first.
+
+    Formats list parallel branches in different orders, and Keras interleaves them.
+    """
+    index = {node.name: position for position, node in enumerate(graph.nodes)}
+    depth = dict.fromkeys(graph.inputs, 0)
+    for node in graph.nodes:
+        depth[node.name] = 1 + max((depth[source] for source in node.sources), default=-1)
+    order, seen = [], set(graph.inputs)
+    waiting = [(name, False) for name in reversed([*graph.outputs, *index])]
+    while waiting:
+        name, is_ready = waiting.pop()
+        if is_ready:
+            order.append(index[name])
+        elif name not in seen:
+            seen.add(name)
+            node = graph.nodes[index[name]]
+            sources = list(node.sources)
+            if isinstance(node.layer, COMMUTATIVE):
+                sources.sort(key=lambda source: -depth[source])
+            waiting += [(name, True), *((source, False) for source in reversed(sources))]
+    return order

@@ -1,0 +1,202 @@
+"""The difference between two models, as tables and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from math import floor, log10
+from typing import Any
+
+from cnncalc.diagnostics import Diagnostic
+from cnncalc.explore.amounts import is_memory
+from cnncalc.explore.diff import COUNTS, Allowance, Diff, LayerChange, Side, TotalChange
+from cnncalc.explore.likeness import Setting
+from cnncalc.graph import Graph
+from cnncalc.layers.sliding import Windowed
+from cnncalc.report.drawing.labels import setting_text
+from cnncalc.report.grid import Column, Grid, shortened_text
+from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
+from cnncalc.report.sweep import FIGURE_TITLES, in_full
+from cnncalc.shape import Layout, Shape, format_shape, format_sizes
+
+_MARKS = {"added": "+", "removed": "−", "changed": "~"}
+
+
+def totals_grid(diff: Diff) -> Grid:
+    rows = [
+        [FIGURE_TITLES[figure], in_full(figure, total.old), in_full(figure, total.new), *_growth(figure, total)]
+        for figure, total in diff.totals.items()
+        if total.old or total.new or figure != "buffers"
+    ]
+    columns = [Column("total"), *(Column(title, numeric=True) for title in ("old", "new", "change", "%"))]
+    return Grid(columns, rows, title=" → ".join(_names(diff)), notes=list(_interface_notes(diff)))
+
+
+def _names(diff: Diff) -> tuple[str, str]:
+    old, new = diff.old, diff.new
+    return (old.path, new.path) if old.name == new.name and old.path != new.path else (old.name, new.name)
+
+
+def _growth(figure: str, total: TotalChange) -> list[str]:
+    return [_signed(figure, total.change) or "0", _percent(total) if total.change else ""]
+
+
+def _signed(figure: str, change: int) -> str:
+    return f"{'+' if change > 0 else '−'}{in_full(figure, abs(change))}" if change else ""
+
+
+def _percent(total: TotalChange) -> str:
+    if total.percent is None:
+        return "from 0"
+    size = abs(total.percent)
+    decimals = max(1, -floor(log10(size)))  # a small change is never shown as none
+    return f"{'+' if total.change > 0 else '−'}{size:,.{decimals}f}%"
+
+
+def _layout(diff: Diff) -> Layout | None:
+    """One order for both sides: channels first only if both are."""
+    return diff.old.layout if diff.old.layout == diff.new.layout else "channels_last"
+
+
+def _interface_notes(diff: Diff) -> Iterator[str]:
+    def described(graph: Graph) -> dict[str, str]:
+        tensors = {"Input": graph.inputs, "Output": graph.outputs}
+        shapes = {
+            word: ", ".join(format_shape(each, _layout(diff)) for each in named.values())
+            for word, named in tensors.items()
+        }
+        return shapes | {"Batch": str(graph.batch), "Type": graph.dtype}
+
+    old, new = described(diff.old), described(diff.new)
+    return (f"{word}: {old[word]} → {new[word]}" for word in old if old[word] != new[word])
+
+
+def layers_grid(diff: Diff, most: int | None, one_line: bool) -> Grid:
+    """With too many to show, those that were edited come before those that only follow, and the costly first."""
+    changes = diff.layers
+    weights = [
+        (each.status == "changed" and not each.settings, -abs(each.change("macs")), -abs(each.change("params")))
+        for each in changes
+    ]
+    shown = sorted(sorted(range(len(changes)), key=weights.__getitem__)[:most])
+    rows = []
+    for change in (changes[index] for index in shown):
+        details = list(_details(change, _layout(diff)))
+        first, *others = ["; ".join(details)] if one_line else details
+        mark = change.status if one_line else _MARKS[change.status]
+        rows.append(
+            [mark, change.name, first, *(_signed(figure, change.change(figure)) for figure in ("params", "macs"))]
+        )
+        rows += [["", "", detail, "", ""] for detail in others]
+    columns = [
+        Column("status" if one_line else ""),
+        Column("layer", shrinks=True, gap=1),
+        Column("change"),
+        Column("params", numeric=True),
+        Column("MACs", numeric=True),
+    ]
+    hidden = [f"These are {len(shown):,} of the {len(changes):,}; --all lists every one."] * (len(shown) < len(changes))
+    return Grid(columns, rows, notes=[" ".join([tally(diff), *hidden])])
+
+
+def tally(diff: Diff) -> str:
+    if not diff.layers:
+        return "No layer differs."
+    counts = {status: sum(each.status == status for each in diff.layers) for status in _MARKS} | {
+        "unchanged": diff.unchanged
+    }
+    return f"Layers: {', '.join(f'{count:,} {status}' for status, count in counts.items() if count)}."
+
+
+def _details(change: LayerChange, layout: Layout | None) -> Iterator[str]:
+    old, new, settings = change
+    if not (old and new):
+        layer, shape = change.node.layer, change.node.shape
+        kernel = f" {format_sizes(layer.kernel_sizes(shape))}" if isinstance(layer, Windowed) and shape[2:] else ""
+        yield f"{layer.type_name}{kernel}, output {format_shape(shape, layout)}"
+        return
+    for setting in settings:
+        before, after = (_value(setting, value, new, layout) for value in (setting.old, setting.new))
+        yield f"{'' if setting.name == 'type' else setting.name + ' '}{before} → {after}"
+    if old.node.shape != new.node.shape:
+        yield f"output {_shapes(old.node.shape, new.node.shape, layout)}"
+    elif not settings:
+        pairs = zip(old.node.input_shapes, new.node.input_shapes, strict=False)
+        yield next((f"input {_shapes(*pair, layout)}" for pair in pairs if pair[0] != pair[1]), "its counts differ")
+
+
+def _shapes(old: Shape, new: Shape, layout: Layout | None) -> str:
+    return f"{format_shape(old, layout)} → {format_shape(new, layout)}"
+
+
+def _value(setting: Setting, value: Any, side: Side, layout: Layout | None) -> str:
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    if setting.name in ("from", "share"):
+        others = setting.new if value is setting.old else setting.old
+        names = [value] if isinstance(value, str) else [name for name in value if name not in others] or value
+        return shortened_text(", ".join(names), 14)
+    if setting.name == "shape":
+        return format_shape(value, layout)
+    return f"[{format_sizes(value, ', ')}]" if setting.name in ("axes", "order") else setting_text(value)
+
+
+def excess(diff: Diff, allowance: Allowance) -> str:
+    figure, total = allowance.figure, diff.totals[allowance.figure]
+    grown = f"{total.change:,}{' bytes' * is_memory(figure)} ({_percent(total)})"
+    return f"{FIGURE_TITLES[figure]} grew by {grown}, and --fail-over allows {allowance.text}"
+
+
+def diff_record(diff: Diff) -> dict[str, Any]:
+    return {
+        **uncompared_record(diff.old, diff.new, ()),
+        "totals": {
+            figure: {"old": total.old, "new": total.new, "change": total.change, "percent": total.percent}
+            for figure, total in diff.totals.items()
+        },
+        "layers": [_layer_record(each) for each in diff.layers],
+        "unchanged": diff.unchanged,
+        "exceeded": [{"figure": each.figure, "allowed": each.text} for each in diff.exceeded],
+        "ok": diff.ok,
+    }
+
+
+def uncompared_record(old: Graph, new: Graph, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+    """For when one of the models can't be built."""
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "old": _model_record(old),
+        "new": _model_record(new),
+        "totals": None,
+        "layers": [],
+        "ok": False,
+        "diagnostics": [diagnostic_record(each) for each in diagnostics],
+    }
+
+
+def _model_record(graph: Graph) -> dict[str, Any]:
+    tensors = {"inputs": tensor_records(graph.inputs), "outputs": tensor_records(graph.outputs)}
+    return {"name": graph.name, "path": graph.path, "batch": graph.batch, "dtype": graph.dtype, **tensors}
+
+
+def _layer_record(change: LayerChange) -> dict[str, Any]:
+    return {
+        "status": change.status,
+        "name": change.name,
+        "type": change.node.layer.type_name,
+        "old": change.old and _side_record(change.old),
+        "new": change.new and _side_record(change.new),
+        "settings": {name: {"old": _plain(old), "new": _plain(new)} for name, old, new in change.settings},
+        "change": {figure: change.change(figure) for figure in COUNTS},
+    }
+
+
+def _side_record(side: Side) -> dict[str, Any]:
+    node = side.node
+    return {"name": node.name, "type": node.layer.type_name, "shape": node.shape, **side.cost._asdict()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return float(value) if isinstance(value, Fraction) else value
