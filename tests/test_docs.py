@@ -60,7 +60,11 @@ def layer_reference(name, layer):
 
 
 def test_the_layer_reference_is_current():
-    check_generated("layers.md", "layers", "\n\n".join(layer_reference(*each) for each in ITEM_LAYERS.items()))
+    families = ["convolution", "dense", "declarations", "pooling", "normalization", "activation"]
+    homes = {name: layer.__module__.rpartition(".")[2] for name, layer in ITEM_LAYERS.items()}
+    ranks = {name: [*families, home].index(home) for name, home in homes.items()}
+    entries = (layer_reference(name, ITEM_LAYERS[name]) for name in sorted(ranks, key=ranks.get))
+    check_generated("layers.md", "layers", "\n\n".join(entries))
     rows = [f"| `{name}` | {code(others.split())} |" for name, others in aliases.ARGUMENTS.items()]
     for type_name, table in aliases.ARGUMENTS_BY_TYPE.items():
         rows += [f"| `{name}` of `{type_name}` | {code(others.split())} |" for name, others in table.items()]

@@ -10,7 +10,7 @@ from cnncalc.analysis import Analysis, Totals
 from cnncalc.analysis.folding import Fold, fitting_depth, fold
 from cnncalc.graph import Graph
 from cnncalc.quantities import format_bytes, format_count
-from cnncalc.report.grid import Column, Grid
+from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import plain_number
 from cnncalc.shape import AXIS_NAMES, DTYPE_BYTES, Shape, format_shape, format_sizes, to_layout
 
@@ -46,7 +46,7 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
     rows += [_row(each, graph, *its_shares) for each, *its_shares in zip(folds, *shares, strict=True)]
     footer = [_total_row(totals)] if totals else []
     return Grid(
-        _columns(graph, view.bar_width), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
+        _columns(graph, view.bar_width, sort), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
     )
 
 
@@ -61,7 +61,7 @@ def shape_heading(graph: Graph) -> str:
     return format_sizes(to_layout(tuple(name[0].upper() for name in AXIS_NAMES[rank]), graph.layout))
 
 
-def _columns(graph: Graph, bar_width: int) -> list[Column]:
+def _columns(graph: Graph, bar_width: int, sort: str | None) -> list[Column]:
     def share(color: str) -> Column:
         return Column("" if bar_width else "share", not bar_width, 8, color, gap=1)
 
@@ -73,9 +73,9 @@ def _columns(graph: Graph, bar_width: int) -> list[Column]:
         share("cyan"),
         Column("MACs", numeric=True),
         share("magenta"),
-        Column("FLOPs", True, 2),
-        Column("memory", True, 3),
-        Column("field", True, 4),
+        Column("FLOPs", True, ESSENTIAL if sort == "flops" else 2),
+        Column("memory", True, ESSENTIAL if sort == "memory" else 3),
+        Column("field", True, 7),
         Column("jump", True, 1),
     ]
 

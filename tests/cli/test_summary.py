@@ -115,6 +115,10 @@ def test_sort_and_top():
     assert [row[:3] for row in rows] == ["fc6", "fc7", "───"]
 
 
+def test_the_sorted_column_is_never_dropped():
+    assert "3,702,587,392" in run("vgg16", "--sort", "flops", "--top", "1").stdout
+
+
 def test_csv_has_exact_numbers_and_one_header():
     rows = list(csv.DictReader(io.StringIO(run("-", "lenet5", "--format", "csv", input=TINY).stdout)))
     assert (rows[0]["shape"], rows[0]["flops"], rows[1]["model"]) == ("6x28x28", "710304", "lenet5")
