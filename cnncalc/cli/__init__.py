@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from importlib import import_module
 from typing import Any
 
@@ -66,11 +65,3 @@ def cli() -> None:
 
     Exit codes: 0 fine, 1 a fault in a model, 2 wrong usage or an unreadable path.
     """
-
-
-def main() -> None:
-    from cnncalc.cli.output import prepare_streams
-
-    gc.set_threshold(200_000)  # nearly all that a run allocates stays in use, so frequent collections only cost time
-    prepare_streams()
-    cli(prog_name="cnncalc")
