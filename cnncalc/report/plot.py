@@ -44,7 +44,7 @@ def check_plottable(sweep: Sweep) -> None:
 
 
 def sweep_plot(sweep: Sweep, points: Sequence[SweepPoint]) -> str:
-    """`points` includes those past the limits, which are drawn hollow."""
+    """`points` includes those past the limits, which get smaller marks."""
     axis = _axis(_across(sweep))
     lines: dict[str, list[SweepPoint]] = {}
     for point in sorted(points, key=lambda point: axis.places[point.over[axis.name]]):
@@ -56,7 +56,7 @@ def sweep_plot(sweep: Sweep, points: Sequence[SweepPoint]) -> str:
     key, key_height = _key(list(lines), _remarks(sweep, points), across * outer_width)
     bottom = _MARGIN + _HEADING + ceil(len(figures) / across) * outer_height
 
-    title = f"{shortened_text(sweep_title(sweep), 40)} against {shortened_text(axis.name, 14)}"
+    title = f"{shortened_text(sweep_title(sweep), 36)}: cost against {shortened_text(axis.name, 14)}"
     root = canvas(2 * _MARGIN + across * outer_width, bottom + key_height + _MARGIN // 2, title)
     element(root, "text", title, x=_MARGIN, y=_MARGIN + 16, class_="ink", font_size=18, font_weight="bold")
     for index, figure in enumerate(figures):
@@ -123,9 +123,13 @@ def _panel(group: Element, figure: str, axis: _Axis, lines: dict[str, list[Sweep
         element(group, "text", text, x=at, y=_HEIGHT + 18, class_="muted", text_anchor="middle")
     name = shortened_text(axis.name, 30)
     element(group, "text", name, x=_WIDTH / 2, y=_HEIGHT + 36, class_="ink", text_anchor="middle")
+    courses = {tuple(point.totals and getattr(point.totals, figure) for point in line) for line in lines.values()}
+    asides = ["all lines alike"] * (len(courses) == 1 < len(lines))
     if limit is not None:
         element(group, "path", d=f"M0,{number(height(limit))}h{_WIDTH}", class_="line", stroke_dasharray="2 3")
-        element(group, "text", f"limit {rounded(figure, limit)}", x=_WIDTH, y=-14, class_="muted", text_anchor="end")
+        asides = [f"limit {rounded(figure, limit)}"]
+    for text in asides:
+        element(group, "text", text, x=_WIDTH, y=-14, class_="muted", text_anchor="end")
     for index, line in enumerate(lines.values()):
         _line(group, index, line, figure, lambda point: axis.places[point.over[axis.name]], height)
 
@@ -146,8 +150,8 @@ def _line(
         corners = dict.fromkeys(f"{number(x)},{number(height(amount))}" for _, x, amount in spots)
         _stroke(group, index, f"M{'L'.join(corners)}")
         for point, x, amount in spots if len(line) <= _MOST_MARKERS or len(corners) == 1 else ():
-            style = "stroke-width:1.5" + ";fill:none" * (not point.fits)
-            marker = element(group, "circle", cx=x, cy=height(amount), r=3.5, class_=_hue(index), style=style)
+            radius = 4 if point.fits else 1.5
+            marker = element(group, "circle", cx=x, cy=height(amount), r=radius, class_=_hue(index), stroke_width=1.5)
             where = ", ".join(f"{name}={value}" for name, value in point.over.items())
             element(marker, "title", f"{where}: {in_full(figure, amount)}")
 
@@ -163,7 +167,9 @@ def _stroke(group: Element, index: int, path: str) -> None:
 
 def _remarks(sweep: Sweep, points: Sequence[SweepPoint]) -> str:
     failed = sum(point.totals is None for point in points)
-    return f"Not drawn, as they do not build: {failed:,} of {len(points):,}." * bool(failed)
+    marks_limits = len(_across(sweep).values) <= _MOST_MARKERS and any(each.totals and not each.fits for each in points)
+    remarks = ["Small dots are past a limit."] * marks_limits
+    return " ".join(remarks + [f"Not drawn, as they do not build: {failed:,} of {len(points):,}."] * bool(failed))
 
 
 def _key(labels: Sequence[str], remarks: str, width: float) -> tuple[Element, int]:
