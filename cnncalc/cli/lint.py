@@ -49,7 +49,7 @@ def command(
       cnncalc lint --format github
     """
     limits = dict(split_assignment(text, "--budget") for text in budget)
-    linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"))
+    linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"), parallel=True)
     tally = _Tally()
     _write(tally.counted(linter.paths(paths or ["."], overrides, only_specs)), output_format)
     if output_format == "text" and tally.severities:

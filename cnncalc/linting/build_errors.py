@@ -342,6 +342,7 @@ OTHER_ERRORS = {
     It is a warning, and can be ignored, where the model still builds. Export the model again at the new size.
     """,
     "cannot-convert": """The target of `cnncalc convert` can't express one of the layers.""",
+    "no-solution": """No kernel, stride and padding give the `--output` that `cnncalc layer` was asked for.""",
     "failed-verification": """Under `--verify`, a NumPy forward pass disagrees with the calculated figures.
 
     One of the two is wrong, so this is a fault in cnncalc and not in the model.

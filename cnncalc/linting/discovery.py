@@ -13,7 +13,7 @@ from cnncalc.spec.declarations import TOP_LEVEL_KEYS
 from cnncalc.spec.files import read_limited
 from cnncalc.spec.keys import plain, spellings
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _INSTALLED = ("node_modules", "site-packages", "__pycache__")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SPEC_KEYS = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
@@ -36,7 +36,7 @@ def files_under(folder: str, excluded: Callable[[str], bool], on_error: Callable
         ]
         for name in sorted(files):
             path = os.path.join(parent, name)
-            if name.lower().endswith(_SUFFIXES) and not excluded(path):
+            if name.lower().endswith(SPEC_SUFFIXES) and not excluded(path):
                 yield path.removeprefix(os.curdir + os.sep) if folder == os.curdir else path
 
 
@@ -48,7 +48,7 @@ def _is_own(path: str, name: str) -> bool:
 
 def is_spec_file(path: str) -> bool:
     """A file that can't be read counts as one, so that it is reported."""
-    if not path.lower().endswith(_SUFFIXES) or not os.path.isfile(path):
+    if not path.lower().endswith(SPEC_SUFFIXES) or not os.path.isfile(path):
         return False
     try:
         with open(path, "rb") as stream:
@@ -75,7 +75,8 @@ def is_meant_as_spec(data: bytes) -> bool:
         return False
     if has_input and has_layers:
         return True
-    if None not in known and (has_layers or any(re.match(r"\W*\d", keys[key]) for key in keys if "input" in key)):
+    only_a_shape = "layers" not in known and any(re.match(r"\W*\d", keys[key]) for key in keys if "input" in key)
+    if None not in known and (has_layers or only_a_shape):
         return True
     return bool(re.search(_LAYER_ITEM, text, re.MULTILINE | re.IGNORECASE))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from cnncalc.analysis.coverage import Unread
 from cnncalc.layers import ConvTranspose
@@ -105,7 +104,7 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
     """
     for node in network.graph.nodes:
         layer = node.layer
-        if isinstance(layer, Sliding) and (blind := _blind_outputs(layer, node.input_shapes[0])):
+        if isinstance(layer, Sliding) and _is_suspect(layer) and (blind := _blind_outputs(layer, node.input_shapes[0])):
             from cnncalc.advice.wording import positions
 
             yield Finding(
@@ -117,11 +116,15 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
             )
 
 
-@lru_cache(maxsize=4096)
+def _is_suspect(layer: Sliding) -> bool:
+    """A quick look that clears nearly every layer: without dilation, it takes padding as wide as the kernel."""
+    if max(getattr(layer, "dilation", (1,))) > 1:
+        return True
+    return not isinstance(layer.padding, str) and max(map(max, layer.padding)) >= min(layer.kernel)
+
+
 def _blind_outputs(layer: Sliding, shape: Shape) -> dict[int, int]:
     """By axis, how many outputs read no real position."""
-    if layer.padding in ("valid", ((0, 0),)):
-        return {}
     return {axis: count for axis, window in enumerate(layer.windows(shape), 1) if (count := _blind_count(window))}
 
 

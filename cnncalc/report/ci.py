@@ -73,7 +73,6 @@ def as_gitlab(results: Iterable[Linted]) -> str:
 def as_sarif(results: Iterable[Linted]) -> str:
     """A SARIF 2.1.0 log of one run."""
     from cnncalc.linting.manual import manuals
-    from cnncalc.report.rules import manual_markdown
 
     kept = [linted for linted in results if linted.diagnostics or linted.refusal]
     names = sorted({each.rule for linted in kept for each in linted.diagnostics})
@@ -82,7 +81,7 @@ def as_sarif(results: Iterable[Linted]) -> str:
             "id": manual.name,
             "shortDescription": {"text": manual.summary},
             "fullDescription": {"text": manual.explanation or manual.summary},
-            "help": {"text": f"{manual.summary} {manual.explanation}".strip(), "markdown": manual_markdown(manual)},
+            "help": {"text": f"{manual.summary} {manual.explanation} `cnncalc rules {manual.name}` says more."},
             "defaultConfiguration": {"level": manual.severity},
         }
         for manual in (manuals()[name] for name in names)
@@ -135,10 +134,11 @@ def as_junit(results: Iterable[Linted]) -> str:
     root = Element("testsuites", name="cnncalc")
     suite = SubElement(root, "testsuite", name="cnncalc lint")
     for linted in results:
-        case = SubElement(suite, "testcase", classname="cnncalc.lint", name=printable(linted.path))
+        path = printable(linted.path)
+        case = SubElement(suite, "testcase", classname="cnncalc.lint", name=path, file=path)
         failing = [each for each in linted.diagnostics if linted.fails_on(each)]
         if linted.refusal:
-            SubElement(case, "error", message=printable(linted.refusal), type="not-checked")
+            SubElement(case, "error", message="not checked").text = printable(linted.refusal)
         elif failing:
             failure = SubElement(case, "failure", message=_lines(failing[0])[0], type=failing[0].rule)
             failure.text = _junit_text(linted.diagnostics)

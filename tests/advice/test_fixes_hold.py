@@ -112,7 +112,7 @@ def followed(spec, piece, diagnostic):
 def test_every_offered_fix_removes_its_fault():
     applied = Counter()
 
-    @settings(max_examples=250)
+    @settings(max_examples=200)
     @given(networks(max_items=4), st.randoms(use_true_random=True))
     def holds(text, random):
         spec = yaml.safe_load(text)

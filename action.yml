@@ -1,0 +1,61 @@
+name: cnncalc lint
+description: Checks the shapes, expectations and budgets of convolutional networks, and annotates what it finds.
+branding: {icon: layers, color: blue}
+
+inputs:
+  paths:
+    description: Files and folders to check, separated by spaces or on lines of their own.
+    default: .
+  strict:
+    description: Whether warnings fail the step too. If empty, as [tool.cnncalc] says.
+    default: ""
+  args:
+    description: Further options for `cnncalc lint`, such as `--budget params=5M`.
+    default: ""
+  extras:
+    description: Optional readers to install, such as `onnx,keras`.
+    default: ""
+  python-version:
+    description: The Python that runs cnncalc. The job's own is left as it is.
+    default: "3.13"
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: ${{ inputs.python-version }}
+        update-environment: false
+
+    # Inputs reach the scripts as variables, so that the shell never runs their text.
+    - id: install
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        EXTRAS: ${{ inputs.extras }}
+      run: |
+        home="$RUNNER_TEMP/cnncalc"
+        "$PYTHON" -m venv "$home/venv"
+        "$home/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        mkdir -p "$home/bin"
+        ln -sf "$home/venv/bin/cnncalc" "$home/bin/cnncalc"
+        echo "$home/bin" >> "$GITHUB_PATH"
+        echo "command=$home/bin/cnncalc" >> "$GITHUB_OUTPUT"
+
+    - shell: bash
+      env:
+        CNNCALC: ${{ steps.install.outputs.command }}
+        PATHS: ${{ inputs.paths }}
+        STRICT: ${{ inputs.strict }}
+        ARGS: ${{ inputs.args }}
+      run: |
+        case "$STRICT" in
+          true) strict=--strict ;;
+          false) strict=--no-strict ;;
+          "") strict= ;;
+          *) echo "::error::strict must be true or false"; exit 2 ;;
+        esac
+        read -r -d '' -a options <<< "--format github $strict $ARGS" || true
+        # shellcheck disable=SC2086 # split into words, and globs are expanded
+        "$CNNCALC" lint "${options[@]}" -- $PATHS

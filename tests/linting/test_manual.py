@@ -1,0 +1,66 @@
+import ast
+import json
+import re
+
+import pytest
+
+import cnncalc
+from cnncalc.linting.build_errors import OTHER_ERRORS
+from cnncalc.linting.manual import manuals
+from cnncalc.linting.rule import RULES
+from cnncalc.report.rules import rules_markdown
+from tests.support import ROOT, check_generated, run
+
+
+@pytest.mark.parametrize("name", [name for name in manuals() if name not in OTHER_ERRORS])
+def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(name):
+    manual = manuals()[name]
+    found = [each for each in cnncalc.lint(cnncalc.loads(manual.bad)) if each.rule == name]
+    assert [each.severity for each in found] == [manual.severity]
+    assert found[0].help and found[0].line
+    assert cnncalc.lint(cnncalc.loads(manual.good)) == []
+
+
+def rule_names_in(module):
+    """Dashed words that are passed to something that makes a diagnostic, or that stand for a `rule`."""
+    for node in ast.walk(ast.parse(module.read_text(encoding="utf-8"))):
+        values = []
+        if isinstance(node, ast.Call):
+            called = ast.unparse(node.func).rpartition(".")[2]
+            if re.search("fault|error|diagnostic|report|malformed|misfit|refus|__init__", called, re.IGNORECASE):
+                values = node.args
+            values = [*values, *(keyword.value for keyword in node.keywords if keyword.arg == "rule")]
+        elif isinstance(node, ast.arguments) and any(each.arg == "rule" for each in node.args):
+            values = node.defaults
+        for value in values:
+            for each in (value.body, value.orelse) if isinstance(value, ast.IfExp) else (value,):
+                if isinstance(each, ast.Constant) and re.fullmatch(r"[a-z]+(-[a-z]+)+", str(each.value)):
+                    yield each.value
+
+
+def test_the_manuals_are_those_of_the_rules_in_the_source():
+    used = {name for module in (ROOT / "cnncalc").rglob("*.py") for name in rule_names_in(module)}
+    assert used | set(RULES) == set(manuals())
+
+
+def test_the_page_is_current():
+    check_generated("rules.md", "rules", rules_markdown(manuals().values()))
+
+
+def test_the_list_fits_a_terminal_and_names_every_rule():
+    lines = run("rules").stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert set(manuals()) <= {line.split()[0] for line in lines if line}
+
+
+def test_one_manual_is_shown_with_its_examples():
+    text = run("rules", "Dropped_Input").stdout
+    assert text.startswith("dropped-input (warning)\n")
+    assert "Bad:\n    input: 31x31x3\n" in text
+    assert json.loads(run("rules", "checkerboard", "--json").stdout)["severity"] == "warning"
+
+
+def test_an_unknown_rule_gets_a_suggestion():
+    result = run("rules", "checkerbord")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "did you mean `checkerboard`?" in result.stderr
