@@ -36,7 +36,8 @@ def as_latex(workings: Sequence[Working], layout: Layout | None) -> str:
 
     def listing(title: str, items: Iterator[tuple[str, str]], options: str = "") -> str:
         body = "".join(f"  \\item[{label}] {text}\n" for label, text in items)
-        return f"\\subsection*{{{title}}}\n\\begin{{description}}\\raggedright{options}\n{body}\\end{{description}}"
+        top = rf"\subsection*{{\raggedright {title}}}"
+        return f"{top}\n\\begin{{description}}\\raggedright{options}\n{body}\\end{{description}}"
 
     def item(section: Section) -> tuple[str, str]:
         equations = _rows(section, lambda step: rf"$\displaystyle {equation(step, LATEX)}$")

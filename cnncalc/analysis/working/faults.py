@@ -18,10 +18,9 @@ from cnncalc.shape import Shape
 
 
 def failed_working(node: Node, reason: str) -> Working:
-    layer, sections = node.layer, []
+    layer = node.layer
     sound = not any(layer.arguments[name].fault(value) for name, value in layer.given().items())
-    if sound and node.input_shapes:
-        sections += _attempts(layer, node.input_shapes[0])
+    sections = list(_attempts(layer, node.input_shapes[0])) if sound and node.input_shapes else []
     sections.append(Section("fault", [], [f"This layer can't be built: {reason}."]))
     return Working(node.name, layer.type_name, node.input_shapes[: len(node.sources)], (), sections, "failed")
 
