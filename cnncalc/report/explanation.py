@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from click import style, unstyle
+from click import style
 
-from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import Section, Step, Working, layer_working
+from cnncalc.analysis.working import Section, Step, Working
 from cnncalc.report.escape import printable
 from cnncalc.report.explanation_math import sides
 from cnncalc.report.grid import wrapped
@@ -17,11 +16,6 @@ from cnncalc.shape import Layout, format_shape
 _SYMBOL_ORDER = "WHZXDNKVFSPOdEGMrnUQBbRJ"
 _MARGIN = 11
 _MOST_INPUTS = 6
-
-
-def explanation_lines(analysis: Analysis, index: int) -> list[str]:
-    """Plain text, 80 columns wide, for `analysis.layers[index]`."""
-    return unstyle(as_text([layer_working(analysis, analysis.layers[index])], analysis.graph.layout, 80)).split("\n")
 
 
 def as_text(workings: Sequence[Working], layout: Layout | None, width: int | None) -> str:

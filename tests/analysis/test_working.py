@@ -14,7 +14,6 @@ from cnncalc.api.explaining import Explanation
 from cnncalc.graph import Builder
 from cnncalc.layers import Conv
 from cnncalc.overrides import Overrides
-from cnncalc.report.explanation import explanation_lines
 from cnncalc.report.explanation_math import written
 from tests.backend.samples import LAYER_CLASSES, samples
 from tests.equations import checked_values
@@ -199,12 +198,6 @@ def test_very_many_inputs_and_axes():
     assert " + 3 + 3 = 9,000\n" in joined
     reshaped = one([{"reshape": [2] * 12}, "relu"], 4096)
     assert checked_values(reshaped)["relu1"]["FLOPs"] == 4096
-
-
-def test_lines_for_one_layer():
-    analysis = cnncalc.analyze("lenet5")
-    lines = explanation_lines(analysis, 0)
-    assert "\n".join(lines) == cnncalc.explain("lenet5", analysis.layers[0].name).text()
 
 
 @pytest.mark.parametrize(
