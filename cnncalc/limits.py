@@ -11,8 +11,8 @@ MAX_POINTS = 100_000  # sizes in a range, or combinations in a sweep
 
 # What `draw` lays out itself.
 MAX_DRAWN_BOXES = 10_000
-MAX_DRAWN_CROSSING = 100  # arrows between two neighbouring columns
-MAX_DRAWN_TANGLE = 200_000  # pairs of such arrows, over all columns
+MAX_ARROWS_AT_A_BOX = 100
+MAX_CROWDED_ARROWS = 1_000  # those that start or end where more than ten run side by side
 MAX_PAGE_LAYERS = 10_000
 
 # The defaults for a NumPy forward pass.

@@ -31,8 +31,8 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
             os.remove(scratch)
 
 
-def check_is_not_the_source(output: str | os.PathLike[str], source: str) -> None:
+def check_is_not_the_source(output: str | os.PathLike[str], source: str, done: str = "converted") -> None:
     """A result keeps no comments, blocks or trained weights, so writing it over its source would lose them."""
     for path in (source, source.rpartition(":")[0]):  # the second for FILE.py:NAME
         if os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise UsageError(f"{os.fspath(output)} is the model being converted; choose another file to write")
+            raise UsageError(f"{os.fspath(output)} is the model being {done}; choose another file to write")

@@ -6,7 +6,7 @@ import json
 import os
 from typing import TYPE_CHECKING
 
-from cnncalc.api.models import ModelLike, Options, analyze, load
+from cnncalc.api.models import ModelLike, Options, analyze
 from cnncalc.diagnostics import UsageError
 from cnncalc.report.drawing.diagram import Diagram, diagram_of
 from cnncalc.report.drawing.languages import as_dot, as_mermaid, diagram_record
@@ -21,10 +21,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("svg", "html", "dot", "mermaid", "json")
 STYLES = ("auto", "graph")
-_SUFFIXES = {".svg": "svg", ".html": "html", ".htm": "html", ".dot": "dot", ".gv": "dot", ".json": "json"} | {
-    ".mmd": "mermaid",
-    ".mermaid": "mermaid",
-}
+_SUFFIXES = {f".{name}": name for name in FORMATS} | {".htm": "html", ".gv": "dot", ".mmd": "mermaid"}
 
 
 class _Svg(str):
@@ -54,7 +51,7 @@ def draw(
             raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     if depth is not None and not (isinstance(depth, int) and depth >= 0):
         raise UsageError(f"depth must be a whole number from 0, not {depth!r}")
-    return draw_diagram(diagram_of(analyze(load(model, **options)), depth), output, format, style, theme)
+    return draw_diagram(diagram_of(analyze(model, **options), depth), output, format, style, theme)
 
 
 def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, theme: str) -> str:
@@ -72,7 +69,7 @@ def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, them
     }
     text: str = writers[format]()
     if output is not None:
-        check_is_not_the_source(output, diagram.analysis.graph.path)
+        check_is_not_the_source(output, diagram.analysis.graph.path, "drawn")
         write_file(output, text)
     return text
 

@@ -19,7 +19,7 @@ _FOLLOWERS = (Pointwise, Normalizer, Normalization, Lrn, Dropout, Identity)
 _SLIDE_BOXES = 24
 _TOO_FEW_BOXES = 7
 _CROWDED_BOXES = 120
-_SAMPLE_BOXES = 14
+_SAMPLE_BOXES = 12
 
 
 class Box(NamedTuple):
@@ -98,8 +98,7 @@ def _opened(block: Fold) -> list[Box]:
     inside = {layer.name for layer in block.layers}
     read = (pair for layer in block.layers for pair in zip(layer.node.sources, layer.node.input_shapes, strict=False))
     inputs = {name: shape for name, shape in read if name not in inside}
-    boxes = _boxes(inputs, fold(block.layers, 0), ())
-    return [box._replace(name=box.name.removeprefix(f"{block.name}.") if box.layers else "input") for box in boxes]
+    return _boxes(inputs, fold(block.layers, 0), ())
 
 
 def _boxes(inputs: Mapping[str, Shape], folds: Sequence[Fold], outputs: Collection[str]) -> list[Box]:

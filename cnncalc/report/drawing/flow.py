@@ -30,9 +30,9 @@ class _Row(NamedTuple):
     placement: Placement
 
 
-def draw_flow(boxes: Sequence[Box], graph: Graph, reserved: float) -> Panel:
+def draw_flow(boxes: Sequence[Box], graph: Graph, reserved: float, named: bool = True) -> Panel:
     """`reserved` is the height that the rest of the slide takes."""
-    labels = [label_of(box, graph) for box in boxes]
+    labels = [label_of(box, graph, named=named) for box in boxes]
     sizes = [_size(label) for label in labels]
     rows = _laid_out(boxes, sizes, reserved)
     joined = [False, *map(_can_join, rows, rows[1:], _read_later(rows)), False]
@@ -43,24 +43,26 @@ def draw_flow(boxes: Sequence[Box], graph: Graph, reserved: float) -> Panel:
     top, tail = 0.0, (0.0, 0.0)
     for place, row in enumerate(rows):
         centres = [(x + gutter, y + top) for x, y in row.placement.centres]
-        first_exit = len(row.members) + len(row.entries)
-        for (_, target), route in zip(row.edges, row.placement.routes, strict=True):
-            head = target < first_exit or not joined[place + 1]
-            marks.connector(panel.group, [(x + gutter, y + top) for x, y in route], head)
-        for index, centre in zip(row.members, centres, strict=False):
-            group = marks.box_group(panel.group, boxes[index])
-            _draw_box(group, labels[index], centre, sizes[index])
-            panel.shown.append((boxes[index], group))
-        for spot, index in enumerate([*row.entries, *row.exits], len(row.members)):
-            x, y = centres[spot]
-            if not joined[place + (spot >= first_exit)]:
-                _draw_tag(panel.group, boxes[index], numbers.setdefault(index, len(numbers) + 1), x, y)
-            elif spot >= first_exit:
-                tail = x - _TAG[0] / 2, y
-            else:
-                right = rows[place - 1].placement.width + gutter
-                route = marks.return_route(tail, right, top - ROW_GAP / 2, (x + _TAG[0] / 2, y))
-                marks.connector(panel.group, route, head=False)
+        entries = range(len(row.members), len(row.members) + len(row.entries))
+        # A line between two rows takes the place of their tags.
+        if joined[place]:
+            right = rows[place - 1].placement.width + gutter
+            route = marks.return_route(tail, right, top - ROW_GAP / 2, centres[entries.start])
+            marks.connector(panel.group, route, head=False)
+        for (source, target), points in zip(row.edges, row.placement.routes, strict=True):
+            route = [(x + gutter, y + top) for x, y in points]
+            if joined[place] and source in entries:
+                route = [centres[source], (centres[source][0], route[0][1]), *route]
+            if goes_on := joined[place + 1] and target >= entries.stop:
+                tail = route[-1]
+            marks.connector(panel.group, route, head=not goes_on)
+        for spot, index in enumerate([*row.members, *row.entries, *row.exits]):
+            if spot < entries.start:
+                group = marks.box_group(panel.group, boxes[index])
+                _draw_box(group, labels[index], centres[spot], sizes[index])
+                panel.shown.append((boxes[index], group))
+            elif not joined[place if spot in entries else place + 1]:
+                _draw_tag(panel.group, boxes[index], numbers.setdefault(index, len(numbers) + 1), *centres[spot])
         top += row.placement.height + ROW_GAP
     return panel
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from math import prod
 from typing import NamedTuple
 
 from cnncalc.report.drawing.diagram import Box
@@ -22,7 +23,7 @@ class _Skip(NamedTuple):
 
 
 def hourglass_placements(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Sequence[int]) -> list[Placement]:
-    """From a narrow U to a wide one; none if the network has another form."""
+    """From a narrow U to a wide one; none unless the skips are nested, and the image shrinks at each level."""
     path = [len(boxes) - 1]
     while sources := boxes[path[-1]].sources:
         path.append(max(sources, key=ranks.__getitem__))
@@ -31,6 +32,10 @@ def hourglass_placements(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Seq
     nested = all(outer.start < inner.start and inner.end < outer.end for outer, inner in pairwise(skips))
     drawn = [*path, *(index for skip in skips for index in skip.through)]
     if len(skips) < 2 or not nested or sorted(drawn) != list(range(len(boxes))):
+        return []
+    areas = [prod(boxes[index].shape[1:]) for index in path]
+    levels = [*(areas[skip.start] for skip in skips), min(areas[skips[-1].start : skips[-1].end])]
+    if any(upper <= lower for upper, lower in pairwise(levels)):
         return []
     return [_placed(boxes, sizes, _cells(path, skips, step)) for step in range(_LONGEST_STEP)]
 

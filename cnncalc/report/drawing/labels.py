@@ -94,7 +94,7 @@ def _details(box: Box, graph: Graph) -> Iterator[str]:
     for name in box.outputs[:_MOST_LISTED]:
         if name != last:
             yield f"output {format_shape(graph.outputs[name], graph.layout)}"
-        elif len(graph.outputs) > 1:
+        elif len(graph.outputs) > 1 or (graph.nodes and name != graph.nodes[-1].name):
             yield "output"
     if len(box.outputs) > _MOST_LISTED:
         yield f"and {len(box.outputs) - _MOST_LISTED:,} more"

@@ -90,4 +90,6 @@ def _dot_text(*lines: str) -> str:
 
 def _mermaid_text(text: str) -> str:
     """A label may hold HTML, Markdown, maths and icons, so all but plain characters are written as entity codes."""
+    # Mermaid 11 looks for these after it has decoded the entities, so an invisible word joiner breaks them up.
+    text = re.sub(r"\$(?=\$)|:(?=fa-)|\\(?=n)|ﬂ(?=°)|¶(?=ß)", "\\g<0>\u2060", text)
     return re.sub(r"[^\w ×…,.=]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"#{ord(match[0])};", text)

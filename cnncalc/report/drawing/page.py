@@ -6,19 +6,24 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from hashlib import sha256
 from importlib.resources import files
+from itertools import groupby
+from math import prod
 from xml.etree.ElementTree import Element, tostring
 
 from cnncalc.analysis import Analysis, LayerFigures
+from cnncalc.analysis.working import Working, layer_working
 from cnncalc.diagnostics import UsageError
 from cnncalc.limits import MAX_PAGE_LAYERS
 from cnncalc.quantities import format_bytes, format_count
-from cnncalc.report.drawing.diagram import Diagram
+from cnncalc.report.drawing.diagram import Box, Diagram
 from cnncalc.report.drawing.labels import HUES, family_of
 from cnncalc.report.drawing.picture import picture_of
 from cnncalc.report.escape import printable
-from cnncalc.report.explanation import explanation_lines
+from cnncalc.report.explanation import all_sections, heading, is_short, legend
+from cnncalc.report.explanation_math import sides
 from cnncalc.report.summary import View, summary_grid
 from cnncalc.report.svg import element
+from cnncalc.shape import DTYPE_BYTES, Layout
 
 _SHARES: tuple[tuple[str, str, Callable[[int], str]], ...] = (
     ("Parameters", "params", format_count),
@@ -108,15 +113,22 @@ def _picture(parent: Element, diagram: Diagram, style: str, theme: str, opens: O
 def _shares(parent: Element, diagram: Diagram, opens: Opener) -> None:
     element(parent, "h2", "Where the cost goes")
     charts = element(parent, "div", class_="shares")
+    graph = diagram.analysis.graph
+    value_bytes = graph.batch * DTYPE_BYTES[graph.dtype]
+
+    def cost_of(box: Box, figure: str) -> int:
+        return box.total(figure) if box.layers else prod(box.shape) * value_bytes * (figure == "activation_bytes")
+
     for title, figure, rounded in _SHARES:
         whole: int = getattr(diagram.analysis.totals, figure)
         chart = element(charts, "section")
         element(chart, "h3", f"{title}: {rounded(whole)}")
-        costs = sorted(((box.total(figure), box) for box in diagram.boxes), key=lambda pair: -pair[0])
+        costs = sorted(((cost_of(box, figure), box) for box in diagram.boxes), key=lambda pair: -pair[0])
         listed = [(cost, box) for cost, box in costs[:_MOST_BARS] if cost]
         for cost, box in listed:
-            bar = element(chart, "button", type="button", class_="bar")
-            opens(bar, box.name, box.layers)
+            bar = element(chart, "button" if box.layers else "div", class_="bar")
+            if box.layers:
+                opens(bar, box.name, box.layers)
             _bar(bar, box.name, rounded(cost), cost / whole, HUES[family_of(box)])
         if rest := whole - sum(cost for cost, _ in listed):
             _bar(element(chart, "div", class_="bar"), "everything else", rounded(rest), rest / whole, "grey")
@@ -160,7 +172,25 @@ def _workings(body: Element, analysis: Analysis) -> None:
     element(header, "button", "Close")
     element(dialog, "div", id="working", tabindex=0)
     store = element(body, "div", id="workings", hidden="")
-    for index in range(len(analysis.layers)):
-        working = element(store, "div", class_="working")
-        for line in explanation_lines(analysis, index):
-            element(working, "p", line)
+    for layer in analysis.layers:
+        _working(element(store, "article"), layer_working(analysis, layer), analysis.graph.layout)
+
+
+def _working(parent: Element, working: Working, layout: Layout | None) -> None:
+    """What `explain` prints, as paragraphs that can wrap to any width."""
+    element(parent, "h3", heading(working, layout))
+    topics = element(parent, "dl")
+    for section in all_sections(working):
+        element(topics, "dt", section.topic)
+        lines = element(topics, "dd")
+        for share_a_line, steps in groupby(section.steps, is_short):
+            equations = [" ".join(sides(step)) for step in steps]
+            for text in [", ".join(equations)] if share_a_line else equations:
+                element(lines, "code", text)
+        if section.notes:
+            element(lines, "p", " ".join(section.notes))
+    if symbols := legend([working]):
+        key = element(parent, "details")
+        element(key, "summary", "Symbols")
+        for name, meaning in symbols.items():
+            element(key, "p", f"{name}: {meaning}")

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from cnncalc.diagnostics import UsageError
-from cnncalc.limits import MAX_DRAWN_BOXES, MAX_DRAWN_CROSSING, MAX_DRAWN_TANGLE
+from cnncalc.limits import MAX_ARROWS_AT_A_BOX, MAX_CROWDED_ARROWS, MAX_DRAWN_BOXES
 from cnncalc.report.drawing import marks
 from cnncalc.report.drawing.diagram import Box, Diagram, folded_diagrams, is_chain, sample_block
 from cnncalc.report.drawing.flow import draw_flow
 from cnncalc.report.drawing.labels import HUES, family_of, short, symbols_used, totals_line
-from cnncalc.report.drawing.marks import Panel
+from cnncalc.report.drawing.marks import NAME_SIZE, Panel
 from cnncalc.report.drawing.volumes import draw_volumes
 from cnncalc.report.drawing.wrapping import crossing_counts, ranks_of
 from cnncalc.report.summary import shape_heading
-from cnncalc.report.svg import canvas, element, number, text_width
+from cnncalc.report.svg import canvas, element, text_width
 
-_MARGIN, _HEADING, _KEY, _CAPTION = 24, 62, 54, 58
+_MARGIN, _HEADING, _KEY, _CAPTION, _PADDING = 24, 58, 52, 36, 14
+_FRAME = 2 * _MARGIN, 2 * _MARGIN + _HEADING + _KEY  # the width and the height around the network
 _TITLE_SIZE = 20
+_CROWD = 10
 
 
 class Picture(NamedTuple):
@@ -31,52 +34,63 @@ class Picture(NamedTuple):
 def picture_of(diagram: Diagram, style: str = "auto", theme: str = "auto") -> Picture:
     _check_size(diagram)
     graph, totals = diagram.analysis.graph, diagram.analysis.totals
-    chain = is_chain(diagram.boxes)
-    reserved = float(2 * _MARGIN + _HEADING + _KEY)
-    insets = []
-    if chain and style == "auto" and (sample := sample_block(diagram)):
-        insets.append((f"Inside {short(sample[0], 60)}", draw_flow(sample[1], graph, reserved=720)))
-        reserved += _CAPTION + insets[0][1].height
-    main = (draw_volumes if chain and style == "auto" else draw_flow)(diagram.boxes, graph, reserved)
-    panels = [("", main), *insets]
-    shown = [pair for _, panel in panels for pair in panel.shown]
-
+    if style == "auto" and is_chain(diagram.boxes):
+        sample = sample_block(diagram)
+        body = _with_inset(diagram, *sample) if sample else draw_volumes(diagram.boxes, graph, _FRAME)
+    else:
+        body = draw_flow(diagram.boxes, graph, _FRAME[1])
     title = short(graph.name, 60)
     costs = totals_line(totals.params, totals.macs, graph.batch)
     subtitle = " · ".join(filter(None, [short(" ".join(graph.description.split()), 100), costs]))
-    key = _key([box for box, _ in shown], shape_heading(graph), main.group.find("g[@class='tag']") is not None)
-    widths = [text_width(title, _TITLE_SIZE, bold=True), text_width(subtitle, 13), key.width]
-    width = ceil(max(*widths, *(max(panel.width, text_width(text, 14, bold=True)) for text, panel in panels)))
-    height = ceil(reserved + main.height)
-
-    root = canvas(width + 2 * _MARGIN, height, f"{graph.name}: {costs}", theme)
+    key = _key(body, shape_heading(graph))
+    width = max(text_width(title, _TITLE_SIZE, bold=True), text_width(subtitle, NAME_SIZE), key.width, body.width)
+    height = ceil(body.height + _FRAME[1])
+    root = canvas(ceil(width + _FRAME[0]), height, f"{graph.name}: {costs}", theme)
     marks.heading(root, title, _MARGIN, _MARGIN + 16, _TITLE_SIZE)
-    element(root, "text", subtitle, x=_MARGIN, y=_MARGIN + 37, class_="muted", font_size=13)
-    top = float(_MARGIN + _HEADING)
-    for caption, panel in panels:
-        if caption:
-            element(root, "path", d=f"M{_MARGIN},{number(top + 16)}h{width}", class_="faint")
-            marks.heading(root, caption, _MARGIN, top + 42, 14)
-            top += _CAPTION
-        _place(root, panel, _MARGIN + (width - panel.width) / 2, top)
-        top += panel.height
+    element(root, "text", subtitle, x=_MARGIN, y=_MARGIN + 37, class_="muted", font_size=NAME_SIZE)
+    _place(root, body, _MARGIN + (width - body.width) / 2, _MARGIN + _HEADING)
     _place(root, key, _MARGIN, height - _MARGIN - key.height)
-    return Picture(root, shown)
+    return Picture(root, body.shown)
 
 
-def _place(root: Element, panel: Panel, x: float, y: float) -> None:
-    panel.group.set("transform", f"translate({marks.coordinates((x, y))})")
-    root.append(panel.group)
+def _with_inset(diagram: Diagram, name: str, boxes: Sequence[Box]) -> Panel:
+    """The volumes, and one block in a frame below or beside them."""
+    graph, caption = diagram.analysis.graph, f"Inside {short(name, 60)}"
+    block = draw_flow(boxes, graph, reserved=720, named=False)
+    width = max(block.width, text_width(caption, NAME_SIZE, bold=True)) + 2 * _PADDING
+    inset = Panel(element(None, "g"), width, block.height + _CAPTION + _PADDING, block.shown)
+    element(inset.group, "rect", width=inset.width, height=inset.height, rx=8, class_="faint")
+    marks.heading(inset.group, caption, _PADDING, _PADDING + 9)
+    _place(inset.group, block, (width - block.width) / 2, _CAPTION)
+
+    def arranged(beside: bool) -> Panel:
+        right, below = (inset.width + _MARGIN, 0.0) if beside else (0.0, inset.height + _PADDING)
+        main = draw_volumes(diagram.boxes, graph, (_FRAME[0] + right, _FRAME[1] + below))
+        size = max(main.width + right, inset.width), max(main.height + below, inset.height)
+        both = Panel(element(None, "g"), *size, main.shown + inset.shown)
+        _place(both.group, main, (both.width - right - main.width) / 2, 0)
+        spare = both.width - inset.width, both.height - inset.height
+        _place(both.group, inset, spare[0] / (1 if beside else 2), spare[1] / (2 if beside else 1))
+        return both
+
+    choices = arranged(beside=False), arranged(beside=True)
+    return max(choices, key=lambda both: marks.slide_fit(both.width + _FRAME[0], both.height + _FRAME[1]))
 
 
-def _key(boxes: Sequence[Box], axes: str, has_tags: bool) -> Panel:
+def _place(parent: Element, panel: Panel, x: float, y: float) -> None:
+    element(parent, "g", transform=f"translate({marks.coordinates((x, y))})").extend(panel.group)
+
+
+def _key(body: Panel, axes: str) -> Panel:
     group, x = element(None, "g"), 0.0
+    boxes = [box for box, _ in body.shown]
+    has_tags = body.group.find(".//g[@class='tag']") is not None
     families = set(map(family_of, boxes))
     for family in filter(families.__contains__, HUES):
         element(group, "rect", x=x, y=0, width=12, height=12, rx=3, class_=HUES[family])
         marks.details(group, [family], x + 17, 10)
         x += text_width(family) + 28
-    notes = [f"Output shapes are {axes}", *symbols_used(boxes), *["tags with one number are joined"] * has_tags]
+    notes = [f"Shapes are {axes}", *symbols_used(boxes), *["tags with one number are joined"] * has_tags]
     marks.details(group, [" · ".join(notes)], 0, 30)
     return Panel(group, max(x, text_width(" · ".join(notes))), 32, [])
 
@@ -96,10 +110,12 @@ def _excess(diagram: Diagram) -> str | None:
     """What would make the layout slow, and the result unreadable."""
     if len(diagram.boxes) > MAX_DRAWN_BOXES:
         return f"{len(diagram.boxes):,} boxes, and the limit is {MAX_DRAWN_BOXES:,}"
-    ranks = ranks_of(diagram.boxes)
-    arrows = crossing_counts(((ranks[source], ranks[target]) for source, target in diagram.edges), max(ranks) + 1)
-    if max(arrows) > MAX_DRAWN_CROSSING:
-        return f"{max(arrows):,} arrows side by side, and the limit is {MAX_DRAWN_CROSSING:,}"
-    if (tangle := sum(count * (count - 1) // 2 for count in arrows)) > MAX_DRAWN_TANGLE:
-        return f"{tangle:,} pairs of arrows that could cross, and the limit is {MAX_DRAWN_TANGLE:,}"
+    edges, ranks = diagram.edges, ranks_of(diagram.boxes)
+    ends = Counter(end for edge in edges for end in enumerate(edge))
+    if (most := max(ends.values(), default=0)) > MAX_ARROWS_AT_A_BOX:
+        return f"{most:,} arrows on one side of a box, and the limit is {MAX_ARROWS_AT_A_BOX:,}"
+    spans = [(ranks[source], ranks[target]) for source, target in edges]
+    abreast = crossing_counts(spans, max(ranks) + 1)
+    if (crowded := sum(max(abreast[start], abreast[stop - 1]) > _CROWD for start, stop in spans)) > MAX_CROWDED_ARROWS:
+        return f"{crowded:,} arrows in crowded places, and the limit is {MAX_CROWDED_ARROWS:,}"
     return None

@@ -45,14 +45,14 @@ class _Row(NamedTuple):
     height: float
 
 
-def draw_volumes(boxes: Sequence[Box], graph: Graph, reserved: float) -> Panel:
-    """`reserved` is the height that the rest of the slide takes."""
+def draw_volumes(boxes: Sequence[Box], graph: Graph, reserved: marks.Size) -> Panel:
+    """`reserved` is the width and the height that the rest of the slide takes."""
     volumes = _sized(boxes, graph)
     slots = [max(each.width + _ARROW_ROOM, _label_width(each.label) + _LABEL_GAP) for each in volumes]
     counts = range(1, min(isqrt(len(volumes)) + 1, len(volumes)) + 1)
     rows = max(
         (_rows(volumes, slots, count) for count in counts),
-        key=lambda rows: marks.slide_fit(max(row.width for row in rows), reserved + _height(rows)),
+        key=lambda rows: marks.slide_fit(reserved[0] + max(row.width for row in rows), reserved[1] + _height(rows)),
     )
     width = max(row.width for row in rows)
     gutter = GUTTER if rows[1:] else 0
