@@ -348,3 +348,10 @@ OTHER_ERRORS = {
     One of the two is wrong, so this is a fault in cnncalc and not in the model.
     """,
 }
+OTHER_WARNINGS = {
+    "uncounted-macs": """A PyTorch module runs convolutions or matrix products on constants alone.
+
+    A learned position encoding or position bias is the usual case. That work does not depend on the input or grow with
+    the batch, so it is not in the totals. PyTorch does it on every pass, and the message gives its MACs.
+    """,
+}

@@ -272,6 +272,38 @@ def test_until_keeps_the_arrays_that_a_weight_is_computed_from():
     assert "unused-layer" not in [each.rule for each in cnncalc.lint(module, input=IMAGE)]
 
 
+ON_CONSTANTS = {
+    "linear": (nn.Linear(7, 5), lambda inner, grid: inner(grid)),
+    "grouped conv": (nn.Conv2d(2, 6, 3, stride=2, groups=2), lambda inner, grid: inner(grid)),
+    "transposed conv": (nn.ConvTranspose2d(2, 3, 4, stride=2), lambda inner, grid: inner(grid)),
+    "matmul": (nn.Linear(7, 5, False), lambda inner, grid: grid @ inner.weight.T),
+    "addmm": (nn.Linear(7, 5), lambda inner, grid: torch.addmm(inner.bias, grid[0, 0], inner.weight.T)),
+    "einsum": (nn.Linear(7, 5, False), lambda inner, grid: torch.einsum("bchw,uw->bchu", grid, inner.weight)),
+    "attention": (nn.Linear(7, 5), lambda inner, grid: F.scaled_dot_product_attention(grid, grid, inner(grid))),
+}
+
+
+@pytest.mark.parametrize("name", ON_CONSTANTS)
+def test_products_of_constants_are_reported_with_their_macs(name):
+    inner, encode = ON_CONSTANTS[name]
+    module = Net(
+        lambda self, x: self.last(self.first(x) + encode(self.inner, torch.ones(1, 2, 6, 7)).mean()),
+        first=nn.Conv2d(4, 5, 3),
+        last=nn.Conv2d(5, 2, 1),
+        inner=inner,
+    )
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        module(torch.rand(3, *IMAGE))
+    analysis = Analysis(graph_of(module, batch=3))
+    missing = counter.get_total_flops() // 2 - analysis.totals.macs
+    (warning,) = analysis.graph.diagnostics
+    assert (warning.rule, warning.severity) == ("uncounted-macs", "warning")
+    assert f"leave out {missing:,} MACs" in warning.message
+    assert analysis.totals.params == sum(each.numel() for each in module.parameters())
+    assert graph_of(module, until="last").diagnostics == [warning]
+    assert graph_of(module, until="first").diagnostics == []
+
+
 class Pair(nn.Module):
     def forward(self, image, extra, mask=None):
         joined = torch.cat([image.flatten(1), extra], 1)

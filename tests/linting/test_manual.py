@@ -5,14 +5,14 @@ import re
 import pytest
 
 import cnncalc
-from cnncalc.linting.build_errors import OTHER_ERRORS
+from cnncalc.linting.build_errors import OTHER_ERRORS, OTHER_WARNINGS
 from cnncalc.linting.manual import manuals
 from cnncalc.linting.rule import RULES
 from cnncalc.report.rules import rules_markdown
 from tests.support import ROOT, check_generated, run
 
 
-@pytest.mark.parametrize("name", [name for name in manuals() if name not in OTHER_ERRORS])
+@pytest.mark.parametrize("name", [name for name in manuals() if name not in OTHER_ERRORS | OTHER_WARNINGS])
 def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(name):
     manual = manuals()[name]
     found = [each for each in cnncalc.lint(cnncalc.loads(manual.bad)) if each.rule == name]

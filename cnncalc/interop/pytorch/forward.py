@@ -51,7 +51,7 @@ def trace(
             failure = Failure(error, tracer.visits[-1], arriving.get(tracer.visits[-1], ()), operation)
     if tracer.refusal:
         failure = Failure(*tracer.refusal, (), None)
-    return Trace(batch, values, tracer.operations, outputs, failure)
+    return Trace(batch, values, tracer.operations, outputs, failure, tracer.constant_work)
 
 
 def example_weight(module: torch.nn.Module) -> torch.Tensor:

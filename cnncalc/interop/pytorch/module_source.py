@@ -10,6 +10,7 @@ from torch.nn.parameter import is_lazy
 
 from cnncalc.graph import Builder, Graph
 from cnncalc.interop.pytorch import forward
+from cnncalc.interop.pytorch.constant_work import left_out_warning, listed
 from cnncalc.interop.pytorch.operators import OPERATORS
 from cnncalc.interop.pytorch.translation import Translator
 from cnncalc.overrides import DeclaredShape, Overrides, resolve_inputs
@@ -49,6 +50,8 @@ class ModuleSource:
         if not builder.diagnostics and overrides.until is None:
             self._report_unused(builder, translator.context.counted)
         graph = builder.finish(outputs, dtype=dtype if dtype in DTYPE_BYTES else "float32")
+        if graph.complete and (work := translator.constant_work()):
+            graph = graph._replace(diagnostics=[*graph.diagnostics, left_out_warning(self.path, work)])
         return graph, translator.minds_the_batch
 
     def _report_unused(self, builder: Builder, counted: Container[str]) -> None:
@@ -56,9 +59,9 @@ class ModuleSource:
         parameters = self.module.named_parameters()
         unused = {path: each.numel() for path, each in parameters if path not in counted and not is_lazy(each)}
         if total := sum(unused.values()):
-            owners = list(dict.fromkeys(path.rpartition(".")[0] or path for path in unused))
-            listed = ", ".join(owners[:3]) + (f" and {len(owners) - 3} more" if len(owners) > 3 else "")
-            message = f"`forward` does not use {total:,} parameters in evaluation mode, so they are left out: {listed}"
+            owners = [path.rpartition(".")[0] or path for path in unused]
+            names = listed(owners)
+            message = f"`forward` does not use {total:,} parameters in evaluation mode, so they are left out: {names}"
             help = "remove them, unless they are for training only, like an auxiliary head"
             builder.report("unused-layer", message, help, owners[0], severity="warning")
 

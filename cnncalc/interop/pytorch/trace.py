@@ -85,12 +85,19 @@ class Failure(NamedTuple):
     operation: Operation | None
 
 
+class ConstantWork(NamedTuple):
+    place: str  # the module's path, or else the operator
+    macs: int
+    step: int  # how many operations came before it
+
+
 class Trace(NamedTuple):
     batch: int
     inputs: Mapping[str, Value]
     operations: list[Operation]
     outputs: list[Value]
     failure: Failure | None
+    constant_work: list[ConstantWork]
 
 
 class UnsupportedError(Exception):

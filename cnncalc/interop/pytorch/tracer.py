@@ -12,9 +12,10 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from cnncalc.interop.pytorch.constant_work import HOLD_PRODUCTS, count_macs
 from cnncalc.interop.pytorch.decompositions import DECOMPOSITIONS, KEPT_WHOLE, splice
 from cnncalc.interop.pytorch.tensors import Slot, Slots, hollow
-from cnncalc.interop.pytorch.trace import Operation, UnsupportedError, Value, Visit
+from cnncalc.interop.pytorch.trace import ConstantWork, Operation, UnsupportedError, Value, Visit
 
 PASS_THROUGH = ("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "_to_copy")
 _MAX_COMPUTED = 2**20  # constants up to this size are worked out, since the module may branch on them
@@ -34,6 +35,7 @@ class Tracer(TorchDispatchMode):
         self.slots = Slots(module)
         self.visits = [Visit("", module)]
         self.operations: list[Operation] = []
+        self.constant_work: list[ConstantWork] = []
         self.failed: tuple[BaseException, Operation] | None = None  # the last operator that raised
         self.refusal: tuple[UnsupportedError, Visit] | None = None  # kept here, since the module may catch it
         self._called_as: str | None = None
@@ -94,7 +96,8 @@ class Tracer(TorchDispatchMode):
         try:
             if live and torch.Tag.data_dependent_output in func.tags:
                 raise self.refuse_branching()
-            if live and (parts := self._decomposed(func, name, args, kwargs, given, target)) is not NotImplemented:
+            divisible = live or name in HOLD_PRODUCTS
+            if divisible and (parts := self._decomposed(func, name, args, kwargs, given, target)) is not NotImplemented:
                 return parts
             return self._run(func, operation, live, args, kwargs, target)
         except Exception as error:
@@ -207,6 +210,9 @@ class Tracer(TorchDispatchMode):
             self.visits[-1].operations.append(operation)
             for visit in self.visits[:-1]:
                 visit.is_leaf = False
+        elif results and (macs := count_macs(operation, results[0].shape)):
+            place = operation.visit.path or operation.called_as
+            self.constant_work.append(ConstantWork(place, macs, len(self.operations)))
 
     def record_pointwise(self, name: str, source: torch.Tensor, **arguments: Any) -> torch.Tensor:
         """Record a function that keeps the shape, and that PyTorch has no operator for."""

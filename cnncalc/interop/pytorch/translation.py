@@ -11,7 +11,7 @@ from cnncalc.graph import Builder
 from cnncalc.interop.pytorch.batch import Batched, BatchError
 from cnncalc.interop.pytorch.context import Context, Tensor, UnbuiltError
 from cnncalc.interop.pytorch.operators import OPERATORS
-from cnncalc.interop.pytorch.trace import Failure, Operation, Trace, UnsupportedError, Value
+from cnncalc.interop.pytorch.trace import ConstantWork, Failure, Operation, Trace, UnsupportedError, Value
 from cnncalc.interop.pytorch.user_code import describe
 from cnncalc.shape import Shape, format_sizes
 
@@ -24,6 +24,7 @@ class Translator:
         self.indices: set[Value] = set()
         self.unsupported: dict[str, list[str]] = {}
         self.minds_the_batch = False  # whether another batch size might do better
+        self._last_names: list[str] = []  # after each operation
         self._folded_by: tuple[str, Shape, Shape] | None = None
 
     def run(self) -> list[str]:
@@ -35,6 +36,7 @@ class Translator:
             )
         for operation in trace.operations:
             self._translate(operation)
+            self._last_names.append(next(reversed(builder.needs)))
         outputs = self._outputs()
         self._report_unsupported()
         if trace.failure:
@@ -46,6 +48,14 @@ class Translator:
             if tied := {array: key for array, key in keys.items() if uses[key] > 1}:
                 builder.nodes[name] = builder.nodes[name]._replace(tied=tied)
         return outputs
+
+    def constant_work(self) -> list[ConstantWork]:
+        """What the finished graph leaves out. Under `--until`, each piece goes with the layer that follows it."""
+        names, kept = self._last_names, self.builder.needs
+        whole = self.builder.overrides.until is None
+        return [
+            each for each in self.trace.constant_work if whole or (each.step < len(names) and names[each.step] in kept)
+        ]
 
     def _translate(self, operation: Operation) -> None:
         context, values = self.context, operation.values()
