@@ -47,6 +47,12 @@ def _fit_the_kernel(draft: Draft, node: Node) -> Iterator[Fix]:
     yield from draft.settings(node, kernel=typed(fitting))
 
 
+def _trim_less(draft: Draft, node: Node) -> Iterator[Fix]:
+    if isinstance(node.layer, ConvTranspose):
+        yield from draft.settings(node, padding="same")
+        yield from draft.settings(node, padding="0")
+
+
 def _declare_what_arrives(draft: Draft, node: Node) -> Iterator[Fix]:
     name = "in_features" if isinstance(node.layer, Dense) else "in_channels"
     if getattr(node.layer, name, None):
@@ -97,6 +103,7 @@ def _even_the_overlap(draft: Draft, node: Node) -> Iterator[Fix]:
 
 CANDIDATES: dict[str, Callable[[Draft, Node], Iterator[Fix]]] = {
     "kernel-too-large": _fit_the_kernel,
+    "empty-output": _trim_less,
     "wrong-input-size": _declare_what_arrives,
     "not-divisible": _regroup,
     "dropped-input": _read_to_the_end,

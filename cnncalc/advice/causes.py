@@ -8,7 +8,7 @@ from math import prod
 from cnncalc.advice.paths import Side, clashing_axes, main_input, path_to, resizing, sides
 from cnncalc.advice.wording import formulas, listed, positions
 from cnncalc.graph import Node
-from cnncalc.layers import ConvTranspose, Flatten
+from cnncalc.layers import ConvTranspose, Flatten, PixelUnshuffle
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Layout, format_shape, format_sizes
 
@@ -20,8 +20,9 @@ def root_causes(rule: str, node: Node, nodes: Mapping[str, Node], layout: Layout
         yield from _why_they_differ(node, both)
         return
     path = path_to(node.sources[0], nodes) if node.sources else []
-    if rule in ("kernel-too-large", "empty-output") and (steps := resizing(path)):
-        yield _trail(steps, "the size goes")
+    if rule in ("kernel-too-large", "empty-output") or isinstance(node.layer, PixelUnshuffle):
+        if steps := resizing(path):
+            yield _trail(steps, "the size goes")
     elif rule in ("wrong-input-size", "not-divisible", "shape-mismatch") and (maker := _channel_maker(path)):
         if isinstance(maker.layer, Flatten):
             volume = format_shape(maker.input_shapes[0], layout)

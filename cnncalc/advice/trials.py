@@ -8,7 +8,7 @@ from time import process_time
 import yaml
 
 from cnncalc.advice.editing import EditedDocument, Fix
-from cnncalc.diagnostics import CnncalcError, Diagnostic
+from cnncalc.diagnostics import CnncalcError, Diagnostic, Fault
 from cnncalc.graph import Graph, Source
 from cnncalc.overrides import Overrides
 from cnncalc.shape import Shape
@@ -54,7 +54,7 @@ class Trials:
         self._left[search] -= self._cost + extra
         try:
             graph = build()
-        except (CnncalcError, yaml.YAMLError):  # the second for a name that can't be typed without quotes
+        except (CnncalcError, Fault, yaml.YAMLError):  # the last two for a name that can't be typed without quotes
             return None
         self._cost = max(self._cost, self._cost_of(graph))
         return graph

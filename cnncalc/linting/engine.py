@@ -66,11 +66,12 @@ def _advised(
 
 
 def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:
+    ignored = settings.ignore.union(name for name, _ in graph.ignore_entries)
     for each in graph.diagnostics:
         if each.severity != "error":
             if settings.enables(each.rule) and each.rule not in graph.ignore:
                 yield each
-        elif each.rule in settings.ignore or any(each.rule == name for name, _ in graph.ignore_entries):
+        elif each.rule in ignored:
             yield each._replace(notes=(*each.notes, "this error stops the build, so it can't be ignored"))
         else:
             yield each

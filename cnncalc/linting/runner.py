@@ -48,7 +48,7 @@ class Linter:
         found = False
         for linted in filter(None, self._each(files, overrides)):
             found = True
-            yield linted._replace(diagnostics=list(filter(self._is_news, linted.diagnostics)))
+            yield linted._replace(diagnostics=[each for each in linted.diagnostics if self._is_news(each, linted)])
         for error in errors:
             yield Linted(error.filename, [], refusal=f"can't read {error.filename}: {error.strerror}")
         if not (found or errors or only_specs):
@@ -97,11 +97,11 @@ class Linter:
             return Linted(file.path, [], refusal=str(error))
         return self.source(source, overrides)
 
-    def _is_news(self, diagnostic: Diagnostic) -> bool:
+    def _is_news(self, diagnostic: Diagnostic, linted: Linted) -> bool:
         """A warning in a spec that others include is given once. An error is each model's own."""
         if diagnostic.severity == "error" or diagnostic.position is None:
             return True
-        key = os.path.abspath(diagnostic.path), diagnostic.line, diagnostic.column, diagnostic.rule
+        key = os.path.abspath(diagnostic.path), diagnostic.line, diagnostic.column, diagnostic.rule, linted.strict
         count = len(self._said)
         self._said.add(key)
         return len(self._said) > count

@@ -98,7 +98,7 @@ def missing_activation(network: Network) -> Iterator[Finding]:
     """Two convolutions or dense layers have nothing but dropout or flatten between them.
 
     Two linear maps make one linear map, so the second adds cost and no power. Deliberate factorisations are fine:
-    depthwise then pointwise, 1×n then n×1, and a 1×1 bottleneck that narrows and widens again.
+    depthwise then pointwise, 1×n then n×1, and a linear 1×1 bottleneck before a wider 1×1.
 
     Bad:
         input: 784
@@ -135,7 +135,7 @@ def _factorise(first: Node, second: Node) -> bool:
     wide, then_wide, channels = _wide_axes(first), _wide_axes(second), first.input_shapes[0][0]
     if then_wide:
         return bool(wide) and not wide & then_wide
-    if not wide and first.shape[0] < min(channels, second.shape[0]):
+    if not wide and channels >= first.shape[0] < second.shape[0]:
         return True
     layer = first.layer
     return isinstance(layer, layers.DepthwiseConv) or (isinstance(layer, Conv) and layer.groups == channels > 1)

@@ -147,6 +147,16 @@ def test_an_inserted_layer_is_named_where_it_would_shift_a_name_in_use():
     assert "kernel: 1, name: fit1}` before add1" in error(f"input: 8x8x4\nlayers: [{layers}]").help
 
 
+def test_a_transposed_convolution_that_trims_everything():
+    found = error("input: 2x2x1\nlayers: [conv_transpose: {filters: 1, kernel: 1, padding: 1}]")
+    assert found.help == "use an input of at least 3×3; or set `padding: same` on conv_transpose1"
+
+
+def test_a_name_that_needs_quotes_does_not_break_the_search():
+    found = error('input: 5x5x1\nlayers: [maxpool: {kernel: 2, stride: 1, name: "*a"}, add: ["*a", input]]')
+    assert found.help == "set `padding: same` on *a (line 2)"
+
+
 def test_a_clean_model_is_built_once(builds):
     assert cnncalc.lint("resnet50") == []
     assert len(builds) == 1
