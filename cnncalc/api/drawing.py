@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cnncalc.api.models import ModelLike, Options, analyze
@@ -60,14 +61,14 @@ def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, them
 
         return as_page(diagram, style, theme)
 
-    writers = {
+    writers: dict[str, Callable[[], str]] = {
         "svg": lambda: _Svg(svg_text(picture_of(diagram, style, theme).root)),
         "html": as_html,
         "dot": lambda: as_dot(diagram),
         "mermaid": lambda: as_mermaid(diagram),
         "json": lambda: json.dumps(diagram_record(diagram)) + "\n",
     }
-    text: str = writers[format]()
+    text = writers[format]()
     if output is not None:
         check_is_not_the_source(output, diagram.analysis.graph.path, "drawn")
         write_file(output, text)

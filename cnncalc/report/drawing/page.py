@@ -112,6 +112,7 @@ def _picture(parent: Element, diagram: Diagram, style: str, theme: str, opens: O
 
 def _shares(parent: Element, diagram: Diagram, opens: Opener) -> None:
     element(parent, "h2", "Where the cost goes")
+    element(parent, "p", "Each bar is a box of the picture, with all of the layers that are noted on it.")
     charts = element(parent, "div", class_="shares")
     graph = diagram.analysis.graph
     value_bytes = graph.batch * DTYPE_BYTES[graph.dtype]

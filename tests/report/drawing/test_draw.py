@@ -8,8 +8,8 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 import cnncalc
-from cnncalc.report.drawing import page
-from tests.report.drawing.samples import NAMES, dense_block, named, wired
+from cnncalc.report.drawing import page, picture
+from tests.report.drawing.samples import NAMES, dense_block, named
 from tests.support import BUNDLED, ROOT, run, spec
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -141,14 +141,15 @@ def test_a_refusal_names_a_depth_that_works():
     assert cnncalc.draw(model, depth=0, format="dot").count(" -> ") == 2000
 
 
-@pytest.mark.parametrize(
-    ("text", "reason"),
-    [(dense_block(50), "arrows in crowded places"), (wired([[last] for last in range(10_000)]), "10,001 boxes")],
-    ids=["crowded", "long"],
-)
-def test_a_refusal_says_when_no_depth_helps(text, reason):
-    with pytest.raises(cnncalc.UsageError, match=f"{reason}.*no --depth"):
-        cnncalc.draw(cnncalc.loads(text))
+def test_a_refusal_says_when_no_depth_helps():
+    with pytest.raises(cnncalc.UsageError, match=r"arrows in crowded places.*no --depth"):
+        cnncalc.draw(cnncalc.loads(dense_block(50)))
+
+
+def test_the_number_of_boxes_has_a_limit(monkeypatch):
+    monkeypatch.setattr(picture, "MAX_DRAWN_BOXES", 30)
+    with pytest.raises(cnncalc.UsageError, match=r"73 boxes, and the limit is 30; --depth 2 works"):
+        cnncalc.draw("resnet50", depth=0)  # the input, 53 convolutions, 16 adds, 2 pools and a dense layer
 
 
 def test_a_page_has_a_limit(monkeypatch):
