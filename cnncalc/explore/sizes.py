@@ -84,7 +84,7 @@ def checked_range(low: int, high: int) -> range:
 def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress | None = None) -> Sizes:
     slow = getattr(resizer.source, "builds_slowly", False)
     own = max(resizer.own_size)
-    tried = tried or _default_range(own, slow)
+    is_chosen, tried = tried is not None, tried or _default_range(own, slow)
     search = range(1, (_SLOW_SEARCH if slow else _LARGEST_END) + 1)
     total = len(tried) + min(tried.start - 1, len(search))
     trials: dict[int, Trial] = {}
@@ -101,6 +101,8 @@ def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress 
     if not valid:  # past the model's own size and the usual ones, a first size that builds is unlikely
         search = search[: max(2 * own, _USUAL_END)]
     minimum = next((size for size in search if not trial(size).error), valid[0] if valid else None)
+    if minimum and not valid and not is_chosen:  # the model's own size is far from those that work
+        return find_sizes(resizer, _default_range(minimum, slow), progress)
     is_true = minimum is not None and (minimum in search or tried.start <= search.stop)
     below = trial(minimum - 1).error if minimum and minimum > 1 and is_true else None
     current = None if resizer.size_is_open else resizer.own_size

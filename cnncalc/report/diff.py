@@ -95,8 +95,10 @@ def layers_grid(diff: Diff, most: int | None, one_line: bool) -> Grid:
         Column("params", numeric=True),
         Column("MACs", numeric=True),
     ]
-    hidden = [f"These are {len(shown):,} of the {len(changes):,}; --all lists every one."] * (len(shown) < len(changes))
-    return Grid(columns, rows, notes=[" ".join([tally(diff), *hidden])])
+    hidden = [f"Only {len(shown):,} of the {len(changes):,} that differ are listed; --all lists every one."] * (
+        len(shown) < len(changes)
+    )
+    return Grid(columns, rows, notes=[tally(diff), *hidden])
 
 
 def tally(diff: Diff) -> str:

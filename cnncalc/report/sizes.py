@@ -80,9 +80,10 @@ def _current(sizes: Sizes, current: Shape) -> Iterator[str]:
     trial = sizes.current_trial
     verdict = "does not build: " if trial.error else "builds, but " if trial.drop else "is exact"
     yield f"{_size(current)} {verdict}{_reason(trial)}"
-    if trial.error and sizes.nearest_valid and sizes.nearest_valid != sizes.nearest_exact:
+    if trial.error and sizes.nearest_valid:
         yield f"nearest that build: {listed([_size(each) for each in sizes.nearest_valid])}"
-    if sizes.nearest_exact and not (trial.exact and len(runs_of(sizes.exact)) == 1):
+    is_obvious = len(runs_of(sizes.exact)) == 1 if trial.exact else trial.error and sizes.valid == sizes.exact
+    if sizes.nearest_exact and not is_obvious:
         yield f"nearest exact: {listed([_size(each) for each in sizes.nearest_exact])}"
 
 

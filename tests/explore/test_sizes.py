@@ -65,6 +65,11 @@ def test_fixed_in_features():
     assert "dense1 takes exactly 98 values" in run("sizes", "-", input=FIXED).stdout
 
 
+def test_the_default_range_moves_to_where_the_model_builds():
+    spec = "input: {length: 160000, channels: 1}\nlayers: [flatten, dense: {units: 1, in_features: 30}]"
+    assert cnncalc.sizes(cnncalc.loads(spec)).valid == [30]
+
+
 def test_the_sizes_that_keep_the_weights():
     assert cnncalc.sizes("lenet5", "1..64").same_weights == [32, 33, 34, 35]
     assert cnncalc.sizes("resnet8", "1..64").same_weights is None
