@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
+from cnncalc import __version__
 from cnncalc.cli.options import complete_model, format_option, model_options, split_assignment
 from cnncalc.cli.output import show, show_error, show_json, show_note
 from cnncalc.linting.choices import read_settings
@@ -91,9 +92,11 @@ def _write(results: Iterator[Linted], output_format: str) -> None:
 
         show_json([diagnostic_record(each) for each in diagnostics])
     else:
-        from cnncalc.report.ci import REPORTS, github_annotation
+        from cnncalc.report import ci
 
-        for text in (
-            map(github_annotation, diagnostics) if output_format == "github" else [REPORTS[output_format](results)]
-        ):
-            show(text)
+        if output_format == "github":
+            for each in diagnostics:
+                show(ci.github_annotation(each))
+        else:
+            writers = {"gitlab": ci.as_gitlab, "junit": ci.as_junit}
+            show(writers[output_format](results) if output_format in writers else ci.as_sarif(results, __version__))

@@ -8,7 +8,8 @@ from inspect import cleandoc
 from typing import NamedTuple
 
 from cnncalc.diagnostics import Fault, Severity, closest
-from cnncalc.linting.build_errors import OTHER_ERRORS, OTHER_WARNINGS, SPEC_ERRORS
+from cnncalc.linting.build_errors import OTHER_ERRORS, OTHER_WARNINGS, SHAPE_ERRORS
+from cnncalc.linting.reading_errors import READING_ERRORS
 from cnncalc.linting.rule import RULES
 
 
@@ -27,7 +28,7 @@ def manuals() -> dict[str, Manual]:
     """The rules that can be switched off come first."""
     entries = [
         *(_parsed(name, severity, True, check.__doc__ or "") for name, (severity, check) in RULES.items()),
-        *(_parsed(name, "error", False, text) for name, text in (SPEC_ERRORS | OTHER_ERRORS).items()),
+        *(_parsed(name, "error", False, text) for name, text in (SHAPE_ERRORS | READING_ERRORS | OTHER_ERRORS).items()),
         *(_parsed(name, "warning", True, text) for name, text in OTHER_WARNINGS.items()),
     ]
     entries.sort(key=lambda each: (not each.ignorable, ("error", "warning", "note").index(each.severity)))

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cnncalc import __version__
 from cnncalc.diagnostics import Diagnostic, Position
 from cnncalc.linting.runner import Linted
 from cnncalc.report.diagnostics import headline, remarks
@@ -70,7 +69,7 @@ def as_gitlab(results: Iterable[Linted]) -> str:
     return json.dumps(issues, indent=2)
 
 
-def as_sarif(results: Iterable[Linted]) -> str:
+def as_sarif(results: Iterable[Linted], version: str) -> str:
     """A SARIF 2.1.0 log of one run."""
     from cnncalc.linting.manual import manuals
 
@@ -88,7 +87,7 @@ def as_sarif(results: Iterable[Linted]) -> str:
     ]
     refusals = [{"level": "error", "message": _sarif_message([each.refusal])} for each in kept if each.refusal]
     run = {
-        "tool": {"driver": {"name": "cnncalc", "version": __version__, "rules": rules}},
+        "tool": {"driver": {"name": "cnncalc", "version": version, "rules": rules}},
         "invocations": [{"executionSuccessful": not refusals, "toolExecutionNotifications": refusals}],
         "columnKind": "unicodeCodePoints",
         "results": [
@@ -157,6 +156,3 @@ def _junit_text(diagnostics: list[Diagnostic]) -> str:
         f"{printable(each.location)}: {each.severity}[{each.rule}]: " + "\n  ".join(_lines(each))
         for each in diagnostics
     )
-
-
-REPORTS = {"sarif": as_sarif, "gitlab": as_gitlab, "junit": as_junit}

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from cnncalc.limits import MAX_FILE_BYTES
 
+_USUAL_BYTES = 2**16
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
@@ -22,4 +23,5 @@ def bundled_specs() -> dict[str, str]:
 
 def read_limited(stream: BinaryIO) -> bytes:
     """One byte past the limit at most, which is enough to refuse the file."""
-    return stream.read(MAX_FILE_BYTES + 1)
+    start = stream.read(_USUAL_BYTES)  # asking for the limit at once allocates that much, for every small file
+    return start + stream.read(MAX_FILE_BYTES + 1 - _USUAL_BYTES) if len(start) == _USUAL_BYTES else start
