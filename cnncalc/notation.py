@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from cnncalc.diagnostics import Fault
 from cnncalc.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
 
+THOUSANDS = r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9}"
 _ENTRY = r"(?:-?\d{1,30}|None|none|null)"
 _SEPARATOR = r"\s*[xX×,]\s*"
 _SIZES = re.compile(rf"{_ENTRY}(?:{_SEPARATOR}{_ENTRY})*", re.ASCII)
@@ -18,20 +19,25 @@ def split_sizes(text: str) -> list[int | None] | None:
     text = text.strip()
     if text[:1] + text[-1:] in ("()", "[]"):
         text = text[1:-1].strip().removesuffix(",")
+    if ",0" in text:  # no size starts with 0, so `3,072` and `1,024x3` have a thousands separator
+        text = re.sub(rf"(?<![\d,]){THOUSANDS}(?![\d,])", _without_separators, text)
     if not _SIZES.fullmatch(text):
         return None
     return [None if entry[0] in "nN" else int(entry) for entry in re.split(_SEPARATOR, text)]
+
+
+def _without_separators(number: re.Match[str]) -> str:
+    return number[0].replace(",", "") if ",0" in number[0] else number[0]
 
 
 def named_shape(sizes: Mapping[str, int]) -> Shape:
     for names in AXIS_NAMES.values():
         if set(names) == set(sizes):
             return tuple(sizes[name] for name in names)
-    raise Fault(
-        "invalid-value",
-        f"a shape can't be made of {', '.join(sizes) or 'nothing'}",
-        "give `channels` with `length`, with `height` and `width`, or with `depth`, `height` and `width`",
-    )
+    help = "give `channels` with `length`, with `height` and `width`, or with `depth`, `height` and `width`"
+    if set(sizes) == {"depth", "height", "width"}:
+        help = "write `channels` for `depth` if this is an image; if it is a 3-D volume, add `channels: 1`"
+    raise Fault("invalid-value", f"a shape can't be made of {', '.join(sizes) or 'nothing'}", help)
 
 
 def write_named(shape: Shape) -> str:

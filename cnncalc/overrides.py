@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -61,8 +62,8 @@ def _meant_inputs(declared: Mapping[str, DeclaredShape], named: Mapping[str, Inp
 
 def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, layout_declared: bool) -> DeclaredShape:
     try:
-        if isinstance(size, str) and (pairs := re.findall(r"([a-z]+)\s*[:=]\s*(\d{1,30})", size)):
-            return _checked(named_shape({axis: int(number) for axis, number in pairs}), size)
+        if isinstance(size, str) and (pairs := re.findall(r"(\w+)\s*[:=]\s*([^\s,}]*)", size)):
+            return _checked(named_shape({axis.lower(): _numbers(number, 1)[0] for axis, number in pairs}), size)
         sizes = _checked(_numbers(size), size)
         spatial_rank = len(declared) - 1
         if spatial_rank > 0 and len(sizes) in (1, spatial_rank):
@@ -74,7 +75,8 @@ def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, la
             raise UsageError(
                 f"--input: a shape has no batch; write `--input {rest} --batch {sizes[0]}`, or name the axes"
             )
-        if declared and len(sizes) == len(declared) + 1 and sizes[0] == 1:
+        is_grey_image = len(sizes) == 3 and declared[:1] not in (sizes[1:2], sizes[2:])  # as 1x28x28, on a 1-D model
+        if declared and len(sizes) == len(declared) + 1 and sizes[0] == 1 and not is_grey_image:
             sizes = sizes[1:]  # a batch of one, as PyTorch users write it
         if declared and len(sizes) == len(declared):
             keeping = {shape for order in LAYOUTS if (shape := from_layout(sizes, order))[0] == declared[0]}
@@ -86,13 +88,13 @@ def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, la
         raise UsageError(f"--input: {error.message}; {help}") from None
 
 
-def _numbers(size: InputSize) -> Shape:
+def _numbers(size: InputSize, most: float = math.inf) -> Shape:
     if not isinstance(size, str):
         return (size,) if isinstance(size, int) else tuple(size)
     entries = split_sizes(size) or []
     if entries[:1] == [None]:
         del entries[0]
-    if not entries or None in entries:
+    if not 0 < len(entries) <= most or None in entries:
         raise UsageError(f"--input: `{size}` is not a shape; write it like 224x224x3, or only the size, like 320")
     return tuple(entry for entry in entries if entry is not None)
 

@@ -19,7 +19,8 @@ def spatial_sizes(shape: Shape) -> Shape:
             "wrong-rank",
             "{name} needs channels and 1 to 3 spatial axes, but gets "
             + ("a flat vector of {inputs[0]}" if flat else "{inputs[0]}"),
-            "move it before the layer that flattens, or `reshape` the vector into a volume first"
+            "move it before the layer that flattens, or `reshape` the vector first; "
+            "an input needs its channels, as in `28x28x1` or `1000x1`"
             if flat
             else "`reshape` the input to at most four axes first",
         )

@@ -17,7 +17,7 @@ TYPES = {
     "conv_transpose": "convolution_transpose transposed_conv transpose_conv deconv deconvolution lazy_conv_transpose",
     "locally_connected": "local",
     "dense": "linear lazy_linear",
-    "fc": "fully_connected",
+    "fc": "fully_connected inner_product",
     "embedding": "embed",
     "maxpool": "max_pooling",
     "avgpool": "avg_pooling average_pool average_pooling mean_pool",
@@ -53,16 +53,16 @@ TYPES = {
 
 # Each applies to the types that have that argument.
 ARGUMENTS = {
-    "filters": "K out_channels num_filters n_filters output_channels",
+    "filters": "K out_channels num_filters n_filters output_channels num_output num_outputs feature_maps",
     "kernel": "F kernel_size kernel_shape filter_size pool_size window window_size ksize",
     "stride": "S s strides",
-    "padding": "P p pad",
+    "padding": "P p pad zero_padding",
     "dilation": "dilation_rate dilations",
     "groups": "group num_groups",
-    "bias": "use_bias",
+    "bias": "use_bias bias_term",
     "multiplier": "depth_multiplier",
     "in_channels": "input_channels num_features num_channels",
-    "units": "K out_features num_units neurons output_dim output_size size",
+    "units": "K out_features num_units neurons nodes num_output num_outputs output_dim output_size size",
     "in_features": "input_dim input_features",
     "vocabulary": "vocab_size vocabulary_size num_embeddings input_dim",
     "size": "output_size embedding_dim output_dim",
@@ -89,7 +89,6 @@ ARGUMENTS_BY_TYPE = {
     "maxpool": {"kernel": "size"},
     "avgpool": {"kernel": "size"},
     "upsample": {"scale": "scale_factor factor"},
-    "layernorm": {"center": "bias"},
 }
 ITEM_KEY_ALIASES = {"from": "input inputs", "repeat": "repeats"}
 TOP_LEVEL = {
@@ -106,6 +105,7 @@ WORDS = TYPES | {
     "zeros": "zero constant",
     "edge": "replicate",
     "mean": "avg average",
+    "add": "sum",
     "channels_first": "nchw chw",
     "channels_last": "nhwc hwc",
     "float32": "fp32 f32 float",
@@ -121,7 +121,7 @@ HARMLESS_BY_TYPE = {
     "conv_transpose": "padding_mode",
     "locally_connected": "implementation",
     "avgpool": "divisor_override",
-    "embedding": "padding_idx mask_zero max_norm norm_type scale_grad_by_freq sparse",
+    "embedding": "padding_idx mask_zero max_norm norm_type scale_grad_by_freq sparse input_length",
     "batchnorm": "synchronized",
     "dropout": "noise_shape",
     "softplus": "beta threshold",
@@ -134,10 +134,10 @@ FOREIGN_BY_TYPE = {
     "flatten": "start_dim end_dim",
     "maxpool": "return_indices",
     "adaptive_maxpool": "return_indices",
-    "batchnorm": "axis",
-    "groupnorm": "axis",
-    "instancenorm": "axis",
-    "layernorm": "normalized_shape",
+    "batchnorm": "axis bias",
+    "groupnorm": "axis bias",
+    "instancenorm": "axis bias",
+    "layernorm": "normalized_shape bias",
     "prelu": "num_parameters shared_axes",
     "relu": "max_value negative_slope",
 }
@@ -157,15 +157,20 @@ _KERAS_POOL = Dialect((("kernel", 2),))
 _KERAS_TRANSPOSE = Dialect((("padding", "valid"),), quirk="keras_output_padding")
 _BY_SIZE = ""  # PyTorch's first argument is the size, and ours is the scale
 
-# `#` stands for the rank.
+# `#` stands for the rank. A name after `keras.` or `nn.` applies only where the spelling shows that framework.
 DIALECTS = {
     "maxpooling#": _KERAS_POOL,
     "averagepooling#": _KERAS_POOL,
+    "keras.maxpool#": _KERAS_POOL,
+    "keras.avgpool#": _KERAS_POOL,
+    "adaptiveavgpool#": Dialect(quirk="pytorch_open_sizes"),
+    "adaptivemaxpool#": Dialect(quirk="pytorch_open_sizes"),
     "conv#transpose": _KERAS_TRANSPOSE,
     "convolution#transpose": _KERAS_TRANSPOSE,
     "upsampling#": Dialect((("scale", 2),), (("size", "scale"),)),
     "upsamplingnearest#": Dialect(short_form=_BY_SIZE),
     "upsamplingbilinear#": Dialect((("mode", "linear"), ("align_corners", True)), short_form=_BY_SIZE),
+    "nn.upsample": Dialect(short_form=_BY_SIZE),
     "resize": Dialect(short_form="size"),
     "interpolate": Dialect(short_form=_BY_SIZE),
     "zeropadding#": Dialect((("amount", 1),)),
@@ -174,11 +179,15 @@ DIALECTS = {
     "reflectionpad#": Dialect((("mode", "reflect"),), quirk="pytorch_pad_order"),
     "replicationpad#": Dialect((("mode", "edge"),), quirk="pytorch_pad_order"),
     "circularpad#": Dialect((("mode", "circular"),), quirk="pytorch_pad_order"),
+    "keras.batchnormalization": Dialect(quirk="keras_channel_axis"),
+    "keras.groupnormalization": Dialect((("groups", 32),), quirk="keras_channel_axis"),
     "groupnormalization": Dialect((("groups", 32),)),
+    "lazyinstancenorm#": Dialect((("affine", True), ("track_running_stats", True))),
     "instancenormalization": Dialect((("affine", True),)),
     "layernormalization": Dialect(quirk="keras_last_axis"),
     "concatenate": Dialect(quirk="keras_last_axis"),
     "hardtanh": Dialect((("min", -1), ("max", 1))),
+    "view": Dialect(quirk="pytorch_batch_size"),
     "flatten": Dialect(short_form="start_dim"),
 }
 
@@ -189,7 +198,7 @@ class Spelling(NamedTuple):
     dialect: Dialect = Dialect()
 
 
-MODULE_PREFIX = r"^(?:(?:torch|tf|tensorflow|keras|nn|layers)\.)+"
+_MODULE_PREFIX = r"^(?:(?:torch|tf|tensorflow|keras|nn|layers|functional|F)\.)+"
 _TYPE_SPELLINGS = spellings([*ITEM_LAYERS, *STRUCTURES], TYPES)
 AXIS_SPELLINGS = spellings(ALL_AXES, AXES)
 ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
@@ -199,12 +208,20 @@ ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
 def read_type(text: str) -> Spelling | None:
     if text in ITEM_LAYERS and text not in DIALECTS:
         return Spelling(text)
-    name = plain(re.sub(MODULE_PREFIX, "", text))
+    name = plain(re.sub(_MODULE_PREFIX, "", text))
     rank = re.search("([123])d", name)
     pattern = name.replace(rank[0], "#", 1) if rank else name
     if (type_name := _TYPE_SPELLINGS.get(pattern.replace("#", "") if rank else name)) is None:
         return None
-    return Spelling(type_name, int(rank[1]) if rank else None, DIALECTS.get(pattern, Dialect()))
+    dialect = DIALECTS.get(_framework(text) + pattern) or DIALECTS.get(pattern) or Dialect()
+    return Spelling(type_name, int(rank[1]) if rank else None, dialect)
+
+
+def _framework(text: str) -> str:
+    if "nn." in text:
+        return "nn."
+    is_keras = "keras." in text or "layers." in text or text.endswith(("1D", "2D", "3D", "Normalization"))
+    return "keras." if is_keras else ""
 
 
 def argument_names(type_name: str) -> list[str]:
@@ -232,4 +249,4 @@ def is_harmless(key: str, type_name: str) -> bool:
 
 @lru_cache(maxsize=256)
 def read_word(word: str, choices: tuple[str, ...]) -> str | None:
-    return word if word in choices else spellings(choices, WORDS | AXES).get(plain(word))
+    return word if word in choices else spellings(choices, WORDS | AXES).get(plain(re.sub(_MODULE_PREFIX, "", word)))

@@ -8,19 +8,42 @@ from typing import Any
 from cnncalc.diagnostics import Fault
 from cnncalc.layers import Clip, Layer, LeakyRelu, Relu6
 from cnncalc.layers.arguments import Argument
-from cnncalc.shape import AXIS_NAMES, DTYPE_BYTES, LAYOUTS, Shape, format_sizes, to_layout
+from cnncalc.shape import AXIS_NAMES, DTYPE_BYTES, LAYOUTS, Shape, format_sizes, from_layout, to_layout
 from cnncalc.spec.aliases import read_word
-from cnncalc.spec.expressions import show
-from cnncalc.spec.scope import FileState
-from cnncalc.spec.typed import Field, file_layout, read_axis
+from cnncalc.spec.declarations import ITEM_LAYERS
+from cnncalc.spec.faults import Unknown
+from cnncalc.spec.items import Item
+from cnncalc.spec.literals import listed, show
+from cnncalc.spec.scope import Scope
+from cnncalc.spec.typed import Field, read_axis
 from cnncalc.window import span_of
+
+
+def translate(item: Item, values: dict[str, Any], scope: Scope, shape: Shape) -> tuple[type[Layer], bool]:
+    """Rewrites `values` in our terms. Returns the layer they are for, and whether sizes that arrive decided them."""
+    if not shape and ITEM_LAYERS[item.spelling.type].input_count[0]:
+        raise Unknown
+    draft = Draft(ITEM_LAYERS[item.spelling.type], values, shape, scope)
+    for name, value in draft.foreign.items():
+        try:
+            if value != "none":
+                FOREIGN[name](draft, value)
+        except Fault as fault:
+            raise fault.at(item.arguments[name].position) from None
+    if quirk := item.spelling.dialect.quirk:
+        QUIRKS[quirk](draft)
+    return draft.layer, draft.depends_on_size
 
 
 class Draft:
     """A layer in the making, whose `values` are not yet converted."""
 
-    def __init__(self, layer: type[Layer], values: dict[str, Any], shape: Shape, file: FileState, dtype: str) -> None:
-        self.layer, self.values, self.shape, self.file, self.dtype = layer, values, shape, file, dtype
+    def __init__(self, layer: type[Layer], values: dict[str, Any], shape: Shape, scope: Scope) -> None:
+        self.layer, self.values, self.shape = layer, values, shape
+        self.file, self.dtype = scope.file, scope.build.dtype
+        foreign = [name for name in values if name not in layer.arguments and name != "activation"]
+        self.foreign = {name: values.pop(name) for name in foreign}
+        self.depends_on_size = bool(foreign)
 
     def axis(self, value: Any) -> int:
         return read_axis(value, Field("axis", Argument("axis", ""), self.file, len(self.shape)))
@@ -50,10 +73,11 @@ def _end_dim(draft: Draft, value: Any) -> None:
 
 def _data_format(draft: Draft, value: Any) -> None:
     layout = read_word(str(value), LAYOUTS)
-    if layout is None or draft.file.layout not in (None, layout):
-        raise _refuse(
-            "data_format", value, f"this file's shapes are {draft.file.layout}; all its layers have one layout"
-        )
+    if layout is None:
+        raise _refuse("data_format", value, f"write {' or '.join(LAYOUTS)}")
+    if draft.file.layout not in (None, layout):
+        help = f"this file's shapes are {draft.file.layout}; all its layers have one layout"
+        raise _refuse("data_format", value, help)
 
 
 def _dtype(draft: Draft, value: Any) -> None:
@@ -62,13 +86,21 @@ def _dtype(draft: Draft, value: Any) -> None:
 
 
 def _channel_axis(draft: Draft, value: Any) -> None:
-    if [draft.axis(entry) for entry in _listed(value)] != [0]:
+    if [draft.axis(entry) for entry in listed(value)] != [0]:
         raise _refuse("axis", value, "this layer normalises each channel; write `axis: channels`, or `permute` first")
 
 
+def _bias(draft: Draft, value: Any) -> None:
+    """In PyTorch it can only take the shift away: without `affine` there is none."""
+    if not isinstance(value, bool):
+        raise _refuse("bias", value, "give true or false")
+    if not value:
+        draft.values["center"] = False
+
+
 def _normalized_shape(draft: Draft, value: Any) -> None:
-    sizes = _listed(value)
-    axes = to_layout(tuple(range(len(draft.shape))), file_layout(draft.file))[-len(sizes) :]
+    sizes = listed(value)
+    axes = to_layout(tuple(range(len(draft.shape))), draft.file.value_order)[-len(sizes) :]
     if tuple(draft.shape[axis] for axis in axes) != sizes:
         last = format_sizes(draft.shape[axis] for axis in axes)
         message = f"`normalized_shape` is {show(value)}, but it stands for the last axes, which are {last}"
@@ -84,7 +116,7 @@ def _num_parameters(draft: Draft, value: Any) -> None:
 
 
 def _shared_axes(draft: Draft, value: Any) -> None:
-    shared = {draft.axis(entry) for entry in _listed(value)}
+    shared = {draft.axis(entry) for entry in listed(value)}
     if own := [axis for axis in range(len(draft.shape)) if axis not in shared]:
         draft.values["axes"] = draft.name_axes(own)
     else:
@@ -112,6 +144,7 @@ FOREIGN: dict[str, Callable[[Draft, Any], None]] = {
     "data_format": _data_format,
     "dtype": _dtype,
     "axis": _channel_axis,
+    "bias": _bias,
     "normalized_shape": _normalized_shape,
     "num_parameters": _num_parameters,
     "shared_axes": _shared_axes,
@@ -128,12 +161,28 @@ def pytorch_pad_order(draft: Draft) -> None:
         draft.values["amount"] = ((0, 0),) * (len(draft.shape) - 1 - len(pairs)) + tuple(reversed(pairs))
 
 
+def pytorch_open_sizes(draft: Draft) -> None:
+    """An output size of None keeps that axis as it is."""
+    sizes = draft.values.get("size")
+    if isinstance(sizes, tuple) and None in sizes and len(sizes) == len(draft.shape) - 1:
+        axes = zip(draft.shape[1:], sizes, strict=True)
+        draft.values["size"] = tuple(old if new is None else new for old, new in axes)
+        draft.depends_on_size = True
+
+
+def pytorch_batch_size(draft: Draft) -> None:
+    """In `view(-1, 320)`, the -1 is the batch."""
+    sizes = to_layout(draft.values.get("shape", ()), draft.file.layout)
+    if len(sizes) > 1 and sizes[0] == -1:
+        draft.values["shape"] = from_layout(sizes[1:], draft.file.layout)
+
+
 def keras_output_padding(draft: Draft) -> None:
     """Once Keras is given an `output_padding`, even 0, its padding words stand for fixed numbers."""
     word = draft.values["padding"]
     if "output_padding" not in draft.values or not isinstance(word, str):
         return
-    kernels, dilations = (_listed(draft.values.get(name, 1)) for name in ("kernel", "dilation"))
+    kernels, dilations = (listed(draft.values.get(name, 1)) for name in ("kernel", "dilation"))
     if word.lower() == "valid":
         draft.values["padding"] = 0
     elif word.lower() == "same" and all(type(size) is int for size in (*kernels, *dilations)):
@@ -144,14 +193,22 @@ def keras_output_padding(draft: Draft) -> None:
 
 def keras_last_axis(draft: Draft) -> None:
     """Keras's default is the last axis, which is ours only with channels last."""
-    name = "axes" if "axes" in draft.layer.arguments else "axis"
-    if name not in draft.values and draft.file.layout == "channels_first" and len(draft.shape) > 1:
+    if "axis" not in draft.values and "axes" not in draft.values:
+        _check_channels_last(draft, "add `axis: channels`, or `axis: -1` for the last")
+
+
+def keras_channel_axis(draft: Draft) -> None:
+    """Keras has that default even where nothing but the channels makes sense."""
+    if "axis" not in draft.foreign:
+        _check_channels_last(draft, f"add `axis: 1`, or write `{draft.layer.type_name}`")
+
+
+def _check_channels_last(draft: Draft, help: str) -> None:
+    if draft.file.layout == "channels_first" and len(draft.shape) > 1:
         message = "under this name Keras acts on the last axis, which in this file is not the channels"
-        raise Fault("ambiguous-axis", message, "add `axis: channels`, or `axis: -1` for the last")
+        raise Fault("ambiguous-axis", message, help)
 
 
-QUIRKS = {quirk.__name__: quirk for quirk in (pytorch_pad_order, keras_output_padding, keras_last_axis)}
-
-
-def _listed(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
+_PYTORCH = (pytorch_pad_order, pytorch_open_sizes, pytorch_batch_size)
+_KERAS = (keras_output_padding, keras_last_axis, keras_channel_axis)
+QUIRKS = {quirk.__name__: quirk for quirk in (*_PYTORCH, *_KERAS)}

@@ -14,10 +14,12 @@ from cnncalc.spec import slips
 from cnncalc.spec.aliases import AXIS_SPELLINGS, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
 from cnncalc.spec.declarations import BLOCK_KEYS, ITEM_KEYS, TOP_LEVEL_KEYS
 from cnncalc.spec.faults import Faults, Stop
-from cnncalc.spec.items import Block, Item, ItemReader, fields_of, mapping_of
-from cnncalc.spec.keys import Entry, all_entries, keyed, plain, spellings
+from cnncalc.spec.item_reader import ItemReader
+from cnncalc.spec.items import Block, Item
+from cnncalc.spec.keys import plain, spellings
+from cnncalc.spec.mappings import all_entries, fields_of, keyed, mapping_of
 from cnncalc.spec.naming import assign_names
-from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree, is_null, parse_tree, written
+from cnncalc.spec.tree import Entry, Mapping, Scalar, Sequence, Tree, is_null, parse_tree, written
 
 _TOP_LEVEL = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
 _BLOCK_KEYS = spellings(BLOCK_KEYS, {"args": "arguments params parameters"})
@@ -112,10 +114,13 @@ class Document:
             and any(isinstance(each, Mapping) for each in value.items)
         ):
             meant, help = "layers", "did you mean `layers`?"
+        elif plain(key.text).removeprefix("input").removeprefix("image") in ("height", "width", "channels"):
+            meant, help = "input", "give the whole shape at once, as in `input: {height: 28, width: 28, channels: 1}`"
         elif meant and meant not in self.keys:
             help = f"did you mean `{meant}`?"
         else:
-            help = f"move it under `meta:`, which is never read, or remove it; the keys are {', '.join(TOP_LEVEL_KEYS)}"
+            help = "move it under `vars:` if layers use it, or else under `meta:`, which is never read"
+            help += f"; the keys are {', '.join(TOP_LEVEL_KEYS)}"
         fault = key.fault("unknown-key", f"a spec has no key `{written(key)}`", help)
         self._faults.add(slips.punctuation(key, value) or fault)
         return meant
@@ -127,17 +132,16 @@ class Document:
         return tree.text.strip() if isinstance(tree, Scalar) else ""
 
     def _inputs(self, tree: Tree) -> dict[str, Tree | None]:
-        if not isinstance(tree, Mapping):
+        described = tree.items[0] if isinstance(tree, Sequence) and tree.items else tree
+        fields = {key.text: value for key, value in described.entries} if isinstance(described, Mapping) else {}
+        if {"name", "shape"} <= fields.keys():
+            help = f"write `inputs: {{{written(fields['name'])}: {written(fields['shape'])}}}`"
+            self._faults.add(described.fault("invalid-value", "an input's name is the key of its shape", help))
+            return {"input": None}
+        if not isinstance(tree, Mapping) or _is_named_shape(tree):
             return {"input": tree}
-        axes = [value for key, value in all_entries(tree) if len(key.text) > 1 and plain(key.text) in AXIS_SPELLINGS]
-        letters = all(key.text in AXIS_SPELLINGS for key, _ in all_entries(tree))
-        if letters or (
-            axes and all(isinstance(value, Scalar) and not re.search(r"\d\s*[x×,]\s*\d", value.text) for value in axes)
-        ):
-            return {"input": tree}
-        return {name: value for name, (_, value) in mapping_of(tree, "`inputs`", "", self._faults).items()} or {
-            "input": None
-        }
+        entries = mapping_of(tree, "`inputs`", "", self._faults)
+        return {name: shape for name, (_, shape) in entries.items()} or {"input": None}
 
     def _identifiers(self, entries: dict[str, Entry]) -> dict[str, Entry]:
         for name, (key, _) in entries.items():
@@ -186,10 +190,22 @@ class Document:
             entries: dict[str, Entry] = {name.text: (name, name) for name in tree.items if isinstance(name, Scalar)}
         else:
             entries = mapping_of(tree, "`args`", "args: {filters: required, stride: 1}", self._faults)
-        for name, (key, default) in entries.items():
+        spelled = keyed(entries.values(), lambda key, _: plain(key.text), self._faults)  # as calls are matched
+        for key, default in spelled.values():
+            name = key.text
             if not name.isidentifier() or ITEM_KEY_SPELLINGS.get(plain(name)) == plain(name):
                 help = f"use letters, digits and `_`, and none of {', '.join(ITEM_KEYS)}, which every item takes"
                 self._faults.add(key.fault("invalid-value", f"`{written(key)}` can't name an argument", help))
             else:
                 required = default is key or (isinstance(default, Scalar) and default.text == "required")
                 yield name, None if required else default
+
+
+def _is_named_shape(tree: Mapping) -> bool:
+    """Whether the mapping under `input` names the axes of one shape, rather than several inputs."""
+    entries = all_entries(tree)
+    keys = {key.text for key, _ in entries}
+    if keys <= AXIS_SPELLINGS.keys() or keys >= {"H", "W"}:
+        return True
+    sizes = [size for key, size in entries if len(key.text) > 1 and plain(key.text) in AXIS_SPELLINGS]
+    return bool(sizes) and all(isinstance(n, Scalar) and not re.search(r"\d\s*[x×,]\s*\d", n.text) for n in sizes)

@@ -3,106 +3,100 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from cnncalc.diagnostics import Fault
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Argument
 from cnncalc.shape import Shape, format_shape
 from cnncalc.spec.declarations import ACTIVATION, ITEM_LAYERS
-from cnncalc.spec.faults import Faults
+from cnncalc.spec.faults import Unknown
 from cnncalc.spec.items import Item
-from cnncalc.spec.scope import Scope, Unknown
-from cnncalc.spec.typed import Field, convert, file_layout, read_raw
+from cnncalc.spec.scope import Scope
+from cnncalc.spec.typed import Field, convert, read_raw
 
-_UNTYPED = Argument("choice", "")
+Report = Callable[[Fault], None]
 
-
-class Made(NamedTuple):
-    layer: Layer
-    activation: str | None
-    by_size: bool  # whether it might come out differently for other sizes of the same rank
+_FOREIGN = Argument("choice", "")  # read as a word, a number or a list, for `dialects.py` to make sense of
+_MOST_REMEMBERED = 256  # layers for each item
 
 
-def make_layer(
-    item: Item, scope: Scope, shape: Shape, dtype: str, faults: Faults, report: Callable[[Fault], None]
-) -> Made:
-    """`shape` is empty after a failure. Each faulty argument goes to `report`, and then Unknown is raised."""
+def make_layer(item: Item, scope: Scope, shape: Shape, report: Report) -> tuple[Layer, str | None]:
+    """The layer, and the activation that follows it. `shape` is empty after a failure.
+
+    Each faulty argument goes to `report`, and then Unknown is raised.
+    """
+    values, complete = _read_values(item, scope, report)
+    key = (*values.items(), *map(type, values.values()), len(shape), scope.file.layout)  # by type too, as True == 1
+    if complete and item.made and key in item.made:
+        return item.made[key]
+    _check_rank(item, shape, scope)
+    layer, depends_on_size = ITEM_LAYERS[item.spelling.type], False
+    if item.spelling.dialect.quirk or values.keys() - layer.arguments.keys() - {"activation"}:
+        from cnncalc.spec.dialects import translate
+
+        layer, depends_on_size = translate(item, values, scope, shape)
+    arguments = _convert_values(item, layer, values, scope, len(shape), report)
+    if not complete:
+        raise Unknown
+    _check_required(layer, arguments)
+    activation = arguments.pop("activation", None)
+    made = layer(**arguments), activation
+    if depends_on_size:
+        scope.build.depends_on_size = True
+    elif len(item.made or ()) < _MOST_REMEMBERED:
+        item.made = (item.made or {}) | {key: made}
+    return made
+
+
+def _read_values(item: Item, scope: Scope, report: Report) -> tuple[dict[str, Any], bool]:
+    """The values that could be read, and whether that is all of them."""
     declared = ITEM_LAYERS[item.spelling.type].arguments
     values = dict(item.spelling.dialect.defaults)
     complete = not item.broken
     for name, tree in item.arguments.items():
         try:
-            if name != "like" and (value := read_raw(tree, declared.get(name, _UNTYPED), scope, faults)) is not None:
+            if name != "like" and (value := read_raw(tree, declared.get(name, _FOREIGN), scope)) is not None:
                 values[name] = value
-        except (Fault, Unknown) as fault:
+        except Fault as fault:
             complete = False
-            if isinstance(fault, Fault):
-                report(fault)
-    key = (*values.items(), *map(type, values.values()), len(shape), scope.file.layout)
-    if item.layers and complete and key in item.layers:
-        made: Made = item.layers[key]
-        return made
-    made = _make(item, values, scope, shape, dtype, report, complete)
-    if not made.by_size and len(item.layers or ()) < 256:
-        item.layers = (item.layers or {}) | {key: made}
-    return made
+            report(_about_activation(fault) if name == "activation" else fault)
+        except Unknown:
+            complete = False
+    return values, complete
 
 
-def _make(
-    item: Item,
-    values: dict[str, Any],
-    scope: Scope,
-    shape: Shape,
-    dtype: str,
-    report: Callable[[Fault], None],
-    complete: bool,
-) -> Made:
-    layer = ITEM_LAYERS[item.spelling.type]
-    _check_rank(item, shape, scope)
-    foreign = {name: values.pop(name) for name in list(values) if name not in layer.arguments and name != "activation"}
-    if shape and (foreign or item.spelling.dialect.quirk):
-        layer = _apply_dialect(item, foreign, values, scope, shape, dtype)
-    elif foreign or item.spelling.dialect.quirk:
-        raise Unknown
-    arguments = {"layout": file_layout(scope.file)} if "layout" in layer.arguments else {}
+def _about_activation(fault: Fault) -> Fault:
+    help = "give a name such as `relu`; one with arguments is an item of its own, as in `- leaky_relu: 0.2`"
+    return Fault(fault.rule, fault.message, help, fault.position)
+
+
+def _convert_values(
+    item: Item, layer: type[Layer], values: dict[str, Any], scope: Scope, rank: int, report: Report
+) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"layout": scope.file.value_order} if "layout" in layer.arguments else {}
+    complete = True
     for name, value in values.items():
         declared = layer.arguments.get(name, ACTIVATION)
+        if value == "none" and "none" not in declared.choices:
+            continue
         try:
-            if value != "none" or "none" in declared.choices:
-                arguments[name] = convert(
-                    value, Field(name, declared, scope.file, len(shape)), item.arguments.get(name), scope
-                )
-        except (Fault, Unknown) as fault:
+            arguments[name] = convert(value, Field(name, declared, scope.file, rank), item.arguments.get(name), scope)
+        except Fault as fault:
             complete = False
-            if isinstance(fault, Fault):
-                report(fault)
+            report(fault)
+        except Unknown:
+            complete = False
     if not complete:
         raise Unknown
+    return arguments
+
+
+def _check_required(layer: type[Layer], arguments: dict[str, Any]) -> None:
     for name, declared in layer.arguments.items():
         if declared.required and name not in arguments:
-            raise Fault(
-                "missing-argument", f"`{name}` comes out as None, but {layer.type_name} needs it", "give it a value"
-            )
-    activation = arguments.pop("activation", None)
-    return Made(layer(**arguments), activation, bool(foreign))
-
-
-def _apply_dialect(
-    item: Item, foreign: dict[str, Any], values: dict[str, Any], scope: Scope, shape: Shape, dtype: str
-) -> type[Layer]:
-    from cnncalc.spec.dialects import FOREIGN, QUIRKS, Draft
-
-    draft = Draft(ITEM_LAYERS[item.spelling.type], values, shape, scope.file, dtype)
-    for name, value in foreign.items():
-        try:
-            FOREIGN[name](draft, value)
-        except Fault as fault:
-            fault.position = item.arguments[name].position
-            raise
-    if quirk := item.spelling.dialect.quirk:
-        QUIRKS[quirk](draft)
-    return draft.layer
+            message = f"`{name}` comes out as None, but {layer.type_name} needs it"
+            raise Fault("missing-argument", message, "give it a value")
 
 
 def _check_rank(item: Item, shape: Shape, scope: Scope) -> None:

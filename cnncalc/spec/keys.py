@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
-
-from cnncalc.spec.faults import Faults
-from cnncalc.spec.tree import Mapping, Scalar, Tree, written
-
-Entry = tuple[Scalar, Tree]
 
 
 @lru_cache(maxsize=4096)
@@ -22,39 +17,6 @@ def spellings(names: Iterable[str], aliases: dict[str, str] | None = None) -> di
     table = {plain(name): name for name in names}
     for name, others in (aliases or {}).items():
         if plain(name) in table:
-            table = dict.fromkeys(map(plain, others.split()), name) | table
+            for other in others.split():
+                table.setdefault(plain(other), name)
     return table
-
-
-def all_entries(mapping: Mapping, identify: Callable[[str], object] = plain) -> list[Entry]:
-    """The entries as written, then those from `<<` that they don't override."""
-    if not mapping.merged:
-        return mapping.entries
-    entries: list[Entry] = []
-    present: set[object] = set()
-    for source in (mapping, *mapping.merged):
-        entries += [entry for entry in source.entries if identify(entry[0].text) not in present]
-        present.update(identify(key.text) for key, _ in source.entries)
-    return entries
-
-
-def keyed(entries: Iterable[Entry], name_of: Callable[[Scalar, Tree], str | None], faults: Faults) -> dict[str, Entry]:
-    """Entries by the name that `name_of` gives them, with duplicates reported. None leaves an entry out."""
-    found: dict[str, Entry] = {}
-    for key, value in entries:
-        if (name := name_of(key, value)) is None:
-            continue
-        if name in found:
-            first, first_value = found[name]
-            spelled = "" if first.text == key.text else f" as `{written(first)}`"
-            message = f"`{written(key)}` is given twice: first{spelled} on line {first.line}"
-            help = f"keep one of `{written(first_value, 1)}` and `{written(value, 1)}`"
-            faults.add(key.fault("duplicate-key", message, help))
-        else:
-            found[name] = key, value
-    return found
-
-
-def named(mapping: Mapping, faults: Faults) -> dict[str, Entry]:
-    """For a mapping whose keys are the user's own names."""
-    return keyed(all_entries(mapping, str), lambda key, _: key.text, faults)

@@ -14,9 +14,15 @@ from cnncalc.spec.tree import Scalar, written
 _NEED_A_PATH = frozenset(("name", "repeat", "for", "share"))
 
 
+Member = tuple[Item, bool]  # True where it stands for the item's merge
+
+
 def assign_names(items: list[Item], reserved: Collection[str], faults: Faults, given_names: set[str]) -> None:
     """Name the items of one scope, and of those inside it. `given_names` collects the names that the file gives."""
-    members = list(_members(items))
+    _name_scope(list(_members(items)), reserved, faults, given_names)
+
+
+def _name_scope(members: list[Member], reserved: Collection[str], faults: Faults, given_names: set[str]) -> None:
     taken: dict[str, int] = {}
     for item, is_merge in members:
         if not is_merge and (tree := item.keys.get("name")):
@@ -24,10 +30,10 @@ def assign_names(items: list[Item], reserved: Collection[str], faults: Faults, g
             if not name or not name.isprintable():
                 faults.add(tree.fault("invalid-value", f"`{written(tree)}` can't be a name", "use one line of text"))
             elif name in taken or name in reserved or name == "previous":
-                owner = f"the item on line {taken[name]}" if name in taken else "an input"
-                faults.add(
-                    tree.fault("duplicate-name", f"`{written(tree)}` already means {owner}", "choose another name")
-                )
+                owner = "an input" if name in reserved else "the item before"
+                owner = f"the item on line {taken[name]}" if name in taken else owner
+                message = f"`{written(tree)}` already means {owner}"
+                faults.add(tree.fault("duplicate-name", message, "choose another name"))
             else:
                 item.name, taken[name] = name, tree.line
     given_names.update(taken)
@@ -46,22 +52,23 @@ def assign_names(items: list[Item], reserved: Collection[str], faults: Faults, g
             item.merge_name = next_name(_merge_stem(item))
             continue
         item.name = item.name or next_name(item.spelling.type)
-        if item.bodies and item.spelling.type != "include":
-            inner = Item(item.position, item.spelling)
-            inner.arguments, inner.bodies = item.arguments, item.bodies
-            assign_names([inner], reserved, faults, given_names)
-            item.merge_name = inner.merge_name
+        if item.bodies:
+            _name_scope(list(_contents(item)), reserved, faults, given_names)
 
 
-def _members(items: list[Item]) -> Iterator[tuple[Item, bool]]:
-    """The items named in this scope. A structure with no path of its own gives its contents and then its merge."""
+def _members(items: list[Item]) -> Iterator[Member]:
+    """The items named in one scope, where a structure with no path of its own gives way to its contents."""
     for item in items:
-        if item.bodies and item.spelling.type != "include" and not _NEED_A_PATH & item.keys.keys():
-            for body in item.bodies:
-                yield from _members(body)
-            yield item, True
+        if item.bodies and not _NEED_A_PATH & item.keys.keys():
+            yield from _contents(item)
         else:
             yield item, False
+
+
+def _contents(structure: Item) -> Iterator[Member]:
+    for body in structure.bodies:
+        yield from _members(body)
+    yield structure, True
 
 
 def _merge_stem(item: Item) -> str:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from cnncalc.diagnostics import Fault, closest, suggest
 from cnncalc.shape import Layout
-
-Sources = tuple[str, ...]
-
-
-class Unknown(Exception):
-    """A value depends on something that failed. That has been reported, so this is not."""
+from cnncalc.spec.faults import Unknown
+from cnncalc.spec.literals import count_entries
+from cnncalc.spec.state import BuildState, Sources
 
 
 class Target(NamedTuple):
@@ -31,20 +27,32 @@ class Word(str):
 class FileState:
     """What holds for all items of one file during one build."""
 
-    def __init__(self, layout: Layout | None, variables: dict[str, Any], given_names: set[str]) -> None:
-        self.layout, self.layout_declared = layout, layout is not None
-        self.variables, self.given_names = variables, given_names
+    def __init__(self, given_names: set[str]) -> None:
+        self.layout: Layout | None = None
+        self.layout_declared = False  # or else it is what a shape has shown
+        self.variables: dict[str, Any] = {}
+        self.given_names = given_names
+
+    @property
+    def value_order(self) -> Layout:
+        """The order in which `flatten`, `reshape` and `matmul` take values."""
+        return self.layout or "channels_first"
 
 
 class Scope(NamedTuple):
     file: FileState
-    outputs: dict[str, Sources]  # of every item so far, by its full path
-    channels_of: Callable[[Sources], int]
+    build: BuildState
     local: dict[str, Any]  # block arguments and loop variables
     inputs: dict[str, Sources]  # the names that stand for the block's or the file's input
     prefixes: tuple[str, ...] = ("",)  # the paths to look for a layer under, innermost first
     previous: Sources = ()
     arriving: Sources = ()  # what the current item reads
+    in_repeat: bool = False  # then `index` is that of the `repeat`, even under a `for`
+
+    def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> Scope:
+        if len(self.local) > 16:
+            self.build.spend(len(self.local) // 16)
+        return self._replace(local=self.local | variables, in_repeat=in_repeat)
 
     def is_variable(self, name: str) -> bool:
         return name in self.local or name in self.file.variables or name == "in_channels"
@@ -52,42 +60,51 @@ class Scope(NamedTuple):
     def variable(self, name: str) -> Any:
         values = self.local if name in self.local else self.file.variables
         if name in values:
-            if values[name] is Unknown:
+            value = values[name]
+            if value is Unknown:
                 raise Unknown
-            return values[name]
+            if type(value) is tuple:
+                self.build.spend(count_entries(value) // 4)
+            return value
         if name == "in_channels" and self.arriving:
-            return self.channels_of(self.arriving)
+            return self.build.channels_of(self.arriving)
         raise self.unknown_variable(name)
 
-    def unknown_variable(self, name: str) -> Fault:
+    def unknown_variable(self, name: str, otherwise: str = "") -> Fault:
+        """`otherwise` is the advice for when no variable was meant."""
+
         def help() -> str:
             if name == "index":
                 return "`index` exists under `repeat` and `for`; a block sees it only if it is passed as an argument"
             if name == "in_channels":
                 return "`in_channels` exists only in an item that something arrives at"
             match = closest(name, [*self.local, *self.file.variables, "in_channels"][-500:])
-            return f"did you mean `{match}`?" if match else f"define it under `vars`; a word needs quotes: '{name}'"
+            advice = otherwise or f"put it in quotes if it is a word: '{name}'"
+            return f"did you mean `{match}`?" if match else f"define it under `vars`, or {advice}"
 
         return Fault("unknown-variable", f"there is no variable `{name}` here", help)
 
     def find(self, name: str) -> Target | None:
         if name == "previous":
             return Target(self.previous[0], self.previous) if self.previous else None
-        if name in self.inputs:
-            return Target(name, self.inputs[name])
+        outputs = self.build.outputs
+        if name in self.inputs:  # a layer inside a block hides a model's named input, but nothing hides `input`
+            hiding = () if name == "input" else self.prefixes[:-1]
+            if not any(prefix + name in outputs for prefix in hiding):
+                return Target(name, self.inputs[name])
         for prefix in self.prefixes:
-            if (path := prefix + name) in self.outputs:
-                return Target(path, self.outputs[path])
+            if (path := prefix + name) in outputs:
+                return Target(path, outputs[path])
         return None
 
     def unknown_layer(self, name: str) -> Fault:
         def help() -> str:
-            inside = next((path for path in reversed(self.outputs) if path.endswith(f".{name}")), None)
+            inside = next((path for path in reversed(self.build.outputs) if path.endswith(f".{name}")), None)
             if inside:
                 return f"it is inside another item; write its path, `{inside}`"
             if name in self.file.given_names:
-                return f"`{name}` comes later; layers run in the order listed, so move it up"
-            paths = list(self.outputs)[-500:]
+                return f"`{name}` comes later, or is inside an item that was skipped; layers run in the order listed"
+            paths = list(self.build.outputs)[-500:]
             visible = [
                 path.removeprefix(prefix) for prefix in self.prefixes for path in paths if path.startswith(prefix)
             ]

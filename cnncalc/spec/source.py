@@ -12,11 +12,12 @@ from cnncalc.overrides import Overrides, resolve_inputs
 from cnncalc.shape import Layout, Shape
 from cnncalc.spec import values
 from cnncalc.spec.document import Document
-from cnncalc.spec.expansion import Expansion, Place
-from cnncalc.spec.faults import Faults, Stop
+from cnncalc.spec.expansion import Expansion
+from cnncalc.spec.faults import Stop
 from cnncalc.spec.includes import Includes
-from cnncalc.spec.scope import Sources
+from cnncalc.spec.place import Place
 from cnncalc.spec.settings import Settings, read_expectations, typed_changes
+from cnncalc.spec.state import BuildState, Sources
 from cnncalc.spec.usage import unused_variables
 
 
@@ -82,15 +83,14 @@ class SpecSource:
 
     def _expanded(self, overrides: Overrides) -> Graph:
         document = self.document
-        builder, faults = Builder(document.name, self.path, Overrides()), Faults(self.path)
-        expansion = Expansion(builder, faults, self._includes)
+        build = BuildState(Builder(document.name, self.path, Overrides()))
         try:
-            graph, reusable = self._expand(expansion, overrides)
+            graph, reusable = self._expand(build, overrides)
+            found = build.faults.in_layers(build.builder.needs)
         except Stop:
             graph, reusable = Builder(document.name, self.path, Overrides()).finish([]), None
-        # Faults in what `until` has cut off don't count.
-        found = [each for each in faults.diagnostics if each.layer is None or each.layer in builder.needs]
-        read = [each for source in (document, *expansion.included) for each in source.diagnostics]
+            found = build.faults.diagnostics
+        read = [each for diagnostics in (document.diagnostics, *build.faulty_files.values()) for each in diagnostics]
         graph = graph._replace(
             diagnostics=_in_order([*dict.fromkeys(read), *found, *graph.diagnostics], self.path),
             description=document.description,
@@ -98,15 +98,15 @@ class SpecSource:
             ignore_entries=document.reader.ignore_entries,
             unused_variables={} if read else self._unused_variables,
         )
-        if reusable and graph.complete and not expansion.by_size:
+        if reusable and graph.complete and not build.depends_on_size:
             self._last = reusable._replace(graph=graph)
         return graph
 
-    def _expand(self, expansion: Expansion, overrides: Overrides) -> tuple[Graph, _Expanded]:
-        document, builder, faults = self.document, expansion.builder, expansion.faults
+    def _expand(self, build: BuildState, overrides: Overrides) -> tuple[Graph, _Expanded]:
+        document, builder = self.document, build.builder
         if not document.keys:
             raise Stop
-        settings = Settings(document, faults, expansion.outputs, expansion.channels_of)
+        settings = Settings(document, build)
         settings.define_variables(typed_changes(document, overrides.variables))
         file = settings.scope.file
         written = settings.inputs()
@@ -114,34 +114,38 @@ class SpecSource:
         input_layout = builder.layout = file.layout
         inputs = self._inputs(declared, input_layout, overrides) if declared == written else declared
         for name in written:
-            builder.add_input(name, inputs[name]) if name in inputs else builder.add_unknown(name, ())
-        batch, expansion.dtype = settings.setting("batch"), settings.setting("dtype")
+            if name in inputs:
+                builder.add_input(name, inputs[name])
+            else:
+                builder.add_unknown(name, ())
+        batch, build.dtype = settings.setting("batch"), settings.setting("dtype")
 
         scope = settings.scope._replace(inputs={name: (name,) for name in written})
-        ends = expansion.items(document.items, scope, tuple(written) if len(written) == 1 else (), Place(NO_ORIGIN))
+        first = tuple(written) if len(written) == 1 else ()
+        ends = Expansion(build, self._includes).items(document.items, scope, first, Place(NO_ORIGIN))
         scope = scope._replace(previous=ends)
         if "outputs" in document.keys:
             ends = settings.attempt(values.sources, document.keys["outputs"], scope) or ends
         if "expect" in document.keys and ends:
-            expansion.expectations += read_expectations(
-                document.keys["expect"], scope, faults, NO_ORIGIN, document.name, ends[0], None
+            build.expectations += read_expectations(
+                document.keys["expect"], scope, NO_ORIGIN, document.name, ends[0], None
             )
         if overrides.until is not None:
-            ends = self._until(overrides.until, expansion) or ends
+            ends = self._until(overrides.until, build) or ends
         builder.layout = file.layout
         as_written = inputs == declared and not settings.changed and overrides.until is None
-        graph = builder.finish(ends, batch, expansion.dtype)._replace(
+        graph = builder.finish(ends, batch, build.dtype)._replace(
             variables=file.variables,
-            expectations=expansion.expectations if as_written else (),
+            expectations=build.expectations if as_written else (),
             budgets=list(settings.budgets()),
         )
         return graph, _Expanded(
-            graph, dict(overrides.variables), overrides.until, declared, input_layout, expansion.channels_read
+            graph, dict(overrides.variables), overrides.until, declared, input_layout, build.channels_read
         )
 
-    def _until(self, name: str, expansion: Expansion) -> Sources | None:
-        builder = expansion.builder
-        ends = expansion.outputs.get(name) or ((last,) if (last := builder.find(name)) else None)
+    def _until(self, name: str, build: BuildState) -> Sources | None:
+        builder = build.builder
+        ends = build.outputs.get(name) or ((last,) if (last := builder.find(name)) else None)
         if ends:
             builder.cut(ends[0])
         elif len(builder.shapes) == len(builder.needs) and not self.document.diagnostics:

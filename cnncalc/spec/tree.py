@@ -43,8 +43,11 @@ class Sequence(Tree):
 
 class Mapping(Tree):
     __slots__ = ("entries", "merged")
-    entries: list[tuple[Scalar, Tree]]  # as written, duplicates included
+    entries: list[Entry]  # as written, duplicates included
     merged: list[Mapping]  # from `<<`, the strongest first
+
+
+Entry = tuple[Scalar, Tree]
 
 
 def is_null(tree: Tree | None) -> bool:

@@ -5,25 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
-from cnncalc.diagnostics import Fault, suggest
+from cnncalc.diagnostics import Fault, closest, suggest
 from cnncalc.layers.arguments import Argument, Padding
-from cnncalc.notation import named_shape, read_bare_shape
+from cnncalc.notation import THOUSANDS
 from cnncalc.quantities import parse_quantity
-from cnncalc.shape import AXIS_NAMES, MAX_SIZE, Layout, Shape, from_layout, to_layout
-from cnncalc.spec import slips
-from cnncalc.spec.aliases import AXIS_SPELLINGS, read_word
+from cnncalc.shape import AXIS_NAMES, Shape, from_layout, to_layout
+from cnncalc.spec.aliases import read_type, read_word
 from cnncalc.spec.declarations import ALL_AXES
-from cnncalc.spec.expressions import as_list, is_number, show
-from cnncalc.spec.faults import Faults
-from cnncalc.spec.items import fields_of
-from cnncalc.spec.scope import FileState, Scope, Unknown
-from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree
+from cnncalc.spec.faults import Unknown
+from cnncalc.spec.literals import as_list, is_number, listed, show
+from cnncalc.spec.scope import FileState, Scope
+from cnncalc.spec.shapes import read_shape
+from cnncalc.spec.tree import Scalar, Sequence, Tree
 from cnncalc.spec.values import evaluate, evaluate_word
-
-_THOUSANDS = r"[1-9]\d{0,2}(,\d{3})+"
 
 
 class _Mistyped(Exception):
@@ -37,24 +33,15 @@ class Field:
         self.name, self.declared, self.file, self.rank = name, declared, file, rank
 
 
-def read_raw(tree: Tree, declared: Argument, scope: Scope, faults: Faults) -> Any:
+def read_raw(tree: Tree, declared: Argument, scope: Scope) -> Any:
     """The value before conversion, read as far as its field's kind decides how."""
-    if declared.kind == "shape":
-        return (
-            None
-            if isinstance(tree, Scalar) and evaluate(tree, scope) is None
-            else read_shape(tree, scope, faults, open_sizes=True)
-        )
     if declared.kind in ("choice", "axis", "axes", "order"):
         return _words(tree, declared.choices or ALL_AXES, scope)
+    if declared.kind == "shape" and not (isinstance(tree, Scalar) and evaluate(tree, scope) is None):
+        return read_shape(tree, scope, open_sizes=True)
     value = evaluate(tree, scope)
-    if (
-        declared.kind == "count"
-        and isinstance(value, tuple)
-        and isinstance(tree, Scalar)
-        and re.fullmatch(_THOUSANDS, tree.text)
-    ):
-        return int(tree.text.replace(",", ""))
+    if declared.kind == "count" and type(value) is tuple and isinstance(tree, Scalar):
+        return int(tree.text.replace(",", "")) if re.fullmatch(THOUSANDS, tree.text) else value
     return value
 
 
@@ -72,47 +59,45 @@ def convert(value: Any, field: Field, tree: Tree | None, scope: Scope) -> Any:
     try:
         converted = convert_kind(value, field)
         if problem := field.declared.fault(converted):
-            raise Fault(
-                "limit-exceeded" if "limit" in problem else "invalid-value",
-                f"`{field.name}` {problem}",
-                f"give {wanted}",
-            )
+            rule = "limit-exceeded" if "limit" in problem else "invalid-value"
+            raise Fault(rule, f"`{field.name}` {problem}", f"give {wanted}")
     except _Mistyped:
         fault = _mistyped(value, field, wanted, tree, scope)
     except Fault as raised:
         fault = raised
+        if field.name == "axis" and isinstance(value, str) and scope.find(value):
+            fault = Fault(raised.rule, raised.message, f"to join that layer, write `from: [previous, {value}]`")
     else:
         return converted
     raise fault.at(tree.position if tree else None)
 
 
-def read(tree: Tree | None, name: str, declared: Argument, scope: Scope, faults: Faults) -> Any:
+def read(tree: Tree | None, name: str, declared: Argument, scope: Scope) -> Any:
     """A field that does not depend on the arriving shape; its default if it is absent or None."""
-    value = None if tree is None else read_raw(tree, declared, scope, faults)
+    value = None if tree is None else read_raw(tree, declared, scope)
     return declared.default if value is None else convert(value, Field(name, declared, scope.file), tree, scope)
 
 
 def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: Scope) -> Fault:
-    choices = field.declared.choices
+    kind, choices = field.declared.kind, field.declared.choices
+    message = f"`{field.name}` can't be `{show(value)}`"
+    if choices:
+        words = f"one of {', '.join(choices)}"
+        wanted = f"{wanted}, or {words}" if kind == "padding" else words
     if isinstance(value, str) and choices:
-        variables = [*scope.local, *scope.file.variables]
-        help = suggest(value, choices, "words")
-        match = suggest(value, variables, "variables")
-        return Fault(
-            "invalid-value",
-            f"`{field.name}` can't be `{show(value)}`",
-            match if match.startswith("did") and not help.startswith("did") else help,
-        )
-    if isinstance(value, str) and isinstance(tree, Scalar) and field.declared.kind != "flag":
+        match = closest(value, choices) or closest(value, [*scope.local, *scope.file.variables][-500:])
+        help = f"did you mean `{match}`?" if match else f"give {wanted}"
+        if field.name in ("activation", "function") and (layer := read_type(value)):
+            help = f"write `- {layer.type}` as an item of its own"
+        return Fault("invalid-value", message, help)
+    if isinstance(value, str) and isinstance(tree, Scalar) and kind != "flag":
         if tree.text == value:
-            return scope.unknown_variable(value)
+            return scope.unknown_variable(value, f"give {wanted}")
         wanted += f"; where `{show(value)}` is written it names no variable, so it was taken as a word"
-    fractions = [each for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Fraction)]
-    if fractions and field.declared.kind not in ("flag", "choice"):
+    if kind not in ("flag", "choice") and any(isinstance(entry, Fraction) for entry in listed(value)):
         help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"
         return Fault("invalid-value", f"`{field.name}` comes out as {show(value)}, which is not whole", help)
-    wanted = f"one of {', '.join(choices)}" if field.declared.kind in ("choice", "layout") else wanted
-    return Fault("invalid-value", f"`{field.name}` can't be `{show(value)}`", f"give {wanted}")
+    return Fault("invalid-value", message, f"give {wanted}")
 
 
 def _whole(value: Any, field: Field | None = None) -> int:
@@ -144,7 +129,7 @@ def _choice(value: Any, field: Field) -> str:
 def _entries(value: Any) -> tuple[Any, ...]:
     if value == ():
         raise _Mistyped
-    return value if isinstance(value, tuple) else (value,)
+    return listed(value)
 
 
 def _sizes(value: Any, field: Field) -> Shape:
@@ -222,44 +207,6 @@ _KINDS: dict[str, tuple[Callable[[Any, Field], Any], str]] = {
 }
 
 
-def read_shape(tree: Tree, scope: Scope, faults: Faults, open_sizes: bool = False) -> Shape:
-    """A shape in any notation. The first one whose order is evident settles the file's layout."""
-    try:
-        if isinstance(tree, Mapping):
-            before = len(faults.diagnostics)
-            entries = fields_of(tree, "a shape", AXIS_SPELLINGS, faults)
-            if len(entries) < len(tree.entries) or len(faults.diagnostics) > before:
-                raise Unknown
-            sizes = {axis: _size(evaluate(value, scope), open_sizes, scope) for axis, (_, value) in entries.items()}
-            return named_shape(sizes)
-        if fault := slips.arithmetic("shape", tree):
-            raise fault
-        value = evaluate(tree, scope)
-        bare = value if isinstance(value, tuple) else (value,)
-        bare = tuple(
-            _size(size, open_sizes, scope)
-            for size in (bare[1:] if bare[:1] == (None,) and bare[1:] else bare or [None])
-        )
-        shape, layout = read_bare_shape(
-            bare, scope.file.layout, scope.file.layout_declared, partial(slips.rewritten, tree)
-        )
-    except Fault as fault:
-        raise fault.at(tree.position) from None
-    scope.file.layout = layout
-    return shape
-
-
-def _size(value: Any, open_sizes: bool, scope: Scope) -> int:
-    if type(value) is int and value > MAX_SIZE:
-        raise Fault("limit-exceeded", f"the size {value:,} is over the limit of 2^31", "make it smaller")
-    if type(value) is int and (value > 0 or (open_sizes and value == -1)):
-        return value
-    if isinstance(value, str) and scope.file.variables:
-        raise scope.unknown_variable(value)
-    message = f"`{show(value)}` can't be a size in a shape"
-    raise Fault("invalid-value", message, "write whole numbers from 1, without the batch, as in `224x224x3`")
-
-
 def read_quantity(tree: Tree, scope: Scope, memory: bool = False) -> int:
     """A count or an amount of memory, with a unit or as an expression."""
     try:
@@ -272,7 +219,3 @@ def read_quantity(tree: Tree, scope: Scope, memory: bool = False) -> int:
         if type(value) is not int or value < 0:
             raise
         return value
-
-
-def file_layout(file: FileState) -> Layout:
-    return file.layout or "channels_first"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from cnncalc.graph import Origin
 from cnncalc.spec.document import Document
 from cnncalc.spec.items import Item
-from cnncalc.spec.keys import all_entries
+from cnncalc.spec.mappings import all_entries
 from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from cnncalc.diagnostics import Fault
 from cnncalc.notation import split_sizes
-from cnncalc.spec.expressions import as_list, compile_expression, exact, show
-from cnncalc.spec.scope import Scope, Sources, Target, Word
+from cnncalc.spec.literals import as_list, exact, is_true, listed, show
+from cnncalc.spec.scope import Scope, Target, Word
+from cnncalc.spec.state import Sources
 from cnncalc.spec.tree import NULLS, Mapping, Scalar, Sequence, Tree, is_null, written
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -22,8 +23,10 @@ def evaluate(tree: Tree, scope: Scope) -> Any:
     """A number, flag, word, None or a tuple of those. A bare name is a variable if there is one, or else a word."""
     try:
         if isinstance(tree, Scalar):
+            scope.build.spend(1 + len(tree.text) // 4, tree)
             return _compiled(tree.text)(scope)
         if isinstance(tree, Sequence):
+            scope.build.spend(1, tree)
             return as_list([evaluate(item, scope) for item in tree.items])
         raise Fault("invalid-value", f"`{written(tree)}` is a mapping", "write a number, a word or a list here")
     except Fault as fault:
@@ -42,14 +45,28 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
         word = _FLAGS.get(text.lower(), text)
         return lambda scope: scope.variable(text) if scope.is_variable(text) else word
     elif sizes := split_sizes(text):
-        value = tuple(sizes)
-    elif re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text):
-        expressions = [compile_expression(part) for part in re.split("×| x ", text)]
-        return lambda scope: tuple(expression(scope.variable) for expression in expressions)
+        value = sizes[0] if len(sizes) == 1 and text[0].isdigit() else as_list(sizes)
     else:
-        expression = compile_expression(text)
-        return lambda scope: expression(scope.variable)
+        return _compiled_expression(text)
     return lambda scope: value
+
+
+def _compiled_expression(text: str) -> Callable[[Scope], Any]:
+    from cnncalc.spec.expressions import compile_expression
+
+    if re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text):  # `size x size x 3`
+        sizes = [compile_expression(part) for part in re.split("×| x ", text)]
+        return lambda scope: as_list([size(scope.variable) for size in sizes])
+    expression = compile_expression(text)
+    return lambda scope: expression(scope.variable)
+
+
+def holds(tree: Tree, scope: Scope) -> bool:
+    """A condition. A bare word would always be true, so it is taken for a misspelt variable."""
+    value = evaluate(tree, scope)
+    if isinstance(tree, Scalar) and value == tree.text.strip() and not scope.is_variable(value):
+        raise scope.unknown_variable(value, "write `true` or `false`").at(tree.position)
+    return is_true(value)
 
 
 def evaluate_word(tree: Tree, scope: Scope) -> Any:
@@ -66,8 +83,10 @@ def evaluate_word(tree: Tree, scope: Scope) -> Any:
 def evaluate_argument(tree: Tree, scope: Scope) -> Any:
     """A value to carry elsewhere: its words remember the layers that they name here."""
     if isinstance(tree, Sequence):
+        scope.build.spend(1, tree)
         return as_list([evaluate_argument(item, scope) for item in tree.items])
     if isinstance(tree, Scalar) and not tree.text.isidentifier() and not tree.text.isdigit() and scope.find(tree.text):
+        scope.build.spend(1, tree)
         return _bound(tree.text, scope)
     value = evaluate_word(tree, scope)
     return _bound(value, scope) if type(value) is str else value
@@ -81,6 +100,7 @@ def _bound(text: str, scope: Scope) -> Word:
 
 def targets(tree: Tree, scope: Scope) -> list[Target]:
     """The earlier layers that `from`, `like`, `share` or `outputs` names. None names nothing."""
+    scope.build.spend(1, tree)
     if isinstance(tree, Sequence):
         return [target for item in tree.items for target in targets(item, scope)]
     if isinstance(tree, Mapping):
@@ -95,15 +115,21 @@ def targets(tree: Tree, scope: Scope) -> list[Target]:
         value: Any = tuple(name.strip() for name in tree.text.split(","))
     else:
         value = evaluate_word(tree, scope)
-    found = []
-    for name in value if isinstance(value, tuple) else [value]:
-        if name is not None:
-            target = name.target if isinstance(name, Word) else scope.find(name) if isinstance(name, str) else None
-            if not (target := target or (None if isinstance(name, str) else direct)):
-                raise scope.unknown_layer(show(name)).at(tree.position)
-            found.append(target)
-    return found
+    return [_target(name, direct, tree, scope) for name in listed(value) if name is not None]
+
+
+def _target(name: Any, direct: Target | None, tree: Scalar, scope: Scope) -> Target:
+    """`direct` is the layer that `tree` names as written, which a variable holding no name does not hide."""
+    scope.build.spend(1)
+    target = direct
+    if isinstance(name, str):
+        target = name.target if isinstance(name, Word) else scope.find(name)
+    if target is None:
+        raise scope.unknown_layer(show(name)).at(tree.position)
+    return target
 
 
 def sources(tree: Tree, scope: Scope) -> Sources:
-    return tuple(node for target in targets(tree, scope) for node in target.nodes)
+    found = targets(tree, scope)
+    scope.build.spend(sum([len(target.nodes) for target in found]))
+    return tuple([node for target in found for node in target.nodes])

@@ -192,3 +192,70 @@ def test_faults_after_broken_yaml_are_reported_in_the_same_run():
         (4, "invalid-yaml"),
         (5, "unknown-layer"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "item", "output"),
+    [
+        ("3,072", "relu", (3072,)),
+        ("1,024x3", "relu", (3, 1024)),
+        ("3,224,224", "relu", (3, 224, 224)),
+        ("8", "dense: 1,280", (1280,)),
+        ("8", "Linear: 4,096", (4096,)),
+        ("8", "embedding: {vocabulary: 9, size: 4*16}", (64, 8)),
+        ("20x4x4", "view: [-1, 320]", (320,)),
+        ("8x8x3", "parallel: {branches: [[relu], []], merge: sum}", (3, 8, 8)),
+        ("8x8x3", "conv: {num_output: 2, F: 3, zero_padding: 1, activation: tf.nn.relu}", (2, 8, 8)),
+        ("3x8x8", "batch_normalization", (3, 8, 8)),
+    ],
+)
+def test_one_reading(shape, item, output):
+    assert figures(spec(shape, item)).layers[-1].shape == output
+
+
+@pytest.mark.parametrize(
+    ("item", "help"),
+    [
+        ("Linear: 512,256", "`- dense: {in_features: 512, units: 256}` or `- Linear: 512256`"),
+        ("dense: [128, 64]", "`- dense: {units: n, for: {n: [128, 64]}}`"),
+        ("nn.Upsample: 2", "`- nn.Upsample: {scale: 2}` or `- nn.Upsample: {size: 2}`"),
+        ("ConstantPad2d: [1, 0]", "`- ConstantPad2d: {padding: 1, value: 0}`"),
+        ("conv: [filters: 8, kernel: 3]", "`- conv: {filters: 8, kernel: 3}`"),
+        ("conv: 6@5x5", "`- conv: {filters: 6, kernel: 5x5}`"),
+        ("3x3 conv, 64", "`- conv: {filters: 64, kernel: 3x3}`"),
+        ("conv3x3: 64", "kernel: 3x3"),
+        ("conv1: {filters: 8}", "`- conv: {name: conv1, …}`"),
+        ("stem: {type: relu}", "`- relu: {name: stem"),
+        ("op: relu", "`- type: relu`"),
+        ("{repeat: 2, layers: [relu]}", "`- group: {repeat"),
+        ("resnet18", "`- include: resnet18`"),
+        ("include: {model: resnet18, classes: 10}", "`set: {classes: …}`"),
+        ("add: input", "`- add: {from: [previous, input]}`"),
+        ("concat: input", "`from: [previous, input]`"),
+        ("conv: {channels: 8, kernel: 3}", "did you mean `filters`?"),
+        ("dense: {in: 8, units: 3}", "did you mean `in_features`?"),
+        ("relu: {times: 2}", "did you mean `repeat`?"),
+        ("conv: {K: 8, F: 3, input_shape: (28, 28, 1)}", "`input: (28, 28, 1)`"),
+        ("conv: {K: 8, F: 3, activation: prelu}", "`- prelu` as an item of its own"),
+        ("conv: {K: 8, F: 3, activation: LeakyReLU(0.2)}", "`- leaky_relu: 0.2`"),
+    ],
+)
+def test_a_first_try_is_told_what_to_write(item, help):
+    (fault,) = build(spec("16x16x3", item)).diagnostics
+    assert help in fault.help
+
+
+@pytest.mark.parametrize(
+    ("shape", "help"),
+    [
+        ("{name: image, shape: [3, 8, 8]}", "`inputs: {image: [3, 8, 8]}`"),
+        ("[{name: image, shape: 8x8x3}]", "`inputs: {image: 8x8x3}`"),
+        ("{W: 8, H: 8, D: 3}", "channels"),
+        ("{width: 8, height: 8, depth: 3}", "write `channels` for `depth`"),
+        ("(batch, 3, 8, 8)", "without the batch"),
+        ("8 8 3", "as in `224x224x3`"),
+    ],
+)
+def test_an_input_as_first_tried(shape, help):
+    (fault,) = build(spec(shape, "relu")).diagnostics
+    assert help in fault.help

@@ -250,3 +250,62 @@ class TestInclude:
     )
     def test_misspellings(self, build_beside, item, help):
         assert any(help in fault.help for fault in build_beside(item).diagnostics)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "dense: {units: nothing, repeat: 2}",
+        "dense: {units: n / 2, for: {n: [2, 3]}}",
+        "dense: {units: 0, for: {n: [1]}, repeat: 2}",
+        "b: {repeat: 2}",
+        "relu: {for: {}}",
+    ],
+)
+def test_a_fault_in_a_round_is_never_lost(item):
+    graph = build(spec("8", item, "relu", top="blocks: {b: {args: {n: 1 / 0}, layers: [relu]}}"))
+    assert (graph.complete, len(graph.diagnostics)) == (False, 1)
+
+
+def test_until_keeps_a_fault_that_also_came_in_what_it_cut():
+    text = spec("8", "b", "b: {name: kept, from: input}", top="blocks: {b: [dense: nothing]}")
+    (fault,) = build(text, until="kept").diagnostics
+    assert (fault.layer, fault.calls[0].line, fault.occurrences) == ("kept.dense1", 4, 1)
+
+
+def test_a_framework_argument_does_not_hide_a_missing_from():
+    (fault,) = build("inputs: {a: 4, b: 4}\nlayers: [relu: {max_value: 6}]").diagnostics
+    assert "a, b" in fault.help
+
+
+def test_named_inputs_are_seen_in_nested_blocks_unless_a_layer_there_hides_them():
+    blocks = "blocks: {outer: [inner], inner: [tanh: {name: left}, add: [left, right]]}"
+    text = f"inputs: {{left: 4, right: 4}}\nlayers: [outer: {{from: left}}]\n{blocks}"
+    assert sources(text)["outer1.inner1.add1"] == ("outer1.inner1.left", "right")
+
+
+def test_the_name_of_a_residuals_merge_survives_switching_it_off():
+    text = spec("8", "residual: {layers: [relu], skip: false}", "tanh", "add: [previous, add1]")
+    assert sources(text)["add2"] == ("tanh1", "relu1")
+
+
+def test_block_arguments_must_differ_in_more_than_spelling():
+    (fault,) = build(spec("8", "b", top="blocks: {b: {args: {n_1: 1, n1: 2}, layers: [relu]}}")).diagnostics
+    assert fault.rule == "duplicate-key"
+
+
+@pytest.mark.parametrize("off", ["none", "None"])
+@pytest.mark.parametrize("condition", ["act != none", "act != 'none'", "act not in (None, 'linear')", "act"])
+def test_the_word_none_equals_none(off, condition):
+    assert names(spec("8", "relu", f"tanh:\n    when: {condition}", top=f"vars: {{act: {off}}}")) == ["relu1"]
+
+
+def test_sizes_inside_an_expression_are_not_hexadecimal():
+    item = "conv: {filters: 1, kernel: 1x7 if wide else 7x1, padding: 0x3 if wide else 3x0}"
+    assert figures(spec("8x8x3", item, top="vars: {wide: true}")).layers[0].shape == (1, 8, 8)
+
+
+@pytest.mark.parametrize("word", ["flase", "n"])
+def test_a_misspelt_flag_is_not_taken_as_true(word):
+    with pytest.raises(UsageError, match="`true` or `false`"):
+        build(spec("8", "relu: {when: se}", top="vars: {se: true}"), variables={"se": word})

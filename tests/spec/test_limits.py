@@ -23,6 +23,10 @@ OVER = {
     "2^31": lambda: spec("4", "dense: 2147483649"),
     "2^128 values": lambda: spec("4x4x1", "upsample: {scale: 2147483648, repeat: 50}"),
     "3 levels": lambda: spec("4", "relu", top="vars: {a: [1], b: [a, a], c: [b, b], d: [c, c]}"),
+    "1,000,000 values": lambda: spec("4", "relu", top=f"vars: {{a: [{'1,' * 999}], b: [{'a,' * 999}], c: [b, b]}}"),
+    "4,000,000 steps": lambda: spec(
+        "4", "group: {repeat: 60, layers: [group: {from: [previous, previous], layers: []}]}"
+    ),
     "limit of 200,": lambda: spec("4", *["nonsense"] * 300),
     "contain itself": lambda: spec("4", "a", top="blocks: {a: [b], b: [a]}"),
 }
