@@ -6,8 +6,8 @@ Columns are laid out here because rich's Table wraps or cuts what does not fit, 
 from __future__ import annotations
 
 import io
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from click import style
@@ -38,32 +38,43 @@ class Grid(NamedTuple):
 
 def as_text(grid: Grid, width: int | None) -> str:
     """With ANSI styles. No number or shape is ever cut; `width` None keeps every column whole."""
-    table = [[escape.printable(cell) for cell in row] for row in (_titles(grid), *grid.rows, *grid.footer)]
-    widths = {index: max(map(_width, cells)) for index, cells in enumerate(zip(*table, strict=True))}
+    table = list(zip(_titles(grid), *grid.rows, *grid.footer, strict=True))
+    # Cells repeat, so each distinct one is measured and padded once.
+    shown = [{cell: escape.printable(cell) for cell in set(cells)} for cells in table]
+    widths = {index: max(map(_width, texts.values())) for index, texts in enumerate(shown)}
     notes = [*grid.notes, *(_fit(grid.columns, widths, width) if width else ())]
+    end = 1 + len(grid.rows)
 
-    def line(row: Sequence[str], colored: bool) -> str:
-        cells = []
-        for index, size in widths.items():
-            column, text = grid.columns[index], shortened_text(row[index], size)
+    def laid_out(index: int, first: bool) -> list[str]:
+        column, size, cells = grid.columns[index], widths[index], table[index]
+
+        def padded(cell: str, color: str | None = None) -> str:
+            text = shortened_text(shown[index][cell], size)
             padding = " " * (size - _width(text))
-            text = style(text, fg=column.color) if colored and column.color and text else text
-            cells.append(" " * (column.gap if cells else 0) + (padding + text if column.numeric else text + padding))
-        return "".join(cells).rstrip()
+            text = style(text, fg=color) if color and text else text
+            return " " * (0 if first else column.gap) + (padding + text if column.numeric else text + padding)
 
+        body = {cell: padded(cell, column.color) for cell in set(cells[1:end])}
+        return [padded(cells[0]), *map(body.__getitem__, cells[1:end]), *map(padded, cells[end:])]
+
+    columns = [laid_out(index, place == 0) for place, index in enumerate(widths)]
+    rows = ["".join(cells).rstrip() for cells in zip(*columns, strict=True)]
     rule = style("─" * _total(grid.columns, widths), dim=True)
-    body, footer = table[1 : 1 + len(grid.rows)], table[1 + len(grid.rows) :]
     lines = [style(part, bold=True) for part in wrapped(grid.title, width)] + [""] * bool(grid.title)
-    lines += [style(line(table[0], False), bold=True), rule, *(line(row, True) for row in body)]
-    lines += [rule] * bool(footer) + [style(line(row, False), bold=True) for row in footer]
+    lines += [style(rows[0], bold=True), rule, *rows[1:end]]
+    lines += [rule] * bool(grid.footer) + [style(row, bold=True) for row in rows[end:]]
     lines += [""] * bool(notes) + [part for note in notes for part in wrapped(note, width)]
     return "\n".join(lines)
 
 
 def wrapped(text: str, width: int | None) -> list[str]:
     """Prose, broken only at spaces."""
-    text = escape.printable(text)
-    return textwrap.wrap(text, width or len(text) + 1, break_long_words=False, break_on_hyphens=False)
+    text = escape.printable(text).rstrip()
+    if not width or len(text) <= width:
+        return [text] if text else []
+    import textwrap
+
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _titles(grid: Grid) -> list[str]:
@@ -120,8 +131,10 @@ def shortened_text(text: str, size: int) -> str:
 
 
 def as_markdown(grid: Grid) -> str:
+    escaped = cache(escape.markdown)
+
     def line(row: Iterable[str], mark: str = "") -> str:
-        return "| " + " | ".join(f"{mark}{escape.markdown(cell)}{mark}" if cell else "" for cell in row) + " |"
+        return "| " + " | ".join(f"{mark}{escaped(cell)}{mark}" if cell else "" for cell in row) + " |"
 
     alignment = "|" + "|".join("---:" if column.numeric else ":---" for column in grid.columns) + "|"
     table = [line(_titles(grid)), alignment, *map(line, grid.rows), *(line(row, "**") for row in grid.footer)]
@@ -131,9 +144,10 @@ def as_markdown(grid: Grid) -> str:
 
 def as_latex(grid: Grid) -> str:
     """A `tabular` that needs no package; the title and notes are comments."""
+    escaped = cache(escape.latex)
 
     def lines(rows: Iterable[Sequence[str]]) -> list[str]:
-        return ["  " + " & ".join(map(escape.latex, row)) + r" \\" for row in rows] + [r"  \hline"]
+        return ["  " + " & ".join(map(escaped, row)) + r" \\" for row in rows] + [r"  \hline"]
 
     alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
     comments = [f"% {escape.latex(text)}" for text in (grid.title, *grid.notes) if text]
