@@ -26,6 +26,7 @@ def main() -> None:
     rows = [
         ("hardware", f"{processor()}, {os.cpu_count()} logical cores, {size / 2**30:.0f} GiB"),
         ("system", f"{platform.system()}, {platform.python_implementation()} {platform.python_version()}"),
+        ("load average before the run", f"{os.getloadavg()[0]:.1f}"),
         ("cnncalc's side", ours),
         ("peers", peers),
     ]

@@ -6,6 +6,7 @@ import itertools
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,9 +23,13 @@ Row = tuple[str, ...]
 
 SHAPE = (1, 3, 224, 224)
 FORWARD_TARGETS = {"resnet50": 1, "vgg16": 1, "mobilenet_v2": 1.5, "unet": 1.5, "r3d_18": 1.5, "tcn": 1.5}
-BUILD = f"import torch, network; net = list(vars(network).values())[-1]().eval(); x = torch.randn{SHAPE}\n"
+NETWORK = f"net = list(vars(network).values())[-1]().eval(); x = torch.randn{SHAPE}\n"
+BUILD = f"import torch, network; {NETWORK}"
+TORCHINFO = "import torchinfo; print(torchinfo.summary(net, input_data=x, verbose=0))"
+ON_META = "torchinfo, meta device"  # no weights are made and nothing is computed
 PROGRAMS = {
-    "torchinfo": f"{BUILD}import torchinfo; print(torchinfo.summary(net, input_data=x, verbose=0))",
+    "torchinfo": BUILD + TORCHINFO,
+    ON_META: f"import torch, network\nwith torch.device('meta'): {NETWORK}{TORCHINFO}",
     "fvcore": f"{BUILD}import fvcore.nn as nn; print(nn.flop_count_table(nn.FlopCountAnalysis(net, x)))",
     "PyTorch": f"{BUILD}with torch.inference_mode(): net(x)",
     "onnx-tool": "import onnx_tool; onnx_tool.model_profile('resnet50.onnx')",
@@ -75,6 +80,7 @@ def process_rows() -> Iterator[Row]:
         yield row(faster, work, "torchinfo", 13)
         peak = used[work].peak_bytes
         yield f"`{work}`, memory", "", bold_if(peak >= 30 * 2**20, memory(peak)), "", "", "< 30 MiB"
+    yield row(faster, summary, ON_META, 13)
     yield row(faster, summary, "fvcore", None)
     yield row(faster, onnx, "onnx-tool", 2)
     yield row(faster, verify, "PyTorch", 5)
@@ -90,17 +96,21 @@ def lint_rows() -> Iterator[Row]:
         yield at_most(f"`lint` of 1,000 {work}", "one of them", usage(many), usage(one), many.seconds / one.seconds, 15)
 
 
-def rebuild_row(module: torch.nn.Module) -> Row:
-    """No size is given to cnncalc twice, so its caches of shapes don't help. torchinfo keeps its best size."""
-    model, example = cnncalc.load("resnet50"), torch.randn(SHAPE)
-    sizes = (f"{size}x{size + 1}" for size in itertools.count(225, 32))
+def rebuild_rows(source: str) -> Iterator[Row]:
+    """No size is given to cnncalc twice, so its caches of shapes don't help. torchinfo stays at 224×224."""
+    model, sizes = cnncalc.load("resnet50"), (f"{size}x{size + 1}" for size in itertools.count(225, 32))
 
     def rebuild() -> object:
         analysis = cnncalc.analyze(model, input=next(sizes))
         return analysis.layers, analysis.totals
 
-    ours, theirs = calls_in_turns([rebuild, lambda: torchinfo.summary(module, input_data=example, verbose=0)], turns=5)
-    return faster("`analyze` at a new size, warm", "torchinfo", duration(ours), duration(theirs), theirs / ours, 25)
+    rivals = {}
+    for rival, device in (("torchinfo", "cpu"), (ON_META, "meta")):
+        with torch.device(device):
+            rivals[rival] = partial(torchinfo.summary, build_module(source), input_data=torch.randn(SHAPE), verbose=0)
+    ours, *others = calls_in_turns([rebuild, *rivals.values()], turns=5)
+    for rival, theirs in zip(rivals, others, strict=True):
+        yield faster("`analyze` at a new size, warm", rival, duration(ours), duration(theirs), theirs / ours, 25)
 
 
 def forward_rows() -> Iterator[Row]:
@@ -113,9 +123,8 @@ def main() -> None:
     with scratch_folder():
         source = cnncalc.convert("resnet50", "pytorch")
         Path("network.py").write_text(source, encoding="utf-8")
-        module = build_module(source)
-        export_onnx(module, torch.randn(SHAPE), "resnet50.onnx")
-        rows = [*process_rows(), *lint_rows(), rebuild_row(module), *forward_rows()]
+        export_onnx(build_module(source), torch.randn(SHAPE), "resnet50.onnx")
+        rows = [*process_rows(), *lint_rows(), *rebuild_rows(source), *forward_rows()]
     print(table(("work", "beside", "cnncalc", "the other", "ratio", "target"), rows, text_columns=2))
 
 
