@@ -13,10 +13,16 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from cnncalc.backend.crew import Crew
+
 Array = NDArray[np.float32]
 Index = tuple[slice, ...]
 
 CACHE_VALUES = 2**16  # a few arrays of this size stay in a core's own cache
+LINE_VALUES = 16  # in a line of the cache
+# NumPy's inner loop is mostly overhead below the first of these lengths, and at full speed from the second.
+SHORT_RUN, LONG_RUN = 16, 512
+SHARED_VALUES = 2**18  # fewer are done before a second thread has woken
 _UNBUFFERED = 8192  # NumPy copies shorter rows through a buffer
 
 # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise each tensor's pages would be
@@ -36,14 +42,21 @@ def empty(shape: Sequence[int]) -> Array:
     return channels_first(np.empty((shape[0], *shape[2:], shape[1]), np.float32))
 
 
+def aligned(shape: Sequence[int]) -> Array:
+    """Room that starts on a cache line, which NumPy does not promise."""
+    room = np.empty(prod(shape) + LINE_VALUES, np.float32)
+    start = -room.ctypes.data // room.itemsize % LINE_VALUES
+    return room[start : start - LINE_VALUES].reshape(shape)
+
+
 def packed(tensor: Array) -> Array:
     """The tensor without gaps and with its channels last in memory; a copy only if need be."""
     return channels_first(np.ascontiguousarray(channels_last(tensor)))
 
 
-def compact(part: Array) -> Array:
+def compact(crew: Crew, part: Array) -> Array:
     """A copy of part of a tensor, so that the rest can be freed."""
-    return channels_first(channels_last(part).copy())
+    return in_parts(crew, np.copyto, empty(part.shape), part)
 
 
 def along(axis: int, part: slice) -> Index:
@@ -68,7 +81,32 @@ def blocks(shape: Sequence[int], limit: int) -> Iterator[Index]:
     return product(*reversed(cuts))
 
 
-def map_blocks(function: Callable[..., object], tensor: Array, out: Array, *per_channel: Array) -> Array:
+def in_parts(crew: Crew, function: Callable[..., object], out: Array, *tensors: Array) -> Array:
+    """Call `function(out, *tensors)`, or share that out by sample and position; tensors may broadcast against `out`."""
+    if crew.free == 1 or out.size < SHARED_VALUES:
+        function(out, *tensors)
+        return out
+
+    def apply(block: Index) -> None:
+        index = (block[0], slice(None), *block[1:])
+        function(out[index], *[_part(tensor, index) for tensor in tensors])
+
+    crew.share(apply, blocks((len(out), *out.shape[2:]), -(-out.size // out.shape[1] // crew.free)))
+    return out
+
+
+def _part(tensor: Array, index: Index) -> Array:
+    return tensor[tuple([part if size > 1 else slice(None) for part, size in zip(index, tensor.shape, strict=True)])]
+
+
+def widened(values: Array, shape: Sequence[int]) -> Array:
+    """A value for each channel, repeated along the last axis of a large `shape`: long runs broadcast faster."""
+    if values.shape[1] == 1 or values.shape[-1] > 1 or values.size * shape[-1] * 8 > prod(shape):
+        return values
+    return channels_first(channels_last(values).repeat(shape[-1], -2))
+
+
+def map_blocks(crew: Crew, function: Callable[..., object], tensor: Array, out: Array, *per_channel: Array) -> Array:
     """Call `function(values, result, *per_channel)` on blocks of two packed tensors, which may be one.
 
     A function of several passes then works in the cache, and its temporaries are small. A block's rows hold many
@@ -82,9 +120,12 @@ def map_blocks(function: Callable[..., object], tensor: Array, out: Array, *per_
         per_channel = tuple([vector[None].repeat(repeats, 0).reshape(-1) for vector in per_channel])
     whole, length = values.size // width * width, max(CACHE_VALUES // width, 1) * width
     shape = (-1, width) if per_channel else (-1,)
-    for start in range(0, whole, length):
+
+    def apply(start: int) -> None:
         part = slice(start, min(start + length, whole))
         function(values[part].reshape(shape), result[part].reshape(shape), *per_channel)
+
+    crew.share(apply, range(0, whole, length), whole >= SHARED_VALUES)
     if rest := values.size - whole:
         function(values[whole:], result[whole:], *[vector[:rest] for vector in per_channel])
     return out

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cnncalc.backend.arrays import Array, channels_first
+from cnncalc.backend.crew import Crew
 from cnncalc.backend.kernels import KERNELS
 from cnncalc.backend.levels import expected_levels
 from cnncalc.backend.step import Step
@@ -54,10 +55,9 @@ class ForwardPass:
         self._kept: dict[str, Array] = {}  # the weights that other nodes use too
         self._reads_left = dict(Counter([*graph.outputs, *[name for node in graph.nodes for name in node.sources]]))
         self._tensors: dict[str, Array] = {}
-        self._holders: dict[int, int] = defaultdict(
-            int
-        )  # for each block of memory, the live tensors that are views of it
+        self._holders: dict[int, int] = defaultdict(int)  # for each block of memory, the live views of it
         self._sizes: dict[str, Shape] = {}
+        self._crew = Crew()
 
     def __iter__(self) -> Iterator[Measurement]:
         vocabularies = {
@@ -68,8 +68,9 @@ class ForwardPass:
                 self._hold(name, self._random_input(name, vocabularies.get(name)))
             else:
                 self._hold(name, _read_only(self._given[name]))
-        for node in self._graph.nodes:
-            yield self._run(node)
+        with self._crew.at_work():
+            for node in self._graph.nodes:
+                yield self._run(node)
 
     @property
     def outputs(self) -> dict[str, Array]:
@@ -91,6 +92,7 @@ class ForwardPass:
             self._graph.batch,
             self._levels[node.sources[0]] if inputs else 1.0,
             partial(self._stored, self._nodes[node.share or node.name]),
+            self._crew,
             checks_codes=self._given is not None,
         )
         try:

@@ -8,7 +8,7 @@ from math import prod
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from cnncalc.backend.arrays import Array, Index, along, blocks
 
@@ -75,18 +75,22 @@ def stops(tracks: Tracks) -> list[int]:
     return [len(track.starts) for track in tracks]
 
 
-def slabs(tensor: Array, tracks: Tracks, fill: float = 0.0) -> Iterator[tuple[Index, Array]]:
-    """Pieces of the output's grid, each with the padded part of the input that its windows cover.
+def slabs(tensor: Array, tracks: Tracks) -> Iterator[Index]:
+    """Pieces of the output's grid, for each of which a part of the input is padded by `slab_at`.
 
     So the whole input is never copied. A slab is at least as thick as the window, which bounds the overlap.
     """
     grid = stops(tracks)
     values_each = tensor.shape[-1] * prod([track.starts.step for track in tracks])
     thinnest = -(-tracks[0].reach // tracks[0].starts.step) * prod(grid[1:])
-    for index in blocks([len(tensor), *grid], max(SLAB_VALUES // values_each, 2 * thinnest)):
-        starts = [track.starts[part] for track, part in zip(tracks, index[1:], strict=True)]
-        covered = [range(each[0], each[-1] + track.reach) for each, track in zip(starts, tracks, strict=True)]
-        yield index, cut(tensor[index[0]], covered, fill)
+    return blocks([len(tensor), *grid], max(SLAB_VALUES // values_each, 2 * thinnest))
+
+
+def slab_at(index: Index, tensor: Array, tracks: Tracks, fill: float = 0.0) -> Array:
+    """The padded part of the input that the windows of this piece of the output cover."""
+    starts = [track.starts[part] for track, part in zip(tracks, index[1:], strict=True)]
+    covered = [range(each[0], each[-1] + track.reach) for each, track in zip(starts, tracks, strict=True)]
+    return cut(tensor[index[0]], covered, fill)
 
 
 def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
@@ -108,12 +112,13 @@ def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
 
 def windows(slab: Array, tracks: Tracks, first_axis: int = 1) -> Array:
     """A view of every window, with an axis of taps appended for each track; tracks run from `first_axis` on."""
-    axes = tuple(range(first_axis, first_axis + len(tracks)))
-    every = sliding_window_view(slab, [track.reach for track in tracks], axes, writeable=True)
-    strides = [slice(None, None, track.starts.step) for track in tracks]
-    dilations = [slice(None, None, track.taps.step) for track in tracks]
-    others = [slice(None)] * (slab.ndim - first_axis - len(tracks))
-    return every[(*[slice(None)] * first_axis, *strides, *others, *dilations)]
+    shape, strides = list(slab.shape), list(slab.strides)
+    for axis, track in enumerate(tracks, first_axis):
+        shape.append(len(track.taps))
+        strides.append(strides[axis] * track.taps.step if len(track.taps) > 1 else 0)
+        shape[axis] = len(range(0, shape[axis] - track.taps[-1], track.starts.step))
+        strides[axis] *= track.starts.step if shape[axis] > 1 else 1
+    return as_strided(slab, shape, strides)
 
 
 def combine_taps(combine: np.ufunc, view: Array, out: Array | None = None) -> Array:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import sqrt
+from threading import Lock
 from typing import Any, Protocol
 
 import numpy as np
 
 from cnncalc.backend.arrays import Array, channels_last, empty, packed
+from cnncalc.backend.crew import Crew
+from cnncalc.backend.products import multiply
 from cnncalc.backend.weights import Fill
 from cnncalc.layers import Layer
 
@@ -22,7 +25,7 @@ class Store(Protocol):
 
 
 class Step:
-    """One node's turn. Weights are named and shaped as in PyTorch."""
+    """One node's turn. Weights are named and shaped as in PyTorch, but filters may be cut into panels."""
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class Step:
         batch: int,
         level: float,
         store: Store,
+        crew: Crew,
         checks_codes: bool,
     ) -> None:
         self.inputs = inputs
@@ -40,7 +44,9 @@ class Step:
         self.batch = batch
         self.level = level  # the likely size of the first input's values
         self.checks_codes = checks_codes
+        self.crew = crew
         self._store = store
+        self._tally = Lock()
         self.kind = "param"  # how `param` counts; some layers may declare theirs a `buffer` or `fixed`
         self.allocated = {"param": 0, "buffer": 0, "fixed": 0}
         self.macs = self.flops = 0
@@ -71,14 +77,19 @@ class Step:
         return Fill(0.0, 1 / (sqrt(terms) * self.level))
 
     def matmul(self, left: Array, right: Array, out: Array | None = None) -> Array:
-        result: Array = np.matmul(left, right, out=out)
-        self.count_macs(result, left.shape[-1])
-        return result
+        """The product of two stacks of matrices, which have the same number of axes."""
+        if out is None:
+            stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+            out = np.empty((*stack, left.shape[-2], right.shape[-1]), np.float32)
+        multiply(self.crew, left, right, out)
+        self.count_macs(out, left.shape[-1])
+        return out
 
     def count_macs(self, result: Array, terms: int) -> None:
-        """Each value of `result` was a sum of this many products."""
-        self.macs += result.size * terms
-        self.count_flops(result, 2 * terms)
+        """Each value of `result` was a sum of this many products. Any thread may count these."""
+        with self._tally:
+            self.macs += result.size * terms
+            self.count_flops(result, 2 * terms)
 
     def count_flops(self, result: Array, each: int = 1) -> Array:
         self.flops += result.size * each

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from cnncalc import layers
 from cnncalc.analysis.figures import count_values
-from cnncalc.backend.arrays import CACHE_VALUES
-from cnncalc.backend.filtering import LONG_RUN, rows_at_once
+from cnncalc.backend.arrays import CACHE_VALUES, LONG_RUN
+from cnncalc.backend.crew import MAX_THREADS
+from cnncalc.backend.filtering import rows_at_once
 from cnncalc.backend.sliding import SLAB_VALUES
 from cnncalc.backend.weights import POOL_VALUES
 from cnncalc.graph import Graph
@@ -104,24 +105,29 @@ def _kernel_need(layer: layers.Layer, site: _Site, shapes: Shapes) -> tuple[int,
     return stored, _Extra(extra.values + vectors + blocks, 4 * _CALL + passes + products + extra.nanoseconds)
 
 
-def _slab_values(layer: Sliding, site: _Site) -> int:
-    """The largest padded piece that `backend.sliding.slabs` cuts."""
+def _slabs(layer: Sliding, site: _Site) -> tuple[int, int]:
+    """The values of the largest padded piece that `backend.sliding.slabs` cuts, and how many are in use at once."""
     channels, windows = site.inputs[0][0], layer.windows(site.inputs[0])
     first, *rest = site.output[1:]
     values_a_plane = channels * prod([window.stride for window in windows]) * prod(rest)
     planes = max(SLAB_VALUES // values_a_plane, 2 * ceil_div(windows[0].span, windows[0].stride))
     axes = zip((min(planes, first), *rest), windows, strict=True)
     covered = prod([(stops - 1) * window.stride + window.span for stops, window in axes])
-    return min(max(planes // first, 1), site.batch) * covered * channels
+    samples = min(max(planes // first, 1), site.batch)
+    return samples * covered * channels, min(ceil_div(site.batch, samples) * ceil_div(first, planes), MAX_THREADS)
 
 
 def _convolution(layer: SlidingConvolution, site: _Site) -> _Extra:
     channels, positions = site.inputs[0][0], site.batch * prod(site.output[1:])
     row = channels * prod(layer.kernel_sizes(site.output))
-    matrix = min(rows_at_once(row), positions) * row
+    slab, slabs = _slabs(layer, site)
     tiled = row * min(max(LONG_RUN // channels, 1), site.output[-1])  # a depthwise filter, repeated
     hidden = positions * channels * layer.multiplier if isinstance(layer, layers.SeparableConv) else 0
-    return _Extra(site.read + 3 * _slab_values(layer, site) + matrix + hidden + tiled, positions * row)
+    # Each thread has a block of windows and its partial sums.
+    matrices = min(MAX_THREADS * rows_at_once(row), positions) * (row + site.output[0])
+    if hidden:
+        matrices += hidden + site.written
+    return _Extra(site.read + (slabs + 2) * slab + matrices + hidden + tiled, positions * row)
 
 
 def _transposed(layer: layers.ConvTranspose, site: _Site) -> _Extra:
@@ -141,7 +147,7 @@ def _pool(layer: Pool, site: _Site) -> _Extra:
     stages = (prod(site.output[: axis + 2]) * prod(covered[axis + 1 :]) for axis in range(len(windows)))
     reads = site.batch * sum([stage * window.kernel for stage, window in zip(stages, windows, strict=True)])
     divisors = 2 * prod(site.output[1:]) + 10 * max(site.output[1:]) if isinstance(layer, layers.AvgPool) else 0
-    return _Extra(site.read + 3 * _slab_values(layer, site) + divisors, reads)
+    return _Extra(site.read + 3 * prod(_slabs(layer, site)) + divisors, reads)
 
 
 def _resampling(copies: int, site: _Site) -> _Extra:
@@ -155,13 +161,13 @@ def _adaptive(_: layers.Layer, site: _Site) -> _Extra:
 _EXTRAS: dict[type[layers.Layer], Callable[[Any, _Site], _Extra]] = {
     layers.Layer: lambda _, site: _Extra(4 * site.larger),
     **dict.fromkeys(
-        (Pointwise, Elementwise, Regrouping, layers.Concat, layers.Constant, layers.Dropout, layers.Identity),
-        lambda _, site: _Extra(0),
+        (Regrouping, layers.Concat, layers.Constant, layers.Dropout, layers.Identity), lambda _, site: _Extra(0)
     ),
     **dict.fromkeys((layers.Crop, layers.Slice, layers.Permute), lambda _, site: _Extra(0)),
-    **dict.fromkeys(
-        (LearnedFactor, layers.Dense, layers.PixelShuffle, layers.PixelUnshuffle), lambda _, site: _Extra(site.read)
-    ),
+    **dict.fromkeys((LearnedFactor, layers.PixelShuffle, layers.PixelUnshuffle), lambda _, site: _Extra(site.read)),
+    Pointwise: lambda _, site: _Extra(3 * min(site.written, MAX_THREADS * CACHE_VALUES)),
+    Elementwise: lambda _, site: _Extra(sum([site.written // 8 for shape in site.inputs if shape != site.output])),
+    layers.Dense: lambda _, site: _Extra(site.read + site.written),
     SlidingConvolution: _convolution,
     layers.ConvTranspose: _transposed,
     Pool: _pool,

@@ -3,18 +3,20 @@
 from fractions import Fraction
 from math import prod
 from random import Random
+from unittest.mock import Mock
 
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend import ForwardPass, RandomWeights, arrays, filtering, sliding
-from cnncalc.backend.kernels import normalization, reduction
+from cnncalc.backend import ForwardPass, RandomWeights, arrays, crew, filtering, products, sliding
+from cnncalc.backend.kernels import convolution, merge, normalization, reduction
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
 from cnncalc.overrides import Overrides
 from cnncalc.shape import from_layout, to_layout
 
 LAYER_CLASSES = list(layers.LAYER_TYPES.values())
+IN_PANELS = (layers.Conv, layers.DepthwiseConv, layers.SeparableConv)
 
 
 def graph_of(layer, *shapes, like=None, batch=1):
@@ -45,20 +47,33 @@ def random_inputs(graph, seed=0):
 
 
 def run_layer(graph, inputs):
-    """The output of a graph of one layer, and the weights that it used."""
+    """The output of a graph of one layer, and the weights that it used, in PyTorch's shapes."""
     weights = RecordedWeights()
     forward = ForwardPass(graph, weights, inputs)
     list(forward)
+    for name in weights.arrays if isinstance(graph.nodes[0].layer, IN_PANELS) else ():
+        if (array := weights.arrays[name]).ndim > len(graph.nodes[0].shape) + 1:
+            weights.arrays[name] = array.reshape(-1, *array.shape[2:])
     return forward.outputs["layer"], weights.arrays
 
 
 def shrink_blocks(monkeypatch):
-    """Make the kernels cut even small tensors into pieces."""
-    for module in (arrays, normalization, reduction):
+    """Make the kernels cut even small tensors into pieces, and share them among threads."""
+    for module in (arrays, merge, normalization, reduction):
         monkeypatch.setattr(module, "CACHE_VALUES", 50)
     monkeypatch.setattr(sliding, "SLAB_VALUES", 20)
     monkeypatch.setattr(filtering, "MATRIX_VALUES", 200)
     monkeypatch.setattr(arrays, "_UNBUFFERED", 10)
+    monkeypatch.setattr(arrays, "SHARED_VALUES", 10)
+    monkeypatch.setattr(products, "_SHARED_MACS", 10)
+    monkeypatch.setattr(convolution, "PANEL", 2)
+    use_threads(monkeypatch, 3)
+
+
+def use_threads(monkeypatch, count):
+    """As on a machine with this many cores."""
+    library = Mock(num_threads=count)
+    monkeypatch.setattr(crew, "blas_libraries", lambda: [library])
 
 
 def samples(layer_class, count, longest=9):

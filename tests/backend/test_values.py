@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cnncalc import layers
+from cnncalc.backend.arrays import packed
 from tests.backend.samples import graph_of, random_inputs, run_layer, samples, shrink_blocks
 
 
@@ -107,6 +108,37 @@ def test_a_wide_pool_reads_every_tap():
 def test_erf_is_as_exact_as_float32():
     values = np.linspace(-9, 9, 2001, dtype=np.float32)
     np.testing.assert_allclose(apply(layers.Math(op="erf"), values), list(map(math.erf, values)), rtol=1e-6)
+
+
+def test_gelu_is_as_exact_as_float32():
+    values = np.linspace(-12, 12, 2001, dtype=np.float32)
+    expected = [x * math.erfc(-x / math.sqrt(2)) / 2 for x in values.tolist()]
+    np.testing.assert_allclose(apply(layers.Gelu(), values), expected, rtol=1e-6, atol=3e-7)
+
+
+@pytest.mark.parametrize("offset", [0, 14, -14, 300, -300])
+@pytest.mark.parametrize("classes", [2, 40, 300])
+def test_softmax_does_not_depend_on_an_offset(classes, offset):
+    scores = np.random.default_rng(0).integers(-64, 64, (classes, 5)) / 64
+    expected = np.exp(scores) / np.exp(scores).sum(0)
+    np.testing.assert_allclose(apply(layers.Softmax(), scores + offset), expected, rtol=1e-5)
+    np.testing.assert_allclose(apply(layers.LogSoftmax(), scores + offset), np.log(expected), atol=1e-5)
+
+
+def test_statistics_of_a_large_tensor_are_each_samples_and_each_groups_own():
+    graph = graph_of(layers.GroupNorm(groups=2), (6, 20, 10), batch=2)
+    x = random_inputs(graph)["x0"] + np.arange(12, dtype=np.float32).reshape(2, 6, 1, 1)
+    result, weights = run_layer(graph, {"x0": x})
+    groups = x.reshape(2, 2, -1)
+    normal = ((groups - groups.mean(2, keepdims=True)) / groups.std(2, keepdims=True)).reshape(x.shape)
+    expected = normal * weights["weight"][:, None, None] + weights["bias"][:, None, None]
+    np.testing.assert_allclose(result, expected, atol=1e-4)
+
+
+def test_a_few_channels_are_joined_in_order():
+    graph = graph_of(layers.Concat(), *[(3, 4, 5)] * 4, batch=2)
+    inputs = {name: packed(each) for name, each in random_inputs(graph).items()}
+    np.testing.assert_array_equal(run_layer(graph, inputs)[0], np.concatenate(list(inputs.values()), 1))
 
 
 @pytest.mark.parametrize(

@@ -95,10 +95,11 @@ def test_a_layer_computes_what_the_numpy_backend_does(layer_class):
 class WeightsBySize(RandomWeights):
     """Arrays that both sides can make, without matching up their names."""
 
-    def make(self, key, shape, *_):
+    def make(self, key, shape, _fill=None, order=None):
         values = np.random.default_rng(prod(shape)).standard_normal(shape, np.float32)
         if len(shape) > 1:
-            return values * (2 / prod(shape[1:])) ** 0.5
+            filter_axes = 2 if order and order[-1] == 1 else 1  # the backend may cut the filters into panels
+            return values * (2 / prod(shape[filter_axes:])) ** 0.5
         return key.endswith(("weight", "running_var")) + values / 100
 
 

@@ -6,8 +6,9 @@ import pytest
 
 from cnncalc import layers
 from cnncalc.backend import ForwardPass, RandomWeights
+from cnncalc.backend.crew import MAX_THREADS
 from cnncalc.verification import estimate as estimates
-from tests.backend.samples import LAYER_CLASSES, graph_of, random_inputs, samples
+from tests.backend.samples import LAYER_CLASSES, graph_of, random_inputs, samples, use_threads
 
 PYTHON_OBJECTS = 150_000  # and NumPy's own small buffers
 
@@ -36,8 +37,32 @@ def test_no_layer_takes_more_than_its_estimate(layer_class, monkeypatch):
         assert peak_of(graph) <= estimated(graph), graph.nodes
 
 
-def test_a_large_convolution_works_in_bounded_scratch_memory():
+@pytest.mark.parametrize(
+    ("layer", "shapes"),
+    [
+        (layers.Conv(filters=64, kernel=(3,), padding="same"), [(128, 60, 60)]),
+        (layers.Conv(filters=64, kernel=(1,)), [(1200, 50, 50)]),
+        (layers.Conv(filters=8, kernel=(3,), padding="same"), [(3, 700, 700)]),
+        (layers.SeparableConv(filters=128, kernel=(3,), padding="same"), [(640, 50, 50)]),
+        (layers.ConvTranspose(filters=16, kernel=(2,), stride=(2,)), [(640, 50, 50)]),
+        (layers.Dense(units=64, axis=0), [(640, 50, 50)]),
+        (layers.MaxPool(kernel=(3,), stride=(1,), padding="same"), [(64, 200, 200)]),
+        (layers.Mish(), [(64, 100, 100)]),
+        (layers.Multiply(), [(64, 100, 100), (64, 1, 1), (64, 1, 1)]),
+    ],
+    ids=repr,
+)
+def test_the_estimate_holds_on_the_most_threads(layer, shapes, monkeypatch):
+    use_threads(monkeypatch, 64)
+    graph = graph_of(layer, *shapes)
+    inputs = random_inputs(graph)
+    assert peak_of(graph, inputs) + sum(each.nbytes for each in inputs.values()) <= estimated(graph)
+
+
+@pytest.mark.parametrize("threads", [1, MAX_THREADS])
+def test_a_large_convolution_works_in_bounded_scratch_memory(threads, monkeypatch):
+    use_threads(monkeypatch, threads)
     graph = graph_of(layers.Conv(filters=4, kernel=(5,), padding="same"), (16, 600, 600))
     tensors = (16 + 4) * 600 * 600 * 4
-    assert tensors < peak_of(graph) < tensors + 8 * 2**20  # all of its windows would take 549 MiB
-    assert estimated(graph) < 2.5 * tensors
+    assert tensors < peak_of(graph) < tensors + (4 + 2 * threads) * 2**20  # all of its windows would take 549 MiB
+    assert estimated(graph) < 2.6 * tensors

@@ -7,7 +7,16 @@ from functools import partial
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend.arrays import Array, channels_first, channels_last, empty
+from cnncalc.backend.arrays import (
+    CACHE_VALUES,
+    SHORT_RUN,
+    Array,
+    channels_first,
+    channels_last,
+    empty,
+    in_parts,
+    widened,
+)
 from cnncalc.backend.step import Kernels, Step
 
 
@@ -19,16 +28,30 @@ def elementwise(combine: np.ufunc, layer: layers.Layer, step: Step) -> Array:
     out = next(reusable, None)
     if out is None:
         out = empty(shape)
-    result = operands[0]
-    for operand in operands[1:]:
-        result = step.count_flops(combine(result, operand, out=out))
-    return result
+
+    def combine_all(part: Array, result: Array, *others: Array) -> None:
+        for other in others:
+            result = combine(result, other, out=part)
+
+    in_parts(step.crew, combine_all, out, *[widened(operand, shape) for operand in operands])
+    return step.count_flops(out, len(operands) - 1)
 
 
 def concat(layer: layers.Concat, step: Step) -> Array:
     shape, axis = list(step.input.shape), layer.axis + 1
     shape[axis] = sum([tensor.shape[axis] for tensor in step.inputs])
-    return np.concatenate(step.inputs, axis, out=empty(shape))
+    out, width = empty(shape), step.input.shape[1]
+    if axis > 1:
+        return np.concatenate(step.inputs, axis, out=out)
+    if 1 < width < SHORT_RUN and all(each.shape[1] == width and each.strides[1] == 4 for each in step.inputs):
+        # With a position's few channels as one item, NumPy's inner loop runs over the positions.
+        item = np.dtype((np.void, 4 * width))
+        np.concatenate([each.swapaxes(1, -1).view(item) for each in step.inputs], -1, out.swapaxes(1, -1).view(item))
+    elif out.size < CACHE_VALUES * len(step.inputs):  # cutting up many small inputs would cost more than it saves
+        np.concatenate(step.inputs, 1, out)
+    else:
+        in_parts(step.crew, lambda part, *tensors: np.concatenate(tensors, 1, part), out, *step.inputs)
+    return out
 
 
 def matmul(layer: layers.Matmul, step: Step) -> Array:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cnncalc.backend.arrays import CACHE_VALUES, Array, blocks, channels_last, map_blocks, spread
-from cnncalc.backend.kernels.reduction import Axes, mean
+from cnncalc.backend.arrays import CACHE_VALUES, Array, blocks, channels_last, in_parts, map_blocks, spread, widened
+from cnncalc.backend.kernels.reduction import Axes, fold, mean, sum_square
 from cnncalc.backend.sliding import combine_taps, cut, lay_tracks, windows
 from cnncalc.backend.step import NEAR_ONE, NEAR_ZERO, Kernels, Step
 from cnncalc.backend.weights import Fill
@@ -53,7 +53,7 @@ def _by_stored_statistics(layer: Normalization, step: Step) -> Array:
     variance = step.buffer("running_var", channels, Fill(level**2, 0.1 * level**2))
     scale = (1 if weight is None else weight) / np.sqrt(variance + layer.eps)
     shift = (0 if bias is None else bias) - centre * scale
-    return step.count_flops(map_blocks(_scale_and_shift, tensor, out, scale, shift), 2)
+    return step.count_flops(map_blocks(step.crew, _scale_and_shift, tensor, out, scale, shift), 2)
 
 
 def _scale_and_shift(values: Array, out: Array, scale: Array, shift: Array) -> None:
@@ -63,22 +63,29 @@ def _scale_and_shift(values: Array, out: Array, scale: Array, shift: Array) -> N
 def _by_own_statistics(layer: Normalization, step: Step, axes: Axes, learned_axes: Axes, groups: int = 0) -> Array:
     """Normalise over `axes`, and over the channels of each group if there are `groups`."""
 
-    def average(values: Array) -> Array:
-        result = mean(values, axes)
+    def average(sums: Array) -> Array:
+        means = sums / np.float32(tensor.size // sums.size)
         if not groups:
-            return result
-        grouped = result.reshape(len(result), groups, -1)
-        return mean(grouped, (2,)).repeat(grouped.shape[2], 2).reshape(result.shape)
+            return means
+        grouped = means.reshape(len(means), groups, -1)
+        return mean(grouped, (2,)).repeat(grouped.shape[2], 2).reshape(means.shape)
+
+    def apply(combine: np.ufunc, source: Array, values: Array) -> None:
+        in_parts(step.crew, lambda part, *pair: combine(*pair, part), out, source, widened(values, out.shape))
 
     tensor, out = step.input_and_output()
-    np.subtract(tensor, average(tensor), out)
-    out *= 1 / np.sqrt(average(np.square(out)) + layer.eps)
-    step.count_flops(out, 5)
-    learned = _learned(layer, step, [out.shape[axis] for axis in learned_axes])
-    for combine, values in zip((np.multiply, np.add), learned, strict=True):
-        if values is not None:
-            step.count_flops(combine(out, spread(values, learned_axes, out.ndim), out))
-    return out
+    apply(np.subtract, tensor, average(fold(np.add, tensor, axes)))
+    factor = 1 / np.sqrt(average(sum_square(out, axes)) + layer.eps)
+    weight, bias = _learned(layer, step, [out.shape[axis] for axis in learned_axes])
+    if weight is not None and learned_axes != axes:  # both are for each channel, so one pass does for both
+        apply(np.multiply, out, factor * spread(weight, learned_axes, out.ndim))
+    else:
+        apply(np.multiply, out, factor)
+        if weight is not None:
+            apply(np.multiply, out, spread(weight, learned_axes, out.ndim))
+    if bias is not None:
+        apply(np.add, out, spread(bias, learned_axes, out.ndim))
+    return step.count_flops(out, 5 + (weight is not None) + (bias is not None))
 
 
 def lrn(layer: Lrn, step: Step) -> Array:

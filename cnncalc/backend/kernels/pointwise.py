@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf, pi, sqrt
 from typing import Any
@@ -10,24 +10,27 @@ from typing import Any
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend.arrays import Array, channels_last, map_blocks, spread
+from cnncalc.backend.arrays import Array, in_parts, map_blocks, spread
 from cnncalc.backend.step import NEAR_ONE, Kernels, Step
 from cnncalc.backend.weights import Fill
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 # NumPy has no erf. It is tanh(x × this polynomial in x²), highest power first, fitted on 0..4 to float32's precision.
 _ERF = (1.58960279e-7, -5.98569164e-6, 8.97125935e-5, -6.25719591e-4, -1.84383672e-4, 0.102765481, 1.12837971)
+# GELU is x(1 + tanh u)/2, which is x/(1 + exp(−2u)). These give −2u.
+_GELU = tuple(-2 * factor * sqrt(0.5) ** power for factor, power in zip(_ERF, range(13, 0, -2), strict=True))
+_GELU_TANH = (-2 * sqrt(2 / pi) * 0.044715, -2 * sqrt(2 / pi))
 
 
 def _pointwise(function: Callable[[Any, Array, Array], object], layer: layers.Layer, step: Step) -> Array:
-    return step.count_flops(map_blocks(partial(function, layer), *step.input_and_output()))
+    return step.count_flops(map_blocks(step.crew, partial(function, layer), *step.input_and_output()))
 
 
 def _clipped(step: Step, low: float, high: float) -> Array:
     """One pass needs no blocks. With two limits, `clip` is several times quicker than `maximum`."""
     tensor, out = step.input_and_output()
-    channels_last(tensor).clip(np.float32(low), np.float32(high), out=channels_last(out))
-    return step.count_flops(out)
+    limits = np.float32(low), np.float32(high)
+    return step.count_flops(in_parts(step.crew, lambda part, values: values.clip(*limits, out=part), out, tensor))
 
 
 def clip(layer: layers.Clip, step: Step) -> Array:
@@ -51,38 +54,26 @@ def _elu(x: Array, out: Array, alpha: float) -> Array:
     return out
 
 
-def _erf(x: Array, out: Array | None = None) -> Array:
-    x = x.clip(-4.5, 4.5)  # where the result is ±1 exactly
+def _odd_polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     square = x * x
-    series = square * _ERF[0]
-    for coefficient in _ERF[1:-1]:
+    series = square * coefficients[0]
+    for coefficient in coefficients[1:-1]:
         series += coefficient
         series *= square
-    series += _ERF[-1]
+    series += coefficients[-1]
     series *= x
-    return np.tanh(series, out)
-
-
-def _gated(x: Array, out: Array, gate: Array) -> None:
-    """x × (1 + gate)/2, for a gate between −1 and 1 that may be overwritten."""
-    gate += 1
-    gate *= 0.5
-    np.multiply(x, gate, out)
+    return series
 
 
 def _gelu(layer: layers.Gelu, x: Array, out: Array) -> None:
-    if layer.approximate == "tanh":
-        _gated(x, out, np.tanh(x * (sqrt(2 / pi) + sqrt(2 / pi) * 0.044715 * x * x)))
-    else:
-        _gated(x, out, _erf(x * sqrt(0.5)))
+    _over_one_plus_exp(x, _odd_polynomial(x, _GELU_TANH if layer.approximate == "tanh" else _GELU), out)
 
 
-def _over_one_plus_exp(numerator: Array | float, x: Array, out: Array) -> None:
-    """numerator/(1 + e⁻ˣ)."""
-    denominator = np.negative(x)
-    np.exp(denominator, denominator)
-    denominator += 1
-    np.divide(numerator, denominator, out)
+def _over_one_plus_exp(numerator: Array | float, exponent: Array, out: Array) -> None:
+    """Overwrites `exponent`."""
+    np.exp(exponent, exponent)
+    exponent += 1
+    np.divide(numerator, exponent, out)
 
 
 def _softplus(x: Array, out: Array | None = None) -> Array:
@@ -107,7 +98,7 @@ _MATH: dict[str, Callable[[Array, Array], object]] = {
     "reciprocal": np.reciprocal,
     "exp": np.exp,
     "log": np.log,
-    "erf": _erf,
+    "erf": lambda x, out: np.tanh(_odd_polynomial(x, _ERF), out),
     "sin": np.sin,
     "cos": np.cos,
     "floor": np.floor,
@@ -121,10 +112,10 @@ _FUNCTIONS: dict[type[layers.Layer], Callable[[Any, Array, Array], object]] = {
     layers.Elu: lambda layer, x, out: _elu(x, out, layer.alpha),
     layers.Selu: lambda _, x, out: np.multiply(_elu(x, out, _SELU_ALPHA), _SELU_SCALE, out),
     layers.Gelu: _gelu,
-    layers.Silu: lambda _, x, out: _over_one_plus_exp(x, x, out),
+    layers.Silu: lambda _, x, out: _over_one_plus_exp(x, -x, out),
     layers.Mish: lambda _, x, out: np.multiply(x, np.tanh(_softplus(x)), out),
     layers.Softplus: lambda _, x, out: _softplus(x, out),
-    layers.Sigmoid: lambda _, x, out: _over_one_plus_exp(1, x, out),
+    layers.Sigmoid: lambda _, x, out: _over_one_plus_exp(1, -x, out),
     layers.HardSigmoid: lambda layer, x, out: _hardsigmoid(x, layer.slope, out),
     layers.HardSwish: lambda _, x, out: np.multiply(x, _hardsigmoid(x, 1 / 6), out),
     layers.Tanh: lambda _, x, out: np.tanh(x, out),
@@ -140,7 +131,7 @@ def _learned_factor(
     axes = sorted(axis + 1 for axis in varying)
     factor = step.param("weight", [tensor.shape[axis] for axis in axes] or [1], fill)
     if axes in ([], [1]):
-        map_blocks(function, tensor, out, np.broadcast_to(factor, tensor.shape[1]))
+        map_blocks(step.crew, function, tensor, out, np.broadcast_to(factor, tensor.shape[1]))
     else:
         function(tensor, out, spread(factor, axes, tensor.ndim))
     return step.count_flops(out)

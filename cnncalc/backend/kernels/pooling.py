@@ -7,8 +7,8 @@ from math import inf, prod
 
 import numpy as np
 
-from cnncalc.backend.arrays import Array, channels_first, channels_last, packed, spread
-from cnncalc.backend.sliding import Tracks, combine_taps, each_axis, lay_tracks, slabs, stops, windows
+from cnncalc.backend.arrays import Array, Index, channels_first, channels_last, packed, spread
+from cnncalc.backend.sliding import Tracks, combine_taps, each_axis, lay_tracks, slab_at, slabs, stops, windows
 from cnncalc.backend.step import Kernels, Step
 from cnncalc.layers import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool
 
@@ -37,9 +37,13 @@ def _pool(
     tensor, stride = channels_last(packed(step.input)), layer.stride or layer.kernel
     tracks = lay_tracks(tensor.shape[1:-1], layer.kernel, stride, dilation, layer.padding, layer.ceil_mode)
     result = np.empty((len(tensor), *stops(tracks), tensor.shape[-1]), np.float32)
-    for index, slab in slabs(tensor, tracks, fill):
+
+    def pool_slab(index: Index) -> None:
+        slab = slab_at(index, tensor, tracks, fill)
         for axis, track in enumerate(tracks, 1):
             slab = combine_taps(combine, windows(slab, [track], axis), result[index] if axis == len(tracks) else None)
+
+    step.crew.share(pool_slab, slabs(tensor, tracks))
     return channels_first(result), tracks
 
 

@@ -18,7 +18,7 @@ def _regroup(tensor: Array, shape: Sequence[int], layout: str) -> Array:
 
 
 def slice_axis(layer: layers.Slice, step: Step) -> Array:
-    return compact(step.input[along(layer.axis + 1, slice(layer.start, layer.stop, layer.step))])
+    return compact(step.crew, step.input[along(layer.axis + 1, slice(layer.start, layer.stop, layer.step))])
 
 
 def pixel_shuffle(layer: layers.PixelShuffle, step: Step) -> Array:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from string import ascii_letters
 
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.backend.arrays import CACHE_VALUES, Array, blocks, channels_last
+from cnncalc.backend.arrays import CACHE_VALUES, SHORT_RUN, Array, blocks, channels_last
 from cnncalc.backend.sliding import combine_taps
 from cnncalc.backend.step import Kernels, Step
 
 Axes = tuple[int, ...]
 
-_FEW_VALUES = 16  # NumPy is slow to reduce an innermost axis this short
 _FEW_CLASSES = 256
+_SAFE_SCORE = 16  # up to here the exponentials need no shift, either to stay finite or to stay exact
 
 
 def fold(combine: np.ufunc, tensor: Array, axes: Axes) -> Array:
     """Reduce `axes` to size 1, one at a time from the outermost in memory, which keeps NumPy's inner loop long."""
     for axis in sorted(axes, key=tensor.strides.__getitem__, reverse=True):
-        if tensor.shape[axis] < _FEW_VALUES and tensor.strides[axis] == tensor.itemsize:
+        if tensor.shape[axis] < SHORT_RUN and tensor.strides[axis] == tensor.itemsize:
             tensor = combine_taps(combine, tensor[..., None].swapaxes(axis, -1))
         else:
             tensor = combine.reduce(tensor, axis, keepdims=True)
@@ -33,8 +34,14 @@ def mean(tensor: Array, axes: Axes) -> Array:
     return total / np.float32(tensor.size // total.size)
 
 
-def _sum_square(tensor: Array, axes: Axes) -> Array:
-    return fold(np.add, np.square(tensor), axes)
+def sum_square(tensor: Array, axes: Axes) -> Array:
+    """An outer axis is summed while it is squared, which saves a copy. Along the innermost, `add` rounds less."""
+    outer = [axis for axis in axes if tensor.shape[axis] > 1 and tensor.strides[axis] > tensor.itemsize]
+    if not outer:
+        return fold(np.add, np.square(tensor), axes)
+    first, every = max(outer, key=tensor.strides.__getitem__), ascii_letters[: tensor.ndim]
+    squares = np.einsum(f"{every},{every}->{every.replace(every[first], '')}", tensor, tensor)
+    return fold(np.add, np.expand_dims(squares, first), axes)
 
 
 def _logsumexp(tensor: Array, axes: Axes) -> Array:
@@ -50,8 +57,8 @@ _REDUCTIONS: dict[str, Callable[[Array, Axes], Array]] = {
     "min": partial(fold, np.minimum),
     "prod": partial(fold, np.multiply),
     "l1": lambda tensor, axes: fold(np.add, np.abs(tensor), axes),
-    "l2": lambda tensor, axes: np.sqrt(_sum_square(tensor, axes)),
-    "sum_square": _sum_square,
+    "l2": lambda tensor, axes: np.sqrt(sum_square(tensor, axes)),
+    "sum_square": sum_square,
     "logsumexp": _logsumexp,
     "argmax": lambda tensor, axes: tensor.argmax(axes[0], keepdims=True).astype(np.float32),
     "argmin": lambda tensor, axes: tensor.argmin(axes[0], keepdims=True).astype(np.float32),
@@ -75,25 +82,30 @@ def global_pool(op: str, layer: layers.GlobalAvgPool | layers.GlobalMaxPool, ste
     return _reduced(step, op, tuple(range(2, step.input.ndim)), layer.keepdims)
 
 
-def _softmax(scores: Array, axis: int, out: Array, logarithm: bool) -> Array:
-    np.subtract(scores, scores.max(axis, keepdims=True), out)  # so that no exponential overflows
-    if logarithm:
-        out -= np.log(np.exp(out).sum(axis, keepdims=True))
+def _softmax(logarithm: bool, out: Array, scores: Array, axis: int = 1) -> None:
+    if not -_SAFE_SCORE < scores.min() <= scores.max() < _SAFE_SCORE:  # far quicker to find than each row's largest
+        scores = np.subtract(scores, fold(np.maximum, scores, (axis,)), out)
+    powers = np.exp(scores, None if logarithm else out)
+    classes = scores.shape[axis]
+    if scores.ndim == 2 and classes <= _FEW_CLASSES:
+        # BLAS sums short rows faster than NumPy, and can repeat each sum to save broadcasting over very short ones.
+        sums = powers @ np.ones((classes, classes if classes < SHORT_RUN else 1), np.float32)
     else:
-        out /= np.exp(out, out).sum(axis, keepdims=True)
-    return out
+        sums = powers.sum(axis, keepdims=True)
+    if logarithm:
+        np.subtract(scores, np.log(sums, sums), out)
+    else:
+        out /= sums
 
 
 def softmax(logarithm: bool, layer: layers.Softmax | layers.LogSoftmax, step: Step) -> Array:
     tensor, out = step.input_and_output()
-    classes = tensor.shape[1]
-    if layer.axis or classes > _FEW_CLASSES:
-        return step.count_flops(_softmax(tensor, layer.axis + 1, out, logarithm), 3)
-    # A plane for each class makes NumPy's inner loop long.
-    rows, results = (channels_last(each).reshape(-1, classes) for each in (tensor, out))
-    for block in blocks([len(rows)], 2 * CACHE_VALUES // classes):
-        planes = rows[block].T.copy()
-        results[block] = _softmax(planes, 0, planes, logarithm).T
+    if layer.axis:
+        _softmax(logarithm, out, tensor, layer.axis + 1)
+    else:
+        rows, results = (channels_last(each).reshape(-1, tensor.shape[1]) for each in (tensor, out))
+        parts = blocks([len(rows)], CACHE_VALUES // tensor.shape[1])
+        step.crew.share(lambda part: _softmax(logarithm, results[part], rows[part]), parts)
     return step.count_flops(out, 3)
 
 

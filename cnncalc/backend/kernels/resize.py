@@ -44,7 +44,9 @@ def pad(layer: Pad, step: Step) -> Array:
 
 
 def crop(layer: Crop, step: Step) -> Array:
-    return compact(step.input[tuple(slice(before, -after or None) for before, after in _borders(layer, step))])
+    return compact(
+        step.crew, step.input[tuple(slice(before, -after or None) for before, after in _borders(layer, step))]
+    )
 
 
 def upsample(layer: Upsample, step: Step) -> Array:
