@@ -11,18 +11,21 @@ from typing import NamedTuple
 from cnncalc.advice.candidates import CANDIDATES
 from cnncalc.advice.causes import root_causes
 from cnncalc.advice.editing import Change, Draft, Fix
+from cnncalc.advice.exact_sizes import exact_sizes
 from cnncalc.advice.input_sizes import SizeSearch
 from cnncalc.advice.joins import join_candidates
 from cnncalc.advice.paths import sides
 from cnncalc.advice.trials import Trials
-from cnncalc.advice.wording import listed
 from cnncalc.diagnostics import Diagnostic
 from cnncalc.graph import Graph, Node
 from cnncalc.shape import Shape, format_sizes
 from cnncalc.spec.files import bundled_specs
 from cnncalc.spec.source import SpecSource
+from cnncalc.wording import listed
 
 _MOST_CANDIDATES, _EDITS_SHOWN = 16, 2
+# The last is one short of a multiple of every usual stride: where sizes that work come in runs, it falls between two.
+_LARGER_BY = (1, 3 * 256 - 1)
 _TOO_SMALL = ("kernel-too-large", "empty-output")
 
 
@@ -76,9 +79,17 @@ class Advisor:
         best = min(outcomes.values())
         sizes = [size for size, outcome in outcomes.items() if outcome.stops == best.stops]
         if rule in _TOO_SMALL:
-            return [f"use an input of at least {format_sizes(sizes[-1])}{best.caveat}"]
+            least = format_sizes(sizes[-1])
+            if self._works_from(sizes[-1], node, best):
+                return [f"use an input of at least {least}{best.caveat}"]
+            return [f"use an input of {least}{best.caveat or ' (the smallest that works)'}"]
         nearest = "the nearest input sizes that work are" if len(sizes) > 1 else "use an input of"
         return [f"{nearest} {_sizes(sizes, 'and')}{best.caveat}"]
+
+    def _works_from(self, least: Shape, node: Node | None, best: _Outcome) -> bool:
+        """Do larger inputs get as far? A dense layer or a merge may take only a few sizes."""
+        graphs = (self._trials.resized(tuple(size + more for size in least)) for more in _LARGER_BY)
+        return all((found := self._outcome(graph, node)) and found.stops_at == best.stops_at for graph in graphs)
 
     def _edits_that_work(self, diagnostic: Diagnostic, node: Node) -> list[str]:
         confirmed: dict[object, tuple[_Outcome, Fix]] = {}  # the first for each kind of change to each item
@@ -98,7 +109,7 @@ class Advisor:
         """One edit is enough here, since a model that builds should stay quick to check."""
         helps = []
         if diagnostic.rule == "dropped-input" and self._exact:
-            helps.append(f"an input of {_sizes(self._exact, 'or')} leaves nothing unread")
+            helps.append(f"an input of {_sizes(self._exact, 'or')} drops nothing")
         for fix in self._candidates(diagnostic.rule, node):
             if (graph := self._trials.edited(fix)) and graph.complete:
                 places = {each.location for each in self._trials.findings(graph, diagnostic.rule)}
@@ -142,7 +153,7 @@ class Advisor:
 
     @cached_property
     def _exact(self) -> list[Shape]:
-        return SizeSearch(self._trials).exact()
+        return exact_sizes(self._trials)
 
     @cached_property
     def _draft(self) -> Draft | None:

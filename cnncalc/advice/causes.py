@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from math import prod
 
 from cnncalc.advice.paths import Side, clashing_axes, main_input, path_to, resizing, sides
-from cnncalc.advice.wording import formulas, listed, positions
 from cnncalc.graph import Node
 from cnncalc.layers import ConvTranspose, Flatten, PixelUnshuffle
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Layout, format_shape, format_sizes
+from cnncalc.wording import formulas, listed, positions
 
 _STEPS_SHOWN = 5
 

@@ -1,4 +1,4 @@
-"""Changes to a spec's items, as its author would make them, applied to its YAML tree and not to the file."""
+"""Changes to a spec's items, as its author would make them, applied to a copy in memory."""
 
 from __future__ import annotations
 
@@ -12,9 +12,12 @@ from cnncalc.diagnostics import Position, SourceFile
 from cnncalc.graph import Node
 from cnncalc.spec import tree as trees
 from cnncalc.spec.document import Document
+from cnncalc.spec.faults import Faults
+from cnncalc.spec.item_arguments import read_arguments
+from cnncalc.spec.item_reader import ItemReader
 from cnncalc.spec.items import Item
-from cnncalc.spec.keys import plain
-from cnncalc.spec.tree import Mapping, Scalar, Tree, parse_tree, written
+from cnncalc.spec.naming import assign_names
+from cnncalc.spec.tree import Mapping, parse_tree, written
 
 
 class Change(NamedTuple):
@@ -87,65 +90,42 @@ class Draft:
         return f"{type_name}: {{{arguments}}}"
 
 
-class EditedDocument(Document):
-    """The file read again with a fix made. Everything else keeps its line and column."""
+def edited(original: Document, fix: Fix) -> Document:
+    """A copy with the fix made. Only the new text is read, and everything else keeps its line and column."""
+    changes = {change.item.position: change for change in fix}
+    document, reader = copy(original), ItemReader(Faults(original.file.path))
+    blocks = {block: copy(block) for block in original.reader.blocks.values()}
+    reader.blocks = {name: blocks[block] for name, block in original.reader.blocks.items()}
+    document.reader, document.given_names = reader, set()
 
-    def __init__(self, original: Document, fix: Fix) -> None:
-        self._fix = fix
-        super().__init__(original.file.data, original.file.path)
+    def copied(items: list[Item]) -> list[Item]:
+        copies = []
+        for item in map(copy, items):
+            item.block, item.bodies = item.block and blocks[item.block], tuple(map(copied, item.bodies))
+            item.name = item.merge_name = ""  # counted again, since an inserted layer may shift them
+            if change := changes.get(item.position):
+                copies += reader.items(_parsed(change.before)) if change.before else []
+                _set(item, change.values, reader)
+            copies.append(item)
+        return copies
 
-    def _parse(self) -> Mapping:
-        root = super()._parse()
-        changes = {change.item.position._replace(file=self.file): change for change in self._fix}
-        waiting: list[Tree] = [root]
-        seen: set[Tree] = set()  # aliases lead to one tree many times
-        while waiting:
-            if (tree := waiting.pop()) in seen:
-                continue
-            seen.add(tree)
-            if isinstance(tree, Mapping):
-                waiting += [value for _, value in tree.entries if not isinstance(value, Scalar)]
-            elif isinstance(tree, trees.Sequence):
-                edited = [_edited(item, changes) for item in tree.items]
-                tree.items = [item for items in edited for item in items]
-                waiting += [items[-1] for items in edited]
-        return root
-
-
-def _edited(tree: Tree, changes: dict[Position, Change]) -> list[Tree]:
-    """What takes the place of one entry of a list."""
-    for word in [part for entry in tree.entries for part in entry] if isinstance(tree, Mapping) else [tree]:
-        if isinstance(word, Scalar) and (change := changes.get(word.position)):
-            inserted = [_parsed(change.before)] if change.before else []
-            return [*inserted, _with_values(tree, word, change)]
-    return [tree]
+    for block in blocks.values():
+        block.items = copied(block.items)
+        assign_names(block.items, ["input"], reader.faults, document.given_names)
+    document.items = copied(original.items)
+    assign_names(document.items, document.inputs, reader.faults, document.given_names)
+    document.diagnostics = [*original.diagnostics, *reader.faults.diagnostics]
+    return document
 
 
-def _with_values(tree: Tree, word: Scalar, change: Change) -> Mapping:
-    """Copies what it changes, since an alias may share it with other items."""
-    if isinstance(tree, Mapping):
-        outer = copy(tree)
-    else:
-        outer = _parsed("key:")
-        outer.entries = [(word, outer.entries[0][1])]
-    outer.entries = [(key, copy(value)) for key, value in outer.entries]
-    mappings = [outer, *(value for _, value in outer.entries if isinstance(value, Mapping))]
-    holder = next((value for key, value in outer.entries if key is word and isinstance(value, Mapping)), outer)
-    for name, text in change.values.items():
-        old = change.item.arguments.get(name) or change.item.keys.get(name)
-        place = (old.line, old.column) if old else None
-        entry, empty = _parsed(f"{name}: {text}").entries[0], _parsed("key:").entries[0][1]
-        for mapping in mappings:
-            mapping.entries = [
-                (key, empty if replaced else value)
-                for key, value in mapping.entries
-                if not (
-                    replaced := (value.line, value.column) == place or (key is not word and plain(key.text) == name)
-                )
-                or key is word  # the short form
-            ]
-        holder.entries.append(entry)
-    return outer
+def _set(item: Item, values: dict[str, str], reader: ItemReader) -> None:
+    entries = [_parsed(f"{name}: {text}").entries[0] for name, text in values.items()]
+    if item.bodies:  # of a structure, only a residual's shortcut is ever set
+        item.bodies = item.bodies[0], reader.items(entries[0][1])
+    elif entries:
+        item.keys = dict(item.keys)
+        item.arguments = {name: tree for name, tree in item.arguments.items() if name not in values}
+        read_arguments(item, entries[0][0], None, entries, reader.faults)
 
 
 def _parsed(text: str) -> Mapping:

@@ -1,4 +1,4 @@
-"""Input sizes near the present one at which a model builds, or reads every position."""
+"""Input sizes near the present one at which a model builds."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Shape
 
-_MOST_DOUBLINGS, _MOST_STEPS, _MOST_LEAPS = 10, 130, 12
+_MOST_DOUBLINGS, _MOST_STEPS = 10, 130
 
 
 class _Misfit(NamedTuple):
@@ -27,18 +27,17 @@ class SizeSearch:
 
     def __init__(self, trials: Trials) -> None:
         self._trials = trials
-        sizes = {shape[1:] for shape in trials.graph.inputs.values() if shape[1:]}
-        self.start: Shape = sizes.pop() if len(sizes) == 1 else ()
-        self._all = set(range(len(self.start)))
-        self._square = len(set(self.start)) == 1
+        self._start = trials.own_sizes
+        self._all = set(range(len(self._start)))
+        self._square = len(set(self._start)) == 1
 
     def working(self) -> dict[Shape, Graph]:
         """The nearest below and above without a fault of size; or, where it is far off, the smallest."""
-        misfit = self._misfit(self._trials.graph) if self.start else None
+        misfit = self._misfit(self._trials.graph) if self._start else None
         if misfit is None:
             return {}
         if not misfit.direction:
-            below, above = (self._walk(self._moved(self.start, misfit.axes, step), step) for step in (-1, 1))
+            below, above = (self._walk(self._moved(self._start, misfit.axes, step), step) for step in (-1, 1))
             return below | above
         if (smallest := self._smallest(misfit)) is None:
             return {}
@@ -47,14 +46,10 @@ class SizeSearch:
         graph = self._trials.resized(smallest)
         return {smallest: graph} if graph else {}
 
-    def exact(self) -> list[Shape]:
-        """One below and one above at which no layer drops a position."""
-        return [sizes for direction in (-1, 1) if self.start and (sizes := self._leap(direction))]
-
     def _walk(self, sizes: Shape, direction: int) -> dict[Shape, Graph]:
         merge, turns = None, 0
         for _ in range(_MOST_STEPS):
-            too_far = direction < 0 and any(2 * new < old for new, old in zip(sizes, self.start, strict=True))
+            too_far = direction < 0 and any(2 * new < old for new, old in zip(sizes, self._start, strict=True))
             if too_far or not (graph := self._trials.resized(sizes)):
                 break
             if not (misfit := self._misfit(graph)):
@@ -69,7 +64,7 @@ class SizeSearch:
 
     def _smallest(self, misfit: _Misfit | None) -> Shape | None:
         """The least size that nothing finds too small: double, then bisect each axis that grew."""
-        sizes, floors = self.start, dict.fromkeys(self._all if misfit and misfit.direction < 0 else (), 0)
+        sizes, floors = self._start, dict.fromkeys(self._all if misfit and misfit.direction < 0 else (), 0)
         for _ in range(_MOST_DOUBLINGS):
             if not misfit or misfit.direction <= 0:
                 break
@@ -90,27 +85,6 @@ class SizeSearch:
                 else:
                     sizes = middle
         return sizes
-
-    def _leap(self, direction: int) -> Shape | None:
-        """Moves by what the first layer that drops positions is short of, in the input's own positions."""
-        sizes, graph = self.start, self._trials.graph
-        for _ in range(_MOST_LEAPS):
-            if not (finding := next(iter(self._trials.findings(graph, "dropped-input")), None)):
-                return sizes
-            path = path_to(finding.layer or "", {node.name: node for node in graph.nodes})
-            sliding = [windows for node in path if (windows := windows_of(node))]
-            moves = [0] * len(sizes)
-            for axis, window in enumerate(sliding[-1][: len(sizes)]):
-                if rest := window.travel % window.stride if window.dropped else 0:
-                    jump = prod(windows[axis].stride for windows in sliding[:-1] if axis < len(windows))
-                    moves[axis] = jump * (window.stride - rest if direction > 0 else window.dropped)
-            moves = [max(moves)] * len(sizes) if self._square else moves
-            sizes = tuple(size + direction * move for size, move in zip(sizes, moves, strict=True))
-            built = self._trials.resized(sizes) if min(sizes) > 0 and any(moves) else None
-            if not built or not built.complete:
-                break
-            graph = built
-        return None
 
     def _moved(self, sizes: Shape, axes: set[int], step: int) -> Shape:
         return tuple(size + step if axis in axes else size for axis, size in enumerate(sizes))

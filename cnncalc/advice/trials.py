@@ -7,7 +7,7 @@ from time import process_time
 
 import yaml
 
-from cnncalc.advice.editing import EditedDocument, Fix
+from cnncalc.advice.editing import Fix, edited
 from cnncalc.diagnostics import CnncalcError, Diagnostic, Fault
 from cnncalc.graph import Graph, Source
 from cnncalc.overrides import Overrides
@@ -18,7 +18,7 @@ from cnncalc.spec.source import SpecSource
 MOST_WORK = 60_000
 _WORK_OF_A_BUILD = 30
 _WORK_OF_AN_IMPORTED_LAYER = 6
-_BYTES_READ_FOR_ONE_WORK = 15
+_BYTES_COPIED_FOR_ONE_WORK = 60
 # Only for builds whose cost their size does not show, such as a slow `forward`.
 _MOST_SECONDS = 4
 
@@ -34,6 +34,8 @@ class Trials:
         self._left = {"sizes": MOST_WORK // 2, "edits": MOST_WORK // 2}  # so that neither search starves the other
         self._deadline = process_time() + _MOST_SECONDS
         self._cost = self._cost_of(graph)
+        sizes = {shape[1:] for shape in graph.inputs.values() if shape[1:]}
+        self.own_sizes: Shape = sizes.pop() if len(sizes) == 1 else ()  # none unless the inputs agree on them
 
     def resized(self, sizes: Shape) -> Graph | None:
         """With these spatial sizes for every input that has any."""
@@ -45,8 +47,8 @@ class Trials:
     def edited(self, fix: Fix) -> Graph | None:
         assert isinstance(self.source, SpecSource)
         document = self.source.document
-        reading = len(document.file.data) // _BYTES_READ_FOR_ONE_WORK
-        return self._build("edits", lambda: SpecSource(EditedDocument(document, fix)).build(self._overrides), reading)
+        copying = len(document.file.data) // _BYTES_COPIED_FOR_ONE_WORK
+        return self._build("edits", lambda: SpecSource(edited(document, fix)).build(self._overrides), copying)
 
     def _build(self, search: str, build: Callable[[], Graph], extra: int = 0) -> Graph | None:
         if self._cost + extra > self._left[search] or process_time() > self._deadline:

@@ -1,7 +1,8 @@
 """Positions of a tensor that no layer reads, because a window stops short of them or steps over them.
 
 Padding is not a position, whether a window adds it or a `pad` layer does. What a `crop` or `slice` leaves out is
-meant to go, so it is never reported; nor does it count as read.
+meant to go, so it is never reported; nor does it count as read. What they keep is still a position of the
+original, so a window on a shifted copy fills the gaps of one on the original.
 """
 
 from __future__ import annotations
@@ -9,17 +10,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from math import gcd, lcm
+from operator import sub
 from typing import NamedTuple
 
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION
 from cnncalc.layers.rearrange import Slice
-from cnncalc.layers.resize import Crop, Pad
+from cnncalc.layers.resize import Border
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Shape
 from cnncalc.window import Window
 
 _LONGEST_LISTED_PERIOD = 4096
+_TRIMMERS = (Border, Slice)
 
 
 class Unread(NamedTuple):
@@ -28,28 +31,31 @@ class Unread(NamedTuple):
     tensor: str  # the input or node whose positions these are
     axis: int  # of its shape, so 1 is the first spatial axis
     node: Node  # the convolution or pool that is responsible
-    window: Window  # of `node` on this axis; its size includes any `pad` layers between `tensor` and `node`
+    window: Window  # of `node` on this axis; its size is after any padding or cropping between `tensor` and `node`
     dropped: int  # positions after the last window, because the division was not whole
     skipped: int  # positions between windows, out of every `period`
     period: int
 
 
 class _View(NamedTuple):
-    """A tensor as it is seen through `pad` layers."""
+    """A tensor as it is seen through layers that pad or crop it."""
 
     tensor: str
-    shape: Shape
-    offsets: tuple[int, ...]  # the padding before each axis
+    offsets: tuple[int, ...]  # where its first position now is on each axis; negative once that is cropped away
+    ends: Shape  # on each axis, the position after the last one that is still there
 
 
 class _Reader(NamedTuple):
-    node: Node
-    window: Window  # how it reads one axis of its own input
+    """One way in which one axis of a tensor is read."""
+
+    node: Node | None  # a convolution or pool; None for what takes every position that it is shown
+    window: Window
     offset: int
+    end: int
 
     @property
     def last(self) -> int:
-        return self.window.reads(self.window.outputs - 1)[-1] - self.offset
+        return min(self.window.reads(self.window.outputs - 1)[-1] - self.offset, self.end - 1)
 
 
 def unread_positions(graph: Graph) -> list[Unread]:
@@ -59,30 +65,37 @@ def unread_positions(graph: Graph) -> list[Unread]:
     are unknown, so they read nothing.
     """
     views: dict[str, _View] = {}
-    suspects: dict[str, Shape] = {}
+    readers: dict[str, list[list[_Reader]]] = {}  # for each tensor that some window does not read in full
     for node in graph.nodes:
         layer = node.layer
         if isinstance(layer, Sliding):
             if getattr(layer, "stride", None) != (1,) and _loses_positions(layer, node.input_shapes[0]):
-                view = _view_of(node, views)
-                suspects[view.tensor] = view.shape
-        elif isinstance(layer, Pad):
-            view = _view_of(node, views)
-            amounts = zip(view.offsets, layer.amounts(node.input_shapes), strict=True)
-            views[node.name] = view._replace(offsets=tuple([offset + before for offset, (before, _) in amounts]))
-        elif views and len(node.sources) == 1 and node.sources[0] in views and _keeps_positions(node):
-            views[node.name] = views[node.sources[0]]
-    if not suspects:
+                readers[_view_of(node.sources[0], node.input_shapes[0], views).tensor] = []
+        elif (views or isinstance(layer, _TRIMMERS)) and (view := _passed_on(node, views)):
+            views[node.name] = view
+    if not readers:
         return []
 
-    consumers: dict[str, list[Node]] = {name: [] for name in suspects}
+    watched = {*readers, *(name for name, view in views.items() if view.tensor in readers)}
+    for name, shape, user in _uses(graph, watched):
+        if user is None or user.name not in views:
+            tensor, offsets, ends = _view_of(name, shape, views)
+            sliding = user if user and isinstance(user.layer, Sliding) else None
+            axes = zip(_windows(user, shape), offsets[1:], ends[1:], strict=True)
+            readers[tensor].append([_Reader(sliding, *axis) for axis in axes])
+    return [loss for tensor, found in readers.items() for loss in _losses(tensor, found)]
+
+
+def _uses(graph: Graph, names: set[str]) -> Iterator[tuple[str, Shape, Node | None]]:
+    """Each time that one of these is read: its name, its shape and the node, or None for an output or a failed node."""
+    kept = {*graph.outputs, *(source for node in graph.failed for source in node.sources)} & names
+    yield from ((name, shape, None) for name, shape in graph.inputs.items() if name in kept)
     for node in graph.nodes:
-        for source in node.sources:
-            if (tensor := views[source].tensor if source in views else source) in consumers and node.name not in views:
-                consumers[tensor].append(node)
-    for name in (*graph.outputs, *(source for node in graph.failed for source in node.sources)):
-        consumers.pop(views[name].tensor if name in views else name, None)
-    return [loss for tensor, nodes in consumers.items() for loss in _losses(tensor, suspects[tensor], nodes, views)]
+        if not names.isdisjoint(node.sources):
+            inputs = zip(node.sources, node.input_shapes, strict=False)
+            yield from ((name, shape, node) for name, shape in inputs if name in names)
+        if node.name in kept:
+            yield node.name, node.shape, None
 
 
 @lru_cache(maxsize=4096)
@@ -90,39 +103,47 @@ def _loses_positions(layer: Sliding, shape: Shape) -> bool:
     return any(each.dropped or _phases(each) < each.stride for each in layer.windows(shape))
 
 
-def _view_of(node: Node, views: dict[str, _View]) -> _View:
-    shape = node.input_shapes[0]
-    return views.get(node.sources[0]) or _View(node.sources[0], shape, (0,) * len(shape))
+def _view_of(name: str, shape: Shape, views: dict[str, _View]) -> _View:
+    return views.get(name) or _View(name, (0,) * len(shape), shape)
 
 
-def _keeps_positions(node: Node) -> bool:
-    return node.layer.dependence(node.input_shapes, node.shape) is SAME_POSITION
+def _passed_on(node: Node, views: dict[str, _View]) -> _View | None:
+    """The node's output as a view, if it only shifts or trims its input, or keeps the positions of a view."""
+    layer = node.layer
+    if not isinstance(layer, _TRIMMERS):
+        is_view = len(node.sources) == 1 and node.sources[0] in views
+        keeps = is_view and layer.dependence(node.input_shapes, node.shape) is SAME_POSITION
+        return views[node.sources[0]] if keeps else None
+    if node.shape[0] < node.input_shapes[0][0] or getattr(layer, "step", 1) != 1:
+        return None
+    tensor, offsets, ends = _view_of(node.sources[0], node.input_shapes[0], views)
+    starts = [each.reads(0)[0] if each else 0 for each in layer.dependence(node.input_shapes, node.shape)]
+    offsets = tuple(map(sub, offsets, starts))
+    return _View(tensor, offsets, tuple(map(min, ends, map(sub, node.shape, offsets))))
 
 
-def _losses(tensor: str, shape: Shape, nodes: Sequence[Node], views: dict[str, _View]) -> Iterator[Unread]:
-    if not all(isinstance(node.layer, Sliding | Crop | Slice) for node in nodes):
-        return
-    seen = [(node, _windows(node), _view_of(node, views).offsets) for node in nodes]
-    for axis in range(1, len(shape)):
-        readers = [_Reader(node, windows[axis - 1], offsets[axis]) for node, windows, offsets in seen]
-        sliding = [reader for reader in readers if isinstance(reader.node.layer, Sliding)]
-        dropped = max(shape[axis] - 1 - max(reader.last for reader in readers), 0)
-        skipped, period = _gaps(readers) if any(reader.window.outputs > 1 for reader in sliding) else (0, 1)
-        if dropped or skipped:
-            node, window, _ = max(sliding, key=lambda reader: reader.last)
-            yield Unread(tensor, axis, node, window, dropped, skipped, period)
+def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]:
+    for axis, readers in enumerate(zip(*found, strict=True), 1):
+        for end in {reader.end for reader in readers if reader.node}:  # several, where windows see different crops
+            sliding = [reader for reader in readers if reader.node and reader.end == end]
+            beside = [reader for reader in readers if -reader.window.before - reader.offset < end] or sliding
+            dropped = max(end - 1 - max(reader.last for reader in beside), 0)
+            skipped, period = _gaps(beside) if any(reader.window.outputs > 1 for reader in sliding) else (0, 1)
+            if dropped or skipped:
+                node, window, *_ = max(sliding, key=lambda reader: reader.last)
+                assert node
+                yield Unread(tensor, axis, node, window, dropped, skipped, period)
 
 
-def _windows(node: Node) -> Sequence[Window]:
-    """How a node reads each spatial axis. A crop or slice is a window of 1 with negative padding."""
-    layer, shape = node.layer, node.input_shapes[0]
-    if isinstance(layer, Sliding):
-        return layer.windows(shape)
-    windows = []
-    for size, outputs, sampling in zip(shape, node.shape, layer.dependence(node.input_shapes, node.shape), strict=True):
-        assert sampling
-        first, last = sorted((sampling.reads(0)[0], sampling.reads(outputs - 1)[0]))
-        windows.append(Window(size, 1, abs(sampling.advance), before=-first, after=last + 1 - size))
+def _windows(node: Node | None, shape: Shape) -> Sequence[Window]:
+    """How a node reads each spatial axis. A slice is a window of 1 with negative padding."""
+    if node and isinstance(node.layer, Sliding):
+        return node.layer.windows(shape)
+    windows = [Window(size, 1) for size in shape]
+    if node and isinstance(node.layer, Slice):
+        axis, taken = node.layer.axis, node.layer.positions(shape)
+        first, last = sorted((taken[0], taken[-1]))
+        windows[axis] = Window(shape[axis], 1, abs(taken.step), before=-first, after=last + 1 - shape[axis])
     return windows[1:]
 
 
@@ -135,7 +156,7 @@ def _gaps(readers: Sequence[_Reader]) -> tuple[int, int]:
     """How many positions no reader's taps land on, and out of how many."""
     if any(_phases(reader.window) == reader.window.stride for reader in readers):
         return 0, 1
-    patterns = {(window, window.before + offset) for _, window, offset in readers}
+    patterns = {(window, window.before + offset) for _, window, offset, _ in readers}
     period = lcm(*(window.stride for window, _ in patterns))
     if period > _LONGEST_LISTED_PERIOD:  # exact for one pattern; for several, the least that is skipped
         return max(period - sum(_phases(window) * period // window.stride for window, _ in patterns), 0), period

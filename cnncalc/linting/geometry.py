@@ -8,7 +8,7 @@ from cnncalc.analysis.coverage import Unread
 from cnncalc.layers import ConvTranspose
 from cnncalc.layers.sliding import Sliding
 from cnncalc.linting.rule import Finding, Network, rule
-from cnncalc.shape import Shape, format_sizes
+from cnncalc.shape import Shape
 from cnncalc.window import Window, ceil_div
 
 _MOST_WINDOWS_TRIED = 10_000
@@ -33,14 +33,14 @@ def dropped_input(network: Network) -> Iterator[Finding]:
     """
     # What is no more than one of the gaps between windows is left to `stride-skips-input`.
     for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
-        from cnncalc.advice.wording import formulas, positions
+        from cnncalc.wording import extent, formulas, positions
 
         node = losses[0].node
         lost = positions({loss.axis: loss.dropped for loss in losses}, len(node.shape))
         yield Finding(
             node.origin,
             node.name,
-            f"{node.name} drops {lost} of its {format_sizes(node.input_shapes[0][1:])} input: "
+            f"{node.name} drops {lost} of its {extent(node.input_shapes[0][1:])} input: "
             + formulas(loss.window for loss in losses),
             "make the division whole with another input size or padding",
         )
@@ -64,7 +64,7 @@ def stride_skips_input(network: Network) -> Iterator[Finding]:
           - conv: {filters: 8, kernel: 3, stride: 2, padding: 1}
     """
     for losses in _by_layer([loss for loss in network.unread if loss.skipped]):
-        from cnncalc.advice.wording import listed, unit
+        from cnncalc.wording import listed, unit
 
         node, window = losses[0].node, losses[0].window
         gaps = [f"{loss.skipped} of every {loss.period} {unit(loss.axis, len(node.shape))}s" for loss in losses]
@@ -105,13 +105,13 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
     for node in network.graph.nodes:
         layer = node.layer
         if isinstance(layer, Sliding) and _is_suspect(layer) and (blind := _blind_outputs(layer, node.input_shapes[0])):
-            from cnncalc.advice.wording import positions
+            from cnncalc.wording import extent, positions
 
             yield Finding(
                 node.origin,
                 node.name,
-                f"in {positions(blind, len(node.shape))} of its {format_sizes(node.shape[1:])} output, the "
-                f"{format_sizes(layer.kernel_sizes(node.shape))} kernel of {node.name} sees only padding",
+                f"in {positions(blind, len(node.shape))} of its {extent(node.shape[1:])} output, the "
+                f"{extent(layer.kernel_sizes(node.shape), 'wide')} kernel of {node.name} sees only padding",
                 "use less padding, or a smaller dilation",
             )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from cnncalc.graph import Node
 from cnncalc.layers import BatchNorm, Dense, Dropout, Flatten, Identity, LocallyConnected
 from cnncalc.layers.convolution import Convolution
 from cnncalc.linting.rule import Finding, Network, rule
@@ -68,7 +69,7 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
     total = 0
     for index, node in enumerate(graph.nodes if graph.complete else ()):
         flatten = network.feeder(node, (Dropout, Identity)) if isinstance(node.layer, Dense) else None
-        if not flatten or not isinstance(flatten.layer, Flatten) or flatten.sources[0] in graph.inputs:
+        if not flatten or not isinstance(flatten.layer, Flatten) or _takes_the_input(flatten, network):
             continue
         volume, params = flatten.input_shapes[0], network.analysis.costs[index].params
         total = total or sum([cost.params for cost in network.analysis.costs])
@@ -82,3 +83,10 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
                 f"with `global_avgpool` before it, in place of flattening, it would hold {pooled:,}",
                 partner=flatten,
             )
+
+
+def _takes_the_input(node: Node, network: Network) -> bool:
+    """At most normalised or dropped out, as in a plain perceptron, where pooling would leave only the mean colour."""
+    while (before := network.nodes.get(node.sources[0])) and before.layer.in_place:
+        node = before
+    return before is None

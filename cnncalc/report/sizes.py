@@ -7,7 +7,6 @@ from typing import Any
 
 from click import style
 
-from cnncalc.advice.wording import formulas, listed, positions
 from cnncalc.analysis.coverage import Unread
 from cnncalc.diagnostics import Diagnostic
 from cnncalc.explore.patterns import Rule, abridged, find_rule, runs_of
@@ -17,6 +16,7 @@ from cnncalc.layers import Dense
 from cnncalc.report.grid import wrapped
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.shape import Shape, format_shape, format_sizes
+from cnncalc.wording import formulas, listed, positions
 
 _MOST_CONSTRAINTS = 12
 _LABEL = 9

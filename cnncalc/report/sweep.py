@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cnncalc.advice.wording import listed
 from cnncalc.analysis import Totals
 from cnncalc.diagnostics import Diagnostic
 from cnncalc.explore.amounts import is_memory
@@ -14,6 +13,7 @@ from cnncalc.quantities import format_bytes, format_count
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.shape import format_shape, format_sizes
+from cnncalc.wording import listed
 
 FIGURE_TITLES = {
     "params": "params",

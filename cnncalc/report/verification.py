@@ -15,6 +15,7 @@ from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_rec
 from cnncalc.report.summary import shape_heading
 from cnncalc.shape import format_shape
 from cnncalc.verification import LayerCheck, Verification
+from cnncalc.wording import counted
 
 _COUNTS = {"params": "params", "buffers": "buffers", "macs": "MACs", "flops": "FLOPs"}
 
@@ -54,7 +55,7 @@ def _figure(value: Any, graph: Graph) -> str:
 def verdict(result: Verification) -> str:
     """One line, and one more for each mismatch. With ANSI styles."""
     graph, count = result.graph, len(result.layers)
-    name, layers = printable(graph.name), f"{count:,} layer{'s' * (count != 1)}"
+    name, layers = printable(graph.name), counted(count, "layer")
     if result.ok:
         return f"{style('ok', fg='green', bold=True)}: {name}: a forward pass agrees with the calculation on {layers}"
     wrong = sum(not layer.ok for layer in result.layers)

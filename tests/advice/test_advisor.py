@@ -168,3 +168,29 @@ def test_the_search_is_bounded_for_a_large_model_with_many_faults(builds):
     assert [each.rule for each in found] == ["kernel-too-large"] * 100
     assert all(each.help for each in found)
     assert 0 < sum(builds[1:]) <= MOST_WORK
+
+
+@pytest.mark.parametrize(
+    ("rest", "least"),
+    [
+        ("maxpool: 4, flatten, dense: {units: 2, in_features: 49}", 32),  # 32..35
+        ("maxpool: 4, upsample: 4, add: [conv1, previous]", 8),  # 8 + 4n
+        ("maxpool: 4, flatten, reshape: [-1, 2]", 12),  # 12..15, 20..23 and so on
+    ],
+)
+def test_at_least_is_said_only_if_larger_inputs_work_too(rest, least):
+    found = error(f"input: 3x3x1\nlayout: channels_last\nlayers: [conv: {{filters: 1, kernel: 5}}, {rest}]")
+    assert found.help.startswith(f"use an input of {least}×{least} (the smallest that works); or ")
+
+
+@pytest.mark.parametrize("size", range(93, 108))
+def test_the_nearest_exact_sizes_take_one_build_each(size, builds):
+    # Backwards from n: 3n, 3n + 2, 6n + 4, 6n + 6, 12n + 13.
+    layers = "maxpool: {kernel: 3, stride: 2}, depthwise_conv: 3, maxpool: 2, depthwise_conv: 3, maxpool: 3"
+    found = cnncalc.lint(cnncalc.loads(f"input: {size}x{size}x1\nlayers: [{layers}]"))
+    if size % 12 == 1:
+        assert found == []
+    else:
+        below = size - (size - 13) % 12
+        assert found[0].help.startswith(f"an input of {below} or {below + 12} drops nothing")
+        assert len(builds) <= 3 + 3 * len(found)  # and up to three edits for each finding

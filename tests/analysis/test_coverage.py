@@ -81,3 +81,35 @@ def test_parallel_windows_against_marking_each_position(size, branches, pad_laye
     dropped, skipped, period = found[0][2:] if found else (0, 0, 1)
     assert dropped == max(size - 1 - last, 0)
     assert skipped * 120 // period == len(set(range(40, 160)) - read)
+
+
+@pytest.mark.parametrize("size", [8, 9])
+@pytest.mark.parametrize("shift", ["pad: {amount: [0, 1]}, crop: {amount: [1, 0]}", "slice: {start: 1, axis: length}"])
+def test_a_shifted_path_fills_the_gaps_of_the_other(size, shift):
+    """As in NASNet's and DARTS's reductions: one path reads the even positions, and the other the odd ones."""
+    pool = "avgpool: {kernel: 1, stride: 2}"
+    assert losses(size, f"parallel: [[{pool}, global_avgpool], [{shift}, {pool}, global_avgpool]]") == []
+
+
+def test_a_shift_by_a_whole_stride_fills_no_gap():
+    pool = "avgpool: {kernel: 1, stride: 2}, global_avgpool"
+    found = losses(9, f"parallel: [[{pool}], [crop: {{amount: [2, 0]}}, {pool}]]")
+    assert found == [("input", "avgpool1", 0, 1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("layers", "dropped"),
+    [
+        (["pad: 2", "crop: 1", "maxpool: 2"], 0),  # 1 + 9 + 1, of which the last is padding
+        (["crop: 1", "maxpool: 4"], 3),  # of the 7 that are left
+        (["crop: {amount: [0, 1]}", "maxpool: 2"], 0),
+        (["crop: 1", "pad: {amount: [0, 1]}", "maxpool: 3"], 1),
+    ],
+)
+def test_after_a_crop_only_what_it_keeps_can_be_dropped(layers, dropped):
+    assert sum(each[2] for each in losses(9, *layers)) == dropped
+
+
+def test_a_reader_of_one_half_does_not_make_up_for_a_drop_in_the_other():
+    halves = "[slice: {axis: length, stop: 5}, maxpool: 2], [slice: {axis: length, start: 5}, avgpool: 2]"
+    assert losses(9, f"parallel: [{halves}]") == [("input", "maxpool1", 1, 0, 1)]

@@ -27,4 +27,4 @@ def test_an_onnx_file_gets_the_rules_and_a_budget(tmp_path):
     cnncalc.convert(cnncalc.loads("input: 9x9x1\nlayers: [conv: {filters: 2, kernel: 2, stride: 2}]"), "onnx", path)
     budget, dropped = cnncalc.lint(path, budget={"params": 9})
     assert budget.message.endswith("has 10 parameters, 1 over its budget of 9")
-    assert (dropped.rule, dropped.help) == ("dropped-input", "an input of 8 or 10 leaves nothing unread")
+    assert (dropped.rule, dropped.help) == ("dropped-input", "an input of 8 or 10 drops nothing")

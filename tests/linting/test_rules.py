@@ -80,7 +80,7 @@ def test_a_dropped_position_is_shown_with_its_arithmetic():
     assert found.message == (
         "maxpool1 drops a row and 2 columns of its 10×8 input: (10 − 3)/3 + 1 = 3.33… and (8 − 3)/3 + 1 = 2.66…"
     )
-    assert found.help == "an input of 9×6 or 12×9 leaves nothing unread; or set `ceil_mode: true` on maxpool1"
+    assert found.help == "an input of 9×6 or 12×9 drops nothing; or set `ceil_mode: true` on maxpool1"
 
 
 def test_an_unused_block_call_is_reported_on_the_call():
@@ -144,5 +144,16 @@ def test_an_included_bundled_spec_is_blamed_only_for_what_the_includer_can_chang
     assert lint(layers, "32x32x1", select=["unused-layer"]) == []
     (found,) = lint("include: lenet5", "33x33x1")
     assert (found.rule, found.path, found.line, found.calls) == ("dropped-input", "<text>", 2, ())
-    assert found.help == "an input of 32 or 36 leaves nothing unread"
+    assert found.help == "an input of 32 or 36 drops nothing"
     assert [each.rule for each in lint(f"{conv(1, 1)}, include: lenet5", "32x32x1")] == ["missing-activation"]
+
+
+@pytest.mark.parametrize("first", ["dropout", "batchnorm"])
+def test_a_perceptron_is_not_told_to_pool_its_input(first):
+    spec = f"input: 28x28x1\nlayers: [{first}, flatten, dense: {{units: 100, activation: relu}}, dense: 10]"
+    assert cnncalc.lint(cnncalc.loads(spec)) == []
+
+
+def test_a_length_reads_as_one():
+    (found,) = cnncalc.lint(cnncalc.loads("input: {length: 7, channels: 2}\nlayers: [maxpool: 2]"))
+    assert found.message.startswith("maxpool1 drops a position of its 7-long input")

@@ -9,10 +9,10 @@ from cnncalc.analysis.working.outputs import Traced
 from cnncalc.analysis.working.steps import Section, definitions
 from cnncalc.analysis.working.symbols import OUTPUT, per_axis_symbols
 from cnncalc.analysis.working.terms import Number, exact, ratio
-from cnncalc.analysis.working.windows import listed
 from cnncalc.layers import PixelShuffle, PixelUnshuffle, Upsample
 from cnncalc.shape import Shape, format_sizes
 from cnncalc.window import Window
+from cnncalc.wording import listed
 
 _SIZE = "the receptive field so far: how much of the model's input one value sees"
 _JUMP = "the jump so far: how far apart neighbours are in the model's input"

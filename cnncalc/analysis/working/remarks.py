@@ -7,13 +7,13 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.analysis.working.outputs import for_class
-from cnncalc.analysis.working.windows import listed
 from cnncalc.layers import Layer
 from cnncalc.layers.activation import LearnedFactor, Normalizer
 from cnncalc.layers.convolution import Convolution
 from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
 from cnncalc.layers.pointwise import Pointwise
+from cnncalc.wording import listed
 
 Remarks = dict[type, Callable[[Any], str]]
 

@@ -18,6 +18,7 @@ from cnncalc.graph import Graph
 from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes
 from cnncalc.shape import DTYPE_BYTES
+from cnncalc.wording import counted
 
 _LONGEST_SUM = 24
 
@@ -79,8 +80,8 @@ def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str 
         Section("work", [Step("MACs", total("macs")), Step("FLOPs", total("flops"))]),
         Section("memory", memory, notes),
     ]
-    counted = f"total of {len(layers):,} layer{'s' * (len(layers) != 1)}"
-    return Working(path or graph.name, counted, (), (), sections, "total")
+    title = f"total of {counted(len(layers), 'layer')}"
+    return Working(path or graph.name, title, (), (), sections, "total")
 
 
 def _input_bytes(graph: Graph) -> list[int]:

@@ -12,8 +12,8 @@ from cnncalc.layers import ConvTranspose
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Shape
 from cnncalc.window import Pair, TransposedWindow, Window, span_of, transposed_word_padding, word_padding
+from cnncalc.wording import listed, unit
 
-_POSITIONS = {1: ("position",), 2: ("row", "column"), 3: ("slice", "row", "column")}
 _WORDS = {
     (False, "same"): "Padding `same` makes the output the input divided by the stride, rounded up.",
     (False, "causal"): "Padding `causal` goes before the input, so that no output reads a later position.",
@@ -99,8 +99,8 @@ def _rounding_notes(windows: Sequence[Window]) -> Iterator[str]:
 def _lost_positions(windows: Sequence[Window]) -> str:
     """Those after the last window, counted from 1."""
     parts = []
-    for axis, word in zip(windows, _POSITIONS[len(windows)], strict=True):
-        last, count = axis.size, min(axis.dropped, axis.size)
+    for number, axis in enumerate(windows, 1):
+        word, last, count = unit(number, len(windows) + 1), axis.size, min(axis.dropped, axis.size)
         if count:
             span = f"{last - count + 1:,} {'and' if count == 2 else 'to'} {last:,}"
             parts.append(f"{word}s {span}" if count > 1 else f"{word} {last:,}")
@@ -111,8 +111,8 @@ def overlap_note(windows: Sequence[Window]) -> str:
     kinds = [_overlap(axis) for axis in windows]
     if len(set(kinds)) == 1:
         return f"The windows {kinds[0]}."
-    words = _POSITIONS[len(windows)]
-    return f"The windows {'; '.join(f'{kind} ({word}s)' for kind, word in zip(kinds, words, strict=True))}."
+    parts = [f"{kind} ({unit(number, len(windows) + 1)}s)" for number, kind in enumerate(kinds, 1)]
+    return f"The windows {'; '.join(parts)}."
 
 
 def _overlap(axis: Window) -> str:
@@ -122,7 +122,3 @@ def _overlap(axis: Window) -> str:
     if shared > 0:
         return f"overlap by {shared:,}, as the stride is smaller than the window"
     return f"do not overlap, and skip {-shared:,} between them" if shared else "do not overlap"
-
-
-def listed(parts: Sequence[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if parts[1:] else "".join(parts)

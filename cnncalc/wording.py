@@ -1,16 +1,27 @@
-"""Phrases about windows and positions, shared by rules and root causes."""
+"""Phrases that several messages share: lists, counts, positions and the window's formula."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from cnncalc.shape import format_sizes
 from cnncalc.window import TransposedWindow, Window
 
 _UNITS = {2: ("position",), 3: ("row", "column"), 4: ("slice", "row", "column")}
 
 
 def listed(parts: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else parts[0]
+    return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 layer`, `1,024 layers`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def extent(sizes: Sequence[int], measure: str = "long") -> str:
+    """As an adjective: `31×31`, or `31-long` for a single axis."""
+    return format_sizes(sizes) + f"-{measure}" * (len(sizes) == 1)
 
 
 def unit(axis: int, rank: int) -> str:

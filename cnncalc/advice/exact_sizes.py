@@ -1,0 +1,74 @@
+"""Input sizes near the present one at which no layer drops a position."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from math import prod
+
+from cnncalc.advice.paths import path_to, resizing, windows_of
+from cnncalc.advice.trials import Trials
+from cnncalc.graph import Graph, Node
+from cnncalc.layers.sliding import Sliding
+from cnncalc.shape import Shape
+from cnncalc.window import Window
+
+_MOST_LEAPS = 12
+
+
+def exact_sizes(trials: Trials) -> list[Shape]:
+    """One below and one above, each confirmed by a build. A square input stays square."""
+    first = _first_to_drop(trials, trials.graph) if trials.own_sizes else None
+    return [sizes for direction in (-1, 1) if first and (sizes := _leap(trials, first, direction))]
+
+
+def _leap(trials: Trials, culprit: str, direction: int) -> Shape | None:
+    sizes, graph = trials.own_sizes, trials.graph
+    is_square = len(set(sizes)) == 1
+    for _ in range(_MOST_LEAPS):
+        before, ahead = _windows_around(culprit, graph)
+        moves = [
+            _move([each[axis] for each in ahead if axis < len(each)], direction)
+            * prod(each[axis].stride for each in before if axis < len(each))
+            for axis in range(len(sizes))
+        ]
+        moves = [max(moves)] * len(sizes) if is_square else moves
+        sizes = tuple(size + direction * move for size, move in zip(sizes, moves, strict=True))
+        built = trials.resized(sizes) if min(sizes) > 0 and any(moves) else None
+        if not built or not built.complete:
+            break
+        if not (still := _first_to_drop(trials, built)):
+            return sizes
+        graph, culprit = built, still
+    return None
+
+
+def _first_to_drop(trials: Trials, graph: Graph) -> str | None:
+    return next((finding.layer for finding in trials.findings(graph, "dropped-input")), None)
+
+
+def _windows_around(culprit: str, graph: Graph) -> tuple[list[tuple[Window, ...]], list[tuple[Window, ...]]]:
+    """Those of the layers that lead to `culprit`; then its own, and the later ones that are sure to drop as it does."""
+    nodes = {node.name: node for node in graph.nodes}
+    path = path_to(culprit, nodes)
+    whole = path_to(graph.nodes[-1].name, nodes)
+    later = whole[len(path) :] if whole[len(path) - 1 : len(path)] == path[-1:] else []
+    ahead = [path[-1], *takewhile(_is_foreseeable, resizing(later))]
+    return [windows_of(node) for node in resizing(path[:-1])], [windows_of(node) for node in ahead]
+
+
+def _is_foreseeable(node: Node) -> bool:
+    """Unpadded and without gaps, it drops positions at every size that its stride does not divide."""
+    if not isinstance(node.layer, Sliding) or node.layer.padding == "same" or "dropped-input" in node.origin.ignore:
+        return False
+    return not any(each.before or each.after or each.ceil_mode or each.span < each.stride for each in windows_of(node))
+
+
+def _move(windows: list[Window], direction: int) -> int:
+    """By how many positions the first window's input has to change for none of them to drop any."""
+    move, jump, change = 0, 1, 0
+    for old in windows:
+        window = old._replace(size=old.size + change)
+        step = window.dropped and (window.dropped if direction < 0 else -window.travel % window.stride)
+        change = window._replace(size=window.size + direction * step).outputs - old.outputs
+        move, jump = move + jump * step, jump * window.stride
+    return move
