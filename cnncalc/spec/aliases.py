@@ -139,7 +139,7 @@ FOREIGN_BY_TYPE = {
     "instancenorm": "axis bias",
     "layernorm": "normalized_shape bias",
     "prelu": "num_parameters shared_axes",
-    "relu": "max_value negative_slope",
+    "relu": "max_value negative_slope threshold",
 }
 FOREIGN_EVERYWHERE = ("data_format", "dtype")
 

@@ -141,6 +141,7 @@ FOREIGN: dict[str, Callable[[Draft, Any], None]] = {
     "start_dim": _only("start_dim", 1, "`flatten` takes all axes but the batch; use `reshape` for some of them"),
     "end_dim": _end_dim,
     "return_indices": _only("return_indices", False, "a layer has one output; leave it out"),
+    "threshold": _only("threshold", 0, "only the usual threshold of 0 is; leave it out, as it changes no figure"),
     "data_format": _data_format,
     "dtype": _dtype,
     "axis": _channel_axis,

@@ -41,8 +41,8 @@ class Includes:
             raise Fault("invalid-include", f"`{model}` is an absolute path", "give the path relative to this file")
         path = os.path.join(os.path.dirname(including_path), model)
         if not os.path.isfile(path):
-            help = (
-                "paths are relative to this file" if "." in model else suggest(model, bundled_specs(), "bundled specs")
-            )
-            raise Fault("invalid-include", f"there is no bundled spec or file `{model[:200]}`", help)
+            message = f"there is no bundled spec or file `{model[:200]}`"
+            if "." in model:
+                raise Fault("invalid-include", message, "paths are relative to this file")
+            raise Fault("invalid-include", message, lambda: suggest(model, bundled_specs(), "bundled specs"))
         return path

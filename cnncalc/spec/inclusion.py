@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -69,7 +70,9 @@ class Inclusion:
         for name, (key, tree) in entries.items():
             if name not in self.document.variables:
                 message = f"{self.document.name} has no variable `{written(key)}`"
-                raise key.fault("unknown-variable", message, suggest(name, self.document.variables, "variables"))
+                raise key.fault(
+                    "unknown-variable", message, partial(suggest, name, self.document.variables, "variables")
+                )
             changes[name] = values.evaluate_word(tree, self._caller)
         return changes
 
@@ -87,7 +90,7 @@ class Inclusion:
         name = self._text(until)
         if (last := self.scope.find(name)) is None or not last.nodes:
             known = sorted((path.removeprefix(self.scope.prefixes[0]) for path in paths), key=lambda n: n.count("."))
-            help = suggest(name, known[:500], "layers")
+            help = partial(suggest, name, known[:500], "layers")
             raise until.fault("unknown-name", f"{self.document.name} has no layer `{name}`", help)
         builder.cut(last.nodes[0], self._first_node)
         for path in paths:

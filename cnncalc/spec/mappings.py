@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from cnncalc.diagnostics import suggest
 from cnncalc.spec import slips
@@ -62,7 +63,7 @@ def fields_of(tree: Tree, what: str, known: dict[str, str], faults: Faults) -> d
 
     def name_of(key: Scalar, _: Tree) -> str | None:
         if plain(key.text) not in known:
-            help = suggest(key.text.lower(), dict.fromkeys(known.values()), "keys")
+            help = partial(suggest, key.text.lower(), dict.fromkeys(known.values()), "keys")
             faults.add(key.fault("unknown-key", f"{what} has no key `{written(key)}`", help))
         return known.get(plain(key.text))
 

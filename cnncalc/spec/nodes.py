@@ -71,14 +71,16 @@ def _like(tree: Tree, scope: Scope) -> str | None:
 
 
 def read_share(tree: Tree, scope: Scope, path: str, suffix: str) -> Share | None:
-    """Rounds pair up with the owner's rounds; if it has none, they all use its weights."""
+    """Rounds pair up with the owner's as far as it has loops; the rounds of further loops all use the same weights."""
     owners = values.targets(tree, scope)
     if len(owners) > 1:
         raise tree.fault("invalid-value", "`share` takes one name", "name one earlier layer or block call")
     if not owners:
         return None
-    paired = owners[0].path + suffix
-    return Share(path + suffix, paired if paired in scope.build.outputs else owners[0].path)
+    paired = suffix
+    while paired and owners[0].path + paired not in scope.build.outputs:
+        paired = paired.rpartition(".")[0]
+    return Share(path + suffix, owners[0].path + paired)
 
 
 def _owner(layer: Layer, path: str, share: Share, build: BuildState) -> str | None:

@@ -64,7 +64,7 @@ class Scope(NamedTuple):
             if value is Unknown:
                 raise Unknown
             if type(value) is tuple:
-                self.build.spend(count_entries(value) // 4)
+                self.build.spend(count_entries(value) // 2)
             return value
         if name == "in_channels" and self.arriving:
             return self.build.channels_of(self.arriving)

@@ -77,6 +77,8 @@ class Settings:
         if "budget" not in self.document.keys:
             return
         for name, (key, tree) in fields_of(self.document.keys["budget"], "`budget`", _BUDGET, self.faults).items():
+            if trees.is_null(tree):
+                continue
             limit = self.attempt(read_quantity, tree, self.scope, name.endswith("memory"))
             if limit is not None:
                 yield Budget(BUDGET_FIGURES[name], limit, Origin(key.position))

@@ -126,6 +126,9 @@ class SpecSource:
         scope = scope._replace(previous=ends)
         if "outputs" in document.keys:
             ends = settings.attempt(values.sources, document.keys["outputs"], scope) or ends
+        if not ends and document.items:
+            message = "every layer is skipped, and with several inputs none of them is the output"
+            build.faults.add(document.keys["layers"].fault("missing-key", message, "name one under `outputs`"))
         if "expect" in document.keys and ends:
             build.expectations += read_expectations(
                 document.keys["expect"], scope, NO_ORIGIN, document.name, ends[0], None

@@ -85,11 +85,7 @@ def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: S
         words = f"one of {', '.join(choices)}"
         wanted = f"{wanted}, or {words}" if kind == "padding" else words
     if isinstance(value, str) and choices:
-        match = closest(value, choices) or closest(value, [*scope.local, *scope.file.variables][-500:])
-        help = f"did you mean `{match}`?" if match else f"give {wanted}"
-        if field.name in ("activation", "function") and (layer := read_type(value)):
-            help = f"write `- {layer.type}` as an item of its own"
-        return Fault("invalid-value", message, help)
+        return Fault("invalid-value", message, lambda: _word_help(value, field, wanted, scope))
     if isinstance(value, str) and isinstance(tree, Scalar) and kind != "flag":
         if tree.text == value:
             return scope.unknown_variable(value, f"give {wanted}")
@@ -98,6 +94,13 @@ def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: S
         help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"
         return Fault("invalid-value", f"`{field.name}` comes out as {show(value)}, which is not whole", help)
     return Fault("invalid-value", message, f"give {wanted}")
+
+
+def _word_help(word: str, field: Field, wanted: str, scope: Scope) -> str:
+    if field.name in ("activation", "function") and (layer := read_type(word)):
+        return f"write `- {layer.type}` as an item of its own"
+    match = closest(word, field.declared.choices) or closest(word, [*scope.local, *scope.file.variables][-500:])
+    return f"did you mean `{match}`?" if match else f"give {wanted}"
 
 
 def _whole(value: Any, field: Field | None = None) -> int:
@@ -157,7 +160,7 @@ def _padding(value: Any, field: Field) -> Padding:
 def read_axis(value: Any, field: Field) -> int:
     name = read_word(value, ALL_AXES) if isinstance(value, str) else None
     if name is None and type(value) is not int:
-        raise Fault("invalid-value", f"`{show(value)}` is not an axis", suggest(show(value), ALL_AXES, "axes"))
+        raise Fault("invalid-value", f"`{show(value)}` is not an axis", lambda: suggest(show(value), ALL_AXES, "axes"))
     if name == "channels":
         return 0
     if not field.rank:

@@ -23,7 +23,7 @@ def evaluate(tree: Tree, scope: Scope) -> Any:
     """A number, flag, word, None or a tuple of those. A bare name is a variable if there is one, or else a word."""
     try:
         if isinstance(tree, Scalar):
-            scope.build.spend(1 + len(tree.text) // 4, tree)
+            scope.build.spend(1 + len(tree.text) // 64, tree)
             return _compiled(tree.text)(scope)
         if isinstance(tree, Sequence):
             scope.build.spend(1, tree)
@@ -54,11 +54,15 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
 def _compiled_expression(text: str) -> Callable[[Scope], Any]:
     from cnncalc.spec.expressions import compile_expression
 
-    if re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text):  # `size x size x 3`
-        sizes = [compile_expression(part) for part in re.split("×| x ", text)]
-        return lambda scope: as_list([size(scope.variable) for size in sizes])
-    expression = compile_expression(text)
-    return lambda scope: expression(scope.variable)
+    is_shape = re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text)  # `size x size x 3`
+    expression = compile_expression(f"({re.sub('×| x ', ',', text)})" if is_shape else text)
+    steps = len(re.findall(r"\w+|[^\w\s()]", text))
+
+    def value(scope: Scope) -> Any:
+        scope.build.spend(steps)
+        return expression(scope.variable)
+
+    return value
 
 
 def holds(tree: Tree, scope: Scope) -> bool:

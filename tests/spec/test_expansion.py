@@ -138,6 +138,12 @@ def test_sharing_needs_the_same_weights(second):
     assert fault.rule == "share-mismatch"
 
 
+def test_shared_rounds_pair_up_as_far_as_the_owner_has_loops():
+    rows = "for: {n: [8, 4]}, units: 8"
+    graph = figures(spec("8", f"dense: {{name: a, {rows}}}", f"dense: {{share: a, {rows}, repeat: 2}}")).graph
+    assert [node.share for node in graph.nodes] == [None, None, "a.0", "a.0", "a.1", "a.1"]
+
+
 def test_until_keeps_what_the_layer_needs_and_moves_shared_weights_to_it():
     text = spec(
         "8", "dense: {name: a, units: 8}", "dense: {name: b, units: 8, from: input, share: a}", "conv: {K: 1, F: 1}"
@@ -151,6 +157,11 @@ def test_several_inputs_and_outputs():
     assert figures(text).graph.outputs == {"x": (2,), "concat1": (6,)}
     assert figures(text, inputs={None: "5"}).graph.inputs == {"a": (4,), "b": (3, 5, 5)}
     assert figures(text, inputs={"a": "5"}).graph.inputs == {"a": (5,), "b": (3, 8, 8)}
+
+
+def test_the_output_among_several_inputs_is_not_guessed():
+    (fault,) = build("inputs: {a: 4, b: 4}\nlayers: [relu: {when: false}]").diagnostics
+    assert "`outputs`" in fault.help
 
 
 def test_the_first_of_several_inputs_is_not_guessed():
@@ -175,7 +186,9 @@ def test_a_bad_override_is_wrong_usage(overrides, message):
 
 
 def test_overrides_that_change_the_network_suspend_expect():
-    source = source_of(spec("8", "dense: n", top="vars: {n: 2}\nexpect: {params: 18, macs: 16}\nbudget: {params: 1k}"))
+    source = source_of(
+        spec("8", "dense: n", top="vars: {n: 2}\nexpect: {params: 18, macs: 16}\nbudget: {params: 1k, macs: None}")
+    )
 
     def asserted(**overrides):
         graph = source.build(Overrides(**overrides))

@@ -72,4 +72,5 @@ def test_a_mutated_spec_gets_figures_or_a_placed_message(text):
     errors = [each for each in summary["diagnostics"] if each["severity"] == "error"]
     assert result.exit_code == (1 if errors else 0)
     assert summary["totals"] or errors
+    assert errors or summary["outputs"]
     assert all(error["line"] and error["help"] for error in errors)

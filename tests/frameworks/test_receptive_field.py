@@ -1,0 +1,98 @@
+"""Receptive fields in two dimensions, against the input positions that PyTorch's gradients reach."""
+
+import random
+
+import pytest
+import torch
+from torch.nn import functional
+
+from tests.support import figures, spec
+
+
+def conv(kernel, stride=(1, 1), padding=(0, 0), dilation=(1, 1)):
+    item = f"conv: {{K: 1, F: {kernel}, S: {stride}, P: {padding}, dilation: {dilation}}}"
+    return item, lambda x: functional.conv2d(x, torch.ones(1, 1, *kernel).double(), None, stride, padding, dilation)
+
+
+def transposed(kernel, stride, padding=(0, 0)):
+    item = f"conv_transpose: {{K: 1, F: {kernel}, S: {stride}, P: {padding}}}"
+    return item, lambda x: functional.conv_transpose2d(x, torch.ones(1, 1, *kernel).double(), None, stride, padding)
+
+
+def pool(kernel, stride, ceil_mode=False):
+    item = f"avgpool: {{kernel: {kernel}, stride: {stride}, ceil_mode: {ceil_mode}}}"
+    return item, lambda x: functional.avg_pool2d(x, kernel, stride, ceil_mode=ceil_mode)
+
+
+def upsample(scale, mode):
+    item = f"upsample: {{scale: {scale}, mode: {mode}}}"
+    return item, lambda x: functional.interpolate(x, scale_factor=scale, mode=mode)
+
+
+def chain(*steps):
+    def run(x):
+        for _, step in steps:
+            x = step(x)
+        return x
+
+    return f"group: [{', '.join(item for item, _ in steps)}]", run
+
+
+def u_net(name, *steps):
+    """Adds the middle of the input to what the steps make of it."""
+    item, inner = chain(*steps)
+
+    def run(x):
+        y = inner(x)
+        top, left = ((old - new) // 2 for old, new in zip(x.shape[2:], y.shape[2:], strict=True))
+        return y + x[:, :, top : top + y.shape[2], left : left + y.shape[3]]
+
+    skip = f"crop: {{from: {name}_in, like: {name}_up}}, add: [previous, {name}_up]"
+    return f"group: [identity: {{name: {name}_in}}, {{{item}, name: {name}_up}}, {skip}]", run
+
+
+def measured(run, size):
+    """The widest span on each axis, among 24 neighbouring outputs in the middle."""
+    image = torch.ones(1, 1, *size, dtype=torch.float64, requires_grad=True)
+    output = run(image)[0, 0]
+    widest = []
+    for axis, length in enumerate(output.shape):
+        spans = [0]
+        for at in range(length // 2 - 12, length // 2 + 12):
+            (gradient,) = torch.autograd.grad(output.select(axis, at).sum(), image, retain_graph=True)
+            reached = (gradient[0, 0].abs() > 1e-12).any(1 - axis).nonzero()
+            spans += [int(reached.max() - reached.min()) + 1] if len(reached) else []
+        widest.append(max(spans))
+    return tuple(widest)
+
+
+def check(network, size):
+    item, run = network
+    last = figures(spec([1, *size], item, top="layout: channels_first")).layers[-1]
+    assert last.receptive_field == measured(run, size)
+
+
+@pytest.mark.parametrize("size", [(120, 120), (121, 127), (122, 133)])
+@pytest.mark.parametrize(
+    "up",
+    [transposed((2, 2), (2, 2)), transposed((4, 3), (2, 2), (1, 1)), upsample(2, "nearest"), upsample(2, "bilinear")],
+)
+def test_a_u_net_with_crops(up, size):
+    bottom = u_net("inner", pool(2, 2), conv((3, 3)), conv((3, 3)), up)
+    check(chain(conv((3, 3)), u_net("outer", pool(2, 2), conv((3, 3)), bottom, conv((3, 3)), up), conv((3, 3))), size)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_chain_on_odd_sizes(seed):
+    draw = random.Random(seed)
+
+    def pair(low, high):
+        return draw.randint(low, high), draw.randint(low, high)
+
+    makers = [
+        lambda: conv(pair(1, 4), pair(1, 2), pair(0, 2), pair(1, 2)),
+        lambda: transposed(pair(2, 5), pair(1, 2), pair(0, 1)),
+        lambda: pool(pair(2, 3), pair(1, 2), ceil_mode=True),
+        lambda: upsample(draw.choice([2, 1.5, (2.0, 0.5)]), draw.choice(["nearest", "bilinear", "bicubic"])),
+    ]
+    check(chain(*(draw.choice(makers)() for _ in range(3))), (241, 243))
