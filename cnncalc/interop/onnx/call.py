@@ -200,7 +200,9 @@ class Call:
         if widened is None:
             raise unsupported(f"takes each sample as a batch of {x.dims[0]:,} parts, which its layer can't express")
         turn = swap(len(x.dims))
-        return self.apply(turn, self.apply(widened, self.apply(turn, x, role="frames"), arrays=arrays), role="frames")
+        whole = x._replace(batch=None)  # or a lone channel, once it comes first, would pass for the batch
+        result = self.apply(widened, self.apply(turn, whole, role="frames"), arrays=arrays)
+        return self.apply(turn, result, role="frames")._replace(batch=x.batch)
 
     def absorb(self, op: str, dims: Shape, axes: Iterable[int]) -> Const | None:
         """The weight that the next step applies with `op`, if it has one value for each position on `axes`."""

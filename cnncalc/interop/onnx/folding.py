@@ -41,11 +41,14 @@ _REDUCERS = {"ReduceProd": "prod", "ReduceSum": "sum", "ReduceMax": "max", "Redu
 # How many of an operator's inputs are data and not settings, if more than one; None for all.
 _DATA_INPUTS = {**dict.fromkeys((*_UFUNCS, "Concat", "MatMul", "Gemm", "Einsum", "ScatterND")), "BatchNormalization": 3}
 _KEEPING = ("Identity", "QuantizeLinear", "DequantizeLinear", "Dropout", "Cast", "CastLike")
+NOISE = ("RandomNormalLike", "RandomUniformLike")  # as in a variational autoencoder
 
 
 def measure(call: Call) -> list[Const]:
-    """`Shape` and `Size`, which take a tensor too."""
+    """`Shape`, `Size` and noise, which take a tensor too."""
     dims = call.full_dims(call.value(0))
+    if call.step.op in NOISE:
+        return [Const(dims, measured=True)]
     if call.step.op == "Size":
         return [Const((), (prod(dims),), "int64", measured=True)]
     dims = dims[call.attribute("start", int, 0) : call.attribute("end", int, len(dims))]
@@ -90,7 +93,7 @@ _DIMS: dict[str, Callable[[Call, Shape], Shape]] = {
     "ConstantOfShape": lambda call, _: call.listed("shape", 0),
     "Range": _range_dims,
 }
-FOLDED = {*_DIMS, "Shape", "Size"}
+FOLDED = {*_DIMS, *NOISE, "Shape", "Size"}
 
 
 def _ufunc(np: Any, call: Call, arrays: list[Any], _: Shape) -> Any:

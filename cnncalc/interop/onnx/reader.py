@@ -43,7 +43,7 @@ class OnnxSource:
         translation = self._translate(shapes, overrides, batch or overrides.batch or 1, shapes != declared, as_exported)
         if shapes == declared and translation.setting.batch == (batch or 1):
             translation.check_stored_shapes()
-        return translation.finish(batch or 1)
+        return translation.finish()
 
     @cached_property
     def _batched(self) -> list[str]:

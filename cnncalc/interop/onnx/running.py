@@ -6,12 +6,13 @@ from collections.abc import Container, Sequence
 
 from cnncalc.diagnostics import Fault
 from cnncalc.interop.onnx.call import Call
-from cnncalc.interop.onnx.folding import FOLDED, fold, measure
+from cnncalc.interop.onnx.folding import FOLDED, NOISE, fold, measure
 from cnncalc.interop.onnx.operators import OPERATORS
 from cnncalc.interop.onnx.operators.elementwise import join
 from cnncalc.interop.onnx.values import Tensor, Value, invalid
 
-MEASURING = ("Shape", "Size")
+# These need no more of their input than its shape.
+MEASURING = ("Shape", "Size", *NOISE)
 PASSING = ("Identity", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 # These count even if they work on constants, as on a grid of positions; but a product of weights alone is a weight.
 CONVOLUTIONS = ("Conv", "ConvTranspose")

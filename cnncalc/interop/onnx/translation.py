@@ -14,6 +14,7 @@ from cnncalc.interop.onnx.operators.reshaping import transposed
 from cnncalc.interop.onnx.preparation import Plan, reads
 from cnncalc.interop.onnx.running import PASSING, NoTranslation, run
 from cnncalc.interop.onnx.values import Branch, Const, MixesSamples, Step, Tensor, Value, unsupported
+from cnncalc.layers.resize import Border
 
 
 class Done(NamedTuple):
@@ -90,7 +91,7 @@ class Translation:
             if added.arrays:
                 self.arrays[added.name] = added.arrays
         for message in done.frozen:
-            self.builder.report("fixed-size", f"{step.name} {message}", REEXPORT, step.name, severity="warning")
+            self._report_frozen(step.name, message)
         self.values.update(zip(step.outputs, done.results, strict=False))
         if len(step.outputs) > len(done.results):
             self.untranslated.update(dict.fromkeys(step.outputs[len(done.results) :], step))
@@ -102,6 +103,7 @@ class Translation:
         try:
             results = run(call)
         except Misfit:
+            self._blame_padding(inputs)
             self.builder.needs[step.name] = (*self.builder.needs.get(step.name, ()), call.added[-1].name)
             return None
         except Fault as refusal:
@@ -109,6 +111,17 @@ class Translation:
             return None
         self.memory[step.outputs] = done = Done(inputs, self.setting, call.added, call.frozen, results)
         return done
+
+    def _blame_padding(self, inputs: Sequence[Value | None]) -> None:
+        """A U-Net pads one side of a join to the other's size, and an exporter stores the amounts."""
+        tensors = [value for value in inputs if isinstance(value, Tensor)]
+        if self.setting.resized and len(tensors) > 1:
+            for x in tensors:
+                if (node := self.builder.nodes.get(x.node)) and isinstance(node.layer, Border):
+                    self._report_frozen(x.node, "keeps the amounts that it had at the file's own size")
+
+    def _report_frozen(self, name: str, message: str) -> None:
+        self.builder.report("fixed-size", f"{name} {message}", REEXPORT, name, severity="warning")
 
     def _refuse(self, step: Step, refusal: Fault) -> None:
         self.mixes_samples |= isinstance(refusal, MixesSamples)
@@ -156,11 +169,11 @@ class Translation:
                 return self.builder.report("shape-mismatch", message, help, value.node, severity="warning")
         return None
 
-    def finish(self, batch: int) -> Graph:
+    def finish(self) -> Graph:
         program = self.plan.program
         self._check_given(program.outputs, None)
         outputs = [self._output(name) for name in program.outputs if name in self.values]
-        graph = self.builder.finish([name for name in outputs if name], batch, program.dtype)
+        graph = self.builder.finish([name for name in outputs if name], dtype=program.dtype)
         # Quantisers drop a ReLU whose work the range of the next quantisation does.
         ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
         return self._listing_missing(graph)._replace(nodes=_sharing(graph.nodes, self.arrays), ignore=ignore)

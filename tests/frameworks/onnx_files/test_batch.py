@@ -54,6 +54,8 @@ def test_random_chains_count_the_whole_batch(batch, tmp_path):
             dims = runtime_shape(model, *start)
             macs += cost * prod(dims)
             graph = graph_of(model, tmp_path)
+            if graph.inputs["x0"] != start:  # else it works across the first axis, and the whole input is one sample
+                graph = graph_of(model, tmp_path, batch=batch)
             (shape,) = graph.outputs.values() or [graph.diagnostics]
             assert shape in per_sample(dims, graph.batch), (start, lines, constants)
             assert totals_of(graph).macs == macs, (start, lines, constants)
@@ -61,10 +63,10 @@ def test_random_chains_count_the_whole_batch(batch, tmp_path):
     assert with_batch > 10
 
 
-def test_a_fixed_batch_is_the_default(tmp_path):
+def test_figures_are_for_one_sample_whatever_batch_the_file_fixes(tmp_path):
     model = model_of("float[8, 4, 3] x", "r = Reshape(x, c)  y = Gemm(r, w)", c=[32, 3], w=(3, 5))
     graph = graph_of(model, tmp_path)
-    assert (graph.batch, graph.outputs, totals_of(graph).macs) == (8, {"gemm": (4, 5)}, 32 * 15)
+    assert (graph.batch, graph.outputs, totals_of(graph).macs) == (1, {"gemm": (4, 5)}, 4 * 15)
     assert totals_of(graph_of(model, tmp_path, batch=2)).macs == 8 * 15
 
 
@@ -91,6 +93,21 @@ def test_frames_folded_into_the_batch_all_count(batch, tmp_path):
     assert [(batch, *shape) for shape in graph.outputs.values()] == [runtime_shape(model, batch, 6, 8, 8)]
     assert totals_of(graph).macs == batch * 2 * 189 * 16
     assert next(node.shape for node in graph.nodes if node.name == "maxpool") == (7, 2, 2, 2)
+
+
+def test_frames_of_one_channel(tmp_path):
+    body = "r = Reshape(x, c)  v = Conv(r, w)  y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(v)"
+    model = model_of("float[1, 5, 8, 8] x", body, c=[-1, 1, 8, 8], w=(4, 1, 3, 3))
+    graph = graph_of(model, tmp_path)
+    assert list(graph.outputs.values()) == [runtime_shape(model, 1, 5, 8, 8)]
+    assert totals_of(graph).macs == 5 * 36 * 36
+
+
+def test_noise_is_a_constant_for_each_sample(tmp_path):
+    model = model_of("float[n, 6] x", "e = RandomNormalLike(x)  s = Mul(e, x)  y = MatMul(s, w)", w=(6, 2))
+    graph = graph_of(model, tmp_path, batch=3)
+    assert [node.shape for node in graph.nodes] == [(6,), (6,), (2,)]
+    assert totals_of(graph)[:3] == (12, 0, 36)
 
 
 def test_a_layer_that_can_not_keep_frames_apart_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-from cnncalc.interop.onnx.folding import FOLDED
+from cnncalc.interop.onnx.folding import FOLDED, NOISE
 from cnncalc.interop.onnx.operators import OPERATORS
 from cnncalc.interop.onnx.preparation import EQUIVALENTS
 from cnncalc.interop.onnx.running import PASSING
@@ -19,7 +19,8 @@ def test_the_manual_lists_the_operators():
         **by_layers,
         "the plain operator": EQUIVALENTS,
         "no layer": PASSING,
-        "a constant; on shapes and constants only": sorted({"Constant", *FOLDED} - {*OPERATORS, *PASSING}),
+        "a constant of its input's shape": NOISE,
+        "a constant; on shapes and constants only": sorted({"Constant", *FOLDED} - {*OPERATORS, *PASSING, *NOISE}),
     }
     table = [f"| {listed(names)} | {result} |" for result, names in rows.items()]
     check_generated("onnx.md", "operators", "\n".join(["| operator | becomes |", "|---|---|", *table]))

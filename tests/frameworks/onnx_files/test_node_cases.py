@@ -57,9 +57,13 @@ def verdict(model, outputs, folder):
     if not graph.complete:
         assert not any("does not allow" in each.message for each in graph.diagnostics), graph.diagnostics
         return "refused"
+    declared = {each.name: each.type.tensor_type.shape.dim for each in model.graph.input}
+    batch = max(
+        declared[name][0].dim_value if declared[name][len(shape) :] else 1 for name, shape in graph.inputs.items()
+    )
     batches = {node.name: 1 for node in graph.nodes if not node.sources}  # a constant has no batch
     pairs = zip(graph.outputs.items(), outputs, strict=True)
-    agrees = all(shape in per_sample(array.shape, batches.get(name, graph.batch)) for (name, shape), array in pairs)
+    agrees = all(shape in per_sample(array.shape, batches.get(name, batch)) for (name, shape), array in pairs)
     return "agree" if agrees else "wrong"
 
 

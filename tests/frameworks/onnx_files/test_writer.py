@@ -29,7 +29,7 @@ def assert_runs_and_reads_back(graph, folder, batch=2):
     batch, session = batch if graph.batch == 1 else graph.batch, session_of(data)
     outputs = session.run(None, feed(session, {name: np.zeros((batch, *each)) for name, each in graph.inputs.items()}))
     assert [output.shape for output in outputs] == [(batch, *shape) for shape in graph.outputs.values()]
-    again = graph_of(data, folder)
+    again = graph_of(data, folder, batch=graph.batch)
     assert not again.diagnostics
     assert totals_of(again).macs == totals.macs
     assert totals_of(again).params + totals_of(again).buffers == totals.params + totals.buffers

@@ -37,14 +37,35 @@ def _explicit_pads(call: Call, rank: int) -> Pairs:
     return tuple(zip(pads[:rank], pads[rank:], strict=True))
 
 
-def _padding(call: Call, sizes: Shape, kernel: Shape, strides: Shape, dilations: Shape) -> Padding:
-    word = _auto_pad(call)
+def _padding(call: Call, x: Tensor, kernel: Shape, strides: Shape, dilations: Shape) -> Padding:
+    word, sizes, spans = _auto_pad(call), x.dims[2:], tuple(map(span_of, kernel, dilations))
     if word == "SAME_UPPER":
         return "same"
     if word == "SAME_LOWER":
-        axes = zip(sizes, map(span_of, kernel, dilations), strides, strict=True)
-        return tuple(word_padding("same", *axis)[::-1] for axis in axes)
-    return _explicit_pads(call, len(sizes))
+        return tuple(word_padding("same", *axis)[::-1] for axis in zip(sizes, spans, strides, strict=True))
+    pads = _explicit_pads(call, len(sizes))
+    if call.setting.resized and _outgrew_same_padding(call, x, spans, strides, pads):
+        call.frozen.append("has `same` padding that was worked out for another size, and is short at this one")
+    return pads
+
+
+def _outgrew_same_padding(call: Call, x: Tensor, spans: Shape, strides: Shape, pads: Pairs) -> bool:
+    """Exporters write `same` as numbers, here or in a `Pad` just before. One more at the end gives it away."""
+    sizes, exported = x.dims[2:], call.exported_dims()
+    if call.as_exported and not exported:
+        return False
+    earlier = ((0, 0),) * len(sizes)
+    node = call.builder.nodes.get(x.node)
+    if node and isinstance(node.layer, layers.Pad):
+        earlier = node.layer.amounts(node.input_shapes)[-len(sizes) :]
+    for axis, (span, stride) in enumerate(zip(spans, strides, strict=True)):
+        before, after = map(sum, zip(pads[axis], earlier[axis], strict=True))
+        size = sizes[axis] - sum(earlier[axis])
+        was_exact = not exported or (exported[axis + 2] + sum(pads[axis]) - span) % stride == 0
+        could_be_same = after == before + 1 and span - stride <= before + after and was_exact
+        if could_be_same and before + after < sum(word_padding("same", size, span, stride)):
+            return True
+    return False
 
 
 def _filters(call: Call, x: Tensor, transposed: bool) -> tuple[int, int, dict[str, Const]]:
@@ -77,7 +98,7 @@ def _conv(call: Call) -> Tensor:
     filters, groups, arrays = _filters(call, x, transposed=False)
     kernel = arrays["weight"].dims[2:]
     strides, dilations = _per_axis(call, "strides", rank, 1), _per_axis(call, "dilations", rank, 1)
-    padding = _padding(call, x.dims[2:], kernel, strides, dilations)
+    padding = _padding(call, x, kernel, strides, dilations)
     layer = layers.Conv(
         filters=filters,
         kernel=collapsed(kernel),
@@ -133,7 +154,7 @@ def _pool(call: Call) -> Tensor:
     kernel, strides, dilations = (_per_axis(call, name, rank, 1) for name in ("kernel_shape", "strides", "dilations"))
     if (before := call.exported_dims()) and before[2:] == kernel != (1,) * rank:
         call.frozen.append(f"pools a window of {spoken(kernel)}, which was its whole input")
-    padding = _padding(call, x.dims[2:], kernel, strides, dilations)
+    padding = _padding(call, x, kernel, strides, dilations)
     ceil_mode = bool(call.attribute("ceil_mode", int, 0)) and _auto_pad(call) == "NOTSET"
     if not isinstance(padding, str):
         if any(max(pair) > size // 2 for pair, size in zip(padding, kernel, strict=True)):
