@@ -136,6 +136,11 @@ OTHER_ERRORS = {
     """,
 }
 OTHER_WARNINGS = {
+    "ambiguous-sharing": """Two nested Keras models have a layer of the same name and settings.
+
+    It may be one layer or a copy, and `to_json()` and Keras 3's `.h5` files don't say which. Both are counted, and the
+    message gives the parameters at stake. A `.keras` file settles it.
+    """,
     "uncounted-macs": """A PyTorch module runs convolutions or matrix products on constants alone.
 
     A learned position encoding or position bias is the usual case. That work does not depend on the input or grow with

@@ -1,5 +1,7 @@
 """Models saved by Keras have Keras's own totals and shapes, and the MACs that PyTorch counts when they run."""
 
+import json
+
 import h5py
 import keras
 import numpy as np
@@ -116,6 +118,16 @@ MODELS = {
         *(layers.Cropping1D((3, 0)), layers.SeparableConv1D(5, 3, depth_multiplier=2)),
         *(layers.GlobalMaxPooling1D(), layers.RepeatVector(4), layers.TimeDistributed(layers.Dense(3))),
     ),
+    "frames": lambda: chain(
+        (5, 12, 10, 1),
+        *map(layers.TimeDistributed, [layers.Conv2D(4, 3, activation="relu"), layers.BatchNormalization()]),
+        *map(layers.TimeDistributed, [layers.MaxPooling2D(), layers.UpSampling2D(), layers.AveragePooling2D(3)]),
+        *map(layers.TimeDistributed, [layers.SeparableConv2D(3, 3, 2, "same"), layers.Conv2DTranspose(2, 2, 3)]),
+        layers.TimeDistributed(layers.Flatten()),
+    ),
+    "pooled frames": lambda: chain(
+        (3, 8, 2), *map(layers.TimeDistributed, [layers.Conv1D(4, 3), layers.GlobalAveragePooling1D(), layers.Dense(2)])
+    ),
     "generator": lambda: chain(
         (10,),
         *(layers.Dense(120, activation=layers.LeakyReLU(0.2)), layers.Reshape((3, 5, 8)), layers.PReLU()),
@@ -174,6 +186,38 @@ def test_a_layer_shared_by_two_nested_models_counts_once(tmp_path):
     shared = layers.Conv2D(4, 3, padding="same")
     first, second = model_of(shared, (8, 8, 4)), model_of(lambda x: layers.ReLU()(shared(x)), (8, 8, 4))
     assert_agrees(model_of(lambda x: second(first(x)), (8, 8, 4)), tmp_path / "net.keras")
+
+
+@pytest.mark.parametrize("suffix", [".json", ".h5"])
+def test_other_files_warn_that_nested_models_may_share_a_layer(suffix, tmp_path):
+    shared = layers.Conv2D(4, 3, padding="same")
+    first, second = model_of(shared, (8, 8, 4)), model_of(lambda x: layers.ReLU()(shared(x)), (8, 8, 4))
+    model = model_of(lambda x: second(first(x)), (8, 8, 4))
+    graph = open_source(str(saved(model, tmp_path / f"net{suffix}"))).build(Overrides())
+    (found,) = graph.diagnostics
+    assert (found.severity, found.rule) == ("warning", "ambiguous-sharing")
+    assert f"{Analysis(graph).totals.params - model.count_params()} parameters too many" in found.message
+
+
+@pytest.mark.parametrize("suffix", [".json", ".keras"])
+@pytest.mark.parametrize("size", [None, 24])
+def test_a_pool_added_twice_to_a_sequential_leaves_no_totals(suffix, size, tmp_path):
+    pool = layers.MaxPooling2D()
+    model = chain((16, 16, 1), pool, layers.Conv2D(2, 3), pool, layers.Flatten(), layers.Dense(3, name="head"))
+    source = open_source(str(saved(model, tmp_path / f"net{suffix}")))
+    (found,) = source.build(Overrides({None: size} if size else {})).diagnostics
+    assert (found.severity, found.message) == ("error", "head has weights for 18 values, but 72 arrive")
+
+
+def test_the_matrices_in_hdf5_show_a_lost_layer(tmp_path):
+    """Keras 2 writes such a file, in which no config records a shape."""
+    model = chain((4, 4, 1), layers.MaxPooling2D(), layers.Flatten(), layers.Dense(3, name="head"))
+    with h5py.File(path := saved(model, tmp_path / "net.h5"), "r+") as file:
+        config = json.loads(file.attrs["model_config"])
+        del config["config"]["layers"][1]
+        file.attrs["model_config"] = json.dumps(config)
+    (found,) = open_source(str(path)).build(Overrides()).diagnostics
+    assert (found.severity, found.message) == ("error", "head has weights for 4 values, but 16 arrive")
 
 
 def test_hdf5_under_the_suffix_keras(tmp_path):

@@ -25,6 +25,7 @@ class Definition(NamedTuple):
     module: str | None  # empty for a class of the user's, and None where the format does not record it
     identity: object  # equal for definitions that are one object in Keras, and so share their weights
     model: Model | None
+    built_for: DeclaredShape | None  # the input that its weights were made for, if the file says
 
 
 class Step(NamedTuple):
@@ -42,6 +43,12 @@ class Model(NamedTuple):
     size: int  # calls, with those of nested models
     longest_name: int  # with the levels of nested models
     keras_2: bool
+    is_sequential: bool = False
+
+
+def node_name(name: str) -> str:
+    """Dots are for levels, and Keras 2 has names like `tf.math.multiply`."""
+    return name.replace(".", "_")
 
 
 class _Identities:
@@ -80,7 +87,13 @@ def read_definition(entry: object, depth: int = 0, identities: _Identities | Non
     elif kind in ("Sequential", "Pipeline") and module != "":
         model = _sequential(Fields(config, name), fields.mapping("build_config", {}), depth + 1, identities)
     identity = identities.of(kind, name, config, entry.get("shared_object_id"))
-    return Definition(kind, name, config, module, identity, model)
+    return Definition(kind, name, config, module, identity, model, _built_for(entry.get("build_config")))
+
+
+def _built_for(build_config: object) -> DeclaredShape | None:
+    shape = build_config.get("input_shape") if isinstance(build_config, dict) else None
+    is_one_shape = isinstance(shape, list) and all(size is None or is_integer(size) for size in shape)
+    return tuple(shape[1:]) if isinstance(shape, list) and is_one_shape else None
 
 
 def definitions(model: Model) -> Iterator[Definition]:
@@ -127,14 +140,19 @@ def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identi
     has_input = bool(layers) and layers[0].kind == "InputLayer"
     name = layers[0].name if has_input else "input"
     steps: list[Step] = []
-    last, taken = Reference(name, 0, 0), {name}
+    last = Reference(name, 0, 0)
+    latest: dict[str, Step] = {}
     for layer in layers[has_input:]:
-        if layer.name in taken:  # only in a config written by hand, which may leave names out
+        call, earlier = 0, latest.get(layer.name)
+        if earlier and "name" in layer.config and layer.config == earlier.definition.config:
+            layer, call = earlier.definition, earlier.call + 1  # Keras allows a name twice only for the same layer
+        elif earlier or layer.name == name:  # only in a config written by hand, which may leave names out
             layer = layer._replace(name=f"{layer.name}_{len(steps) + 1}")
-        taken.add(layer.name)
-        steps.append(Step(layer, 0, [last], {}, [last]))
-        last = Reference(layer.name, 0, 0)
-    return _model({name: next((shape for shape in shapes if shape is not None), None)}, steps, [last], layers)
+        latest[layer.name] = Step(layer, call, [last], {}, [last])
+        steps.append(latest[layer.name])
+        last = Reference(layer.name, call, 0)
+    inputs = {name: next((shape for shape in shapes if shape is not None), None)}
+    return _model(inputs, steps, [last], layers)._replace(is_sequential=True)
 
 
 def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:

@@ -9,22 +9,17 @@ from typing import Any
 from cnncalc.diagnostics import Diagnostic
 from cnncalc.graph import Graph, Node
 from cnncalc.interop.keras.call import Assembly, Call, Failed, Tensor
-from cnncalc.interop.keras.config import Definition, Model, Step
+from cnncalc.interop.keras.config import Definition, Model, Step, node_name
 from cnncalc.interop.keras.fields import Malformed
 from cnncalc.interop.keras.sizes import ON_SIZES, measure
 from cnncalc.interop.keras.translations import SIZE_FREE, normalized, operation_name, translate, translation_of
 from cnncalc.interop.keras.values import Reference, leaves
 from cnncalc.layers import Constant, Reshape
-from cnncalc.shape import format_sizes, to_layout
+from cnncalc.shape import Shape, format_sizes, to_layout
 
 Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
 Memory = dict[tuple[object, ...], list[Node]]  # the nodes that a call added in an earlier build
 _LISTED_NAMES = 3
-
-
-def node_name(name: str) -> str:
-    """Dots are for levels, and Keras 2 has names like `tf.math.multiply`."""
-    return name.replace(".", "_")
 
 
 class Inliner:
@@ -34,6 +29,7 @@ class Inliner:
         self.assembly, self.builder, self.memory = assembly, assembly.builder, memory
         self.unsupported: dict[str, Definition] = {}
         self.checks_shapes = not assembly.resized
+        self.arrivals: list[tuple[str, Definition, Shape]] = []  # what each layer of a Sequential gets
 
     def run(self, model: Model, inputs: Sequence[Tensor], prefix: str) -> list[Tensor]:
         made: Outputs = {(name, 0): [x] for name, x in zip(model.inputs, inputs, strict=True)}
@@ -41,10 +37,11 @@ class Inliner:
             layer = step.definition
             name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
             given = [self._fetch(source, made) for source in step.sources]
+            if model.is_sequential and not step.call and given[0].name in self.builder.shapes:
+                self.arrivals.append((name, layer, given[0].shape))
+            run_step = self._recall if layer.kind in SIZE_FREE and not layer.model else self._call
             try:
-                outputs = (self._recall if layer.kind in SIZE_FREE and not layer.model else self._call)(
-                    step, name, given
-                )
+                outputs = run_step(step, name, given)
             except Malformed as fault:
                 self.builder.report(fault.rule, fault.message, fault.help, name)
                 if name in self.builder.needs:  # a part of the layer was read
@@ -140,9 +137,8 @@ class Inliner:
         for name in (str(each.layer) for each in unread):
             definition = self.unsupported[name]
             custom = definition.module == ""
-            names_by_kind.setdefault(f"the custom layer {definition.kind}" if custom else definition.kind, []).append(
-                name
-            )
+            kind = f"the custom layer {definition.kind}" if custom else definition.kind
+            names_by_kind.setdefault(kind, []).append(name)
             has_code |= custom or definition.kind == "Lambda"
         listing = ", ".join(
             f"{kind} ({', '.join(names[:_LISTED_NAMES])}{', …' if names[_LISTED_NAMES:] else ''})"

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
+from functools import cached_property
 
 from cnncalc.diagnostics import Diagnostic, ModelError
 from cnncalc.graph import Builder, Graph, Source
 from cnncalc.interop.keras.call import Assembly, Tensor
-from cnncalc.interop.keras.config import Model, definitions, read_definition
+from cnncalc.interop.keras.config import Model, definitions, node_name, read_definition
 from cnncalc.interop.keras.fields import Malformed, over_limit
-from cnncalc.interop.keras.files import config_text
-from cnncalc.interop.keras.inlining import Inliner, Memory, node_name
+from cnncalc.interop.keras.files import Saved, read_saved
+from cnncalc.interop.keras.inlining import Inliner, Memory
+from cnncalc.interop.keras.omissions import lost_uses, twins, unmarked_sharing
 from cnncalc.interop.keras.translations import policy
 from cnncalc.limits import MAX_FILE_BYTES, MAX_NESTING
 from cnncalc.overrides import Overrides, resolve_inputs
@@ -22,7 +24,7 @@ from cnncalc.shape import DTYPE_BYTES, Layout, from_layout, to_layout
 def read(path: str) -> Source:
     """A `.keras` archive or an HDF5 file."""
     try:
-        return read_json(config_text(path), path)
+        return KerasSource(read_saved(path), path)
     except Malformed as fault:
         raise _unreadable(fault, path) from None
 
@@ -30,7 +32,7 @@ def read(path: str) -> Source:
 def read_json(data: bytes, path: str) -> Source:
     """The text of `model.to_json()`."""
     try:
-        return KerasSource(_parse(data), path)
+        return KerasSource(Saved(data, marks_sharing=b'"shared_object_id"' in data), path)
     except Malformed as fault:
         raise _unreadable(fault, path) from None
 
@@ -57,8 +59,10 @@ def _parse(data: bytes) -> Model:
 
 
 class KerasSource:
-    def __init__(self, model: Model, path: str) -> None:
-        self.model, self.path = model, path
+    def __init__(self, saved: Saved, path: str) -> None:
+        model = _parse(saved.config)
+        self.model, self.path, self.rows = model, path, saved.rows
+        self.twins = {} if saved.marks_sharing else twins(model)
         self.name = os.path.splitext(os.path.basename(path))[0]
         self.memory: Memory = {}
         found = list(definitions(model))
@@ -66,12 +70,26 @@ class KerasSource:
         formats = [each.config.get("data_format") for each in found if not each.kind.startswith(("Flatten", "Random"))]
         first = formats.count("channels_first") > formats.count("channels_last")
         self.layout: Layout = "channels_first" if first else "channels_last"
+        self.has_sequential = model.is_sequential or any(each.model and each.model.is_sequential for each in found)
         self.keras_2 = model.keras_2 or any(each.model and each.model.keras_2 for each in found)
         # Mixed precision keeps its weights in float32.
         dtypes = Counter(policy(each) for each in found if "use_bias" in each.config)
         self.dtype = next((name for name, _ in dtypes.most_common(1) if name in DTYPE_BYTES), "float32")
 
     def build(self, overrides: Overrides) -> Graph:
+        graph, inliner = self._build(overrides)
+        lost = self._lost_uses if inliner.assembly.resized else lost_uses(self.path, inliner.arrivals, self.rows)
+        kept = [each for each in lost if inliner.builder.find(str(each.layer))]  # `--until` may stop before it
+        return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
+
+    @cached_property
+    def _lost_uses(self) -> list[Diagnostic]:
+        """They show only at the file's own size, if it has one."""
+        if not (self.has_sequential and all(shape and all(shape) for shape in self.model.inputs.values())):
+            return []
+        return lost_uses(self.path, self._build(Overrides())[1].arrivals, self.rows)
+
+    def _build(self, overrides: Overrides) -> tuple[Graph, Inliner]:
         builder = Builder(self.name, self.path, overrides, self.layout)
         declared = {
             node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
@@ -90,4 +108,4 @@ class KerasSource:
             for size, new in zip(shape, shapes[name], strict=False)
         )
         inliner = Inliner(Assembly(builder, self.layout, self.keras_2, resized, {}), self.memory)
-        return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype)
+        return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype), inliner

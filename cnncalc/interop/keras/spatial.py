@@ -7,11 +7,13 @@ from fractions import Fraction
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.interop.frames import per_frame
 from cnncalc.interop.keras.activations import activate
 from cnncalc.interop.keras.call import Call, Tensor, Translation
 from cnncalc.interop.keras.fields import Malformed, is_integer, listed
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Padding, Pairs
+from cnncalc.layers.pooling import GlobalPool
 from cnncalc.layers.resize import Border
 from cnncalc.shape import format_sizes, from_layout
 from cnncalc.window import span_of
@@ -155,7 +157,21 @@ def _center_crop(call: Call) -> Tensor:
     return call.spatial(layers.Crop(amount=tuple((gap // 2, gap - gap // 2) for gap in gaps)), x)
 
 
-RANKED = {name: _ranked(make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()}
+def on_each_frame(call: Call) -> Tensor:
+    """One of `RANKED` inside a `TimeDistributed`. Time becomes a spatial axis, along which the window is one frame."""
+    make, rank = _MAKERS[call.definition.kind]
+    x, layer = _volume(call, rank + 1), make(call)
+    widened = per_frame(layer, from_layout(x.shape, "channels_last"))
+    if widened is None or call.data_format != "channels_last" or call.get("padding", "") == "causal":
+        raise call.refuse("with these settings inside a TimeDistributed")
+    result = call.spatial(widened, x)
+    if isinstance(layer, GlobalPool) and not layer.keepdims:
+        result = call.reshape(result, (x.shape[0], x.shape[-1]), "squeeze")
+    return activate(call, result)
+
+
+_MAKERS = {name: (make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()}
+RANKED = {name: _ranked(*entry) for name, entry in _MAKERS.items()}
 LAYERS: dict[str, Translation] = {
     **RANKED,
     "Resizing": resize,

@@ -37,6 +37,21 @@ def _wrapped(call: Call, allowed: tuple[str, ...]) -> Call:
     return Call(call.assembly, inner._replace(identity=call.definition.identity), call.name, call.arguments, {})
 
 
+def _time_distributed(call: Call) -> Tensor | list[Tensor]:
+    inner = _wrapped(call, (*_POSITIONWISE, *spatial.RANKED, "Flatten", "BatchNormalization"))
+    kind, x = inner.definition.kind, call.x
+    _check_plain_weights(inner)
+    if kind in spatial.RANKED:
+        return spatial.on_each_frame(inner)
+    if kind == "Flatten" and inner.data_format == "channels_last":
+        return call.reshape(x, (*x.shape[:1], -1))
+    if kind == "BatchNormalization" and inner.integers("axis", -1) in ((-1,), (len(x.shape) - 1,)):
+        inner.values = {**inner.values, "axis": -1}  # Keras 2 counts the axes of one frame
+    elif kind not in _POSITIONWISE:
+        raise call.refuse(f"around a {kind} with channels that are not last")
+    return translate(inner)
+
+
 def _spectral_normalization(call: Call) -> Tensor:
     """At inference it is the layer inside, and a stored vector as long as the last axis of that layer's kernel."""
     inner = _wrapped(call, ("Dense", "Embedding", *(name for name in spatial.LAYERS if name.startswith("Conv"))))
@@ -56,7 +71,7 @@ LAYERS: dict[str, Translation] = {
     **dict.fromkeys((*_DROPOUTS, "StochasticDepth"), _dropout),
     **dict.fromkeys(_TRAINING_ONLY, lambda call: call.add(layers.Identity(), call.x)),
     **dict.fromkeys(("Identity", "Layer"), _unchanged),
-    "TimeDistributed": lambda call: translate(_wrapped(call, _POSITIONWISE)),
+    "TimeDistributed": _time_distributed,
     "SpectralNormalization": _spectral_normalization,
 }
 OPERATIONS: dict[str, Translation] = {
@@ -118,10 +133,14 @@ def operation_name(definition: Definition) -> str:
     return _TENSORFLOW_NAMES.get(letters, letters)
 
 
-def translate(call: Call) -> list[Tensor]:
-    """The outputs of a call whose definition has a translation."""
+def _check_plain_weights(call: Call) -> None:
     if call.has("lora_rank|quantization_config") or "_from_" in policy(call.definition):
         raise call.refuse("that is quantised or has LoRA weights", "read the model as it was before that step")
+
+
+def translate(call: Call) -> list[Tensor]:
+    """The outputs of a call whose definition has a translation."""
+    _check_plain_weights(call)
     translation = translation_of(call.definition)
     assert translation is not None
     result = translation(call)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from math import prod
 from textwrap import wrap
 
 from cnncalc import layers
@@ -27,10 +29,19 @@ def write(graph: Graph) -> str:
     helpers = [source for name, source in pointwise.HELPERS.items() if name in writer.program.helpers]
     function = "\n".join(["def build_model():", *map(_wrapped, body), ""])
     used = [module for module in ("layers", "ops") if any(f"{module}." in text for text in (function, *helpers))]
-    header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{graph.description}")
+    description = "\n\n".join(filter(None, [graph.description, _left_out(writer.unread_buffers)]))
+    header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{description}")
     imports = "import keras\n" + (f"from keras import {', '.join(used)}\n" if used else "")
     main = f'if __name__ == "__main__":\n{INDENT}build_model().summary()\n'
     return "\n\n".join([f"{header}\n\n{imports}", *helpers, function, main])
+
+
+def _left_out(buffers: Mapping[str, int]) -> str:
+    """Otherwise Keras's total would be below `params + buffers` for no visible reason."""
+    if not buffers:
+        return ""
+    total, names = sum(buffers.values()), ", ".join(sorted(buffers))
+    return f"Its total is {total:,} lower than the original's, since no output needs these buffers: {names}."
 
 
 def _wrapped(line: str) -> str:
@@ -56,6 +67,7 @@ class _Writer:
         self.values: dict[str, Code] = {}
         self.never_negative: set[str] = set()
         self.readers: dict[str, list[Node]] = defaultdict(list)
+        self.unread_buffers: dict[str, int] = {}
         self.nodes = self._needed_nodes()
         self.constants = {node.name: node.layer for node in self.nodes if self._is_inline(node)}
         self.shared = {node.share for node in self.nodes}
@@ -76,6 +88,8 @@ class _Writer:
             elif node.layer.weights(node.input_shapes, node.shape):
                 fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
                 self._fail(node.name, fault, node)
+            elif not node.share and (buffers := node.layer.buffers(node.input_shapes, node.shape)):
+                self.unread_buffers[identifier(node.name)] = sum(map(prod, buffers.values()))
         for name in self.graph.inputs:
             if name not in self.readers and name not in self.graph.outputs:
                 self._fail(name, cannot("an input that leads to no output", "remove it"))

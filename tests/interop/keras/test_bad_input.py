@@ -135,7 +135,7 @@ def test_one_error_lists_every_layer_without_a_translation():
         (layer("ReLU", "c", threshold=1), "unsupported-op", "with a threshold"),
         (layer("Softmax", "c", axis=0), "unsupported-op", "along the batch axis"),
         (layer("LayerScale", "c"), "unsupported-op", "other than ConvNeXt's"),
-        (layer("TimeDistributed", "c", layer=conv("inner")), "unsupported-op", "around a Conv2D"),
+        (layer("TimeDistributed", "c", layer=layer("Reshape", "inner")), "unsupported-op", "around a Reshape"),
     ],
 )
 def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, message):
