@@ -6,6 +6,7 @@ MAX_ITEMS = 200_000
 MAX_YAML_VALUES = 2_500_000  # with aliases written out
 MAX_EXPRESSION_LENGTH = 2_000
 MAX_NUMBER_BITS = 256
+MAX_AXES = 32
 MAX_LIST_NESTING = 3
 MAX_LIST_ENTRIES = 1_000_000
 MAX_EVALUATION_STEPS = 4_000_000  # a value read, an expression's operator or operand, or two entries of a list

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from cnncalc.layers.dependence import Sampling
 
 MAX_STEPS = 2**20  # for one axis of one layer
+MAX_TOTAL_STEPS = 2**24  # for all the layers whose pattern is long
+_SHORT = 2**10
 MAX_ADVANCE = 2**128
 
 # Input positions. Where nothing is read, as between a transposed kernel's strides, the first is inf and the last -inf.
@@ -19,6 +21,20 @@ Edges = tuple[float, ...]
 
 class Untraceable(Exception):
     """The positions that a value depends on form no pattern that can be followed."""
+
+
+class Effort:
+    """Bounds the work on a graph: resampling a long axis by an odd ratio gives a pattern as long as the axis."""
+
+    def __init__(self) -> None:
+        self._spent = 0
+
+    def spend(self, steps: int, weight: int = 1) -> None:
+        if steps <= _SHORT:
+            return
+        if steps > MAX_STEPS or self._spent + steps * weight > MAX_TOTAL_STEPS:
+            raise Untraceable
+        self._spent += steps * weight
 
 
 class Reach(NamedTuple):
@@ -48,14 +64,16 @@ class Reach(NamedTuple):
         positions = range(start, start + step * count, step) if step else [start] * count
         return [edges[position % period] + position // period * advance for position in positions]
 
-    def through(self, sampling: Sampling) -> Reach:
+    def through(self, sampling: Sampling, effort: Effort) -> Reach:
         period = self.period
         repeats = period // gcd(period, sampling.advance)
         advance = repeats * sampling.advance // period * self.advance
         # The extremes of a window lie within one period of its ends, and at the very ends if positions are in order.
         ends = 1 if period == 1 or (self._rises(self.firsts) and self._rises(self.lasts)) else period
-        if abs(advance) > MAX_ADVANCE or repeats * sampling.period * max(len(sampling.reads(0)[:ends]), 1) > MAX_STEPS:
+        if abs(advance) > MAX_ADVANCE:
             raise Untraceable
+        effort.spend(sampling.period, weight=8)  # each phase is a turn of the loop below
+        effort.spend(repeats * sampling.period * max(len(sampling.reads(0)[:ends]), 1))
         firsts, lasts = [inf] * repeats * sampling.period, [-inf] * repeats * sampling.period
         for phase in range(sampling.period):
             if reads := sampling.reads(phase)[:: 1 if self.advance >= 0 else -1]:
@@ -69,7 +87,7 @@ class Reach(NamedTuple):
         return wrapped == sorted(wrapped)
 
 
-def joined(reaches: Sequence[Reach], size: int) -> Reach:
+def joined(reaches: Sequence[Reach], size: int, effort: Effort) -> Reach:
     """The reach of a value that reads the same position, on an axis of `size`, of several tensors."""
     first = reaches[0]
     if any(reach.input_axis != first.input_axis for reach in reaches):
@@ -78,8 +96,7 @@ def joined(reaches: Sequence[Reach], size: int) -> Reach:
         period = lcm(*[reach.period for reach in reaches])
     else:  # paths with different jumps drift apart and never repeat, so each real position gets an entry
         period = size
-    if period * len(reaches) > MAX_STEPS:
-        raise Untraceable
+    effort.spend(period * len(reaches))
     firsts = _each(min, [reach.run(reach.firsts, 0, 1, period) for reach in reaches])
     lasts = _each(max, [reach.run(reach.lasts, 0, 1, period) for reach in reaches])
     advance = max([reach.advance * period // reach.period for reach in reaches])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from cnncalc.analysis.reach import Reach, Untraceable, joined
+from cnncalc.analysis.reach import Effort, Reach, Untraceable, joined
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION
 from cnncalc.shape import Shape
@@ -34,15 +34,16 @@ def receptive_fields(graph: Graph) -> list[Field]:
     for name, shape in graph.inputs.items():
         by_size.setdefault((len(shape) == 1, shape[1:] or shape), []).append(name)
     fields: dict[str, Field] = {}
+    effort = Effort()
     for names in by_size.values():
-        for name, field in _follow(graph, names):
+        for name, field in _follow(graph, names, effort):
             known = fields.setdefault(name, field)
             if known.size and (field.size is None or field.size > known.size):
                 fields[name] = field
     return [fields.get(node.name, _NO_FIELD) for node in graph.nodes]
 
 
-def _follow(graph: Graph, inputs: list[str]) -> Iterator[tuple[str, Field]]:
+def _follow(graph: Graph, inputs: list[str], effort: Effort) -> Iterator[tuple[str, Field]]:
     """The fields of the nodes that depend on these inputs."""
     rank = len(graph.inputs[inputs[0]])
     # A flat input is followed too, since an embedding makes a sequence of it.
@@ -58,7 +59,7 @@ def _follow(graph: Graph, inputs: list[str]) -> Iterator[tuple[str, Field]]:
         if not arriving:
             continue
         try:
-            traces[node.name] = trace = _through(node, arriving)
+            traces[node.name] = trace = _through(node, arriving, effort)
         except Untraceable:
             traces[node.name] = trace = _WHOLE_INPUT
         for source in node.sources:
@@ -67,13 +68,13 @@ def _follow(graph: Graph, inputs: list[str]) -> Iterator[tuple[str, Field]]:
         yield node.name, trace.field if len(node.shape) > 1 else _NO_FIELD
 
 
-def _through(node: Node, arriving: list[tuple[_Trace, Shape]]) -> _Trace:
+def _through(node: Node, arriving: list[tuple[_Trace, Shape]], effort: Effort) -> _Trace:
     trace = arriving[0][0]
     if any(each is _WHOLE_INPUT for each, _ in arriving):
         return _WHOLE_INPUT
     dependence = node.layer.dependence(node.input_shapes, node.shape)
     if len(node.sources) > 1:
-        trace = _merge(arriving, node.shape)
+        trace = _merge(arriving, node.shape, effort)
     if dependence is SAME_POSITION:
         return trace
     followed = {sampling.axis for sampling in dependence if sampling}
@@ -82,11 +83,11 @@ def _through(node: Node, arriving: list[tuple[_Trace, Shape]]) -> _Trace:
     axes = []
     for sampling in dependence:
         reach = sampling and trace.axes[sampling.axis]
-        axes.append(reach.through(sampling) if sampling and reach else None)
+        axes.append(reach.through(sampling, effort) if sampling and reach else None)
     return _trace(tuple(axes))
 
 
-def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape) -> _Trace:
+def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape, effort: Effort) -> _Trace:
     for trace, shape in arriving:
         stretched = len(shape) != len(output) or any(
             r and n != m for r, n, m in zip(trace.axes, shape, output, strict=True)
@@ -101,7 +102,7 @@ def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape) -> _Trace:
         reaches = [reach for reach in candidates if reach]
         if 0 < len(reaches) < len(candidates):
             raise Untraceable
-        axes.append(joined(reaches, size) if reaches else None)
+        axes.append(joined(reaches, size, effort) if reaches else None)
     return _trace(tuple(axes))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import yaml
 
@@ -23,6 +23,7 @@ from cnncalc.spec.tree import Entry, Mapping, Scalar, Sequence, Tree, is_null, p
 
 _TOP_LEVEL = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
 _BLOCK_KEYS = spellings(BLOCK_KEYS, {"args": "arguments params parameters"})
+_REQUIRED_KEYS = {"input": "`input: 28x28x1`", "layers": "`layers:` and, under it, items such as `- relu`"}
 _SMALLEST_SPEC = (
     "a spec has at least `input: 28x28x1` and, under `layers:`, items such as `- conv: {filters: 8, kernel: 3}`"
 )
@@ -80,13 +81,10 @@ class Document:
         entries = keyed(all_entries(tree), name_of, self._faults)
         self.keys = {name: value for name, (_, value) in entries.items() if not is_null(value)}
         self.has_layers = "layers" in entries and "input" in entries
-        explained = {self._report_unknown(key, value) for key, value in unknown}
-        for name, example in (
-            ("input", "`input: 28x28x1`"),
-            ("layers", "`layers:` and, under it, items such as `- relu`"),
-        ):
+        explained = {meant for key, value in unknown for meant in self._report_unknown(key, value)}
+        for name, example in _REQUIRED_KEYS.items():
             value = self.keys.get(name)
-            if (value is None or (isinstance(value, Sequence) and not value.items)) and not explained & {name, "both"}:
+            if (value is None or (isinstance(value, Sequence) and not value.items)) and name not in explained:
                 place = entries[name][0] if name in entries else tree
                 self._faults.add(place.fault("missing-key", f"the spec has no {name}", f"add {example}"))
         self.name, self.description = self._text("name") or self.name, self._text("description")
@@ -94,33 +92,15 @@ class Document:
         if "input" in self.keys:
             self.inputs = self._inputs(self.keys["input"])
         if "vars" in self.keys:
-            self.variables = self._identifiers(
-                mapping_of(self.keys["vars"], "`vars`", "vars: {classes: 10}", self._faults)
-            )
+            self.variables = self._variables(self.keys["vars"])
         if "blocks" in self.keys:
             self._read_blocks(self.keys["blocks"])
         if "layers" in self.keys:
             self.items = self._layers(self.keys["layers"], self.inputs)
 
-    def _report_unknown(self, key: Scalar, value: Tree) -> str | None:
-        """Returns the key that it was meant to be, which then needs no report of its own."""
-        inner = {_TOP_LEVEL.get(plain(each.text)) for each, _ in value.entries} if isinstance(value, Mapping) else set()
-        meant = _TOP_LEVEL.get(closest(plain(key.text), _TOP_LEVEL) or "")
-        if "layers" in inner:
-            meant, help = "both", f"remove the line `{written(key)}:` and move the keys under it to the top level"
-        elif (
-            "layers" not in self.keys
-            and isinstance(value, Sequence)
-            and any(isinstance(each, Mapping) for each in value.items)
-        ):
-            meant, help = "layers", "did you mean `layers`?"
-        elif plain(key.text).removeprefix("input").removeprefix("image") in ("height", "width", "channels"):
-            meant, help = "input", "give the whole shape at once, as in `input: {height: 28, width: 28, channels: 1}`"
-        elif meant and meant not in self.keys:
-            help = f"did you mean `{meant}`?"
-        else:
-            help = "move it under `vars:` if layers use it, or else under `meta:`, which is never read"
-            help += f"; the keys are {', '.join(TOP_LEVEL_KEYS)}"
+    def _report_unknown(self, key: Scalar, value: Tree) -> list[str]:
+        """Returns the keys that it stands for, whose absence then needs no report of its own."""
+        meant, help = _meant_keys(key, value, self.keys)
         fault = key.fault("unknown-key", f"a spec has no key `{written(key)}`", help)
         self._faults.add(slips.punctuation(key, value) or fault)
         return meant
@@ -143,7 +123,8 @@ class Document:
         entries = mapping_of(tree, "`inputs`", "", self._faults)
         return {name: shape for name, (_, shape) in entries.items()} or {"input": None}
 
-    def _identifiers(self, entries: dict[str, Entry]) -> dict[str, Entry]:
+    def _variables(self, tree: Tree) -> dict[str, Entry]:
+        entries = mapping_of(tree, "`vars`", "vars: {classes: 10}", self._faults)
         for name, (key, _) in entries.items():
             if not name.isidentifier() or name in ("index", "in_channels"):
                 help = "use letters, digits and `_`, and neither `index` nor `in_channels`"
@@ -151,11 +132,8 @@ class Document:
         return entries
 
     def _layers(self, tree: Tree, reserved: dict[str, Tree | None]) -> list[Item]:
-        if (
-            isinstance(tree, Mapping)
-            and tree.entries
-            and not (len(tree.entries) == 1 and read_type(tree.entries[0][0].text))
-        ):
+        is_one_item = isinstance(tree, Mapping) and len(tree.entries) == 1 and read_type(tree.entries[0][0].text)
+        if isinstance(tree, Mapping) and tree.entries and not is_one_item:
             key, value = tree.entries[0]
             name = key.text.lstrip("-")
             typed = isinstance(value, Mapping) and any(plain(each.text) == "type" for each, _ in value.entries)
@@ -199,6 +177,22 @@ class Document:
             else:
                 required = default is key or (isinstance(default, Scalar) and default.text == "required")
                 yield name, None if required else default
+
+
+def _meant_keys(key: Scalar, value: Tree, present: Container[str]) -> tuple[list[str], str]:
+    """The top-level keys that an unknown one stands for, and the help for it."""
+    name = plain(key.text)
+    if isinstance(value, Mapping) and any(plain(inner.text) == "layers" for inner, _ in value.entries):
+        return list(_REQUIRED_KEYS), f"remove the line `{written(key)}:` and move the keys under it to the top level"
+    holds_items = isinstance(value, Sequence) and any(isinstance(each, Mapping) for each in value.items)
+    if holds_items and "layers" not in present:
+        return ["layers"], "did you mean `layers`?"
+    if name.removeprefix("input").removeprefix("image") in ("height", "width", "channels") and "input" not in present:
+        return ["input"], "give the whole shape at once, as in `input: {height: 28, width: 28, channels: 1}`"
+    if (match := closest(name, _TOP_LEVEL)) and _TOP_LEVEL[match] not in present:
+        return [_TOP_LEVEL[match]], f"did you mean `{_TOP_LEVEL[match]}`?"
+    help = "move it under `vars:` if layers use it, or else under `meta:`, which is never read"
+    return [], f"{help}; the keys are {', '.join(TOP_LEVEL_KEYS)}"
 
 
 def _is_named_shape(tree: Mapping) -> bool:

@@ -12,7 +12,6 @@ from cnncalc.spec import values
 from cnncalc.spec.declarations import ITEM_LAYERS, MERGES
 from cnncalc.spec.faults import Unknown
 from cnncalc.spec.includes import Includes
-from cnncalc.spec.inclusion import Inclusion
 from cnncalc.spec.items import Block, Item
 from cnncalc.spec.loops import rounds
 from cnncalc.spec.nodes import add_layer, add_node, read_share
@@ -126,7 +125,7 @@ class Expansion:
         inner = scope._replace(
             local=arguments,
             in_repeat=False,
-            inputs=scope.inputs | {"input": scope.arriving},
+            block_input=scope.arriving,
             prefixes=(f"{path}.", *scope.prefixes),
         )
         for name, default in block.defaults.items():
@@ -139,6 +138,8 @@ class Expansion:
         return self.items(block.items, inner, scope.arriving, place)
 
     def _include(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
+        from cnncalc.spec.inclusion import Inclusion
+
         inclusion = Inclusion(item, scope, place, path, self.includes)
         ends = self.items(inclusion.document.items, inclusion.scope, inclusion.scope.previous, inclusion.place)
         return inclusion.finish(ends)

@@ -79,7 +79,7 @@ def _short_form(item: Item, word: Scalar, value: Tree) -> list[Entry]:
         is_flag = isinstance(value, Scalar) and value.text.lower() == "true"
         if not name and is_flag and ITEM_LAYERS[item.spelling.type].in_place:
             return []  # PyTorch's `inplace`
-        if not (isinstance(value, Scalar) and (value.text.isdigit() or value.text.isidentifier())):
+        if not (isinstance(value, Scalar) and value.text.replace(".", "").replace("_", "").isalnum()):
             from cnncalc.spec.transcription import check_short_form
 
             check_short_form(word, item.spelling, name, value)

@@ -43,10 +43,11 @@ class Scope(NamedTuple):
     file: FileState
     build: BuildState
     local: dict[str, Any]  # block arguments and loop variables
-    inputs: dict[str, Sources]  # the names that stand for the block's or the file's input
+    inputs: dict[str, Sources]  # the file's
     prefixes: tuple[str, ...] = ("",)  # the paths to look for a layer under, innermost first
     previous: Sources = ()
     arriving: Sources = ()  # what the current item reads
+    block_input: Sources | None = None  # what `input` means inside a block
     in_repeat: bool = False  # then `index` is that of the `repeat`, even under a `for`
 
     def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> Scope:
@@ -88,10 +89,10 @@ class Scope(NamedTuple):
         if name == "previous":
             return Target(self.previous[0], self.previous) if self.previous else None
         outputs = self.build.outputs
-        if name in self.inputs:  # a layer inside a block hides a model's named input, but nothing hides `input`
-            hiding = () if name == "input" else self.prefixes[:-1]
-            if not any(prefix + name in outputs for prefix in hiding):
-                return Target(name, self.inputs[name])
+        if name == "input" and self.block_input is not None:
+            return Target(name, self.block_input)
+        if name in self.inputs and not any(prefix + name in outputs for prefix in self.prefixes[:-1]):
+            return Target(name, self.inputs[name])  # unless a layer inside a block hides it
         for prefix in self.prefixes:
             if (path := prefix + name) in outputs:
                 return Target(path, outputs[path])

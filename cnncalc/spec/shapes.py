@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from cnncalc.diagnostics import Fault
+from cnncalc.limits import MAX_AXES
 from cnncalc.notation import named_shape, read_bare_shape
 from cnncalc.shape import MAX_SIZE, Shape
 from cnncalc.spec import slips
@@ -46,6 +47,8 @@ def _bare(tree: Tree, scope: Scope, open_sizes: bool) -> Shape:
     entries = listed(evaluate(tree, scope)) or (None,)
     if len(entries) > 1 and entries[0] is None:  # the batch
         entries = entries[1:]
+    if len(entries) > MAX_AXES:
+        raise Fault("limit-exceeded", f"this shape has more than the limit of {MAX_AXES} axes", _HELP)
     sizes, file = tuple(_size(entry, scope, open_sizes) for entry in entries), scope.file
     shape, file.layout = read_bare_shape(sizes, file.layout, file.layout_declared, partial(slips.rewritten, tree))
     return shape

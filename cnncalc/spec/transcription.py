@@ -67,7 +67,7 @@ def _entries(word: Scalar, value: Tree) -> list[str]:
 def _may_be_several(word: Scalar, spelling: Spelling, name: str | None, entries: list[str]) -> bool:
     """Whether a list given for one per-axis argument could also be a framework's arguments by position."""
     if "constantpad" in plain(word.text):
-        return (len(entries) == 2 and spelling.rank != 1) or not entries[0].isdigit()
+        return len(entries) == 2
     square = len(set(entries)) == 1 and len(entries) == spelling.rank
     return name == "kernel" and spelling.rank is not None and not square
 
@@ -75,10 +75,12 @@ def _may_be_several(word: Scalar, spelling: Spelling, name: str | None, entries:
 def _readings(word: Scalar, spelling: Spelling, name: str | None, value: Tree, entries: list[str]) -> list[str]:
     readings = []
     if name == "units" and entries[1].isdigit() and not _is_pytorch(word.text):
-        readings.append(flow(spelling.type, {"in_features": entries[0], "units": entries[1]}) * (len(entries) == 2))
+        if len(entries) == 2:
+            readings.append(flow(spelling.type, {"in_features": entries[0], "units": entries[1]}))
         readings.append(flow(spelling.type, {"units": "n", "for": f"{{n: [{', '.join(entries)}]}}"}))
     elif name == "amount":
         readings.append(flow(word.text, {"padding": entries[0], "value": entries[1]}))
+        readings.append(flow(word.text, {"padding": f"[{', '.join(entries)}]"}) if spelling.rank == 1 else "")
     else:
         readings.append(_by_position(word.text, spelling, entries, {}) or "")
     if name == "kernel" and len(entries) == spelling.rank:

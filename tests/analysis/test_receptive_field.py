@@ -63,6 +63,12 @@ def test_work_on_channels_keeps_the_field(items):
     assert field("4x6x6", "conv: {K: 4, F: 3x1}", *items) == ((3, 1), (1, 1))
 
 
+def test_long_patterns_are_only_followed_so_far(monkeypatch):
+    monkeypatch.setattr("cnncalc.analysis.reach.MAX_TOTAL_STEPS", 30_000)
+    layers = figures(spec("2000x1", "upsample: {size: 2003}", "conv: {K: 1, F: 3, P: 1, repeat: 20}")).layers
+    assert (layers[1].receptive_field, layers[-1].receptive_field) == ((3,), None)
+
+
 def test_codes_are_followed_through_an_embedding():
     assert field("50", "embedding: {vocabulary: 9, size: 4}", "conv: {K: 1, F: 5}") == ((5,), (1,))
 

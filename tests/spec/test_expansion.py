@@ -322,3 +322,14 @@ def test_sizes_inside_an_expression_are_not_hexadecimal():
 def test_a_misspelt_flag_is_not_taken_as_true(word):
     with pytest.raises(UsageError, match="`true` or `false`"):
         build(spec("8", "relu: {when: se}", top="vars: {se: true}"), variables={"se": word})
+
+
+@pytest.mark.parametrize("size", ["1x28x28", "{length: 2.5, channels: 3}", "length=-4,channels=3"])
+def test_an_input_is_not_trimmed_to_fit(size):
+    with pytest.raises(UsageError):
+        build(spec("100x3", "relu"), inputs={None: size})
+
+
+def test_zero_to_a_negative_power():
+    (fault,) = build(spec("8", "dense: 0 ** -0.5")).diagnostics
+    assert fault.message == "this divides by zero"

@@ -21,6 +21,7 @@ OVER = {
     "200,000 items": lambda: spec("4", "group: {layers: [], repeat: 2147483648}"),
     "the limit of 200,000": lambda: spec("4", "group: {repeat: 3, layers: [relu: {when: false, repeat: 200000}]}"),
     "2^31": lambda: spec("4", "dense: 2147483649"),
+    "32 axes": lambda: spec([1] * 33, "relu", top="layout: channels_first"),
     "2^128 values": lambda: spec("4x4x1", "upsample: {scale: 2147483648, repeat: 50}"),
     "3 levels": lambda: spec("4", "relu", top="vars: {a: [1], b: [a, a], c: [b, b], d: [c, c]}"),
     "1,000,000 values": lambda: spec("4", "relu", top=f"vars: {{a: [{'1,' * 999}], b: [{'a,' * 999}], c: [b, b]}}"),
