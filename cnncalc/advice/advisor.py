@@ -78,9 +78,9 @@ class Advisor:
             return []
         best = min(outcomes.values())
         sizes = [size for size, outcome in outcomes.items() if outcome.stops == best.stops]
-        if rule in _TOO_SMALL:
-            least = format_sizes(sizes[-1])
-            if self._works_from(sizes[-1], node, best):
+        if rule in _TOO_SMALL and len(sizes) == 1:
+            least = format_sizes(sizes[0])
+            if self._works_from(sizes[0], node, best):
                 return [f"use an input of at least {least}{best.caveat}"]
             return [f"use an input of {least}{best.caveat or ' (the smallest that works)'}"]
         nearest = "the nearest input sizes that work are" if len(sizes) > 1 else "use an input of"

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from itertools import takewhile
-from math import prod
+from math import ceil, prod
 
 from cnncalc.advice.paths import path_to, resizing, windows_of
 from cnncalc.advice.trials import Trials
 from cnncalc.graph import Graph, Node
+from cnncalc.layers.resize import Border
 from cnncalc.layers.sliding import Sliding
 from cnncalc.shape import Shape
 from cnncalc.window import Window
@@ -25,10 +27,12 @@ def _leap(trials: Trials, culprit: str, direction: int) -> Shape | None:
     sizes, graph = trials.own_sizes, trials.graph
     is_square = len(set(sizes)) == 1
     for _ in range(_MOST_LEAPS):
-        before, ahead = _windows_around(culprit, graph)
+        before, ahead = _around(culprit, graph)
         moves = [
-            _move([each[axis] for each in ahead if axis < len(each)], direction)
-            * prod(each[axis].stride for each in before if axis < len(each))
+            ceil(
+                _move([each[axis] for each in ahead if axis < len(each)], direction)
+                * prod(_shrinking(node, axis) for node in before)
+            )
             for axis in range(len(sizes))
         ]
         moves = [max(moves)] * len(sizes) if is_square else moves
@@ -46,14 +50,24 @@ def _first_to_drop(trials: Trials, graph: Graph) -> str | None:
     return next((finding.layer for finding in trials.findings(graph, "dropped-input")), None)
 
 
-def _windows_around(culprit: str, graph: Graph) -> tuple[list[tuple[Window, ...]], list[tuple[Window, ...]]]:
-    """Those of the layers that lead to `culprit`; then its own, and the later ones that are sure to drop as it does."""
+def _around(culprit: str, graph: Graph) -> tuple[list[Node], list[tuple[Window, ...]]]:
+    """The layers that resize on the way to `culprit`; and its windows, with the later ones that can be foreseen."""
     nodes = {node.name: node for node in graph.nodes}
     path = path_to(culprit, nodes)
     whole = path_to(graph.nodes[-1].name, nodes)
     later = whole[len(path) :] if whole[len(path) - 1 : len(path)] == path[-1:] else []
     ahead = [path[-1], *takewhile(_is_foreseeable, resizing(later))]
-    return [windows_of(node) for node in resizing(path[:-1])], [windows_of(node) for node in ahead]
+    return resizing(path[:-1]), [windows_of(node) for node in ahead]
+
+
+def _shrinking(node: Node, axis: int) -> Fraction:
+    """How many positions of its input make one of its output."""
+    if windows := windows_of(node)[axis:]:
+        return Fraction(windows[0].stride)
+    old, new = (shape[axis + 1 :] for shape in (node.input_shapes[0], node.shape))
+    if not (old and new) or isinstance(node.layer, Border):
+        return Fraction(1)
+    return Fraction(round(old[0] / new[0])) if old[0] > new[0] else Fraction(1, round(new[0] / old[0]))
 
 
 def _is_foreseeable(node: Node) -> bool:

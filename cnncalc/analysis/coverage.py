@@ -127,7 +127,7 @@ def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]
         for end in {reader.end for reader in readers if reader.node}:  # several, where windows see different crops
             sliding = [reader for reader in readers if reader.node and reader.end == end]
             beside = [reader for reader in readers if -reader.window.before - reader.offset < end] or sliding
-            dropped = max(end - 1 - max(reader.last for reader in beside), 0)
+            dropped = max(end - 1 - max(-1, *(reader.last for reader in beside)), 0)
             skipped, period = _gaps(beside) if any(reader.window.outputs > 1 for reader in sliding) else (0, 1)
             if dropped or skipped:
                 node, window, *_ = max(sliding, key=lambda reader: reader.last)

@@ -194,3 +194,8 @@ def test_the_nearest_exact_sizes_take_one_build_each(size, builds):
         below = size - (size - 13) % 12
         assert found[0].help.startswith(f"an input of {below} or {below + 12} drops nothing")
         assert len(builds) <= 3 + 3 * len(found)  # and up to three edits for each finding
+
+
+def test_exact_sizes_are_found_behind_an_upsample():
+    (found,) = cnncalc.lint(cnncalc.loads("input: 85x85x1\nlayers: [upsample: 2, maxpool: 2, maxpool: 2]"))
+    assert found.help.startswith("an input of 84 or 86 drops nothing")

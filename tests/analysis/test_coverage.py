@@ -104,6 +104,7 @@ def test_a_shift_by_a_whole_stride_fills_no_gap():
         (["crop: 1", "maxpool: 4"], 3),  # of the 7 that are left
         (["crop: {amount: [0, 1]}", "maxpool: 2"], 0),
         (["crop: 1", "pad: {amount: [0, 1]}", "maxpool: 3"], 1),
+        (["pad: {amount: [4, 0]}", "crop: {amount: [0, 10]}", "maxpool: 2"], 0),  # nothing but padding is left
     ],
 )
 def test_after_a_crop_only_what_it_keeps_can_be_dropped(layers, dropped):
