@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from cnncalc import __version__
+from cnncalc.cli.output import reported_errors
 
 COMMANDS = (
     *("summary", "explain", "layer", "lint", "verify", "sizes", "sweep", "diff", "draw", "convert"),
@@ -32,11 +33,10 @@ class _Commands(click.Group):
             if not ctx.resilient_parsing:
                 check_not_a_command(args[0], COMMANDS)
             args = ["summary", *args]
-        return super().parse_args(ctx, args)
+        with reported_errors():  # --help and --version print from here
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from cnncalc.cli.output import reported_errors
-
         with reported_errors():
             return super().invoke(ctx)
 
@@ -44,7 +44,7 @@ class _Commands(click.Group):
         from cnncalc.cli.options import complete_model
 
         commands = super().shell_complete(ctx, incomplete)
-        return commands or complete_model(ctx, None, incomplete)
+        return complete_model(ctx, None, incomplete, commands) if incomplete else commands
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -2,15 +2,17 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 
 import click
 
 from cnncalc.api.conversion import WRITERS, convert
 from cnncalc.api.models import Model
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import show_json
+from cnncalc.cli.output import faults_as_json, show_json
 from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
+from cnncalc.report.records import conversion_record
 
 _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}
 
@@ -41,9 +43,10 @@ def command(model: str, to: str | None, output: str | None, overrides: Overrides
     if to == "onnx" and output is None and (output_format == "json" or sys.stdout.isatty()):
         raise click.UsageError("an ONNX file is not text; name a file to write, with -o")
     source = open_source(model)
-    content = convert(Model(source, overrides), to, output)
-    if output_format == "json":
-        text = content if output is None else None
-        show_json({"schema_version": 1, "path": source.path, "to": to, "output": output, "text": text})
+    as_json, record = output_format == "json", partial(conversion_record, source.path, to)
+    with faults_as_json(as_json, partial(record, None, None)):
+        content = convert(Model(source, overrides), to, output)
+    if as_json:
+        show_json(record(output, content if output is None else None, ()))
     elif output is None:  # as bytes, since both YAML and Python source are UTF-8 whatever the locale
         click.echo(content if isinstance(content, bytes) else content.encode(), nl=False)

@@ -2,13 +2,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from cnncalc.analysis import Analysis
 from cnncalc.api.models import errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options, read_inputs, split_assignment, wide_option
-from cnncalc.cli.output import show, show_diagnostics, show_error, show_grid, show_json
+from cnncalc.cli.output import faults_as_json, show, show_error, show_grid, show_json
+from cnncalc.diagnostics import ModelError
 from cnncalc.explore.diff import compare, read_allowances
 from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
@@ -62,13 +64,10 @@ def command(
         (open_source(new), _for_one_side(overrides, new_set, new_input, "--new-set")),
     ]
     graphs = [source.build(own) for source, own in models]
-    if errors := [
-        each for model, graph in zip(models, graphs, strict=True) if not graph.complete for each in errors_in(*model)
-    ]:
-        show_json(uncompared_record(graphs[0], graphs[1], errors)) if output_format == "json" else show_diagnostics(
-            errors
-        )
-        sys.exit(1)
+    with faults_as_json(output_format == "json", partial(uncompared_record, graphs[0], graphs[1])):
+        if broken := [model for model, graph in zip(models, graphs, strict=True) if not graph.complete]:
+            errors = {str(each): each for model in broken for each in errors_in(*model)}  # once, if both have it
+            raise ModelError(list(errors.values()))
 
     diff = compare(Analysis(graphs[0]), Analysis(graphs[1]), allowances)
     excesses = [excess(diff, each) for each in diff.exceeded]

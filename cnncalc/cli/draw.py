@@ -6,9 +6,10 @@ import click
 
 from cnncalc.analysis import Analysis
 from cnncalc.api.drawing import FORMATS, STYLES, draw_diagram, format_of
+from cnncalc.api.models import errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import show_diagnostics, show_json
-from cnncalc.linting import check
+from cnncalc.cli.output import faults_as_json, show_json
+from cnncalc.diagnostics import ModelError
 from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
 from cnncalc.report.drawing.diagram import diagram_of
@@ -47,13 +48,9 @@ def command(
     drawn_format = format_of(output) if as_json or output_format == "auto" else output_format
     source = open_source(model)
     graph = source.build(overrides)
-    if not graph.complete:
-        diagnostics = check(source, overrides).diagnostics
-        if as_json:
-            show_json(empty_record(graph, diagnostics) | {"output": None})
-        else:
-            show_diagnostics(each for each in diagnostics if each.severity != "note")
-        sys.exit(1)
+    with faults_as_json(as_json, lambda errors: empty_record(graph, errors) | {"output": None}):
+        if not graph.complete:
+            raise ModelError(errors_in(source, overrides))
     diagram = diagram_of(Analysis(graph), depth)
     if output is not None or not as_json:
         text = draw_diagram(diagram, output, drawn_format, style, theme)

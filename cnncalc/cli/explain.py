@@ -56,5 +56,5 @@ def show_working(
         writer = {"markdown": as_markdown, "latex": as_latex}.get(output_format)
         if workings:
             show(writer(workings, layout) if writer else as_text(workings, layout, terminal_width(wide)))
-        show_diagnostics(each for each in diagnostics if each.severity != "note")
+        show_diagnostics(diagnostics)
     raise SystemExit(int(any(each.severity == "error" for each in diagnostics)))

@@ -12,6 +12,7 @@ from cnncalc.analysis.working import select_working
 from cnncalc.cli.explain import FORMATS, show_working, unwrapped_option
 from cnncalc.cli.options import batch_option, dtype_option, format_option
 from cnncalc.cli.output import show, show_diagnostics, show_grid, show_json
+from cnncalc.diagnostics import UsageError
 from cnncalc.explore.single_layer import Request, build_layer, layer_spelling, option_name, own_name
 from cnncalc.explore.solver import MOST_SOLUTIONS, solve_layer
 from cnncalc.layers.arguments import Argument
@@ -36,8 +37,13 @@ class _Types(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(ITEM_LAYERS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        return _type_command(cmd_name, layer_spelling(cmd_name))
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        try:
+            return _type_command(cmd_name, layer_spelling(cmd_name))
+        except UsageError:
+            if ctx.resilient_parsing:  # tab completion
+                return None
+            raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         families: dict[str, list[str]] = {}
@@ -139,13 +145,9 @@ def _default_text(default: Any, declared: Argument) -> str:
         default = default[0]
     if declared.kind in ("axis", "axes"):
         return "channels"
-    return (
-        ("off", "on")[default]
-        if declared.kind == "flag"
-        else f"{default:g}"
-        if isinstance(default, float)
-        else str(default)
-    )
+    if declared.kind == "flag":
+        return "on" if default else "off"
+    return f"{default:g}" if isinstance(default, float) else str(default)
 
 
 def _show_layer(request: Request, output_format: str, wide: bool) -> None:

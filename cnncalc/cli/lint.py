@@ -7,17 +7,26 @@ from collections.abc import Iterable, Iterator
 import click
 
 from cnncalc import __version__
-from cnncalc.cli.options import complete_model, format_option, model_options, split_assignment
+from cnncalc.cli.options import complete_model, complete_rule, format_option, model_options, split_assignment
 from cnncalc.cli.output import show, show_error, show_json, show_note
 from cnncalc.linting.choices import read_settings
 from cnncalc.linting.runner import Linted, Linter
 from cnncalc.overrides import Overrides
+from cnncalc.wording import counted
 
 
 @click.command("lint", short_help="What is broken, suspicious or over budget, and how to fix it.")
 @click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_model)
-@click.option("--select", multiple=True, metavar="RULE,...", help="Check only these rules, and that it builds.")
-@click.option("--ignore", multiple=True, metavar="RULE,...", help="Switch these rules off.")
+@click.option(
+    "--select",
+    multiple=True,
+    metavar="RULE,...",
+    shell_complete=complete_rule,
+    help="Check only these rules, and that it builds.",
+)
+@click.option(
+    "--ignore", multiple=True, metavar="RULE,...", shell_complete=complete_rule, help="Switch these rules off."
+)
 @click.option("--strict/--no-strict", default=None, help="Fail on warnings too.")
 @click.option(
     "--budget",
@@ -52,7 +61,7 @@ def command(
     limits = dict(split_assignment(text, "--budget") for text in budget)
     linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"), parallel=True)
     tally = _Tally()
-    _write(tally.counted(linter.paths(paths or ["."], overrides, only_specs)), output_format)
+    _write(tally.recorded(linter.paths(paths or ["."], overrides, only_specs)), output_format)
     if output_format == "text" and tally.severities:
         show_note(str(tally))
     sys.exit(tally.exit_code)
@@ -63,7 +72,7 @@ class _Tally:
         self.models = self.exit_code = 0
         self.severities: Counter[str] = Counter()
 
-    def counted(self, results: Iterable[Linted]) -> Iterator[Linted]:
+    def recorded(self, results: Iterable[Linted]) -> Iterator[Linted]:
         for linted in results:
             yield linted
             self.models += 1
@@ -75,7 +84,7 @@ class _Tally:
 
     def __str__(self) -> str:
         counts = [(self.severities[word], word) for word in ("error", "warning", "note")] + [(self.models, "model")]
-        *found, models = [f"{count:,} {word}{'s' * (count > 1)}" for count, word in counts if count]
+        *found, models = [counted(count, word) for count, word in counts if count]
         return f"{', '.join(found)} in {models}; `cnncalc rules NAME` explains a rule"
 
 

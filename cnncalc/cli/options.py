@@ -19,11 +19,25 @@ from cnncalc.spec.files import bundled_specs
 Command = Callable[..., Any]
 
 
-def complete_model(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[Any]:
+def complete_model(
+    ctx: click.Context, param: click.Parameter | None, incomplete: str, commands: Sequence[Any] = ()
+) -> list[Any]:
+    """A shell completes either from our words or from its files, so where there are words, we list the files too."""
+    from glob import escape, glob
+
     from click.shell_completion import CompletionItem
 
-    names = [CompletionItem(name) for name in bundled_specs() if incomplete and name.startswith(incomplete)]
-    return names or [CompletionItem(incomplete, type="file")]
+    names = [name for name in bundled_specs() if incomplete and name.startswith(incomplete)]
+    if not (names or commands):
+        return [CompletionItem(incomplete, type="file")]
+    return [*commands, *map(CompletionItem, names + sorted(glob(f"{escape(incomplete)}*")))]
+
+
+def complete_rule(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    from cnncalc.linting.manual import manuals
+
+    earlier = incomplete[: incomplete.rfind(",") + 1]
+    return [earlier + name for name in manuals() if (earlier + name).startswith(incomplete)]
 
 
 def model_argument(name: str = "model", many: bool = False) -> Callable[[Command], Command]:

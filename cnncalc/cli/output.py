@@ -8,7 +8,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -70,10 +70,24 @@ def show_note(text: str) -> None:
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    """The errors and warnings; notes are left to `lint` and to JSON."""
     for diagnostic in diagnostics:
-        from cnncalc.report.diagnostics import diagnostic_text
+        if diagnostic.severity != "note":
+            from cnncalc.report.diagnostics import diagnostic_text
 
-        show(f"\n{diagnostic_text(diagnostic)}", err=True)
+            show(f"\n{diagnostic_text(diagnostic)}", err=True)
+
+
+@contextmanager
+def faults_as_json(as_json: bool, record: Callable[[Sequence[Diagnostic]], object]) -> Iterator[None]:
+    """So that a script gets its object for a model that can't be built too. The exit code is 1 either way."""
+    try:
+        yield
+    except ModelError as error:
+        if not as_json:
+            raise
+        show_json(record(error.diagnostics))
+        sys.exit(1)
 
 
 def show_error(message: str) -> None:
@@ -102,11 +116,9 @@ def reported_errors() -> Iterator[None]:
     except OSError as error:
         # What is still buffered would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(
-            141
-            if error.errno == errno.EPIPE
-            else _report(UsageError(f"{error.filename or 'output'}: {error.strerror}"))
-        )
+        if error.errno == errno.EPIPE:
+            sys.exit(141)
+        sys.exit(_report(UsageError(f"{error.filename or 'output'}: {error.strerror}")))
 
 
 def for_each_model(models: Iterable[str], action: Callable[[str], bool]) -> None:

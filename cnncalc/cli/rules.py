@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from cnncalc.cli.options import format_option
+from cnncalc.cli.options import complete_rule, format_option
 from cnncalc.cli.output import show, show_json, terminal_width
 from cnncalc.diagnostics import UsageError
 from cnncalc.linting.manual import manuals, unknown_rule
@@ -10,9 +10,7 @@ from cnncalc.report.rules import manual_markdown, manual_text, rules_markdown, r
 
 
 @click.command("rules", short_help="The lint rules, or the manual of one.")
-@click.argument(
-    "name", required=False, shell_complete=lambda _, __, start: [name for name in manuals() if name.startswith(start)]
-)
+@click.argument("name", required=False, shell_complete=complete_rule)
 @format_option("text", "json", "markdown")
 def command(name: str | None, output_format: str) -> None:
     """List the lint rules, or show why one matters, with a bad and a good example.

@@ -1,14 +1,14 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 
 import click
 
 from cnncalc.api.exploring import start_resizing
 from cnncalc.api.models import Model, errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import progress_bar, show, show_diagnostics, show_json, terminal_width
-from cnncalc.diagnostics import ModelError
+from cnncalc.cli.output import faults_as_json, progress_bar, show, show_diagnostics, show_json, terminal_width
 from cnncalc.explore.sizes import find_sizes, read_range
 from cnncalc.loading import open_source
 from cnncalc.overrides import Overrides
@@ -38,13 +38,8 @@ def command(
     """
     tried = None if span is None else read_range(span)
     source, as_json = open_source(model), output_format == "json"
-    try:
+    with faults_as_json(as_json, partial(unsized_record, source.path)):
         resizer = start_resizing(Model(source, overrides), axes, vary)
-    except ModelError as error:
-        if not as_json:
-            raise
-        show_json(unsized_record(source.path, error.diagnostics))
-        sys.exit(1)
     with progress_bar(resizer.graph.name) as advance:
         sizes = find_sizes(resizer, tried, advance)
     errors = errors_in(source, resizer.overrides) if sizes.is_hopeless else []

@@ -64,7 +64,7 @@ def command(
                     show("")
                 show_grid(summary_grid(analysis, View(depth, sort, top, bar_width)), output_format, wide)
             shown += 1
-        show_diagnostics(each for each in checked.diagnostics if each.severity != "note")
+        show_diagnostics(checked.diagnostics)
         return not checked.has_errors
 
     for_each_model(models, summarize)

@@ -8,8 +8,7 @@ import click
 from cnncalc.api.exploring import check_plot, start_sweep, write_plot
 from cnncalc.api.models import Model
 from cnncalc.cli.options import format_option, model_argument, model_options, split_assignment, wide_option
-from cnncalc.cli.output import progress_bar, show, show_grid, show_json, show_note
-from cnncalc.diagnostics import ModelError
+from cnncalc.cli.output import faults_as_json, progress_bar, show, show_grid, show_json, show_note
 from cnncalc.explore.sweep import Dimension, SweepPoint
 from cnncalc.explore.values import read_values
 from cnncalc.loading import open_source
@@ -54,13 +53,8 @@ def command(
     assignments = [split_assignment(text, "--over") for text in over]
     dimensions = [Dimension(name, read_values(name, values)) for name, values in assignments]
     limits = [split_assignment(text, "--within") for text in within]
-    try:
+    with faults_as_json(output_format == "json", unswept_record):
         sweep = start_sweep(Model(open_source(model), overrides), dimensions, limits)
-    except ModelError as error:
-        if output_format != "json":
-            raise
-        show_json(unswept_record(error.diagnostics))
-        sys.exit(1)
     if plot is not None:
         check_plot(sweep, plot)
     streams = output_format in ("json", "csv")

@@ -68,7 +68,7 @@ def command(
         checked = check(source, overrides)
         graph, found = checked.analysis.graph, checked.diagnostics
         if not as_json:
-            show_diagnostics(each for each in found if each.severity != "note")
+            show_diagnostics(found)
         if not graph.complete:
             if as_json:
                 show_json(report.unverified_record(graph, seed, found))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from cnncalc.analysis import Totals
 from cnncalc.diagnostics import Fault, UsageError, suggest
 from cnncalc.quantities import BUDGET_FIGURES, parse_quantity
 from cnncalc.spec.aliases import FIGURES
 from cnncalc.spec.keys import plain, spellings
 
+_NAMES = (*BUDGET_FIGURES, "activation_memory", "buffers")
 # As a budget names them, or as the JSON does.
 _SPELLINGS = spellings(
     Totals._fields,
@@ -17,10 +20,9 @@ _SPELLINGS = spellings(
 )
 
 
-def figure_named(name: str, option: str) -> str:
-    """The field of `Totals` that a name means."""
-    if plain(name) not in _SPELLINGS:
-        known = [*BUDGET_FIGURES, "activation_memory", "buffers"]
+def figure_named(name: str, option: str, known: Sequence[str] = _NAMES) -> str:
+    """The field of `Totals` that a name means, which has to be that of one of the `known` names."""
+    if _SPELLINGS.get(plain(name)) not in {_SPELLINGS[plain(each)] for each in known}:
         raise UsageError(f"{option}: there is no figure `{name}`; {suggest(name, known, 'figures')}")
     return _SPELLINGS[plain(name)]
 

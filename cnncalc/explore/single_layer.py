@@ -11,7 +11,7 @@ from typing import NamedTuple
 import yaml
 
 from cnncalc.diagnostics import Diagnostic, UsageError, closest, suggest
-from cnncalc.graph import Graph
+from cnncalc.graph import NO_ORIGIN, Graph
 from cnncalc.layers import Layer
 from cnncalc.layers.sliding import Windowed
 from cnncalc.overrides import InputSize, Overrides
@@ -83,6 +83,7 @@ def build_layer(request: Request) -> Graph:
             raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")
     return graph._replace(
         inputs=graph.inputs if request.inputs else {},
+        nodes=[node._replace(origin=NO_ORIGIN) for node in graph.nodes],  # its user never saw those lines
         diagnostics=[in_options(_advised(found, graph), request) for found in graph.diagnostics],
     )
 

@@ -16,6 +16,7 @@ from cnncalc.overrides import InputSize, Overrides, resolve_inputs
 from cnncalc.shape import Shape, format_sizes
 from cnncalc.spec.declarations import ITEM_LAYERS
 from cnncalc.window import TransposedWindow
+from cnncalc.wording import listed
 
 MOST_SOLUTIONS = 100
 _MOST_COMBINED = 24  # for each axis, where the axes differ
@@ -140,8 +141,7 @@ def _simplicity(windows: Windows) -> tuple[object, ...]:
 
 def _failure(node: Node, unknown: Sequence[str], sizes: Shape) -> Diagnostic:
     change = f"{format_sizes(node.input_shapes[0][1:])} into {format_sizes(sizes)}"
-    names = [name.replace("_", " ") for name in unknown]
-    sought = f"{', '.join(names[:-1])} or {names[-1]}" if names[1:] else "".join(names)
+    sought = listed([name.replace("_", " ") for name in unknown], "or")
     message = f"no {sought} turns {change}" if unknown else f"these settings do not turn {change}"
     given = [name for name in SETTINGS if name in node.layer.arguments and name not in unknown]
     freed = [name for name in given if _solvable(node, [*unknown, name], sizes)]

@@ -65,7 +65,8 @@ def check_dimensions(dimensions: Sequence[Dimension], overrides: Overrides) -> N
     names = [each.name for each in dimensions]
     if not names or not all(each.values for each in dimensions):
         raise UsageError("say what to sweep, as in `--over input=128..256:32` or `--over width=0.5,1`")
-    if repeated := [name for name in names if names.count(name) > 1 or name in overrides.variables]:
+    fixed = [*overrides.variables, *(name for name in _SETTINGS if getattr(overrides, name))]
+    if repeated := [name for name in names if names.count(name) > 1 or name in fixed]:
         raise UsageError(f"--over: `{repeated[0]}` is given twice; list all its values in one --over")
     check_count(prod(len(each.values) for each in dimensions), "the sweep")
     for dimension in dimensions:
@@ -147,7 +148,7 @@ class Sweep:
         others = {name: value for name, value in chosen.items() if name not in variables}
         sizes = {_input_name(name): value for name, value in others.items() if name not in _SETTINGS}
         if sizes and given.inputs:  # a swept size keeps the channels that --input gave
-            sizes = dict(resolve_inputs(graph.inputs, sizes, graph.layout).items())
+            sizes = dict(resolve_inputs(graph.inputs, sizes, graph.layout, layout_declared=False).items())
         return given._replace(
             inputs=sizes or given.inputs,
             variables={**given.variables, **variables},

@@ -118,7 +118,7 @@ def over_budget(network: Network) -> Iterator[Finding]:
 def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:
     amounts = zip(_amounts(network, figure), network.nodes, strict=True)
     top = [(amount, name) for amount, name in sorted(amounts, key=lambda each: -each[0])[:3] if amount]
-    shown = format_bytes if figure.endswith("bytes") else "{:,}".format
+    shown = format_bytes if figure.endswith("_bytes") else "{:,}".format
     if top and figure == "peak_bytes":
         yield "the most is alive during " + ", ".join(f"{name} ({shown(amount)})" for amount, name in top)
     elif top:

@@ -8,10 +8,11 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 
-from cnncalc.diagnostics import Fault, UsageError, suggest
+from cnncalc.diagnostics import UsageError, suggest
+from cnncalc.explore.amounts import figure_named, read_amount
 from cnncalc.graph import Budget
-from cnncalc.linting.settings import Settings
-from cnncalc.quantities import BUDGET_FIGURES, parse_quantity
+from cnncalc.linting.settings import BUDGET_RULE, Settings
+from cnncalc.quantities import BUDGET_FIGURES
 
 _KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
 
@@ -24,10 +25,14 @@ def read_settings(choices: Mapping[str, object], where: str, folder: str = "") -
         if key in ("strict", "verify") and not isinstance(value, bool | None):
             raise UsageError(f"{where}{key}: it must be true or false, not `{value}`")
     select, strict, verify = choices.get("select"), choices.get("strict"), choices.get("verify")
+    selected = None if select is None else _rules(select, f"{where}select")
+    if select and not selected:  # as from a variable that a CI job left empty
+        raise UsageError(f"{where}select: it names no rule; `cnncalc rules` lists them")
+    budgets = _budgets(choices.get("budget") or {}, f"{where}budget")
     return Settings(
-        None if select is None else _rules(select, f"{where}select"),
+        selected | BUDGET_RULE if budgets and selected is not None else selected,
         _rules(choices.get("ignore", ()), f"{where}ignore"),
-        _budgets(choices.get("budget") or {}, f"{where}budget"),
+        budgets,
         None if strict is None else bool(strict),
         None if verify is None else bool(verify),
         tuple(_pattern(each, folder) for each in _texts(choices.get("exclude", ()), f"{where}exclude")),
@@ -72,16 +77,8 @@ def _rules(value: object, where: str) -> frozenset[str]:
 def _budgets(limits: object, where: str) -> tuple[Budget, ...]:
     if not isinstance(limits, Mapping):
         raise UsageError(f'{where}: it must give figures and their limits, such as params = "5M"')
-    budgets = []
-    for written, limit in limits.items():
-        name = str(written).lower().replace("-", "_")
-        if name not in BUDGET_FIGURES:
-            raise UsageError(f"{where}: there is no figure `{written}`; {suggest(name, BUDGET_FIGURES, 'figures')}")
-        try:
-            budgets.append(Budget(BUDGET_FIGURES[name], parse_quantity(str(limit), name.endswith("memory"))))
-        except Fault as fault:
-            raise UsageError(f"{where}: {fault.message}; {fault.help}") from None
-    return tuple(budgets)
+    by_figure = {figure_named(str(name), where, list(BUDGET_FIGURES)): limit for name, limit in limits.items()}
+    return tuple(Budget(figure, read_amount(figure, limit, where)) for figure, limit in by_figure.items())
 
 
 def _pattern(glob: str, folder: str) -> re.Pattern[str]:

@@ -12,6 +12,7 @@ from cnncalc.spec.files import bundled_specs
 
 # Parsing TOML would cost `summary` a tenth of its time, so only a file that may have the table is parsed.
 _MAY_HAVE_TABLE = rb"""tool\W+cnncalc|cnncalc["']?\s*(\.|=\s*\{)"""
+BUDGET_RULE = frozenset(["over-budget"])  # giving a budget selects it
 
 
 class Settings(NamedTuple):
@@ -25,10 +26,11 @@ class Settings(NamedTuple):
     exclude: tuple[re.Pattern[str], ...] = ()  # for absolute paths
 
     def over(self, base: Settings) -> Settings:
-        """These choices where they were made, and otherwise those of `base`. A rule selected here is always on."""
+        """These choices where they were made, and otherwise those of `base`. What is asked for here is always on."""
+        asked = (self.select or frozenset()).union(BUDGET_RULE if self.budgets else ())
         return Settings(
-            base.select if self.select is None else self.select,
-            self.ignore | (base.ignore - (self.select or frozenset())),
+            base.select | asked if self.select is None and base.select is not None else self.select,
+            self.ignore | (base.ignore - asked),
             tuple({budget.figure: budget for budget in (*base.budgets, *self.budgets)}.values()),
             base.strict if self.strict is None else self.strict,
             base.verify if self.verify is None else self.verify,

@@ -16,7 +16,7 @@ from cnncalc.layers.sliding import Windowed
 from cnncalc.report.drawing.labels import setting_text
 from cnncalc.report.grid import Column, Grid, shortened_text
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
-from cnncalc.report.sweep import FIGURE_TITLES, in_full
+from cnncalc.report.totals import FIGURE_TITLES, in_full
 from cnncalc.shape import Layout, Shape, format_shape, format_sizes
 
 _MARKS = {"added": "+", "removed": "−", "changed": "~"}
@@ -95,18 +95,17 @@ def layers_grid(diff: Diff, most: int | None, one_line: bool) -> Grid:
         Column("params", numeric=True),
         Column("MACs", numeric=True),
     ]
-    hidden = [f"Only {len(shown):,} of the {len(changes):,} that differ are listed; --all lists every one."] * (
-        len(shown) < len(changes)
-    )
-    return Grid(columns, rows, notes=[tally(diff), *hidden])
+    notes = [tally(diff)]
+    if len(shown) < len(changes):
+        notes.append(f"Only {len(shown):,} of the {len(changes):,} that differ are listed; --all lists every one.")
+    return Grid(columns, rows, notes=notes)
 
 
 def tally(diff: Diff) -> str:
     if not diff.layers:
         return "No layer differs."
-    counts = {status: sum(each.status == status for each in diff.layers) for status in _MARKS} | {
-        "unchanged": diff.unchanged
-    }
+    counts = {status: sum(each.status == status for each in diff.layers) for status in _MARKS}
+    counts["unchanged"] = diff.unchanged
     return f"Layers: {', '.join(f'{count:,} {status}' for status, count in counts.items() if count)}."
 
 

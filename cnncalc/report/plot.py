@@ -14,7 +14,8 @@ from cnncalc.explore.amounts import is_memory
 from cnncalc.explore.sweep import Dimension, Sweep, SweepPoint, value_text
 from cnncalc.report.grid import shortened_text
 from cnncalc.report.svg import LIGHT_HUES, canvas, element, number, svg_text, text_width
-from cnncalc.report.sweep import FIGURE_TITLES, in_full, rounded, sweep_title
+from cnncalc.report.sweep import sweep_title
+from cnncalc.report.totals import FIGURE_TITLES, in_full, rounded
 
 _HUES = list(LIGHT_HUES)
 _DASHES = ("none", "6 4")

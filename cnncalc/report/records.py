@@ -77,6 +77,20 @@ def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:
     }
 
 
+def conversion_record(
+    path: str, to: str, output: str | None, text: object, diagnostics: Sequence[Diagnostic]
+) -> dict[str, Any]:
+    found = [diagnostic_record(each) for each in diagnostics]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "path": path,
+        "to": to,
+        "output": output,
+        "text": text,
+        "diagnostics": found,
+    }
+
+
 def summary_csv_rows(analysis: Analysis) -> Iterator[list[object]]:
     for layer in analysis.layers:
         record = layer_record(layer) | {"model": analysis.graph.name, "from": " ".join(layer.node.sources)}

@@ -71,8 +71,13 @@ def _described(sizes: Sequence[int], end: int, examples: bool = False) -> str:
     runs, rule = runs_of(sizes), find_rule(sizes, end)
     if len(runs) == 1 and rule:
         return f"every size from {sizes[0]} to {end}"
+    if rule and examples:
+        return f"{rule}: {abridged(sizes, 5)}"
+    if rule and len(rule.starts) > 1:  # `(36..51) + 20n` is hard to read without examples
+        two_rounds = [size for size in sizes if size < rule.starts[0] + 2 * rule.step]
+        return f"{abridged(two_rounds, 12)} and so on, in steps of {rule.step}"
     if rule:
-        return f"{rule}: {abridged(sizes, 5)}" if examples else str(rule)
+        return str(rule)
     return abridged(sizes, 12 if examples else 6) + f" ({len(sizes):,} sizes)" * (len(runs) > (12 if examples else 6))
 
 
@@ -82,7 +87,8 @@ def _current(sizes: Sizes, current: Shape) -> Iterator[str]:
     yield f"{_size(current)} {verdict}{_reason(trial)}"
     if trial.error and sizes.nearest_valid:
         yield f"nearest that build: {listed([_size(each) for each in sizes.nearest_valid])}"
-    is_obvious = len(runs_of(sizes.exact)) == 1 if trial.exact else trial.error and sizes.valid == sizes.exact
+    is_repeated = trial.error and sizes.nearest_valid == sizes.nearest_exact
+    is_obvious = is_repeated or (trial.exact and len(runs_of(sizes.exact)) == 1)
     if sizes.nearest_exact and not is_obvious:
         yield f"nearest exact: {listed([_size(each) for each in sizes.nearest_exact])}"
 

@@ -99,7 +99,7 @@ def _row(row: Fold, graph: Graph, params_share: str, macs_share: str) -> list[st
         f"{row.total('flops'):,}",
         format_bytes(row.total("activation_bytes")),
         _per_axis(last.receptive_field),
-        _per_axis(last.jump and [round(plain_number(jump), 4) for jump in last.jump]),
+        _per_axis([round(plain_number(jump), 4) for jump in last.jump or ()]),
     ]
 
 

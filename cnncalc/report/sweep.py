@@ -7,34 +7,15 @@ from typing import Any
 
 from cnncalc.analysis import Totals
 from cnncalc.diagnostics import Diagnostic
-from cnncalc.explore.amounts import is_memory
 from cnncalc.explore.sweep import Sweep, SweepPoint
-from cnncalc.quantities import format_bytes, format_count
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
+from cnncalc.report.totals import FIGURE_TITLES, in_full
 from cnncalc.shape import format_shape, format_sizes
 from cnncalc.wording import listed
 
-FIGURE_TITLES = {
-    "params": "params",
-    "buffers": "buffers",
-    "macs": "MACs",
-    "flops": "FLOPs",
-    "weight_bytes": "weight memory",
-    "activation_bytes": "activation memory",
-    "peak_bytes": "peak memory",
-}
 _IMPORTANCE = {"params": ESSENTIAL, "macs": ESSENTIAL, "peak_bytes": 5, "flops": 2, "weight_bytes": 3}
 _MOST_REASONS = 8
-
-
-def rounded(figure: str, amount: int) -> str:
-    return format_bytes(amount) if is_memory(figure) else format_count(amount)
-
-
-def in_full(figure: str, amount: int) -> str:
-    """As a table shows it: a count whole, and memory with a unit."""
-    return format_bytes(amount) if is_memory(figure) else f"{amount:,}"
 
 
 def sweep_grid(sweep: Sweep, points: Sequence[SweepPoint], notes: Sequence[str] = ()) -> Grid:

@@ -186,3 +186,18 @@ def test_a_clean_run_imports_nothing_heavy():
     loaded = in_a_process("atexit.register(lambda: print(*sys.modules))", "lint", "resnet50").stdout.split()
     assert "cnncalc.linting.engine" in loaded
     assert not {"numpy", "rich", "tomllib", "multiprocessing", "cnncalc.advice", "cnncalc.linting.manual"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [("", ["--select", "checkerboard"]), ('select = ["checkerboard"]', []), ('ignore = ["over-budget"]', [])],
+)
+def test_a_budget_on_the_command_line_is_checked_whatever_is_selected(table, options):
+    write({"net.yaml": CLEAN, "pyproject.toml": f"[tool.cnncalc]\n{table}"})
+    assert lint("net.yaml", "--budget", "parameters=67", *options) == (1, [("net.yaml", "over-budget")])
+
+
+def test_selecting_nothing_is_a_usage_error():
+    result = run("lint", "-", "--select", "", input=WARNED)
+    assert result.exit_code == 2
+    assert "it names no rule" in result.stderr

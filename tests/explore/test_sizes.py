@@ -145,3 +145,8 @@ def test_wrong_usage(option, value, words):
     result = run("sizes", "unet", option, value)
     assert (result.exit_code, result.stdout) == (2, "")
     assert words in result.stderr
+
+
+def test_runs_that_repeat_are_spelt_out():
+    text = run("sizes", "-", input="input: 8x8x1\nlayers: [maxpool: 4, upsample: 4, add: [previous, input]]").stdout
+    assert "add1: 5..7, 9..11 and so on, in steps of 4" in text

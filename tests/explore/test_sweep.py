@@ -155,3 +155,15 @@ def test_a_sweep_that_fails_leaves_the_old_plot(tmp_path):
     path.write_text("old")
     assert sweep("--over", "kernel=9", "--plot", path).exit_code == 1
     assert path.read_text() == "old"
+
+
+def test_a_shape_in_the_other_order_is_not_misread_beside_input():
+    (point,) = cnncalc.sweep("lenet5", {"input": ["3x40x48"]}, input="32x32x2")
+    assert point.totals is None
+    assert "looks channels first" in point.error.message
+
+
+@pytest.mark.parametrize(("name", "value"), [("batch", 2), ("dtype", "int8")])
+def test_a_setting_is_either_swept_or_given(name, value):
+    with pytest.raises(cnncalc.UsageError, match="given twice"):
+        cnncalc.sweep("lenet5", {name: [value]}, **{name: value})

@@ -1,0 +1,25 @@
+"""What the totals are called in tables and plots, and how their amounts are written."""
+
+from __future__ import annotations
+
+from cnncalc.explore.amounts import is_memory
+from cnncalc.quantities import format_bytes, format_count
+
+FIGURE_TITLES = {
+    "params": "params",
+    "buffers": "buffers",
+    "macs": "MACs",
+    "flops": "FLOPs",
+    "weight_bytes": "weight memory",
+    "activation_bytes": "activation memory",
+    "peak_bytes": "peak memory",
+}
+
+
+def rounded(figure: str, amount: int) -> str:
+    return format_bytes(amount) if is_memory(figure) else format_count(amount)
+
+
+def in_full(figure: str, amount: int) -> str:
+    """As a table shows it: a count whole, and memory with a unit."""
+    return format_bytes(amount) if is_memory(figure) else f"{amount:,}"
