@@ -1,7 +1,5 @@
 """What a caller may change about a model for one build."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping

@@ -29,6 +29,8 @@ _QUANTITY = r"((?:\d{1,3}(?:,\d{3}){1,9}|\d[\d_]{0,39})(?:\.\d{0,20})?(?:e\+?\d{
 
 def parse_quantity(text: str, memory: bool = False) -> int:
     """A whole number of things or, with `memory`, of bytes; a fraction of a byte is rounded down."""
+    if text.isdecimal() and len(text) <= 40:
+        return int(text)
     units = _MEMORY_UNITS if memory else _COUNT_UNITS
     match = re.fullmatch(_QUANTITY, text.strip().lower(), re.ASCII)
     if match and match[2] in units:

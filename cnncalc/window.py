@@ -1,7 +1,5 @@
 """(W − F + 2P)/S + 1 along one axis, with dilation, ceil mode and padding words: the formula's only home."""
 
-from __future__ import annotations
-
 from math import gcd
 from typing import NamedTuple
 

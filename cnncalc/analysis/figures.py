@@ -1,7 +1,5 @@
 """The figures of each layer and of the whole graph, each worked out when first asked for."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import prod

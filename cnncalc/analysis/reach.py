@@ -66,6 +66,10 @@ class Reach(NamedTuple):
 
     def through(self, sampling: Sampling, effort: Effort) -> Reach:
         period = self.period
+        if period == sampling.period == 1 and 0 < self.advance <= MAX_ADVANCE and (reads := sampling.reads(0)):
+            # The usual case, where every position has the same span.
+            first, last = self.firsts[0] + reads[0] * self.advance, self.lasts[0] + reads[-1] * self.advance
+            return Reach(self.input_axis, (first,), (last,), self.advance * sampling.advance)
         repeats = period // gcd(period, sampling.advance)
         advance = repeats * sampling.advance // period * self.advance
         # The extremes of a window lie within one period of its ends, and at the very ends if positions are in order.

@@ -1,7 +1,5 @@
 """Receptive field and jump, found by following each input axis through the graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -70,12 +68,10 @@ def _follow(graph: Graph, inputs: list[str], effort: Effort) -> Iterator[tuple[s
 
 def _through(node: Node, arriving: list[tuple[_Trace, Shape]], effort: Effort) -> _Trace:
     trace = arriving[0][0]
-    if any(each is _WHOLE_INPUT for each, _ in arriving):
-        return _WHOLE_INPUT
-    dependence = node.layer.dependence(node.input_shapes, node.shape)
     if len(node.sources) > 1:
         trace = _merge(arriving, node.shape, effort)
-    if dependence is SAME_POSITION:
+    dependence = node.layer.dependence(node.input_shapes, node.shape)
+    if dependence is SAME_POSITION or trace is _WHOLE_INPUT:
         return trace
     followed = {sampling.axis for sampling in dependence if sampling}
     if any(reach and axis not in followed for axis, reach in enumerate(trace.axes)):
@@ -89,10 +85,7 @@ def _through(node: Node, arriving: list[tuple[_Trace, Shape]], effort: Effort) -
 
 def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape, effort: Effort) -> _Trace:
     for trace, shape in arriving:
-        stretched = len(shape) != len(output) or any(
-            r and n != m for r, n, m in zip(trace.axes, shape, output, strict=True)
-        )
-        if stretched:
+        if trace is _WHOLE_INPUT or (shape != output and _is_stretched(trace, shape, output)):
             raise Untraceable
     distinct = list({trace.axes: trace for trace, _ in arriving}.values())
     if len(distinct) == 1:
@@ -106,6 +99,13 @@ def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape, effort: Effort) 
     return _trace(tuple(axes))
 
 
+def _is_stretched(trace: _Trace, shape: Shape, output: Shape) -> bool:
+    """Whether broadcasting spreads one position's value along an axis that follows the input."""
+    if len(shape) != len(output):
+        return True
+    return any(reach and old != new for reach, old, new in zip(trace.axes, shape, output, strict=True))
+
+
 def _trace(axes: tuple[Reach | None, ...]) -> _Trace:
-    reaches = sorted((reach for reach in axes if reach), key=lambda reach: reach.input_axis)
+    reaches = sorted(filter(None, axes))  # by input axis
     return _Trace(axes, Field(tuple([reach.size for reach in reaches]), tuple([reach.jump for reach in reaches])))

@@ -53,9 +53,11 @@ def show_json(record: object) -> None:
 
 def terminal_width(wide: bool = False) -> int | None:
     """80 in a pipe, unless COLUMNS says otherwise; None for no limit."""
-    import shutil
-
-    return None if wide else shutil.get_terminal_size().columns
+    if wide:
+        return None
+    # Not shutil.get_terminal_size: importing shutil loads three compression libraries.
+    columns = os.environ.get("COLUMNS", "")
+    return (int(columns) if columns.isdecimal() else os.get_terminal_size(1).columns if os.isatty(1) else 0) or 80
 
 
 def show_grid(grid: Grid, output_format: str = "table", wide: bool = False) -> None:

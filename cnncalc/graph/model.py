@@ -1,7 +1,5 @@
 """A network as nodes in execution order. It knows no file format."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """How a layer declares its arguments. Readers, the JSON Schema, the reference and `layer` all work from this."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Which input positions an output position reads: what a layer contributes to the receptive field."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 

@@ -115,7 +115,7 @@ WORDS = TYPES | {
 }
 
 # Arguments that can't change a figure: a closed list, for every type and for single types.
-HARMLESS = re.compile("inplace|momentum|trainable|seed|device|.*(initializer|regularizer|constraint)")
+HARMLESS = "inplace|momentum|trainable|seed|device|.*(initializer|regularizer|constraint)"
 HARMLESS_BY_TYPE = {
     "conv": "padding_mode",
     "conv_transpose": "padding_mode",
@@ -206,8 +206,8 @@ ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
 
 @lru_cache(maxsize=1024)
 def read_type(text: str) -> Spelling | None:
-    if text in ITEM_LAYERS and text not in DIALECTS:
-        return Spelling(text)
+    if text in ITEM_LAYERS or text in STRUCTURES:
+        return Spelling(text, None, DIALECTS.get(text, Dialect()))
     name = plain(re.sub(_MODULE_PREFIX, "", text))
     rank = re.search("([123])d", name)
     pattern = name.replace(rank[0], "#", 1) if rank else name
@@ -244,7 +244,7 @@ def argument_spellings(spelling: Spelling) -> dict[str, str]:
 
 def is_harmless(key: str, type_name: str) -> bool:
     listed = map(plain, HARMLESS_BY_TYPE.get(type_name, "").split())
-    return type_name in ITEM_LAYERS and (bool(HARMLESS.fullmatch(plain(key))) or plain(key) in listed)
+    return type_name in ITEM_LAYERS and (bool(re.fullmatch(HARMLESS, plain(key))) or plain(key) in listed)
 
 
 @lru_cache(maxsize=256)

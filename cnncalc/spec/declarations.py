@@ -1,7 +1,5 @@
 """The keys and item types that exist only in specs. Expansion turns these into plain layers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from cnncalc.layers import LAYER_TYPES, Dense, Layer, LogSoftmax, PRelu, Softmax

@@ -174,7 +174,7 @@ def _layer(layer: type[Layer]) -> Schema:
     harmless = aliases.HARMLESS_BY_TYPE.get(layer.type_name, "").split()
     spellings = [*aliases.argument_spellings(aliases.Spelling(layer.type_name)), *map(plain, harmless)]
     mapping = _object(arguments | _item_keys(), [*spellings, *aliases.ITEM_KEY_SPELLINGS])
-    mapping["patternProperties"] = mapping["patternProperties"] | {f"^({aliases.HARMLESS.pattern})$": True}
+    mapping["patternProperties"] = mapping["patternProperties"] | {f"^({aliases.HARMLESS})$": True}
     short = [arguments[layer.short_form]] if layer.short_form else []
     sources = [{"type": "array"}] if layer.input_count[0] > 1 else []
     return {"description": cleandoc(layer.__doc__ or ""), "anyOf": [mapping, *short, *sources, {"type": "null"}]}

@@ -59,7 +59,7 @@ def _cut_at_commas(start: Scalar) -> Fault | None:
 
 def arithmetic(name: str, value: Tree) -> Fault | None:
     """For `3*3` and `2/2` where sizes are wanted, which are seldom meant as arithmetic."""
-    if not isinstance(value, Scalar) or value.text.isdigit():
+    if not isinstance(value, Scalar) or not value.text[:1].isdigit() or not {"*", "/"} & set(value.text):
         return None
     if re.fullmatch(r"\d{1,10}( *\* *\d{1,10}){1,3}", value.text):
         sizes = re.findall(r"\d+", value.text)

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 from cnncalc.diagnostics import Fault
 from cnncalc.notation import split_sizes
-from cnncalc.spec.literals import as_list, exact, is_true, listed, show
+from cnncalc.spec.literals import as_list, is_true, listed, show
 from cnncalc.spec.scope import Scope, Target, Word
 from cnncalc.spec.state import Sources
 from cnncalc.spec.tree import NULLS, Mapping, Scalar, Sequence, Tree, is_null, written
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NUMBER = re.compile(r"[-+]?(\d{1,60}\.?\d{0,60}|\.\d{1,60})([eE][-+]?\d{1,2})?", re.ASCII)
 
 
 def evaluate(tree: Tree, scope: Scope) -> Any:
@@ -39,13 +37,13 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
     value: Any
     if text in NULLS:
         value = None
-    elif _NUMBER.fullmatch(text):
-        value = exact(int(text) if text.isdigit() else Fraction(text))
+    elif text.isdecimal() and len(text) <= 60:  # here, since Python's expressions refuse `010`
+        value = int(text)
     elif text.isidentifier():
         word = _FLAGS.get(text.lower(), text)
         return lambda scope: scope.variable(text) if scope.is_variable(text) else word
     elif sizes := split_sizes(text):
-        value = sizes[0] if len(sizes) == 1 and text[0].isdigit() else as_list(sizes)
+        value = sizes[0] if len(sizes) == 1 and text[0] not in "([" else as_list(sizes)
     else:
         return _compiled_expression(text)
     return lambda scope: value
