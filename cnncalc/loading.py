@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 
 from cnncalc.diagnostics import Diagnostic, ModelError, UsageError, closest
@@ -15,12 +14,27 @@ from cnncalc.spec.files import bundled_specs, read_limited
 
 STANDARD_INPUT = "<stdin>"
 MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5")
-_PICKLE_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".pkl")
+_FROM_PYTORCH = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
+_TO_ONNX = "convert it to ONNX, or name the model that it was made from: `.onnx`, `.keras`, `.h5` or `net.py:Net`"
+# Suffixes of model files that are not opened → why, and what to do instead.
+_REFUSED = {
+    **dict.fromkeys(
+        (".pt", ".pth", ".pt2", ".ckpt", ".pkl"),
+        ("is not opened, because loading one can run code, and most hold only weights", _FROM_PYTORCH),
+    ),
+    **dict.fromkeys((".safetensors", ".npz"), ("holds only weights, and not the network", _FROM_PYTORCH)),
+    **dict.fromkeys(
+        (".tflite", ".pb", ".ort", ".mlmodel", ".caffemodel", ".engine"),
+        ("is in a format that cnncalc does not read", _TO_ONNX),
+    ),
+}
 
 
 def open_source(model: str) -> Source:
     """Raises UsageError if there is nothing to read. What is read but faulty gives a Source whose builds say so."""
     if model == "-":
+        if sys.stdin is None:
+            raise UsageError("can't read standard input: it is closed")
         return _from_text(read_limited(sys.stdin.buffer), STANDARD_INPUT)
     if model in bundled_specs() and not os.path.isfile(model):
         model = bundled_specs()[model]
@@ -29,7 +43,7 @@ def open_source(model: str) -> Source:
         path = model
     try:
         with open(path, "rb") as stream:
-            if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_PICKLE_SUFFIXES, ".py"):
+            if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED, ".py"):
                 return _from_text(read_limited(stream), path)
         return _ModelFile(_read_model_file(path, name if path != model else ""))
     except OSError as error:
@@ -48,10 +62,10 @@ def open_module(module: object) -> Source:
 
 
 def is_keras_json(data: bytes) -> bool:
-    if not re.search(rb'"class_name"', data) or not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+    if b'"class_name"' not in data or not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return False
     try:
-        return {"class_name", "config"} <= json.loads(data).keys()
+        return {"class_name", "config"} <= set(json.loads(data))
     except (ValueError, RecursionError):  # cut short, so go by how it starts
         return b'"class_name"' in data[:100]
 
@@ -69,10 +83,9 @@ def _from_text(data: bytes, path: str) -> Source:
 
 def _read_model_file(path: str, name: str) -> Source:
     suffix = os.path.splitext(path)[1].lower()
-    if suffix in _PICKLE_SUFFIXES:
-        message = f"a {suffix} file is not opened, because loading one can run code, and most hold only weights"
-        help = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
-        raise ModelError([Diagnostic("invalid-model", message, help, path)])
+    if suffix in _REFUSED:
+        reason, help = _REFUSED[suffix]
+        raise ModelError([Diagnostic("invalid-model", f"a {suffix} file {reason}", help, path)])
     if suffix == ".py":
         if not name:
             raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")

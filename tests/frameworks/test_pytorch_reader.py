@@ -63,6 +63,16 @@ def assert_agrees(module, shape=IMAGE):
     return graph
 
 
+@pytest.mark.parametrize("apart", [lambda y, n: y.chunk(3)[:2], lambda y, n: (y[:n], y[2 * n :])])
+def test_a_tower_that_takes_several_inputs_as_one_batch(apart):
+    def forward(net, x):
+        left, right = apart(net.tower(torch.cat([torch.cat([x, -x]), x.flip(3)])), len(x))
+        return net.head(left * right)
+
+    tower = nn.Sequential(nn.Conv2d(4, 3, 3), nn.BatchNorm2d(3), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(60, 5))
+    assert_agrees(Net(forward, tower=tower, head=nn.Linear(5, 1)))
+
+
 def assign_parts(x):
     out = torch.zeros(x.size(0), 6, 10, 12)
     out[:, :4] = x
@@ -406,7 +416,8 @@ def change_through_a_view(_, x):
         (Net(lambda _, x: torch.tensor(x.numpy())), IMAGE, "unsupported-op", "Net", "depend on the data"),
         (Net(lambda _, x: x - x.mean(0)), IMAGE, "unsupported-op", "mean", "across the samples"),
         (Net(lambda _, x: x.flatten(1) @ x.flatten(1).T), IMAGE, "unsupported-op", "matmul", "across the samples"),
-        (Net(lambda _, x: torch.cat([x, x])), IMAGE, "unsupported-op", "cat", "across the samples"),
+        (Net(lambda _, x: torch.cat([x, x])), IMAGE, "shape-mismatch", "concat", "2 rows for each sample"),
+        (Net(lambda _, x: torch.cat([x, x]).softmax(0)), IMAGE, "unsupported-op", "softmax", "across the samples"),
         (Net(lambda _, x: F.conv2d(x, x)), IMAGE, "unsupported-op", "conv2d", "weights that depend on the input"),
         (Net(lambda _, x: x.max(1)[1]), IMAGE, "unsupported-op", "Net", "positions of maxima"),
         (Net(lambda _, x: x.nonzero()), IMAGE, "unsupported-op", "Net", "`nonzero`"),
@@ -433,9 +444,7 @@ def test_a_branch_on_the_data_is_refused_even_if_the_module_catches_that():
 def test_every_unknown_operator_is_listed_and_until_stops_before_them():
     module = Net(lambda net, x: net.conv(x).cumsum(1).relu().cumsum(2).sort()[0], conv=nn.Conv2d(4, 2, 1))
     messages = [fault.message for fault in graph_of(module).diagnostics]
-    assert len(messages) == 2
-    assert "`cumsum`, in cumsum and 1 more" in messages[0]
-    assert "`sort`" in messages[1]
+    assert messages == ["cnncalc can't read `cumsum` (cumsum, cumsum_2), `sort` (sort)"]
     assert Analysis(graph_of(module, until="conv")).totals.params == 10
 
 

@@ -14,6 +14,7 @@ from cnncalc.graph import NO_ORIGIN, Builder, Origin
 from cnncalc.interop.keras.config import Definition
 from cnncalc.interop.keras.fields import Fields, Malformed, is_number, over_limit
 from cnncalc.interop.keras.values import decode, leaves
+from cnncalc.interop.sharing import stored_arrays
 from cnncalc.layers import Constant, Layer, Permute, Reshape
 from cnncalc.layers.merge import Elementwise
 from cnncalc.limits import MAX_ITEMS
@@ -113,10 +114,7 @@ class Call(Fields):
             raise over_limit(f"{MAX_ITEMS:,} layers")
         name = builder.unique(f"{self.name}.{part}" if part else self.name)
         owner = builder.nodes.get(self.assembly.owners.setdefault((self.definition.identity, part), name))
-        stores = owner and any(
-            get(owner.input_shapes, owner.shape) for get in (owner.layer.weights, owner.layer.buffers)
-        )
-        share = owner.name if owner and stores else None
+        share = owner.name if owner and stored_arrays(owner) else None
         builder.add(name, layer, tuple([source.name for source in sources]), origin, share=share)
         if name not in builder.shapes:
             raise Failed

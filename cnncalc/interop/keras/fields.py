@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from cnncalc.diagnostics import Fault
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.shape import MAX_SIZE
 
 T = TypeVar("T")
@@ -102,8 +103,7 @@ class Fields:
 
     def sizes(self, key: str, default: int = _REQUIRED) -> tuple[int, ...]:
         """One number for all axes, or one for each; equal ones become one, as a spec has them."""
-        values = self.integers(key, default)
-        return values[:1] if len(set(values)) == 1 else values
+        return collapsed(self.integers(key, default))
 
     def bounds(self) -> list[int | None]:
         """Of a slice."""

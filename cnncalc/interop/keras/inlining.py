@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from cnncalc.diagnostics import Diagnostic
 from cnncalc.graph import Graph, Node
 from cnncalc.interop.keras.call import Assembly, Call, Failed, Tensor
 from cnncalc.interop.keras.config import Definition, Model, Step, node_name
@@ -14,12 +13,13 @@ from cnncalc.interop.keras.fields import Malformed
 from cnncalc.interop.keras.sizes import ON_SIZES, measure
 from cnncalc.interop.keras.translations import SIZE_FREE, normalized, operation_name, translate, translation_of
 from cnncalc.interop.keras.values import Reference, leaves
+from cnncalc.interop.unread import STOP_BEFORE, Unread
 from cnncalc.layers import Constant, Reshape
 from cnncalc.shape import Shape, format_sizes, to_layout
 
 Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
 Memory = dict[tuple[object, ...], list[Node]]  # the nodes that a call added in an earlier build
-_LISTED_NAMES = 3
+_NO_CODE = f"code in a model file is never run: rewrite it with Keras's own layers or `keras.ops`; or {STOP_BEFORE}"
 
 
 class Inliner:
@@ -27,7 +27,7 @@ class Inliner:
 
     def __init__(self, assembly: Assembly, memory: Memory) -> None:
         self.assembly, self.builder, self.memory = assembly, assembly.builder, memory
-        self.unsupported: dict[str, Definition] = {}
+        self.unread = Unread(self.builder)
         self.checks_shapes = not assembly.resized
         self.arrivals: list[tuple[str, Definition, Shape]] = []  # what each layer of a Sequential gets
 
@@ -82,8 +82,9 @@ class Inliner:
         known = all(x.name in self.builder.shapes for x in given)
         fold = _fold_of(definition, given, known)
         if not (definition.model or fold or translation_of(definition)):
-            self.unsupported[name] = definition
-            self.builder.report("unsupported-op", "", "", name)  # `finish` words these together
+            is_custom = definition.module == ""
+            help = _NO_CODE if is_custom or definition.kind == "Lambda" else STOP_BEFORE
+            self.unread.add(name, "the custom layer " * is_custom + definition.kind, help)
         elif known or definition.model:
             arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
             if model := definition.model:
@@ -123,31 +124,7 @@ class Inliner:
             self.builder.report("shape-mismatch", message, help, x.name, severity="warning")
 
     def finish(self, outputs: Sequence[Tensor], dtype: str) -> Graph:
-        graph = self.builder.finish([x.name for x in outputs], dtype=dtype)
-        unread = [each for each in graph.diagnostics if not each.message]
-        if not unread:
-            return graph
-        return graph._replace(
-            diagnostics=[self._listing(unread), *(each for each in graph.diagnostics if each.message)]
-        )
-
-    def _listing(self, unread: list[Diagnostic]) -> Diagnostic:
-        names_by_kind: dict[str, list[str]] = {}
-        has_code = False
-        for name in (str(each.layer) for each in unread):
-            definition = self.unsupported[name]
-            custom = definition.module == ""
-            kind = f"the custom layer {definition.kind}" if custom else definition.kind
-            names_by_kind.setdefault(kind, []).append(name)
-            has_code |= custom or definition.kind == "Lambda"
-        listing = ", ".join(
-            f"{kind} ({', '.join(names[:_LISTED_NAMES])}{', …' if names[_LISTED_NAMES:] else ''})"
-            for kind, names in names_by_kind.items()
-        )
-        help = "use `--until LAYER` for the part before, or describe the network in a spec"
-        if has_code:
-            help = f"code in a model file is never run: rewrite it with Keras's own layers or `keras.ops`; or {help}"
-        return unread[0]._replace(message=f"cnncalc can't read {listing}", help=help)
+        return self.unread.listed(self.builder.finish([x.name for x in outputs], dtype=dtype))
 
 
 def _fold_of(definition: Definition, given: list[Tensor], known: bool) -> Callable[[Call], int | list[int]] | None:

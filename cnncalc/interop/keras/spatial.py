@@ -11,6 +11,7 @@ from cnncalc.interop.frames import per_frame
 from cnncalc.interop.keras.activations import activate
 from cnncalc.interop.keras.call import Call, Tensor, Translation
 from cnncalc.interop.keras.fields import Malformed, is_integer, listed
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Padding, Pairs
 from cnncalc.layers.pooling import GlobalPool
@@ -108,7 +109,7 @@ def pairs(call: Call, key: str, value: Any) -> Pairs:
 def _border(kind: type[Border], key: str, rank: int) -> Callable[[Call], Layer]:
     def make(call: Call) -> Layer:
         amount = pairs(call, key, [call.get(key)] if rank == 1 else call.get(key))
-        return kind(amount=amount[:1] if len(set(amount)) == 1 else amount)
+        return kind(amount=collapsed(amount))
 
     return make
 

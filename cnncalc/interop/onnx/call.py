@@ -249,9 +249,3 @@ def normal_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise invalid(f"works on axis {axis} of a tensor that has {rank}")
     return axis % rank
-
-
-def collapsed(per_axis: Iterable[T]) -> tuple[T, ...]:
-    """One value for all axes if they agree, as a person would write it."""
-    values = tuple(per_axis)
-    return values[:1] if len(set(values)) == 1 else values

@@ -19,6 +19,7 @@ from cnncalc.shape import DTYPE_BYTES
 OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _MODULE_PATH = re.compile(r"\w+(\.\w+)*\.[A-Za-z_]\w*")
+_ATTRIBUTE = re.compile(r"[A-Za-z]\w*(?<!_scale)(?<!_zero_point)")
 _EXPORTER_NAME = re.compile(r"(val|ones|zeros|full)(_like)?(_\d+)?")
 _CONSTANT_ATTRIBUTES = {
     "value_int": "int64",
@@ -101,6 +102,8 @@ class _Parser:
     def __init__(self, model: Any, folder: str) -> None:
         self.folder = folder
         self.from_pytorch = model.producer_name == "pytorch"
+        # This exporter's own constants have names like `onnx::Mul_7`, so a plain name is an attribute of the module.
+        self.from_torchscript = self.from_pytorch and any(_text(node.name)[:1] == "/" for node in model.graph.node[:9])
         # Some converters write no initializers, and keep the weights in `Constant` nodes.
         self.weights_in_nodes = not (model.producer_name in CAREFUL_PRODUCERS or model.graph.initializer)
         self.functions = {(each.domain, each.name, getattr(each, "overload", "")): each for each in model.functions}
@@ -126,7 +129,8 @@ class _Parser:
     def _stored(self, const: Const, name: str) -> Const:
         """ONNX does not mark weights, so tell them from indices, scalar settings and an exporter's ones and zeros."""
         is_filler = self.from_pytorch and _EXPORTER_NAME.fullmatch(name) and const.uniform in (0, 1)
-        is_parameter = _MODULE_PATH.fullmatch(name) and not name.endswith(("weight_scale", "_zero_point"))
+        is_path = _MODULE_PATH.fullmatch(name) and not name.endswith(("weight_scale", "_zero_point"))
+        is_parameter = is_path or (self.from_torchscript and _ATTRIBUTE.fullmatch(name))
         is_weight = const.dtype not in ("int64", "bool") and (const.size > 1 or is_parameter)
         return const._replace(name=name, weights=((name, const.dims),) if is_weight and not is_filler else ())
 

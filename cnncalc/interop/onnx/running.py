@@ -10,6 +10,7 @@ from cnncalc.interop.onnx.folding import FOLDED, NOISE, fold, measure
 from cnncalc.interop.onnx.operators import OPERATORS
 from cnncalc.interop.onnx.operators.elementwise import join
 from cnncalc.interop.onnx.values import Tensor, Value, invalid
+from cnncalc.interop.unread import STOP_BEFORE
 
 # These need no more of their input than its shape.
 MEASURING = ("Shape", "Size", *NOISE)
@@ -25,7 +26,7 @@ _MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 class NoTranslation(Fault):
     def __init__(self, op: str) -> None:
         self.what = f"{op}, which is control flow" if op in _CONTROL_FLOW else op
-        super().__init__("unsupported-op", f"has no translation: {self.what}", "use `--until LAYER`")
+        super().__init__("unsupported-op", f"has no translation: {self.what}", STOP_BEFORE)
 
 
 def run(call: Call, costly: Container[str] = COSTLY) -> Sequence[Value]:

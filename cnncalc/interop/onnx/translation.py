@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cnncalc.diagnostics import Fault
-from cnncalc.graph import Builder, Graph, Node
+from cnncalc.graph import Builder, Graph
 from cnncalc.interop.onnx.call import REEXPORT, Added, Call, Misfit, Setting, spoken
 from cnncalc.interop.onnx.operators import OPERATORS
 from cnncalc.interop.onnx.operators.reshaping import transposed
 from cnncalc.interop.onnx.preparation import Plan, reads
 from cnncalc.interop.onnx.running import PASSING, NoTranslation, run
 from cnncalc.interop.onnx.values import Branch, Const, MixesSamples, Step, Tensor, Value, unsupported
+from cnncalc.interop.sharing import with_sharing
+from cnncalc.interop.unread import Unread
 from cnncalc.layers.resize import Border
 
 
@@ -41,7 +42,7 @@ class Translation:
         self.values: dict[str, Value] = dict(plan.program.constants)
         self.unknown: dict[str, tuple[str, ...]] = {}  # values that could not be worked out → the nodes behind them
         self.untranslated: dict[str, Step] = {}  # further outputs that have no translation → their steps
-        self.missing: dict[str, str] = {}  # the message about a step without a translation → its operator
+        self.unread = Unread(builder)
         self.arrays: dict[str, Mapping[str, str]] = {}
         self.mixes_samples = False
 
@@ -126,8 +127,9 @@ class Translation:
     def _refuse(self, step: Step, refusal: Fault) -> None:
         self.mixes_samples |= isinstance(refusal, MixesSamples)
         if isinstance(refusal, NoTranslation):
-            self.missing[f"{step.name} {refusal.message}"] = refusal.what
-        self.builder.report(refusal.rule, f"{step.name} {refusal.message}", refusal.help, step.name)
+            self.unread.add(step.name, refusal.what)
+        else:
+            self.builder.report(refusal.rule, f"{step.name} {refusal.message}", refusal.help, step.name)
 
     def _skip(self, step: Step) -> None:
         """An input is unknown. That fault has been reported, but an operator without a translation is another."""
@@ -176,7 +178,7 @@ class Translation:
         graph = self.builder.finish([name for name in outputs if name], dtype=program.dtype)
         # Quantisers drop a ReLU whose work the range of the next quantisation does.
         ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
-        return self._listing_missing(graph)._replace(nodes=_sharing(graph.nodes, self.arrays), ignore=ignore)
+        return with_sharing(self.unread.listed(graph), self.arrays)._replace(ignore=ignore)
 
     def _output(self, name: str) -> str | None:
         step = Step("Identity", self.setting.names.part(name, "output", 0), (), (), {})
@@ -190,40 +192,6 @@ class Translation:
         self.arrays.update({added.name: added.arrays for added in call.added})
         return x.node
 
-    def _listing_missing(self, graph: Graph) -> Graph:
-        """One error lists all the operators without a translation."""
-        found = [each for each in graph.diagnostics if each.message in self.missing]
-        if not found:
-            return graph
-        layers: dict[str, list[str]] = {}
-        for each in found:
-            layers.setdefault(self.missing[each.message], []).append(each.layer or "")
-        listed = [
-            f"{op} ({names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)})" for op, names in layers.items()
-        ]
-        help = "use `--until LAYER` for the part before, or export the model without them"
-        summary = found[0]._replace(message=f"these operators have no translation: {'; '.join(listed)}", help=help)
-        dropped = set(map(id, found))
-        return graph._replace(diagnostics=[summary, *(each for each in graph.diagnostics if id(each) not in dropped)])
-
 
 def _agrees(stored: Sequence[int | None], dims: Sequence[int]) -> bool:
     return len(stored) == len(dims) and all(old in (None, new) for old, new in zip(stored, dims, strict=True))
-
-
-def _sharing(nodes: Sequence[Node], arrays: Mapping[str, Mapping[str, str]]) -> Sequence[Node]:
-    """An array that several nodes use counts once: they share all their arrays, or else those are tied."""
-    keys = [key for named in arrays.values() for key in named.values()]
-    if len(set(keys)) == len(keys):
-        return nodes
-    owners: dict[object, str] = {}
-    shared = []
-    for node in nodes:
-        if named := arrays.get(node.name):
-            shapes = node.layer.weights(node.input_shapes, node.shape)
-            owner = owners.setdefault((type(node.layer), *named.items(), *shapes.values()), node.name)
-            node = node if owner == node.name else node._replace(share=owner)
-        shared.append(node)
-    uses = Counter(key for owner in owners.values() for key in arrays[owner].values())
-    tied = {owner: {name: key for name, key in arrays[owner].items() if uses[key] > 1} for owner in owners.values()}
-    return [node._replace(tied=tied[node.name]) if tied.get(node.name) else node for node in shared]

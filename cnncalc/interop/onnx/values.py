@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from cnncalc.diagnostics import Fault
+from cnncalc.interop.unread import STOP_BEFORE
 from cnncalc.shape import Shape
 
 MAX_KNOWN_VALUES = 1024  # of a larger constant only the shape is kept
@@ -114,7 +115,7 @@ def invalid(message: str) -> Fault:
 
 
 def unsupported(message: str) -> Fault:
-    return Fault("unsupported-op", message, "use `--until LAYER` for the part before it")
+    return Fault("unsupported-op", message, STOP_BEFORE)
 
 
 class MixesSamples(Fault):

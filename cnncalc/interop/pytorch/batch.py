@@ -29,6 +29,15 @@ class Batched(NamedTuple):
         return self.sizes[self.dim] != self.batch
 
     @property
+    def is_stack(self) -> bool:
+        """Whether its axis holds whole batches one after another, as after `torch.cat([left, right])`."""
+        return self.sizes[self.dim] == self.outer * self.batch
+
+    def stacked(self, sizes: Shape) -> Batched:
+        """A stack with another number of batches."""
+        return self._replace(sizes=sizes, outer=sizes[self.dim] // self.batch)
+
+    @property
     def dims(self) -> list[int]:
         """The tensor's axes that the node has too."""
         return [dim for dim in range(len(self.sizes)) if dim != self.dim or self.folded]

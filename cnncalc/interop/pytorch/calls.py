@@ -91,11 +91,6 @@ def formula(expression: str) -> Step:
     return Step(None, expression)
 
 
-def compact(per_axis: Sequence[int | float]) -> object:
-    """One number where all axes agree, as people write it."""
-    return per_axis[0] if len(set(per_axis)) == 1 else tuple(per_axis)
-
-
 def dims(axes: Sequence[int]) -> str:
     """PyTorch's `dim` for axes that are counted without the batch."""
     return literal(axes[0] + 1 if len(axes) == 1 else tuple(axis + 1 for axis in axes))

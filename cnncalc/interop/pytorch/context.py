@@ -37,7 +37,6 @@ class Context:
         self.keys: dict[str, dict[str, str]] = {}  # for each node, the paths of its parameters and buffers
         self.counted: set[str] = set()
         self._counts: dict[str, int] = {}
-        self._owners: dict[object, str] = {}
         self.operation: Operation
 
     def __getitem__(self, name: str) -> Any:
@@ -176,13 +175,9 @@ class Context:
 
     def _add(self, name: str, layer: layers.Layer, sources: tuple[str, ...], keys: dict[str, str]) -> str:
         self.builder.add(name, layer, sources)
-        if (node := self.builder.nodes.get(name)) is None:
+        if name not in self.builder.nodes:
             raise UnbuiltError
         if keys:
-            shapes = layer.weights(node.input_shapes, node.shape) | layer.buffers(node.input_shapes, node.shape)
-            owner = self._owners.setdefault((type(layer), *keys.items(), *shapes.items()), name)
-            if owner != name and keys.keys() == shapes.keys():
-                self.builder.nodes[name] = node._replace(share=owner)
             self.keys[name] = keys
             self.counted.update(keys.values())
         return name
@@ -194,7 +189,5 @@ class Context:
             if array.path not in self.counted and 0 not in array.shape:
                 row = self._add_stored(array, array.shape or (1,))
                 nodes[row] = nodes[row]._replace(origin=_IS_USED)
-                if result in nodes and result in islice(
-                    reversed(nodes), 2
-                ):  # the row goes first, and `--until` keeps it
+                if result in islice(reversed(nodes), 2):  # the row goes first, and `--until` keeps it
                     needs[result], nodes[result] = (*needs.pop(result), row), nodes.pop(result)

@@ -13,6 +13,7 @@ from cnncalc.interop.pytorch import forward
 from cnncalc.interop.pytorch.constant_work import left_out_warning, listed
 from cnncalc.interop.pytorch.operators import OPERATORS
 from cnncalc.interop.pytorch.translation import Translator
+from cnncalc.interop.sharing import with_sharing
 from cnncalc.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.shape import DTYPE_BYTES, Shape
 
@@ -50,6 +51,7 @@ class ModuleSource:
         if not builder.diagnostics and overrides.until is None:
             self._report_unused(builder, translator.context.counted)
         graph = builder.finish(outputs, dtype=dtype if dtype in DTYPE_BYTES else "float32")
+        graph = with_sharing(translator.unread.listed(graph), translator.context.keys)
         if graph.complete and (work := translator.constant_work()):
             graph = graph._replace(diagnostics=[*graph.diagnostics, left_out_warning(self.path, work)])
         return graph, translator.minds_the_batch

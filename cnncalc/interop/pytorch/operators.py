@@ -7,11 +7,12 @@ from fractions import Fraction
 from math import floor, prod
 
 from cnncalc import layers
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.interop.pytorch import shape_ops, weighted_ops
 from cnncalc.interop.pytorch.batch import BatchError
 from cnncalc.interop.pytorch.context import Context, Tensor
 from cnncalc.interop.pytorch.trace import UnsupportedError, Value
-from cnncalc.interop.pytorch.weighted_ops import padding, sizes
+from cnncalc.interop.pytorch.weighted_ops import padding
 from cnncalc.layers.pointwise import MATH_OPS
 
 Translation = Callable[[Context], Tensor | list[Tensor]]
@@ -116,8 +117,8 @@ def _extreme(kind: str, layer: layers.Layer) -> Translation:
 
 def _pool(rank: int, kind: type[layers.MaxPool | layers.AvgPool]) -> Translation:
     def translate(op: Context) -> Tensor:
-        kernel = sizes(op["kernel_size"])
-        stride = sizes(op["stride"] or kernel)
+        kernel = collapsed(op["kernel_size"])
+        stride = collapsed(op["stride"] or kernel)
         layer = kind(
             kernel=kernel,
             stride=None if stride == kernel else stride,
@@ -125,7 +126,7 @@ def _pool(rank: int, kind: type[layers.MaxPool | layers.AvgPool]) -> Translation
             ceil_mode=op["ceil_mode"],
         )
         if kind is layers.MaxPool:
-            layer = layer.replace(dilation=sizes(op["dilation"]))
+            layer = layer.replace(dilation=collapsed(op["dilation"]))
         elif not op["count_include_pad"]:
             layer = layer.replace(count_include_pad=False)
         return op.apply(_only_with(op, layer, divisor_override=None), op.image(rank))
@@ -137,7 +138,7 @@ def _adaptive_pool(
     rank: int, kind: type[layers.AdaptiveAvgPool | layers.AdaptiveMaxPool], whole: layers.Layer
 ) -> Translation:
     def translate(op: Context) -> Tensor:
-        size = sizes(op["output_size"])
+        size = collapsed(op["output_size"])
         return op.apply(whole if size == (1,) else kind(size=size), op.image(rank))
 
     return translate
@@ -150,8 +151,8 @@ def _upsample(mode: str) -> Translation:
         ratios = tuple(Fraction(factor).limit_denominator(10**4) for factor in factors or ())
         scaled = tuple(floor(size * ratio) for size, ratio in zip(source.batched.sizes[2:], ratios, strict=False))
         if ratios and (not op.operation.results or scaled == op.sizes[2:]):
-            return op.apply(layer.replace(scale=ratios[:1] if len(set(ratios)) == 1 else ratios), source)
-        return op.apply(layer.replace(size=sizes(op.sizes[2:])), source)
+            return op.apply(layer.replace(scale=collapsed(ratios)), source)
+        return op.apply(layer.replace(size=collapsed(op.sizes[2:])), source)
 
     return translate
 

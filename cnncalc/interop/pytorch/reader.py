@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from cnncalc.diagnostics import UsageError
+from typing import TYPE_CHECKING
+
 from cnncalc.graph import Source
 from cnncalc.interop.extras import require
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 def read(path: str, name: str) -> Source:
@@ -16,13 +20,8 @@ def read(path: str, name: str) -> Source:
     return ModuleSource(load_module(path, name), name, f"{path}:{name}")
 
 
-def read_module(module: object) -> Source:
-    require("torch", "torch", "reading a PyTorch module")
-    from torch import nn
-
+def read_module(module: nn.Module) -> Source:
     from cnncalc.interop.pytorch.module_source import ModuleSource
 
-    if not isinstance(module, nn.Module):
-        raise UsageError(f"a {type(module).__name__} is not a PyTorch module")
     name = type(module).__name__
     return ModuleSource(module, name, f"<{name}>")

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from cnncalc import layers
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.interop.pytorch.batch import BatchError
 from cnncalc.interop.pytorch.context import Context, Tensor
 from cnncalc.interop.pytorch.trace import UnsupportedError
+from cnncalc.shape import Shape
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "replicate": "edge", "circular": "circular"}
 
@@ -67,9 +69,20 @@ def _sliced(op: Context, source: Tensor, dim: int, start: int | None, stop: int 
     return op.add(layer, source.node, principal=len(op.operation.results) == 1)
 
 
+def _part(op: Context, source: Tensor, sizes: Shape, start: int | None, stop: int | None, step: int = 1) -> Tensor:
+    """A slice along `dim` that has these sizes."""
+    old, dim = source.batched, op["dim"] % len(sizes)
+    taken = range(old.sizes[dim])[start:stop:step]
+    whole_batches = step == 1 and taken and not (taken.start % old.batch or taken.stop % old.batch)
+    if dim == old.dim and old.folded and old.is_stack and whole_batches:
+        batched, layer = old.stacked(sizes), layers.Slice(start=taken.start // old.batch, stop=taken.stop // old.batch)
+        node = op.add(layer.replace(axis=dim), source.node, principal=len(op.operation.results) == 1)
+        return Tensor(op.reshaped(node, batched.shape), batched)
+    return Tensor(_sliced(op, source, dim, start, stop, step), old._replace(sizes=sizes))
+
+
 def slice_(op: Context) -> Tensor:
-    source = op.source()
-    return op.result(_sliced(op, source, op["dim"], op["start"], op["end"], op["step"]), source)
+    return _part(op, op.source(), op.sizes, op["start"], op["end"], op["step"])
 
 
 def flip(op: Context) -> Tensor:
@@ -99,14 +112,18 @@ def split(op: Context) -> list[Tensor]:
     source, dim, parts = op.source(), op["dim"], op.operation.results
     stops = accumulate(part.shape[dim] for part in parts)
     return [
-        Tensor(_sliced(op, source, dim, stop - part.shape[dim], stop), source.batched._replace(sizes=part.shape))
-        for part, stop in zip(parts, stops, strict=True)
+        _part(op, source, part.shape, stop - part.shape[dim], stop) for part, stop in zip(parts, stops, strict=True)
     ]
 
 
 def cat(op: Context) -> Tensor:
     values = [value for value in op["tensors"] if 0 not in value.shape]
     live = [op.source(value) for value in values if value.live]
+    dim = op["dim"] % len(values[0].shape)
+    if len(live) == len(values) > 1 and all(each.batched.dim == dim and each.batched.is_stack for each in live):
+        # A siamese network runs its inputs through one tower as a single batch.
+        node = op.add(layers.Concat(axis=dim), *(op.reshaped(each.node, each.batched.of_one) for each in live))
+        return Tensor(node, live[0].batched.stacked(op.sizes))
     if len({(each.batched.dim, each.batched.outer) for each in live}) > 1:
         raise BatchError("joins tensors whose batches lie differently")
     axis = live[0].batched.axis(op["dim"])
@@ -135,7 +152,7 @@ def pad(op: Context) -> Tensor:
             node = op.add(border.replace(amount=tuple(kept.values()), axes=tuple(kept)), node)
         else:
             spatial = tuple(kept.get(axis, (0, 0)) for axis in range(1, rank))
-            node = op.add(border.replace(amount=spatial[:1] if len(set(spatial)) == 1 else spatial), node)
+            node = op.add(border.replace(amount=collapsed(spatial)), node)
     return op.result(node, source)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.graph import Node
+from cnncalc.interop.per_axis import compact
 from cnncalc.interop.python_source import literal
 from cnncalc.interop.pytorch import tensor_steps, window_steps
 from cnncalc.interop.pytorch.calls import (
@@ -15,7 +16,6 @@ from cnncalc.interop.pytorch.calls import (
     Call,
     InexpressibleError,
     Step,
-    compact,
     dims,
     formula,
     last_axis_first,
@@ -165,7 +165,7 @@ def _upsample(layer: layers.Upsample, node: Node) -> Step:
     if node.like:
         options = "" if align_corners is None else f", align_corners={align_corners}"
         return formula(f"F.interpolate({{0}}, size={{1}}.shape[2:], mode={literal(mode)}{options})")
-    target = {"size": compact(new)}
+    target: dict[str, object] = {"size": compact(new)}
     if layer.scale:
         scales = [int(ratio) if ratio.denominator == 1 else float(ratio) for ratio in layer.scale]
         # PyTorch rounds down a product of floats, which may fall just short of the exact one.

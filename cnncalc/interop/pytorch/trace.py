@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from cnncalc.interop.unread import STOP_BEFORE
 from cnncalc.shape import Shape
 
 _LONGEST_LAYER = 10  # a module with this many operations is not one layer with some steps around it
@@ -106,4 +107,4 @@ class UnsupportedError(Exception):
     def __init__(self, message: str, help: str = "", rule: str = "unsupported-op") -> None:
         super().__init__(message)
         self.rule = rule
-        self.help = help or "describe that part in a spec, or stop before it with `--until`"
+        self.help = help or STOP_BEFORE

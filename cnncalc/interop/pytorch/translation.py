@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ from cnncalc.interop.pytorch.context import Context, Tensor, UnbuiltError
 from cnncalc.interop.pytorch.operators import OPERATORS
 from cnncalc.interop.pytorch.trace import ConstantWork, Failure, Operation, Trace, UnsupportedError, Value
 from cnncalc.interop.pytorch.user_code import describe
+from cnncalc.interop.unread import Unread
 from cnncalc.shape import Shape, format_sizes
 
 
@@ -22,7 +22,7 @@ class Translator:
         self.context = Context(builder, trace.batch, modules)
         self.unknown: dict[Value, str] = {}  # values without a node, and the layer to blame
         self.indices: set[Value] = set()
-        self.unsupported: dict[str, list[str]] = {}
+        self.unread = Unread(builder)
         self.minds_the_batch = False  # whether another batch size might do better
         self._last_names: list[str] = []  # after each operation
         self._folded_by: tuple[str, Shape, Shape] | None = None
@@ -38,15 +38,8 @@ class Translator:
             self._translate(operation)
             self._last_names.append(next(reversed(builder.needs)))
         outputs = self._outputs()
-        self._report_unsupported()
         if trace.failure:
             self._report_failure(trace.failure)
-        uses = Counter(
-            key for name, keys in self.context.keys.items() if not builder.nodes[name].share for key in keys.values()
-        )
-        for name, keys in self.context.keys.items():
-            if tied := {array: key for array, key in keys.items() if uses[key] > 1}:
-                builder.nodes[name] = builder.nodes[name]._replace(tied=tied)
         return outputs
 
     def constant_work(self) -> list[ConstantWork]:
@@ -64,7 +57,7 @@ class Translator:
         try:
             if operation.name not in OPERATORS:
                 name = context.name(operation.called_as)
-                self.unsupported.setdefault(operation.called_as, []).append(name)
+                self.unread.add(name, f"`{operation.called_as}`")
             elif not any(value in self.unknown for value in values):
                 if self.indices.intersection(values):
                     raise UnsupportedError("computes with the positions of maxima")
@@ -137,12 +130,6 @@ class Translator:
             help = "return tensors, alone or in tuples, lists, dicts or dataclasses"
             self.builder.report("invalid-model", "`forward` returns no tensor that depends on its input", help)
         return outputs
-
-    def _report_unsupported(self) -> None:
-        for operator, names in self.unsupported.items():
-            more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-            message = f"cnncalc has no layer for the operator `{operator}`, in {names[0]}{more}"
-            self.builder.report("unsupported-op", message, UnsupportedError("").help, names[0])
 
     def _report_failure(self, failure: Failure) -> None:
         error, visit, shapes, operation = failure

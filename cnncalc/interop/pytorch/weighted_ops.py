@@ -7,20 +7,17 @@ from math import prod
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.interop.pytorch.batch import Batched, BatchError
 from cnncalc.interop.pytorch.context import Context, Tensor
 from cnncalc.interop.pytorch.trace import Stored, UnsupportedError, Value
-from cnncalc.layers.arguments import Padding, Sizes
+from cnncalc.layers.arguments import Padding
 from cnncalc.layers.normalization import Normalization
 from cnncalc.shape import Shape, format_sizes
 
 
-def sizes(values: Sequence[int]) -> Sizes:
-    return (values[0],) if len(set(values)) == 1 else tuple(values)
-
-
 def padding(amounts: Sequence[int] | str) -> Padding:
-    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in sizes(amounts))
+    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in collapsed(amounts))
 
 
 def _check_arriving(op: Context, source: Tensor, axis: int, wanted: int, what: str) -> None:
@@ -55,16 +52,16 @@ def convolution(op: Context) -> Tensor:
         raise UnsupportedError("convolves with weights that depend on the input")
     source, array = op.image(len(weight.shape) - 2), op.array(weight)
     arguments: dict[str, Any] = {
-        "kernel": sizes(weight.shape[2:]),
-        "stride": sizes(op["stride"]),
+        "kernel": collapsed(weight.shape[2:]),
+        "stride": collapsed(op["stride"]),
         "padding": padding(op["padding"]),
-        "dilation": sizes(op["dilation"]),
+        "dilation": collapsed(op["dilation"]),
         "groups": groups,
         "kind": array.kind if array else "fixed",
     }
     if op.get("transposed") or "transpose" in op.operation.name:
         _check_arriving(op, source, 0, weight.shape[0], "channels")
-        extra = sizes(op["output_padding"])
+        extra = collapsed(op["output_padding"])
         return _biased(
             op,
             layers.ConvTranspose(filters=weight.shape[1] * groups, output_padding=extra, **arguments),

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from cnncalc import layers
 from cnncalc.graph import Node
+from cnncalc.interop.per_axis import compact
 from cnncalc.interop.pytorch.calls import (
     APPLY,
     Call,
     InexpressibleError,
     Step,
-    compact,
     cropping,
     last_axis_first,
     sequential,

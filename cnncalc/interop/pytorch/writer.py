@@ -16,6 +16,7 @@ from cnncalc.interop.pytorch.blocks import Blocks, Part, write_body, write_class
 from cnncalc.interop.pytorch.calls import InexpressibleError, Step
 from cnncalc.interop.pytorch.definitions import DEFINITIONS, IMPORTED
 from cnncalc.interop.pytorch.steps import STEPS
+from cnncalc.interop.sharing import stored_arrays
 from cnncalc.shape import Shape
 
 _IMPORTS = {
@@ -96,7 +97,7 @@ def _leaves(graph: Graph) -> list[Part]:
             free = source and isinstance(source.layer, _MAY_BE_OVERWRITTEN) and readers[source.name] == 1
             step.module.arguments["inplace"] = bool(free)
         places = {node.name: ""} if step.module else {}
-        has_arrays = bool(_arrays(node))
+        has_arrays = bool(stored_arrays(node))
         signature = ((node.share or node.name) if has_arrays else step.expression, str(step.module))
         leaves.append(Part(tuple(node.name.split(".")), step, operands, node.name, places, signature, has_arrays))
     if refusals:
@@ -123,17 +124,13 @@ def _with_number(step: Step, node: Node, nodes: Mapping[str, Node]) -> tuple[Ste
     return step, node.sources
 
 
-def _arrays(node: Node) -> dict[str, Shape]:
-    return node.layer.weights(node.input_shapes, node.shape) | node.layer.buffers(node.input_shapes, node.shape)
-
-
 def _ties(graph: Graph, steps: Mapping[str, Step], places: Mapping[str, str]) -> Iterator[str]:
     """The assignments that make one array of those that layers share without being one module."""
     keys = {node.name: node.tied or {} for node in graph.nodes}
     first: dict[object, tuple[str, Shape, Node]] = {}
     for node in graph.nodes:
         owner = node.share or node.name
-        for array, shape in _arrays(node).items():
+        for array, shape in stored_arrays(node).items():
             way = f"self{places[node.name]}{steps[node.name].arrays.get(array, f'.{array}')}"
             original, its_shape, holder = first.setdefault(keys[owner].get(array, (owner, array)), (way, shape, node))
             if its_shape != shape:

@@ -60,7 +60,7 @@ def test_one_error_lists_every_operator_without_a_translation(tmp_path):
     graph = graph_of(model, tmp_path)
     (fault,) = graph.diagnostics
     assert (fault.rule, fault.layer, types_of(graph)) == ("unsupported-op", "hardmax", ["relu"])
-    assert "Hardmax (hardmax and 1 more); com.microsoft.Mystery (mystery)" in fault.message
+    assert "Hardmax (hardmax, hardmax_2), com.microsoft.Mystery (mystery)" in fault.message
     with pytest.raises(ModelError):
         totals_of(graph)
     assert totals_of(graph_of(model, tmp_path, until="relu")).flops == 256

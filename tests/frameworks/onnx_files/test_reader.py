@@ -236,3 +236,11 @@ def test_files_from_caffe2(name, params, macs):
     totals = totals_of(graph)
     # Caffe's batch norm is followed by a scale and a bias of their own, so those count twice.
     assert (totals.params - totals.buffers, totals.macs) == (params, macs)
+
+
+@pytest.mark.parametrize(("name", "params"), [("gamma", 1), ("onnx::Mul_7", 0), ("x_scale", 0)])
+def test_a_lone_parameter_of_the_outermost_module_counts(name, params, tmp_path):
+    model = model_of("float[1, 3] x", "y = Mul(x, g)", g=(1,))
+    model.producer_name, model.graph.node[0].name = "pytorch", "/Mul"
+    model.graph.node[0].input[1] = model.graph.initializer[0].name = name
+    assert totals_of(graph_of(model, tmp_path)).params == params

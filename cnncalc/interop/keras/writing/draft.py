@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from cnncalc.diagnostics import Fault
 from cnncalc.graph import Node
+from cnncalc.interop.per_axis import compact
 from cnncalc.interop.python_source import Code, Names, call, identifier, literal
 from cnncalc.layers.pointwise import MATH_OPS
 from cnncalc.layers.reduction import REDUCE_OPS
@@ -109,10 +110,6 @@ Writer = Callable[[Draft, Any], Code]
 
 def cannot(what: str, help: str) -> Fault:
     return Fault("cannot-convert", f"is {what}, which Keras can't express", help)
-
-
-def compact(values: Sequence[T]) -> T | tuple[T, ...]:
-    return values[0] if len(set(values)) == 1 else tuple(values)
 
 
 def unless(default: object, value: T) -> T | None:

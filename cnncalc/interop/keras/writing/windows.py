@@ -7,7 +7,8 @@ from math import inf
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.interop.keras.writing.draft import Draft, Writer, cannot, compact, last, unless
+from cnncalc.interop.keras.writing.draft import Draft, Writer, cannot, last, unless
+from cnncalc.interop.per_axis import compact
 from cnncalc.interop.python_source import Code, call
 from cnncalc.layers.convolution import Convolution, SlidingConvolution
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool

@@ -8,12 +8,13 @@ from fractions import Fraction
 from math import floor
 
 from cnncalc import layers
-from cnncalc.interop.onnx.call import Call, collapsed, normal_axis, padded, spoken
+from cnncalc.interop.onnx.call import Call, normal_axis, padded, spoken
 from cnncalc.interop.onnx.operators.elementwise import broadcast_dims
 from cnncalc.interop.onnx.operators.reshaping import reshaped, transposed
 from cnncalc.interop.onnx.operators.slicing import joined
 from cnncalc.interop.onnx.operators.table import operator
 from cnncalc.interop.onnx.values import MAX_KNOWN_VALUES, Tensor, invalid, unsupported
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.layers.resize import Border
 from cnncalc.shape import Shape
 from cnncalc.window import Pair

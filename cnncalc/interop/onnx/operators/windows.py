@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from cnncalc import layers
-from cnncalc.interop.onnx.call import Call, collapsed, spoken
+from cnncalc.interop.onnx.call import Call, spoken
 from cnncalc.interop.onnx.operators.table import operator
 from cnncalc.interop.onnx.values import CAREFUL_PRODUCERS, Const, Tensor, invalid, unsupported
+from cnncalc.interop.per_axis import collapsed
 from cnncalc.layers.arguments import Padding, Pairs
 from cnncalc.shape import Shape
 from cnncalc.window import TransposedWindow, Window, span_of, word_padding
