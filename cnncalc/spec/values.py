@@ -52,7 +52,7 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
 def _compiled_expression(text: str) -> Callable[[Scope], Any]:
     from cnncalc.spec.expressions import compile_expression
 
-    is_shape = re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text)  # `size x size x 3`
+    is_shape = ("×" in text or " x " in text) and re.fullmatch(r"\w+((?: ?× ?| x )\w+){1,3}", text)  # `n x n x 3`
     expression = compile_expression(f"({re.sub('×| x ', ',', text)})" if is_shape else text)
     steps = len(re.findall(r"\w+|[^\w\s()]", text))
 
