@@ -56,9 +56,11 @@ def _too_large(windows: tuple[Window, ...]) -> LayerError:
     size = format_sizes(each.size for each in windows)
     padded = format_sizes(each.size + each.before + each.after for each in windows)
     wide, long = ("-wide", "-long") if len(windows) == 1 else ("", "")
+    article = "an" if kernel[0] == "8" or windows[0].kernel in (11, 18) else "a"
+    dilated = f", {span} when dilated," if span != kernel else ""
     return LayerError(
         "kernel-too-large",
-        f"a {kernel}{wide} kernel{f', {span} when dilated,' if span != kernel else ''} does not fit the {size}{long} "
+        f"{article} {kernel}{wide} kernel{dilated} does not fit the {size}{long} "
         f"input of {{name}}{f' ({padded} with padding)' if padded != size else ''}",
         "use a larger input, a smaller kernel or more padding",
     )

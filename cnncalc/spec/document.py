@@ -79,12 +79,12 @@ class Document:
             return _TOP_LEVEL.get(plain(key.text))
 
         entries = keyed(all_entries(tree), name_of, self._faults)
-        self.keys = {name: value for name, (_, value) in entries.items() if not is_null(value)}
+        self.keys = {name: value for name, (_, value) in entries.items() if not _is_empty(value)}
         self.has_layers = "layers" in entries and "input" in entries
         explained = {meant for key, value in unknown for meant in self._report_unknown(key, value)}
         for name, example in _REQUIRED_KEYS.items():
             value = self.keys.get(name)
-            if (value is None or (isinstance(value, Sequence) and not value.items)) and name not in explained:
+            if value is None and name not in explained:
                 place = entries[name][0] if name in entries else tree
                 self._faults.add(place.fault("missing-key", f"the spec has no {name}", f"add {example}"))
         self.name, self.description = self._text("name") or self.name, self._text("description")
@@ -203,3 +203,7 @@ def _is_named_shape(tree: Mapping) -> bool:
         return True
     sizes = [size for key, size in entries if len(key.text) > 1 and plain(key.text) in AXIS_SPELLINGS]
     return bool(sizes) and all(isinstance(n, Scalar) and not re.search(r"\d\s*[x×,]\s*\d", n.text) for n in sizes)
+
+
+def _is_empty(tree: Tree) -> bool:
+    return is_null(tree) or (isinstance(tree, Sequence) and not tree.items)

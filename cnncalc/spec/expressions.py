@@ -6,6 +6,7 @@ import ast
 import math
 import operator
 import re
+import warnings
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -46,10 +47,16 @@ def compile_expression(text: str) -> Expression:
         message = f"this value is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters"
         raise Fault("limit-exceeded", message, "split it into `vars`")
     try:
-        tree = ast.parse(_as_python(text), mode="eval").body
+        tree = parse_python(_as_python(text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise invalid(f"`{text[:80]}` is not a number, a word or an expression", _syntax_help(text)) from None
     return _compile(tree, 0)
+
+
+def parse_python(text: str) -> ast.expr:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python's remarks on style, as for `2if`, are not ours to print
+        return ast.parse(text, mode="eval").body
 
 
 def _as_python(text: str) -> str:

@@ -85,9 +85,17 @@ class Scope(NamedTuple):
 
         return Fault("unknown-variable", f"there is no variable `{name}` here", help)
 
+    def _previous_path(self) -> str:
+        """The item that `previous` is the output of: `conv1` for `conv1.relu`, or a block call for its last layer."""
+        path = parent = self.previous[0]
+        while len(parent := parent.rpartition(".")[0]) > len(self.prefixes[0]):
+            if self.build.outputs.get(parent) == self.previous and f"{parent}.0" not in self.build.outputs:
+                path = parent
+        return path
+
     def find(self, name: str) -> Target | None:
         if name == "previous":
-            return Target(self.previous[0], self.previous) if self.previous else None
+            return Target(self._previous_path(), self.previous) if self.previous else None
         outputs = self.build.outputs
         if name == "input" and self.block_input is not None:
             return Target(name, self.block_input)

@@ -8,6 +8,7 @@ import re
 from cnncalc.notation import THOUSANDS, split_sizes
 from cnncalc.spec.aliases import Spelling, argument_names, argument_spellings, is_harmless, read_type
 from cnncalc.spec.declarations import ITEM_LAYERS
+from cnncalc.spec.expressions import parse_python
 from cnncalc.spec.keys import plain
 from cnncalc.spec.slips import flow, rewritten
 from cnncalc.spec.tree import Mapping, Scalar, Sequence, Tree, written
@@ -113,7 +114,7 @@ def _by_position(spelled: str, spelling: Spelling, values: list[str], keywords: 
 def from_call(text: str) -> str | None:
     """`nn.Conv2d(3, 64, 7)`"""
     try:
-        call = ast.parse(text[:500].rstrip(","), mode="eval").body
+        call = parse_python(text[:500].rstrip(","))
         if not isinstance(call, ast.Call) or not (spelling := read_type(ast.unparse(call.func))):
             return None
         values = [ast.unparse(value).strip("'") for value in call.args]

@@ -333,3 +333,15 @@ def test_an_input_is_not_trimmed_to_fit(size):
 def test_zero_to_a_negative_power():
     (fault,) = build(spec("8", "dense: 0 ** -0.5")).diagnostics
     assert fault.message == "this divides by zero"
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["conv: {K: 4, F: 3, P: 1, activation: relu}", "conv: {K: 4, F: 3, P: 1, share: previous}"],
+        ["unit: 4", "unit: {filters: 4, share: previous}"],
+        ["unit: {filters: 4, repeat: 1}", "unit: {filters: 4, share: previous}"],
+    ],
+)
+def test_share_previous_means_the_whole_item(items):
+    assert figures(spec("8x8x4", *items, top=UNIT)).totals.params == 4 * 4 * 9 + 4

@@ -77,3 +77,8 @@ def test_a_misspelt_condition_is_not_true():
 def test_variables_see_earlier_ones_after_set():
     text = spec("size x size x 3", "conv: {filters: double, kernel: 1}", top="vars: {size: 8, double: size * 2}")
     assert figures(text, variables={"size": "5"}).layers[0].shape == (10, 5, 5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_pythons_own_warnings_stay_out():
+    assert figures(with_units("2if 1 else 3")).layers[0].shape == (2,)
