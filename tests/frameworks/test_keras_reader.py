@@ -241,6 +241,15 @@ def test_hdf5_files_that_are_no_model(tmp_path):
         assert message in " ".join(result.output.split())
 
 
+def test_damage_that_sends_the_hdf5_library_into_a_loop(tmp_path):
+    data = bytearray(saved(chain((4,), layers.Dense(2)), tmp_path / "net.h5").read_bytes())
+    first_text = data.index(b"GCOL") + 16
+    data[first_text : first_text + 16] = bytes(16)  # an entry of no length in the heap of texts
+    (tmp_path / "net.h5").write_bytes(data)
+    (found,) = open_source(str(tmp_path / "net.h5")).build(Overrides()).diagnostics
+    assert found.message == "this HDF5 file is cut short or damaged"
+
+
 class Conv2D(layers.Layer):
     def call(self, x):
         return x

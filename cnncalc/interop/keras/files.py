@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
+import sys
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from cnncalc.diagnostics import UsageError
 from cnncalc.interop.extras import require
@@ -45,41 +48,18 @@ def _from_archive(file: BinaryIO) -> Saved:
 
 def _from_hdf5(file: BinaryIO) -> Saved:
     require("h5py", "keras", "reading an HDF5 model")
-    import h5py  # type: ignore[import-untyped]
+    import subprocess
 
-    try:
-        with h5py.File(file, "r") as root:
-            config, version = root.attrs.get("model_config"), str(root.attrs.get("keras_version"))
-            config = config.encode(errors="replace") if isinstance(config, str) else config
-            is_sequential = isinstance(config, bytes) and b'"Sequential"' in config[:40]
-            rows = _matrix_rows(root) if is_sequential else {}
-    except Exception:  # h5py raises half a dozen types for damage
-        raise Malformed("this HDF5 file is cut short or damaged") from None
-    if not isinstance(config, bytes):
+    program = os.path.join(os.path.dirname(__file__), "hdf5_program.py")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    result = subprocess.run([sys.executable, "-S", program], stdin=file, capture_output=True, env=environment)
+    if result.returncode:
+        raise Malformed("this HDF5 file is cut short or damaged")
+    line, _, config = result.stdout.partition(b"\n")
+    if not config:
         raise Malformed(
             "this HDF5 file holds no model: only weights, or other data",
             'save the whole model, with `model.save("model.keras")` in place of `save_weights`',
         )
-    return Saved(config, bool(_MARKING_VERSIONS.match(version)), rows)
-
-
-def _matrix_rows(root: Any) -> dict[str, int]:
-    rows = {}
-    for name in _member(root, "model_weights") or ():
-        group = _member(root, f"model_weights/{name}")
-        for path in group.attrs.get("weight_names", ())[:1] if group else ():
-            array = _member(group, path.decode() if isinstance(path, bytes) else path)
-            if not getattr(array, "is_virtual", True) and array.ndim == 2:
-                rows[name] = array.shape[0]
-    return rows
-
-
-def _member(group: Any, path: str) -> Any:
-    """None if the way there has a link, which could lead to another file."""
-    import h5py
-
-    for name in path.split("/"):
-        if not (name and isinstance(group, h5py.Group) and isinstance(group.get(name, getlink=True), h5py.HardLink)):
-            return None
-        group = group[name]
-    return group
+    facts = json.loads(line)
+    return Saved(config, bool(_MARKING_VERSIONS.match(facts["version"])), facts["rows"])
