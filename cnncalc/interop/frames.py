@@ -28,10 +28,12 @@ def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
     nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
     if rank > 2 or not (nearest or isinstance(layer, Windowed | AdaptivePool)):
         return None
+    listed = {name: value for name, value in layer.given().items() if isinstance(value, tuple)}
+    if any(len(value) not in (1, rank) for value in listed.values()):
+        return None
     changes = {
         name: (shape[1] if name == "size" else _NEUTRAL[layer.arguments[name].kind], *per_axis(value, rank, name))
-        for name, value in layer.given().items()
-        if isinstance(value, tuple)
+        for name, value in listed.items()
     }
     return layer.replace(**changes)
 

@@ -135,6 +135,11 @@ def test_one_error_lists_every_layer_without_a_translation():
         (layer("ReLU", "c", threshold=1), "unsupported-op", "with a threshold"),
         (layer("Softmax", "c", axis=0), "unsupported-op", "along the batch axis"),
         (layer("LayerScale", "c"), "unsupported-op", "other than ConvNeXt's"),
+        (
+            layer("TimeDistributed", "c", layer=layer("Conv1D", "inner", filters=1, kernel_size=[1, 2])),
+            "unsupported-op",
+            "with these settings",
+        ),
         (layer("TimeDistributed", "c", layer=layer("Reshape", "inner")), "unsupported-op", "around a Reshape"),
     ],
 )
