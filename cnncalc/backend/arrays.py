@@ -22,8 +22,10 @@ CACHE_VALUES = 2**16  # a few arrays of this size stay in a core's own cache
 LINE_VALUES = 16  # in a line of the cache
 # NumPy's inner loop is mostly overhead below the first of these lengths, and at full speed from the second.
 SHORT_RUN, LONG_RUN = 16, 512
-SHARED_VALUES = 2**18  # fewer are done before a second thread has woken
+SHARED_VALUES = 2**20  # fewer are done before a second thread has woken
 _UNBUFFERED = 8192  # NumPy copies shorter rows through a buffer
+_TO_LAST = [(0, *range(2, rank), 1) for rank in range(65)]
+_TO_FIRST = [(0, -1, *range(1, rank - 1)) for rank in range(65)]
 
 # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise each tensor's pages would be
 # handed back to the system and faulted in again. The block is never touched, so it costs nothing.
@@ -31,11 +33,11 @@ np.empty(31 * 2**20, np.uint8)
 
 
 def channels_last(tensor: Array) -> Array:
-    return tensor.transpose(0, *range(2, tensor.ndim), 1)
+    return tensor.transpose(_TO_LAST[tensor.ndim])
 
 
 def channels_first(tensor: Array) -> Array:
-    return tensor.transpose(0, -1, *range(1, tensor.ndim - 1))
+    return tensor.transpose(_TO_FIRST[tensor.ndim])
 
 
 def empty(shape: Sequence[int]) -> Array:
@@ -112,6 +114,9 @@ def map_blocks(crew: Crew, function: Callable[..., object], tensor: Array, out: 
     A function of several passes then works in the cache, and its temporaries are small. A block's rows hold many
     positions, with the vectors repeated to match, since NumPy is slow to broadcast over a few channels.
     """
+    if tensor.size <= 2 * CACHE_VALUES and tensor.shape[1] >= 4 * SHORT_RUN:  # too few to repay the cutting
+        function(channels_last(tensor), channels_last(out), *per_channel)
+        return out
     values, result = channels_last(tensor).reshape(-1), channels_last(out).reshape(-1)
     width = 1
     if per_channel:

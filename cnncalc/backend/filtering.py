@@ -10,7 +10,17 @@ from math import prod
 
 import numpy as np
 
-from cnncalc.backend.arrays import LONG_RUN, SHORT_RUN, Array, Index, blocks, channels_first, channels_last
+from cnncalc.backend.arrays import (
+    LONG_RUN,
+    SHARED_VALUES,
+    SHORT_RUN,
+    Array,
+    Index,
+    blocks,
+    channels_first,
+    channels_last,
+)
+from cnncalc.backend.products import SHARED_MACS
 from cnncalc.backend.sliding import Tracks, slab_at, slabs, stops, windows
 from cnncalc.backend.step import Step
 
@@ -31,15 +41,23 @@ def apply_filters(step: Step, tensor: Array, tracks: Tracks, weight: Array, grou
     else:
         matrices = weight.reshape(len(weight), -1, weight.shape[-1])
 
+    worth_it = result.size * matrices.shape[1] >= SHARED_MACS or max(tensor.size, result.size) >= SHARED_VALUES
+
     def filter_rows(rows: Array, slab: Index, block: Index) -> None:
         step.matmul(rows, matrices, by_group(result[slab][block], len(matrices)))
 
     if all(track.starts == range(size) == range(track.end) for track, size in zip(tracks, sizes, strict=True)):
         rows, out = by_group(tensor, groups), by_group(result, len(matrices))  # the positions are the windows
         parts = blocks(rows.shape[1:2], rows_at_once(max(channels, filters)))
-        step.crew.share(lambda part: step.matmul(rows[:, part[0]], matrices, out[:, part[0]]), parts)
+        step.crew.share(lambda part: step.matmul(rows[:, part[0]], matrices, out[:, part[0]]), parts, worth_it)
+    elif (
+        groups == len(tracks) == len(weight) == 1
+        and channels >= max(filters, 2 * SHORT_RUN)
+        and result.shape[1] >= LONG_RUN
+    ):
+        _convolve_signal(step, tensor, tracks, weight[0], result)
     else:
-        for_window_rows(step, tensor, tracks, groups, filter_rows)
+        for_window_rows(step, tensor, tracks, groups, filter_rows, worth_it)
     return result
 
 
@@ -51,6 +69,19 @@ def rows_at_once(row_values: int) -> int:
 def by_group(tensor: Array, groups: int) -> Array:
     """A contiguous (..., channels) as (groups, positions, a group's channels)."""
     return tensor.reshape(-1, groups, tensor.shape[-1] // groups).transpose(1, 0, 2)
+
+
+def _convolve_signal(step: Step, tensor: Array, tracks: Tracks, weight: Array, result: Array) -> None:
+    """In one dimension, what each tap reads is a matrix as it lies, so nothing is copied."""
+
+    def convolve_slab(index: Index) -> None:
+        view, out = windows(slab_at(index, tensor, tracks), tracks), result[index]
+        step.matmul(view[..., 0], weight[None, 0], out)
+        partial = np.empty_like(out)
+        for tap in range(1, len(weight)):
+            out += step.matmul(view[..., tap], weight[None, tap], partial)
+
+    step.crew.share(convolve_slab, slabs(tensor, tracks))
 
 
 def _convolve_channels(step: Step, tensor: Array, tracks: Tracks, weight: Array, result: Array) -> None:
@@ -77,7 +108,12 @@ def _convolve_channels(step: Step, tensor: Array, tracks: Tracks, weight: Array,
 
 
 def for_window_rows(
-    step: Step, tensor: Array, tracks: Tracks, groups: int, work: Callable[[Array, Index, Index], object]
+    step: Step,
+    tensor: Array,
+    tracks: Tracks,
+    groups: int,
+    work: Callable[[Array, Index, Index], object],
+    worth_it: bool = True,
 ) -> None:
     """Call `work(rows, slab, block)` for each block of each slab: (groups, positions, taps × a group's channels)."""
     rank, width = len(tracks), tensor.shape[-1] // groups
@@ -102,4 +138,4 @@ def for_window_rows(
         flat = np.ascontiguousarray(task[0])
         work(flat.reshape(groups, row, -1).swapaxes(1, 2) if by_column else flat.reshape(groups, -1, row), *task[1:])
 
-    step.crew.share(copy_and_work, tasks())
+    step.crew.share(copy_and_work, tasks(), worth_it)

@@ -14,7 +14,7 @@ from cnncalc.backend.arrays import LINE_VALUES, Array, along
 from cnncalc.backend.crew import Crew, blas_libraries
 
 PANEL = 64  # filters are stored in matrices of this many columns
-_SHARED_MACS = 2**23  # fewer are done before a second thread has woken
+SHARED_MACS = 2**24  # fewer are done before a second thread has woken
 _SMALL_MACS = 10**6  # OpenBLAS's limit for a small product
 _TILE_VALUES = 576 * PANEL  # of the right matrix
 _AVX_512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
@@ -23,7 +23,7 @@ _AVX_512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
 def multiply(crew: Crew, left: Array, right: Array, out: Array) -> None:
     """`out = left @ right`, for stacks of matrices with the same number of axes."""
     # Fetching a value of `right` takes as long as some 16 MACs, which tells when there are few rows.
-    pieces = min(crew.free, (out.size * left.shape[-1] + 16 * right.size) * 2 // _SHARED_MACS)
+    pieces = min(crew.free, (out.size * left.shape[-1] + 16 * right.size) * 2 // SHARED_MACS)
     if pieces < 2:
         return _multiply(left, right, out)
     rows, columns = out.ndim - 2, out.ndim - 1

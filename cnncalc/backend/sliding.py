@@ -118,6 +118,8 @@ def windows(slab: Array, tracks: Tracks, first_axis: int = 1) -> Array:
         strides.append(strides[axis] * track.taps.step if len(track.taps) > 1 else 0)
         shape[axis] = len(range(0, shape[axis] - track.taps[-1], track.starts.step))
         strides[axis] *= track.starts.step if shape[axis] > 1 else 1
+    if slab.flags.c_contiguous:  # the same, in a fraction of the time
+        return np.ndarray(shape, slab.dtype, slab, 0, strides)
     return as_strided(slab, shape, strides)
 
 

@@ -127,7 +127,8 @@ def _convolution(layer: SlidingConvolution, site: _Site) -> _Extra:
     matrices = min(MAX_THREADS * rows_at_once(row), positions) * (row + site.output[0])
     if hidden:
         matrices += hidden + site.written
-    return _Extra(site.read + (slabs + 2) * slab + matrices + hidden + tiled, positions * row)
+    copies = 3 * slabs if len(site.output) == 2 else slabs + 2  # a signal's partial sums are as long as its slab
+    return _Extra(site.read + copies * slab + matrices + hidden + tiled, positions * row)
 
 
 def _transposed(layer: layers.ConvTranspose, site: _Site) -> _Extra:

@@ -64,8 +64,9 @@ def shrink_blocks(monkeypatch):
     monkeypatch.setattr(sliding, "SLAB_VALUES", 20)
     monkeypatch.setattr(filtering, "MATRIX_VALUES", 200)
     monkeypatch.setattr(arrays, "_UNBUFFERED", 10)
-    monkeypatch.setattr(arrays, "SHARED_VALUES", 10)
-    monkeypatch.setattr(products, "_SHARED_MACS", 10)
+    for module in (arrays, filtering):
+        monkeypatch.setattr(module, "SHARED_VALUES", 10)
+    monkeypatch.setattr(products, "SHARED_MACS", 10)
     monkeypatch.setattr(convolution, "PANEL", 2)
     use_threads(monkeypatch, 3)
 

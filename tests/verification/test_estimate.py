@@ -47,6 +47,7 @@ def test_no_layer_takes_more_than_its_estimate(layer_class, monkeypatch):
         (layers.ConvTranspose(filters=16, kernel=(2,), stride=(2,)), [(640, 50, 50)]),
         (layers.Dense(units=64, axis=0), [(640, 50, 50)]),
         (layers.MaxPool(kernel=(3,), stride=(1,), padding="same"), [(64, 200, 200)]),
+        (layers.Conv(filters=64, kernel=(3,), padding="same"), [(64, 40_000)]),
         (layers.Mish(), [(64, 100, 100)]),
         (layers.Multiply(), [(64, 100, 100), (64, 1, 1), (64, 1, 1)]),
     ],
