@@ -27,6 +27,11 @@ def blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def spreads_evenly(tasks: int, threads: int) -> bool:
+    """Whether equal tasks keep the threads busy nearly to the end."""
+    return tasks % threads == 0 or tasks > 3 * threads
+
+
 class Crew:
     """Outside `at_work`, the calling thread does everything."""
 

@@ -5,7 +5,7 @@ The general way copies the windows, a block at a time, into the rows of a matrix
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
@@ -20,6 +20,7 @@ from cnncalc.backend.arrays import (
     channels_first,
     channels_last,
 )
+from cnncalc.backend.crew import spreads_evenly
 from cnncalc.backend.products import SHARED_MACS
 from cnncalc.backend.sliding import Tracks, slab_at, slabs, stops, windows
 from cnncalc.backend.step import Step
@@ -63,7 +64,7 @@ def apply_filters(step: Step, tensor: Array, tracks: Tracks, weight: Array, grou
 
 def rows_at_once(row_values: int) -> int:
     """Few enough rows to stay in the cache, but enough to repay fetching the weights for each block."""
-    return max(min(max(2**17 // row_values, 400), MATRIX_VALUES // row_values), 1)
+    return max(min(max(240_000 // row_values, 400), MATRIX_VALUES // row_values), 1)
 
 
 def by_group(tensor: Array, groups: int) -> Array:
@@ -125,17 +126,18 @@ def for_window_rows(
     position_axes, window_axes = range(rank + 1), (*range(rank + 3, 2 * rank + 3), rank + 2)
     order = (rank + 1, *window_axes, *position_axes) if by_column else (rank + 1, *position_axes, *window_axes)
 
-    def tasks() -> Iterator[tuple[Array, Index, Index]]:
-        for index in slabs(tensor, tracks):
-            slab = slab_at(index, tensor, tracks)
-            if by_column:
-                slab = channels_last(np.ascontiguousarray(channels_first(slab)))
-            view = windows(slab.reshape(*slab.shape[:-1], groups, width), tracks)
-            for block in blocks(view.shape[: rank + 1], rows_at_once(groups * row)):
-                yield view[block].transpose(order), index, block
+    def work_on_slab(index: Index) -> None:
+        slab = slab_at(index, tensor, tracks)
+        if by_column:
+            slab = channels_last(np.ascontiguousarray(channels_first(slab)))
+        view = windows(slab.reshape(*slab.shape[:-1], groups, width), tracks)
 
-    def copy_and_work(task: tuple[Array, Index, Index]) -> None:
-        flat = np.ascontiguousarray(task[0])
-        work(flat.reshape(groups, row, -1).swapaxes(1, 2) if by_column else flat.reshape(groups, -1, row), *task[1:])
+        def work_on_block(block: Index) -> None:
+            flat = np.ascontiguousarray(view[block].transpose(order))
+            rows = flat.reshape(groups, row, -1).swapaxes(1, 2) if by_column else flat.reshape(groups, -1, row)
+            work(rows, index, block)
 
-    step.crew.share(copy_and_work, tasks(), worth_it)
+        step.crew.share(work_on_block, blocks(view.shape[: rank + 1], rows_at_once(groups * row)), worth_it)
+
+    indices = list(slabs(tensor, tracks))
+    step.crew.share(work_on_slab, indices, spreads_evenly(len(indices), step.crew.free))  # or else their blocks

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from cnncalc.backend.arrays import LINE_VALUES, Array, along
-from cnncalc.backend.crew import Crew, blas_libraries
+from cnncalc.backend.crew import Crew, blas_libraries, spreads_evenly
 
 PANEL = 64  # filters are stored in matrices of this many columns
 SHARED_MACS = 2**24  # fewer are done before a second thread has woken
@@ -27,7 +27,7 @@ def multiply(crew: Crew, left: Array, right: Array, out: Array) -> None:
     if pieces < 2:
         return _multiply(left, right, out)
     rows, columns = out.ndim - 2, out.ndim - 1
-    even = (axis for axis in range(rows) if out.shape[axis] % pieces == 0 or out.shape[axis] > 3 * pieces)
+    even = (axis for axis in range(rows) if spreads_evenly(out.shape[axis], pieces))
     axis = next(even, rows if out.shape[rows] >= out.shape[columns] else columns)
     size = out.shape[axis]
     pieces = min(pieces, size)

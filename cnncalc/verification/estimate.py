@@ -127,7 +127,7 @@ def _convolution(layer: SlidingConvolution, site: _Site) -> _Extra:
     matrices = min(MAX_THREADS * rows_at_once(row), positions) * (row + site.output[0])
     if hidden:
         matrices += hidden + site.written
-    copies = 3 * slabs if len(site.output) == 2 else slabs + 2  # a signal's partial sums are as long as its slab
+    copies = slabs * (3 if len(site.output) == 2 else 2)  # a slab may be reordered, and a signal's has partial sums
     return _Extra(site.read + copies * slab + matrices + hidden + tiled, positions * row)
 
 

@@ -42,7 +42,7 @@ def test_no_layer_takes_more_than_its_estimate(layer_class, monkeypatch):
     [
         (layers.Conv(filters=64, kernel=(3,), padding="same"), [(128, 60, 60)]),
         (layers.Conv(filters=64, kernel=(1,)), [(1200, 50, 50)]),
-        (layers.Conv(filters=8, kernel=(3,), padding="same"), [(3, 700, 700)]),
+        (layers.Conv(filters=8, kernel=(3,), padding="same"), [(3, 1000, 1000)]),
         (layers.SeparableConv(filters=128, kernel=(3,), padding="same"), [(640, 50, 50)]),
         (layers.ConvTranspose(filters=16, kernel=(2,), stride=(2,)), [(640, 50, 50)]),
         (layers.Dense(units=64, axis=0), [(640, 50, 50)]),
@@ -65,5 +65,5 @@ def test_a_large_convolution_works_in_bounded_scratch_memory(threads, monkeypatc
     use_threads(monkeypatch, threads)
     graph = graph_of(layers.Conv(filters=4, kernel=(5,), padding="same"), (16, 600, 600))
     tensors = (16 + 4) * 600 * 600 * 4
-    assert tensors < peak_of(graph) < tensors + (4 + 2 * threads) * 2**20  # all of its windows would take 549 MiB
-    assert estimated(graph) < 2.6 * tensors
+    assert tensors < peak_of(graph) < tensors + (4 + 3 * threads) * 2**20  # all of its windows would take 549 MiB
+    assert estimated(graph) < 3 * tensors
