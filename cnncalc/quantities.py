@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from fractions import Fraction
 
 from cnncalc.diagnostics import Fault
+from cnncalc.exact import fraction
 
 # What a budget may limit, and the field of the totals that it is compared with.
 BUDGET_FIGURES = {
@@ -34,7 +34,7 @@ def parse_quantity(text: str, memory: bool = False) -> int:
     units = _MEMORY_UNITS if memory else _COUNT_UNITS
     match = re.fullmatch(_QUANTITY, text.strip().lower(), re.ASCII)
     if match and match[2] in units:
-        amount: Fraction = Fraction(re.sub("[,_]", "", match[1])) * units[match[2]]
+        amount = fraction(re.sub("[,_]", "", match[1])) * units[match[2]]
         if memory or amount.denominator == 1:
             return int(amount)
     what, examples = (

@@ -1,6 +1,5 @@
 """The figures of each layer and of the whole graph, each worked out when first asked for."""
 
-from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import prod
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from cnncalc.analysis.memory import live_values
 from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.diagnostics import ModelError
+from cnncalc.exact import Number
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes, Weights
@@ -32,7 +32,7 @@ class LayerFigures(NamedTuple):
     flops: int
     activation_bytes: int
     receptive_field: tuple[int, ...] | None
-    jump: tuple[int | Fraction, ...] | None
+    jump: tuple[Number, ...] | None
     node: Node
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from math import gcd, inf, lcm
 from operator import sub
 from typing import NamedTuple
 
+from cnncalc.exact import Number, divide
 from cnncalc.layers.dependence import Sampling
 
 MAX_STEPS = 2**20  # for one axis of one layer
@@ -54,9 +54,8 @@ class Reach(NamedTuple):
         return int(max(-1, *map(sub, self.lasts, self.firsts))) + 1
 
     @property
-    def jump(self) -> int | Fraction:
-        whole, rest = divmod(abs(self.advance), self.period)
-        return Fraction(abs(self.advance), self.period) if rest else whole
+    def jump(self) -> Number:
+        return divide(abs(self.advance), self.period)
 
     def run(self, edges: Edges, start: int, step: int, count: int) -> list[float]:
         """`edges` at `count` positions, `step` apart."""

@@ -1,10 +1,10 @@
 """Receptive field and jump, found by following each input axis through the graph."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Effort, Reach, Untraceable, joined
+from cnncalc.exact import Number
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION
 from cnncalc.shape import Shape
@@ -14,7 +14,7 @@ class Field(NamedTuple):
     """One entry for each spatial axis of the model's input."""
 
     size: tuple[int, ...] | None
-    jump: tuple[int | Fraction, ...] | None
+    jump: tuple[Number, ...] | None
 
 
 class _Trace(NamedTuple):

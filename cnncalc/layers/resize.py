@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from math import prod
 
+from cnncalc.exact import divide
 from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
@@ -123,9 +123,11 @@ class Upsample(Layer):
         old, new = shape[axis], output[axis]
         aligned = self.align_corners and self.mode != "nearest"
         if aligned:
-            step = Fraction(old - 1, max(new - 1, 1))
+            step = divide(old - 1, max(new - 1, 1))
+        elif self.scale:
+            step = 1 / per_axis(self.scale, len(shape) - 1, "scale")[axis - 1]
         else:
-            step = 1 / per_axis(self.scale, len(shape) - 1, "scale")[axis - 1] if self.scale else Fraction(old, new)
+            step = divide(old, new)
         advance, period = step.numerator, step.denominator
         centring = 0 if aligned or self.mode == "nearest" else advance - period
         reach = {"nearest": 0, "linear": 1, "cubic": 2}[self.mode]

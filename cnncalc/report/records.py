@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.analysis import Analysis, LayerFigures
 from cnncalc.diagnostics import Diagnostic
+from cnncalc.exact import Number
 from cnncalc.shape import Shape, format_sizes
 
 SCHEMA_VERSION = 1
@@ -17,7 +17,7 @@ CSV_HEADER = (
 )
 
 
-def plain_number(number: int | Fraction) -> float:
+def plain_number(number: Number) -> float:
     return number if isinstance(number, int) else float(number)
 
 

@@ -39,7 +39,7 @@ class Expansion:
 
     def items(self, items: list[Item], scope: Scope, previous: Sources, place: Place) -> Sources:
         for item in items:
-            previous = self._item(item, scope._replace(previous=previous, arriving=previous), place.of(item))
+            previous = self._item(item, scope.reading(previous, previous), place.of(item))
         return previous
 
     def _item(self, item: Item, scope: Scope, place: Place) -> Sources:
@@ -51,9 +51,9 @@ class Expansion:
         try:
             if "from" in item.keys:
                 flowing = values.sources(item.keys["from"], scope) or flowing
-                scope = scope._replace(arriving=flowing)
+                scope = scope.reading(scope.previous, flowing)
             for suffix, inner in rounds(item, scope, place.origin):
-                inner = inner._replace(arriving=flowing) if suffix else inner
+                inner = inner.reading(inner.previous, flowing) if suffix else inner
                 if "when" not in item.keys or values.holds(item.keys["when"], inner):
                     flowing, ran = self._round(item, inner, place, path, suffix), True
                 if suffix:  # the round, and the row of `for` that it is in

@@ -8,10 +8,10 @@ import operator
 import re
 import warnings
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.diagnostics import Fault, suggest
+from cnncalc.exact import divide, fraction
 from cnncalc.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
 from cnncalc.spec.literals import are_equal, as_list, exact, is_true, too_large
 from cnncalc.spec.operations import FUNCTIONS, calculate, call, entry_at, invalid, is_in, number, power, sliced
@@ -25,7 +25,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: Fraction,
+    ast.Div: divide,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: power,
@@ -79,7 +79,7 @@ def _constant(node: ast.Constant, depth: int) -> Expression:
     if isinstance(value, float) and math.isinf(value):
         raise too_large()
     if type(value) in (int, float):
-        value = exact(Fraction(repr(value)) if isinstance(value, float) else value)
+        value = exact(fraction(repr(value)) if isinstance(value, float) else value)
     elif not isinstance(value, str | bool | None):
         raise _unsupported(node)
     return lambda lookup: value

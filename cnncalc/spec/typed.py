@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.diagnostics import Fault, closest, suggest
-from cnncalc.layers.arguments import Argument, Padding
+from cnncalc.exact import fraction, is_fraction
+from cnncalc.layers.arguments import Argument, Padding, Ratios
 from cnncalc.notation import THOUSANDS
 from cnncalc.quantities import parse_quantity
 from cnncalc.shape import AXIS_NAMES, Shape, from_layout, to_layout
@@ -90,7 +90,7 @@ def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: S
         if tree.text == value:
             return scope.unknown_variable(value, f"give {wanted}")
         wanted += f"; where `{show(value)}` is written it names no variable, so it was taken as a word"
-    if kind not in ("flag", "choice") and any(isinstance(entry, Fraction) for entry in listed(value)):
+    if kind not in ("flag", "choice") and any(map(is_fraction, listed(value))):
         help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"
         return Fault("invalid-value", f"`{field.name}` comes out as {show(value)}, which is not whole", help)
     return Fault("invalid-value", message, f"give {wanted}")
@@ -139,10 +139,10 @@ def _sizes(value: Any, field: Field) -> Shape:
     return tuple(map(_whole, _entries(value)))
 
 
-def _ratios(value: Any, field: Field) -> tuple[Fraction, ...]:
+def _ratios(value: Any, field: Field) -> Ratios:
     if not all(map(is_number, _entries(value))):
         raise _Mistyped
-    return tuple(map(Fraction, _entries(value)))
+    return tuple(map(fraction, _entries(value)))
 
 
 def _padding(value: Any, field: Field) -> Padding:

@@ -165,7 +165,7 @@ def test_start_up_imports_nothing_heavy(arguments):
     result = in_process("-X", "importtime", "-m", "cnncalc", *arguments, text=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "yaml" in imported
-    assert not imported & {"numpy", "rich", "torch", "onnx", "h5py"}
+    assert not imported & {"numpy", "rich", "torch", "onnx", "h5py", "dataclasses"}
 
 
 def test_an_ascii_locale_gets_plain_symbols():
