@@ -26,6 +26,7 @@ class Column(NamedTuple):
     color: str | None = None
     shrinks: bool = False  # holds names or prose, which may be shortened when dropping columns is not enough
     gap: int = _GAP  # spaces before it
+    follows: bool = False  # makes no sense without the column before it
 
 
 class Grid(NamedTuple):
@@ -93,7 +94,8 @@ def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Itera
     )
     for importance in sorted({column.importance for column in columns} - {ESSENTIAL}, reverse=True):
         members = [index for index in widths if columns[index].importance == importance]
-        if (needed := sum(widths[index] + columns[index].gap for index in members)) <= room:
+        needed = sum(widths[index] + columns[index].gap for index in members)
+        if needed <= room and not (columns[members[0]].follows and members[0] - 1 in hidden):
             room -= needed
         else:
             hidden += members

@@ -76,7 +76,7 @@ def _columns(graph: Graph, bar_width: int, sort: str | None) -> list[Column]:
         Column("FLOPs", True, ESSENTIAL if sort == "flops" else 2),
         Column("memory", True, ESSENTIAL if sort == "memory" else 3),
         Column("field", True, 7),
-        Column("jump", True, 1),
+        Column("jump", True, 1, follows=True),
     ]
 
 

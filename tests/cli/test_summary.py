@@ -31,7 +31,11 @@ def test_json_keeps_its_documented_names(tmp_path):
     layer = {"name": "conv1", "type": "conv", "from": ["input"], "line": 4, "shape": [6, 28, 28]}
     costs = {"params": 456, "buffers": 0, "macs": 352800, "flops": 710304}
     assert json.loads(run("tiny.yaml", "--json").stdout) == {
-        "schema_version": 1, "name": "tiny", "path": "tiny.yaml", "batch": 1, "dtype": "float32",
+        "schema_version": 1,
+        "name": "tiny",
+        "path": "tiny.yaml",
+        "batch": 1,
+        "dtype": "float32",
         "inputs": [{"name": "input", "shape": [3, 32, 32]}],
         "layers": [layer | costs | {"activation_bytes": 18816, "receptive_field": [5, 5], "jump": [1, 1]}],
         "outputs": [{"name": "conv1", "shape": [6, 28, 28]}],
@@ -92,6 +96,13 @@ def test_hidden_columns_are_named_and_can_be_had():
     assert "--wide or a wider terminal for: FLOPs" in narrow
 
 
+def test_jump_is_not_shown_without_the_field(monkeypatch):
+    for width in range(60, 100):
+        monkeypatch.setenv("COLUMNS", str(width))
+        heading = run("lenet5").stdout.splitlines()[2]
+        assert "field" in heading or "jump" not in heading
+
+
 def test_numbers_stay_whole_on_any_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "20")
     assert re.search(r"conv1 +55×55×96 +34,944 +105,415,200", run("alexnet_2012").stdout)
@@ -105,7 +116,9 @@ def test_shapes_follow_the_files_order():
 
 def test_a_long_network_is_folded_and_says_so():
     assert "--depth 0" in run("resnet50").stdout
-    assert re.search(r"^stage1 +32 layers +56×56×256 +215,808", run("resnet50", "--depth", "1", "--wide").stdout, re.MULTILINE)
+    assert re.search(
+        r"^stage1 +32 layers +56×56×256 +215,808", run("resnet50", "--depth", "1", "--wide").stdout, re.MULTILINE
+    )
     assert run("resnet50", "--depth", "0", "--wide").stdout.count(" conv ") == 53
     assert len(run("resnet50", "--format", "csv", "--depth", "1").stdout.splitlines()) == 1 + 174
 
