@@ -101,5 +101,5 @@ def test_equals_the_widest_span_that_a_forward_pass_shows(steps):
     # Sample i holds a single 1 at position i, so column j shows which inputs reach output j.
     reached = cnncalc.forward(model, np.eye(length, dtype=np.float32)[:, None, :])[:, 0, :] != 0
     middle = reached[:, reached.shape[1] // 3 : 2 * reached.shape[1] // 3]
-    widest = max(np.ptp(np.flatnonzero(column)) + 1 for column in middle.T if column.any())
+    widest = max((np.ptp(np.flatnonzero(column)) + 1 for column in middle.T if column.any()), default=0)
     assert cnncalc.analyze(model).layers[-1].receptive_field == (widest,)
