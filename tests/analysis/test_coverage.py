@@ -63,7 +63,7 @@ def test_an_incomplete_graph_reports_what_is_known():
 windows = st.tuples(st.integers(1, 4), st.integers(1, 5), st.integers(1, 3), st.integers(0, 3))
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.integers(200, 260), st.lists(windows, min_size=2, max_size=3), st.booleans())
 def test_parallel_windows_against_marking_each_position(size, branches, pad_layers):
     layers, read = [], set()

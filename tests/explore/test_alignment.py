@@ -23,7 +23,7 @@ def rows(old, new):
     return sum(None in (i, j) or old[i] != new[j] for i, j in pairs)
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(max_examples=200)
 @given(*[st.lists(st.integers(0, 5), max_size=9)] * 2)
 def test_no_pairing_has_fewer_rows(old, new):
     @cache

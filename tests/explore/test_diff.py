@@ -86,7 +86,7 @@ def test_branches_listed_in_another_order():
     assert changes(spec(*left, *right, join), spec(*right, *left, join)) == []
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(networks(), networks())
 def test_the_rows_add_up_to_the_change_in_the_totals(old, new):
     difference = cnncalc.diff(cnncalc.loads(old), cnncalc.loads(new))
@@ -94,7 +94,7 @@ def test_the_rows_add_up_to_the_change_in_the_totals(old, new):
         assert sum(each.change(figure) for each in difference.layers) == difference.totals[figure].change
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
+@settings(max_examples=25)
 @given(networks(ranks=(2,)), networks(ranks=(2,)))
 def test_any_two_networks_can_be_shown(tmp_path_factory, old, new):
     path = tmp_path_factory.getbasetemp() / "shown.yaml"

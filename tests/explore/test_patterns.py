@@ -25,7 +25,7 @@ def test_a_rule_is_given_only_where_the_sizes_bear_it_out(sizes, end, text):
     assert (rule and str(rule)) == text
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.integers(1, 12), st.sets(st.integers(0, 11)), st.sets(st.integers(1, 90), max_size=2), st.integers(1, 90))
 def test_a_rule_gives_back_exactly_its_sizes(step, residues, flipped, end):
     sizes = [size for size in range(1, end + 1) if (size % step in residues) != (size in flipped)]

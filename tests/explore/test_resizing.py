@@ -34,7 +34,7 @@ def check_against_fresh_sources(text, sizes):
         assert outcome(reused.build(overrides)) == outcome(source_of(text).build(overrides)), size
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(networks(), st.lists(st.integers(1, 48), min_size=4, max_size=6))
 def test_random_networks(text, sizes):
     check_against_fresh_sources(text, sizes)
