@@ -37,10 +37,13 @@ class ItemReader:
     def items(self, tree: Tree | None) -> list[Item]:
         if tree is None or is_null(tree) or (isinstance(tree, Scalar) and tree.text == "none"):
             return []
-        if not isinstance(tree, Sequence):
-            return [self._item(tree)]
+        entries = tree.items if isinstance(tree, Sequence) else [tree]
+        self._count += len(entries)  # before reading them, so that the refusal is quick
+        if self._count > MAX_ITEMS:
+            message = f"the file has more than the limit of {MAX_ITEMS:,} items"
+            raise self.faults.stop(tree.fault("limit-exceeded", message, "make the network smaller"))
         items = []
-        for entry in tree.items:
+        for entry in entries:
             if isinstance(entry, Sequence):  # as an alias to a list of layers gives
                 items += self.items(entry)
             else:
@@ -63,10 +66,6 @@ class ItemReader:
         return frozenset(names)
 
     def _item(self, tree: Tree) -> Item:
-        self._count += 1
-        if self._count > MAX_ITEMS:
-            message = f"the file has more than the limit of {MAX_ITEMS:,} items"
-            raise self.faults.stop(tree.fault("limit-exceeded", message, "make the network smaller"))
         word, value, beside = parts = self._split(tree)
         if word is None:
             return self._unknown_item(tree, parts)

@@ -20,6 +20,7 @@ OVER = {
     "2,500,000 values": alias_bomb,
     "200,000 items": lambda: spec("4", "group: {layers: [], repeat: 2147483648}"),
     "the limit of 200,000": lambda: spec("4", "group: {repeat: 3, layers: [relu: {when: false, repeat: 200000}]}"),
+    "file has more than the limit of 200,000": lambda: spec("4", *["relu"] * 200_001),
     "2^31": lambda: spec("4", "dense: 2147483649"),
     "32 axes": lambda: spec([1] * 33, "relu", top="layout: channels_first"),
     "2^128 values": lambda: spec("4x4x1", "upsample: {scale: 2147483648, repeat: 50}"),
