@@ -7,7 +7,7 @@ import os
 import sys
 
 from cnncalc.diagnostics import Diagnostic, ModelError, UsageError, closest
-from cnncalc.graph import Graph, Source
+from cnncalc.graph import Graph, Source, default_name
 from cnncalc.overrides import Overrides
 from cnncalc.spec import read_spec
 from cnncalc.spec.files import bundled_specs, read_limited
@@ -128,5 +128,5 @@ class _Unreadable:
         self.path, self._diagnostics = path, diagnostics
 
     def build(self, overrides: Overrides) -> Graph:
-        name = os.path.splitext(os.path.basename(self.path))[0]
+        name = default_name(self.path)
         return Graph(name, self.path, {}, [], {}, self._diagnostics)

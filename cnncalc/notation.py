@@ -55,34 +55,34 @@ def evident_layout(sizes: Shape) -> Layout | None:
 
 
 def read_bare_shape(
-    sizes: Shape, layout: Layout | None, declared: bool, offer: Callable[[str], str] = "`{}`".format
+    sizes: Shape, layout: Layout | None, declared: bool, offer: Callable[[str], str] | None = None
 ) -> tuple[Shape, Layout | None]:
     """The channels-first shape, and the file's layout as known after it.
 
     `layout` is the file's so far, which was `declared` or shown by an earlier shape. `offer` makes a shape into
-    the line that an error offers to write.
+    the file's line that an error offers to write; a shape that is in no file has none, and no `layout` to add.
     """
     if len(sizes) == 1:
         return sizes, layout
     evident = evident_layout(sizes)
+    line = offer or "`{}`".format
     if layout and evident and evident != layout and not declared:
+        write = f"write {line(format_shape(from_layout(sizes, evident), layout, 'x'))}"
         raise Fault(
             "ambiguous-shape",
             f"{format_sizes(sizes)} looks {_spoken(evident)}, but an earlier shape is {_spoken(layout)}",
-            f"write {offer(format_shape(from_layout(sizes, evident), layout, 'x'))}, "
-            f"or add `layout: {layout}` if it is right as it stands",
+            f"{write}, or add `layout: {layout}` if it is right as it stands" if offer else write,
         )
     if layout := layout or evident:
         return from_layout(sizes, layout), layout
     if len(sizes) == 3 and len(set(sizes)) == 1:
         return sizes, None
-    readings = [offer(write_named(shape)) for shape in _likely_readings(sizes)]
-    declare = "add `layout: channels_last` or `layout: channels_first`"
-    raise Fault(
-        "ambiguous-shape",
-        f"{format_sizes(sizes)} does not show which number is the channels",
-        f"write {' or '.join(readings)}; or {declare}" if readings else declare,
-    )
+    readings = [line(write_named(shape)) for shape in _likely_readings(sizes)]
+    helps = [f"write {' or '.join(readings)}"] if readings else []
+    if offer or not readings:
+        helps.append("add `layout: channels_last` or `layout: channels_first`")
+    message = f"{format_sizes(sizes)} does not show which number is the channels"
+    raise Fault("ambiguous-shape", message, "; or ".join(helps))
 
 
 def _likely_readings(sizes: Shape) -> list[Shape]:

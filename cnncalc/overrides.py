@@ -82,8 +82,7 @@ def _resolve(declared: DeclaredShape, size: InputSize, layout: Layout | None, la
                 return keeping.pop()
         return read_bare_shape(sizes, layout, layout_declared)[0]
     except Fault as error:
-        help = error.help.split("; or add `layout")[0].split(", or add `layout")[0]
-        raise UsageError(f"--input: {error.message}; {help}") from None
+        raise UsageError(f"--input: {error.message}; {error.help}") from None
 
 
 def _numbers(size: InputSize, most: float = math.inf) -> Shape:

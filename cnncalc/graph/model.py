@@ -1,5 +1,6 @@
 """A network as nodes in execution order. It knows no file format."""
 
+import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
@@ -84,6 +85,11 @@ class Graph(NamedTuple):
     @property
     def complete(self) -> bool:
         return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
+
+
+def default_name(path: str) -> str:
+    """What a model is called unless it names itself."""
+    return os.path.splitext(os.path.basename(path))[0]
 
 
 class Source(Protocol):

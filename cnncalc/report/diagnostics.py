@@ -8,6 +8,7 @@ from click import style
 
 from cnncalc.diagnostics import Diagnostic, Position
 from cnncalc.report.escape import printable
+from cnncalc.report.grid import cell_width
 
 _COLORS = {"error": "red", "warning": "yellow", "note": "cyan"}
 _EXCERPT = 110
@@ -55,10 +56,4 @@ def _excerpt(position: Position) -> tuple[str, int, int]:
     end = min(at + position.length, stop)
     before = "…" * (start > 0) + line[start:at]
     parts = [printable(part.replace("\t", "→")) for part in (before, line[at:end], line[end:stop].rstrip())]
-    return "".join(parts) + "…" * (stop < len(line)), _cells(parts[0]), max(_cells(parts[1]), 1)
-
-
-def _cells(text: str) -> int:
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    return "".join(parts) + "…" * (stop < len(line)), cell_width(parts[0]), max(cell_width(parts[1]), 1)

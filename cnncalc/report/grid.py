@@ -42,7 +42,7 @@ def as_text(grid: Grid, width: int | None) -> str:
     table = list(zip(_titles(grid), *grid.rows, *grid.footer, strict=True))
     # Cells repeat, so each distinct one is measured and padded once.
     shown = [{cell: escape.printable(cell) for cell in set(cells)} for cells in table]
-    widths = {index: max(map(_width, texts.values())) for index, texts in enumerate(shown)}
+    widths = {index: max(map(cell_width, texts.values())) for index, texts in enumerate(shown)}
     notes = [*grid.notes, *(_fit(grid.columns, widths, width) if width else ())]
     end = 1 + len(grid.rows)
 
@@ -51,7 +51,7 @@ def as_text(grid: Grid, width: int | None) -> str:
 
         def padded(cell: str, color: str | None = None) -> str:
             text = shortened_text(shown[index][cell], size)
-            padding = " " * (size - _width(text))
+            padding = " " * (size - cell_width(text))
             text = style(text, fg=color) if color and text else text
             return " " * (0 if first else column.gap) + (padding + text if column.numeric else text + padding)
 
@@ -111,7 +111,8 @@ def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Itera
         yield f"Use --wide or a wider terminal for: {', '.join(lost)}."
 
 
-def _width(text: str) -> int:
+def cell_width(text: str) -> int:
+    """The terminal cells that printable text takes."""
     if text.isascii() or max(text.translate(_BARS)) < "\u0300":
         return len(text)
     from rich.cells import cell_len
@@ -124,10 +125,10 @@ _BARS = dict.fromkeys([*range(0x2580, 0x2590), *map(ord, "…−→–")], " ")
 
 def shortened_text(text: str, size: int) -> str:
     """Keeps the end, which tells the layers of one block apart."""
-    if _width(text) <= size:
+    if cell_width(text) <= size:
         return text
     head, tail = text[: size // 3], text[-size:]
-    while _width(f"{head}…{tail}") > size:
+    while cell_width(f"{head}…{tail}") > size:
         tail = tail[1:]
     return f"{head}…{tail}"
 

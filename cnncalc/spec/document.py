@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Container, Iterator
 
 import yaml
 
 from cnncalc.diagnostics import Fault, Position, SourceFile, closest
+from cnncalc.graph import default_name
 from cnncalc.limits import MAX_FILE_BYTES
 from cnncalc.spec import slips
 from cnncalc.spec.aliases import AXIS_SPELLINGS, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
@@ -32,7 +32,7 @@ _SMALLEST_SPEC = (
 class Document:
     def __init__(self, data: bytes, path: str) -> None:
         self.file = SourceFile(path, data)
-        self.name = os.path.splitext(os.path.basename(path))[0]
+        self.name = default_name(path)
         self.description = ""
         self.keys: dict[str, Tree] = {}
         self.inputs: dict[str, Tree | None] = {"input": None}

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter
 from functools import cached_property
 
 from cnncalc.diagnostics import Diagnostic, ModelError
-from cnncalc.graph import Builder, Graph, Source
+from cnncalc.graph import Builder, Graph, Source, default_name
 from cnncalc.interop.keras.call import Assembly, Tensor
 from cnncalc.interop.keras.config import Model, definitions, node_name, read_definition
 from cnncalc.interop.keras.fields import Malformed, over_limit
@@ -63,7 +62,7 @@ class KerasSource:
         model = _parse(saved.config)
         self.model, self.path, self.rows = model, path, saved.rows
         self.twins = {} if saved.marks_sharing else twins(model)
-        self.name = os.path.splitext(os.path.basename(path))[0]
+        self.name = default_name(path)
         self.memory: Memory = {}
         found = list(definitions(model))
         # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from functools import cached_property
 
 from cnncalc.diagnostics import Diagnostic, Fault, ModelError, UsageError
-from cnncalc.graph import Builder, Graph, Source
+from cnncalc.graph import Builder, Graph, Source, default_name
 from cnncalc.interop.onnx.call import Setting
 from cnncalc.interop.onnx.parsing import parse
 from cnncalc.interop.onnx.preparation import Plan, prepared
@@ -32,7 +31,7 @@ class OnnxSource:
     def __init__(self, path: str, plan: Plan) -> None:
         self.path, self._plan = path, plan
         self._memory: dict[tuple[str, ...], Done] = {}
-        self._name = os.path.splitext(os.path.basename(path))[0]
+        self._name = default_name(path)
 
     def build(self, overrides: Overrides) -> Graph:
         batch, own = self._own

@@ -14,7 +14,7 @@ from cnncalc.report.svg import element, number
 Point = tuple[float, float]
 Size = tuple[float, float]
 
-NAME_SIZE, DETAIL_SIZE, LINE_HEIGHT = 13, 12, 15
+NAME_SIZE, LINE_HEIGHT = 13, 15
 GUTTER = 18  # at each side of a row, for the line that leads to the next
 _HEAD = 7
 _CORNER = 6
