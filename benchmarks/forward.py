@@ -8,9 +8,9 @@ from peers import build_module
 from timing import calls_in_turns
 
 from cnncalc import layers
-from cnncalc.backend import ForwardPass, RandomWeights
+from cnncalc.formats.pytorch.write.writer import write
 from cnncalc.graph import Graph
-from cnncalc.interop.pytorch.writer import write
+from cnncalc.verification.backend import ForwardPass, RandomWeights
 
 
 class _ReadyWeights(RandomWeights):

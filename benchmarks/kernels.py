@@ -10,8 +10,8 @@ from forward import compare_forward
 from tables import duration, table, times
 
 from cnncalc import layers
+from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Builder
-from cnncalc.overrides import Overrides
 
 IMAGE, SMALL, VIDEO, SIGNAL = (64, 112, 112), (512, 14, 14), (32, 16, 56, 56), (64, 16_000)
 THREE = {"kernel": (3,), "padding": ((1, 1),)}

@@ -21,19 +21,19 @@ _HOMES = {
     "layer": "api.explaining",
     "solve": "api.explaining",
     "Explanation": "api.explaining",
-    "Solution": "explore.solver",
+    "Solution": "solver.solutions",
     "Model": "api.models",
     "Analysis": "analysis",
     "LayerFigures": "analysis",
     "Totals": "analysis",
-    "Sizes": "explore.sizes",
-    "SweepPoint": "explore.sweep",
-    "Diff": "explore.diff",
+    "Sizes": "search.sizes",
+    "SweepPoint": "search.sweep",
+    "Diff": "comparison.diff",
     "Verification": "verification",
-    "Diagnostic": "diagnostics",
-    "CnncalcError": "diagnostics",
-    "ModelError": "diagnostics",
-    "UsageError": "diagnostics",
+    "Diagnostic": "core.diagnostics",
+    "CnncalcError": "core.diagnostics",
+    "ModelError": "core.diagnostics",
+    "UsageError": "core.diagnostics",
 }
 
 if TYPE_CHECKING:
@@ -56,14 +56,14 @@ if TYPE_CHECKING:
     from cnncalc.api.models import loads as loads
     from cnncalc.api.running import forward as forward
     from cnncalc.api.running import verify as verify
-    from cnncalc.diagnostics import CnncalcError as CnncalcError
-    from cnncalc.diagnostics import Diagnostic as Diagnostic
-    from cnncalc.diagnostics import ModelError as ModelError
-    from cnncalc.diagnostics import UsageError as UsageError
-    from cnncalc.explore.diff import Diff as Diff
-    from cnncalc.explore.sizes import Sizes as Sizes
-    from cnncalc.explore.solver import Solution as Solution
-    from cnncalc.explore.sweep import SweepPoint as SweepPoint
+    from cnncalc.comparison.diff import Diff as Diff
+    from cnncalc.core.diagnostics import CnncalcError as CnncalcError
+    from cnncalc.core.diagnostics import Diagnostic as Diagnostic
+    from cnncalc.core.diagnostics import ModelError as ModelError
+    from cnncalc.core.diagnostics import UsageError as UsageError
+    from cnncalc.search.sizes import Sizes as Sizes
+    from cnncalc.search.sweep import SweepPoint as SweepPoint
+    from cnncalc.solver.solutions import Solution as Solution
     from cnncalc.verification import Verification as Verification
 else:
     __all__ = list(_HOMES)

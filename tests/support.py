@@ -9,14 +9,14 @@ BUNDLED = sorted(path.stem for path in (ROOT / "specs").glob("*.yaml"))
 
 
 def source_of(text, path="net.yaml"):
-    from cnncalc.spec import read_spec
+    from cnncalc.formats.spec import read_spec
 
     return read_spec(text if isinstance(text, bytes) else text.encode(), path)
 
 
 def build(text, **overrides):
     """The graph of a spec given as text."""
-    from cnncalc.overrides import Overrides
+    from cnncalc.core.overrides import Overrides
 
     return source_of(text).build(Overrides(**overrides))
 

@@ -3,8 +3,8 @@ from inspect import cleandoc
 
 import pytest
 
-from cnncalc.spec import aliases
-from cnncalc.spec.declarations import ACTIVATION, ITEM_LAYERS, LIKE_DOC
+from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS, LIKE_DOC
+from cnncalc.formats.spellings import table as aliases
 from tests.doc_examples import PAGES, run_page
 from tests.support import check_generated
 

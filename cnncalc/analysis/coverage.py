@@ -13,13 +13,13 @@ from math import gcd, lcm
 from operator import sub
 from typing import NamedTuple
 
+from cnncalc.core.shape import Shape
+from cnncalc.core.window import Window
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION
 from cnncalc.layers.rearrange import Slice
 from cnncalc.layers.resize import Border
 from cnncalc.layers.sliding import Sliding
-from cnncalc.shape import Shape
-from cnncalc.window import Window
 
 _LONGEST_LISTED_PERIOD = 4096
 _TRIMMERS = (Border, Slice)

@@ -4,14 +4,14 @@ from functools import cached_property, lru_cache
 from math import prod
 from typing import NamedTuple
 
-from cnncalc.analysis.memory import live_values
+from cnncalc.analysis.memory.inference import live_values
 from cnncalc.analysis.receptive_field import receptive_fields
-from cnncalc.diagnostics import ModelError
-from cnncalc.exact import Number
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.numbers import Number
+from cnncalc.core.shape import DTYPE_BYTES, Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes, Weights
-from cnncalc.shape import DTYPE_BYTES, Shape
 
 
 class Cost(NamedTuple):

@@ -7,7 +7,7 @@ from math import gcd, inf, lcm
 from operator import sub
 from typing import NamedTuple
 
-from cnncalc.exact import Number, divide
+from cnncalc.core.numbers import Number, divide
 from cnncalc.layers.dependence import Sampling
 
 MAX_STEPS = 2**20  # for one axis of one layer

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Effort, Reach, Untraceable, joined
-from cnncalc.exact import Number
+from cnncalc.core.numbers import Number
+from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION
-from cnncalc.shape import Shape
 
 
 class Field(NamedTuple):

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, overload
 
 from cnncalc.api.models import ModelLike, Options, analyze, load
-from cnncalc.diagnostics import UsageError, suggest
-from cnncalc.saving import check_is_not_the_source, write_file
+from cnncalc.core.diagnostics import UsageError, suggest
+from cnncalc.core.saving import check_is_not_the_source, write_file
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 # Each target, and the module whose `write` turns a graph into it.
 WRITERS = {
-    "yaml": "cnncalc.spec.writer",
-    "pytorch": "cnncalc.interop.pytorch.writer",
-    "keras": "cnncalc.interop.keras.writer",
-    "onnx": "cnncalc.interop.onnx.writer",
+    "yaml": "cnncalc.formats.spec.writer",
+    "pytorch": "cnncalc.formats.pytorch.write.writer",
+    "keras": "cnncalc.formats.keras.write.writer",
+    "onnx": "cnncalc.formats.onnx.write.writer",
 }
 
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cnncalc.api.models import ModelLike, Options, analyze
-from cnncalc.diagnostics import UsageError
-from cnncalc.report.drawing.diagram import Diagram, diagram_of
-from cnncalc.report.drawing.languages import as_dot, as_mermaid, diagram_record
-from cnncalc.report.drawing.picture import picture_of
-from cnncalc.report.svg import THEMES, svg_text
-from cnncalc.saving import check_is_not_the_source, write_file
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.saving import check_is_not_the_source, write_file
+from cnncalc.drawing.diagram import Diagram, diagram_of
+from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record
+from cnncalc.drawing.picture import picture_of
+from cnncalc.drawing.svg import THEMES, svg_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,7 +57,7 @@ def draw(
 
 def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, theme: str) -> str:
     def as_html() -> str:
-        from cnncalc.report.drawing.page import as_page
+        from cnncalc.drawing.page import as_page
 
         return as_page(diagram, style, theme)
 

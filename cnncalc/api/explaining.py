@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 from click import unstyle
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import Working, select_working
 from cnncalc.api.models import ModelLike, Options, analyze, with_options
-from cnncalc.diagnostics import ModelError
-from cnncalc.explore.single_layer import Request, build_layer, own_names
-from cnncalc.explore.solver import Solution, solve_layer
-from cnncalc.overrides import InputSize, Overrides
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.overrides import InputSize, Overrides
+from cnncalc.core.shape import Layout
+from cnncalc.explanation import Working, select_working
 from cnncalc.report.explanation import as_text
 from cnncalc.report.explanation_formats import as_latex, as_markdown, explanation_record
-from cnncalc.shape import Layout
+from cnncalc.solver.single_layer import Request, build_layer, own_names
+from cnncalc.solver.solutions import Solution, solve_layer
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,15 +9,15 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from cnncalc.api.models import Model, ModelLike, Options, analyze, as_typed, errors_in, load
-from cnncalc.diagnostics import ModelError, UsageError
-from cnncalc.explore.baseline import Start, starting_point
-from cnncalc.explore.diff import Diff, compare, read_allowances
-from cnncalc.explore.resizing import STAND_IN, Resizer
-from cnncalc.explore.sizes import Sizes, checked_range, find_sizes, read_range
-from cnncalc.explore.sweep import Dimension, Sweep, SweepPoint, check_dimensions, first_inputs, read_limits
-from cnncalc.explore.values import read_values
-from cnncalc.limits import MAX_POINTS
-from cnncalc.saving import check_is_not_the_source, write_file
+from cnncalc.comparison.diff import Diff, compare, read_allowances
+from cnncalc.core.diagnostics import ModelError, UsageError
+from cnncalc.core.limits import MAX_POINTS
+from cnncalc.core.saving import check_is_not_the_source, write_file
+from cnncalc.search.baseline import Start, starting_point
+from cnncalc.search.resizer import STAND_IN, Resizer
+from cnncalc.search.sizes import Sizes, checked_range, find_sizes, read_range
+from cnncalc.search.sweep import Dimension, Sweep, SweepPoint, check_dimensions, first_inputs, read_limits
+from cnncalc.search.values import read_values
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -98,7 +98,7 @@ def _curable(start: Start) -> Start:
 
 def check_plot(sweep: Sweep, path: Output) -> None:
     """Before the work is done."""
-    from cnncalc.report.plot import check_plottable
+    from cnncalc.drawing.plot import check_plottable
 
     if os.path.splitext(path)[1].lower() != ".svg":
         raise UsageError(f"--plot: can't write {os.fspath(path)}: name an .svg file")
@@ -109,7 +109,7 @@ def check_plot(sweep: Sweep, path: Output) -> None:
 
 
 def write_plot(sweep: Sweep, points: Sequence[SweepPoint], path: Output) -> None:
-    from cnncalc.report.plot import sweep_plot
+    from cnncalc.drawing.plot import sweep_plot
 
     write_file(path, sweep_plot(sweep, points))
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from cnncalc.api.models import ModelLike, Options, load, with_options
-from cnncalc.diagnostics import Diagnostic, UsageError
+from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.overrides import Overrides
 from cnncalc.linting.choices import read_settings
 from cnncalc.linting.runner import Linter
-from cnncalc.overrides import Overrides
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

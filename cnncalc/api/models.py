@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from cnncalc.analysis import Analysis
-from cnncalc.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.overrides import InputSize, Overrides
+from cnncalc.core.shape import DTYPE_BYTES, MAX_SIZE
+from cnncalc.formats.loading import open_module, open_source
+from cnncalc.formats.spec import read_spec
 from cnncalc.graph import Source
 from cnncalc.linting import check
-from cnncalc.loading import open_module, open_source
-from cnncalc.overrides import InputSize, Overrides
-from cnncalc.shape import DTYPE_BYTES, MAX_SIZE
-from cnncalc.spec import read_spec
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.api.models import ModelLike, Options, analyze, load
-from cnncalc.diagnostics import Fault, UsageError
-from cnncalc.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
-from cnncalc.quantities import parse_quantity
+from cnncalc.core.diagnostics import Fault, UsageError
+from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.core.quantities import parse_quantity
 from cnncalc.verification import Verification, rebuilder, verify_graph
 from cnncalc.verification.limits import Limits
 from cnncalc.verification.own_inputs import as_arrays, fit_to_model, run_forward

@@ -10,8 +10,8 @@ from cnncalc.api.conversion import WRITERS, convert
 from cnncalc.api.models import Model
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import faults_as_json, show_json
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.report.records import conversion_record
 
 _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}

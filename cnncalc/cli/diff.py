@@ -10,10 +10,10 @@ from cnncalc.analysis import Analysis
 from cnncalc.api.models import errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options, read_inputs, split_assignment, wide_option
 from cnncalc.cli.output import faults_as_json, show, show_error, show_grid, show_json
-from cnncalc.diagnostics import ModelError
-from cnncalc.explore.diff import compare, read_allowances
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.comparison.diff import compare, read_allowances
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.report.diff import diff_record, excess, layers_grid, tally, totals_grid, uncompared_record
 from cnncalc.report.escape import markdown
 

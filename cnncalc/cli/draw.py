@@ -9,12 +9,12 @@ from cnncalc.api.drawing import FORMATS, STYLES, draw_diagram, format_of
 from cnncalc.api.models import errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import faults_as_json, show_json
-from cnncalc.diagnostics import ModelError
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
-from cnncalc.report.drawing.diagram import diagram_of
-from cnncalc.report.drawing.languages import diagram_record, empty_record
-from cnncalc.report.svg import THEMES
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.overrides import Overrides
+from cnncalc.drawing.diagram import diagram_of
+from cnncalc.drawing.languages import diagram_record, empty_record
+from cnncalc.drawing.svg import THEMES
+from cnncalc.formats.loading import open_source
 
 
 @click.command("draw", short_help="A picture: SVG, an HTML page, DOT or Mermaid.")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import click
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import Working, select_working
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import show, show_diagnostics, show_json, terminal_width
-from cnncalc.diagnostics import Diagnostic
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.overrides import Overrides
+from cnncalc.explanation import Working, select_working
+from cnncalc.formats.loading import open_source
 from cnncalc.linting import check
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
 from cnncalc.report.explanation import as_text
 from cnncalc.report.explanation_formats import as_latex, as_markdown, explanation_record
 

@@ -8,20 +8,20 @@ from typing import Any
 import click
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import select_working
 from cnncalc.cli.explain import FORMATS, show_working, unwrapped_option
 from cnncalc.cli.options import batch_option, dtype_option, format_option
 from cnncalc.cli.output import show, show_diagnostics, show_grid, show_json
-from cnncalc.diagnostics import UsageError
-from cnncalc.explore.single_layer import Request, build_layer, layer_spelling, option_name, own_name
-from cnncalc.explore.solver import MOST_SOLUTIONS, solve_layer
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import LAYOUTS
+from cnncalc.explanation import select_working
+from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS
+from cnncalc.formats.spellings.table import Spelling, argument_names, argument_spellings
 from cnncalc.layers.arguments import Argument
 from cnncalc.layers.sliding import Windowed
-from cnncalc.overrides import Overrides
 from cnncalc.report.explanation_tables import figures_grid, solutions_grid, solutions_record
-from cnncalc.shape import LAYOUTS
-from cnncalc.spec.aliases import Spelling, argument_names, argument_spellings
-from cnncalc.spec.declarations import ACTIVATION, ITEM_LAYERS
+from cnncalc.solver.single_layer import Request, build_layer, layer_spelling, option_name, own_name
+from cnncalc.solver.solutions import MOST_SOLUTIONS, solve_layer
 
 _EXTRAS = {"activation": ACTIVATION, "like": Argument("shape", "a shape whose spatial size to take", None)}
 _METAVARS = {

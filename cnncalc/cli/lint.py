@@ -9,10 +9,10 @@ import click
 from cnncalc import __version__
 from cnncalc.cli.options import complete_model, complete_rule, format_option, model_options, split_assignment
 from cnncalc.cli.output import show, show_error, show_json, show_note
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.wording import counted
 from cnncalc.linting.choices import read_settings
 from cnncalc.linting.runner import Linted, Linter
-from cnncalc.overrides import Overrides
-from cnncalc.wording import counted
 
 
 @click.command("lint", short_help="What is broken, suspicious or over budget, and how to fix it.")

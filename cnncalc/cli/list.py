@@ -5,10 +5,10 @@ import click
 from cnncalc.analysis import Analysis
 from cnncalc.cli.options import format_option, wide_option
 from cnncalc.cli.output import show_grid, show_json
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.report.catalog import catalog_grid, catalog_record
-from cnncalc.spec.files import bundled_specs
 
 
 @click.command("list", short_help="The bundled specs.")

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
-from cnncalc.diagnostics import Fault, closest
-from cnncalc.overrides import InputSize, Overrides
-from cnncalc.quantities import parse_quantity
+from cnncalc.core.diagnostics import Fault, closest
+from cnncalc.core.overrides import InputSize, Overrides
+from cnncalc.core.quantities import parse_quantity
+from cnncalc.core.shape import DTYPE_BYTES, MAX_SIZE
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.report.escape import printable
-from cnncalc.shape import DTYPE_BYTES, MAX_SIZE
-from cnncalc.spec.files import bundled_specs
 
 Command = Callable[..., Any]
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from cnncalc.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.report.escape import printable
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import click
 
 from cnncalc.cli.options import complete_rule, format_option
 from cnncalc.cli.output import show, show_json, terminal_width
-from cnncalc.diagnostics import UsageError
+from cnncalc.core.diagnostics import UsageError
 from cnncalc.linting.manual import manuals, unknown_rule
 from cnncalc.report.rules import manual_markdown, manual_text, rules_markdown, rules_text
 

@@ -6,7 +6,7 @@ import click
 
 from cnncalc.cli.options import format_option
 from cnncalc.cli.output import show
-from cnncalc.spec.schema import json_schema
+from cnncalc.formats.spec.schema import json_schema
 
 
 @click.command("schema", short_help="The JSON Schema of specs, for editors.")

@@ -9,10 +9,10 @@ from cnncalc.api.exploring import start_resizing
 from cnncalc.api.models import Model, errors_in
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import faults_as_json, progress_bar, show, show_diagnostics, show_json, terminal_width
-from cnncalc.explore.sizes import find_sizes, read_range
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.report.sizes import sizes_record, sizes_text, unsized_record
+from cnncalc.search.sizes import find_sizes, read_range
 
 
 @click.command("sizes", short_help="Which input sizes work.")

@@ -4,9 +4,9 @@ import click
 
 from cnncalc.cli.options import format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import for_each_model, show, show_diagnostics, show_grid, show_json, show_note, terminal_width
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.linting import check
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
 from cnncalc.report.records import CSV_HEADER, summary_csv_rows, summary_record
 
 

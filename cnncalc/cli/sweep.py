@@ -9,12 +9,12 @@ from cnncalc.api.exploring import check_plot, start_sweep, write_plot
 from cnncalc.api.models import Model
 from cnncalc.cli.options import format_option, model_argument, model_options, split_assignment, wide_option
 from cnncalc.cli.output import faults_as_json, progress_bar, show, show_grid, show_json, show_note
-from cnncalc.explore.sweep import Dimension, SweepPoint
-from cnncalc.explore.values import read_values
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.report.grid import as_csv
 from cnncalc.report.sweep import csv_header, csv_row, fit_note, point_record, sweep_grid, unswept_record
+from cnncalc.search.sweep import Dimension, SweepPoint
+from cnncalc.search.values import read_values
 
 
 @click.command("sweep", short_help="The totals across variables and input sizes.")

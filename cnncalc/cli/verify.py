@@ -4,11 +4,11 @@ import click
 
 from cnncalc.cli.options import format_option, model_argument, model_options, quantity, wide_option
 from cnncalc.cli.output import for_each_model, progress_bar, show, show_diagnostics, show_grid, show_json
-from cnncalc.diagnostics import UsageError
-from cnncalc.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.linting import check
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
 
 
 @click.command("verify", short_help="Check the figures against a real NumPy forward pass.")

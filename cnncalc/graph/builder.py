@@ -7,12 +7,12 @@ from functools import lru_cache
 from itertools import islice
 from math import prod
 
-from cnncalc.diagnostics import Diagnostic, Severity, UsageError, suggest
+from cnncalc.core.diagnostics import Diagnostic, Severity, UsageError, suggest
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import Layout, Shape, format_shape
 from cnncalc.graph.model import NO_ORIGIN, Graph, Node, Origin
 from cnncalc.layers import Layer, LayerError
 from cnncalc.layers.base import Shapes
-from cnncalc.overrides import Overrides
-from cnncalc.shape import Layout, Shape, format_shape
 
 MAX_VALUES = 2**128
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
-from cnncalc.diagnostics import Diagnostic, Position, Severity
+from cnncalc.core.diagnostics import Diagnostic, Position, Severity
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import Layout, Shape
 from cnncalc.layers import Layer
-from cnncalc.overrides import Overrides
-from cnncalc.shape import Layout, Shape
 
 
 class Origin(NamedTuple):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, mixing
 from cnncalc.layers.pointwise import Pointwise
-from cnncalc.shape import Shape
 
 
 class Activation(Pointwise):

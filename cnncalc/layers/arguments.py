@@ -1,17 +1,15 @@
 """How a layer declares its arguments. Readers, the JSON Schema, the reference and `layer` all work from this."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple
 
-from cnncalc.shape import MAX_SIZE
-from cnncalc.window import Pair
-
-if TYPE_CHECKING:
-    from fractions import Fraction
+from cnncalc.core.shape import MAX_SIZE
+from cnncalc.core.window import Pair
 
 # Per-axis values hold one entry for all spatial axes, or one for each.
 Sizes = tuple[int, ...]
-Ratios = tuple["Fraction", ...]
+Ratios = tuple[Fraction, ...]
 Pairs = tuple[Pair, ...]
 Padding = Pairs | str
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import Argument, argument
 from cnncalc.layers.dependence import SAME_POSITION, Dependence
-from cnncalc.shape import Shape
 
 if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from math import isqrt
 from typing import TypeVar
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.base import LayerError
-from cnncalc.shape import Shape
 
 T = TypeVar("T")
 

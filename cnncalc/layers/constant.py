@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
-from cnncalc.shape import Shape
 
 
 class Constant(Layer):

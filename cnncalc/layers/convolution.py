@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from math import gcd, prod
 
-from cnncalc import window
+from cnncalc.core import window
+from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Sizes, argument
 from cnncalc.layers.base import LayerError, Shapes, Weights
 from cnncalc.layers.checks import check_declared, check_groups, per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
 from cnncalc.layers.sliding import Sliding, Windowed
-from cnncalc.shape import Shape, format_sizes
-from cnncalc.window import TransposedWindow, Window
 
 
 class Convolution(Windowed):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
 from cnncalc.layers.checks import check_axes, check_declared
 from cnncalc.layers.dependence import Dependence, following, mixing
-from cnncalc.shape import Shape
 
 
 class Dense(Layer):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, from_layout, to_layout
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence, mixing
-from cnncalc.shape import LAYOUTS, Layout, Shape, axis_name, from_layout, to_layout
 
 
 def _mismatch(first: int, second: int, help: str) -> LayerError:

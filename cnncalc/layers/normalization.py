@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, Shapes, Weights
 from cnncalc.layers.checks import check_axes, check_declared, check_groups, spatial_sizes
-from cnncalc.shape import Shape
 
 
 class Normalization(Layer):

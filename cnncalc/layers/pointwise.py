@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
-from cnncalc.shape import Shape
 
 MATH_OPS = (
     *("abs", "neg", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf"),

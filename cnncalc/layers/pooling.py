@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from math import gcd, prod
 
+from cnncalc.core.shape import Shape
+from cnncalc.core.window import Window, ceil_div
 from cnncalc.layers.arguments import Sizes, argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
 from cnncalc.layers.sliding import Sliding
-from cnncalc.shape import Shape
-from cnncalc.window import Window, ceil_div
 
 
 class Pool(Sliding):

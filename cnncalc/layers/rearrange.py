@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes, check_groups, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling, following, mixing, shifted
-from cnncalc.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
 
 
 class Regrouping(Layer):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, following
-from cnncalc.shape import Shape
 
 REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp", "argmax", "argmin")
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from math import prod
 
-from cnncalc.exact import divide
+from cnncalc.core.numbers import divide
+from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling, shifted
-from cnncalc.shape import Shape, format_sizes
 
 
 def _check_one_of(inputs: Shapes, **arguments: object) -> None:

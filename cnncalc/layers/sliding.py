@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from cnncalc import window
+from cnncalc.core import window
+from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.core.window import Window
 from cnncalc.layers.arguments import Padding, Sizes, argument
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
-from cnncalc.shape import Shape, format_sizes
-from cnncalc.window import Window
 
 PADDING_WORDS = ("valid", "same", "causal")
 

@@ -8,11 +8,11 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 
-from cnncalc.diagnostics import UsageError, suggest
-from cnncalc.explore.amounts import figure_named, read_amount
+from cnncalc.core.diagnostics import UsageError, suggest
+from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.graph import Budget
 from cnncalc.linting.settings import BUDGET_RULE, Settings
-from cnncalc.quantities import BUDGET_FIGURES
+from cnncalc.search.amounts import figure_named, read_amount
 
 _KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
 

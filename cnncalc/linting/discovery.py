@@ -7,11 +7,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from cnncalc.diagnostics import SourceFile, closest
-from cnncalc.spec.aliases import TOP_LEVEL
-from cnncalc.spec.declarations import TOP_LEVEL_KEYS
-from cnncalc.spec.files import read_limited
-from cnncalc.spec.keys import plain, spellings
+from cnncalc.core.diagnostics import SourceFile, closest
+from cnncalc.formats.spec.declarations import TOP_LEVEL_KEYS
+from cnncalc.formats.spec.files import read_limited
+from cnncalc.formats.spec.syntax.keys import plain, spellings
+from cnncalc.formats.spellings.table import TOP_LEVEL
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _INSTALLED = ("node_modules", "site-packages", "__pycache__")

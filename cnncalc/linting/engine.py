@@ -6,13 +6,18 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cnncalc.analysis import Analysis
-from cnncalc.diagnostics import Diagnostic, Position
+from cnncalc.core.diagnostics import Diagnostic, Position
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.graph import Graph, Origin, Source
-from cnncalc.linting import assertions, geometry, structure, waste  # noqa: F401 (they fill RULES)
-from cnncalc.linting.rule import RULES, Network
+from cnncalc.linting.rules import (
+    assertions,  # noqa: F401 (they fill RULES)
+    geometry,  # noqa: F401 (they fill RULES)
+    structure,  # noqa: F401 (they fill RULES)
+    waste,  # noqa: F401 (they fill RULES)
+)
+from cnncalc.linting.rules.registry import RULES, Network
 from cnncalc.linting.settings import Settings, SettingsFinder
-from cnncalc.overrides import Overrides
-from cnncalc.spec.files import bundled_specs
 
 # In an included bundled spec, these still follow from the includer's own input and `set`.
 _UP_TO_THE_INCLUDER = ("dropped-input", "single-class-softmax")
@@ -50,8 +55,8 @@ def check(source: Source, overrides: Overrides, settings: Settings | None = None
 def _advised(
     diagnostics: list[Diagnostic], source: Source, overrides: Overrides, graph: Graph, settings: Settings
 ) -> list[Diagnostic]:
-    from cnncalc.advice.advisor import Advisor
-    from cnncalc.advice.trials import Trials
+    from cnncalc.linting.fixes.advisor import Advisor
+    from cnncalc.linting.fixes.rebuilds import Trials
 
     def findings(built: Graph, rule: str) -> Iterator[Diagnostic]:
         return map(_outside_bundled, _from_rules(Network(built), [rule], settings))

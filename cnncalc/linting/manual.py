@@ -7,10 +7,10 @@ from functools import cache
 from inspect import cleandoc
 from typing import NamedTuple
 
-from cnncalc.diagnostics import Fault, Severity, closest
-from cnncalc.linting.build_errors import OTHER_ERRORS, OTHER_WARNINGS, SHAPE_ERRORS
-from cnncalc.linting.reading_errors import READING_ERRORS
-from cnncalc.linting.rule import RULES
+from cnncalc.core.diagnostics import Fault, Severity, closest
+from cnncalc.linting.rules.build_errors import OTHER_ERRORS, OTHER_WARNINGS, SHAPE_ERRORS
+from cnncalc.linting.rules.reading_errors import READING_ERRORS
+from cnncalc.linting.rules.registry import RULES
 
 
 class Manual(NamedTuple):

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from cnncalc.diagnostics import Diagnostic, UsageError
+from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from cnncalc.graph import Graph, Source
 from cnncalc.linting.discovery import SPEC_SUFFIXES, files_under, is_spec_file
 from cnncalc.linting.engine import check
 from cnncalc.linting.settings import Settings, SettingsFinder
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
 
 _FILES_WORTH_WORKERS = 100
 

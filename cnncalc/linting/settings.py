@@ -6,9 +6,9 @@ import os
 import re
 from typing import NamedTuple
 
-from cnncalc.diagnostics import UsageError
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.graph import Budget
-from cnncalc.spec.files import bundled_specs
 
 # Parsing TOML would cost `summary` a tenth of its time, so only a file that may have the table is parsed.
 _MAY_HAVE_TABLE = rb"""tool\W+cnncalc|cnncalc["']?\s*(\.|=\s*\{)"""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from cnncalc.analysis import Analysis
-from cnncalc.quantities import format_count
+from cnncalc.core.quantities import format_count
+from cnncalc.core.shape import format_shape
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import tensor_records
-from cnncalc.shape import format_shape
 
 
 def catalog_grid(analyses: Sequence[Analysis]) -> Grid:

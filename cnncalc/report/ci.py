@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cnncalc.diagnostics import Diagnostic, Position
+from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.linting.runner import Linted
 from cnncalc.report.diagnostics import headline, remarks
 from cnncalc.report.escape import printable

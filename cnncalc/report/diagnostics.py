@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from click import style
 
-from cnncalc.diagnostics import Diagnostic, Position
+from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import cell_width
 

@@ -7,17 +7,17 @@ from fractions import Fraction
 from math import floor, log10
 from typing import Any
 
-from cnncalc.diagnostics import Diagnostic
-from cnncalc.explore.amounts import is_memory
-from cnncalc.explore.diff import COUNTS, Allowance, Diff, LayerChange, Side, TotalChange
-from cnncalc.explore.likeness import Setting
+from cnncalc.comparison.diff import COUNTS, Allowance, Diff, LayerChange, Side, TotalChange
+from cnncalc.comparison.equivalence import Setting
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import Layout, Shape, format_shape, format_sizes
+from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph
 from cnncalc.layers.sliding import Windowed
-from cnncalc.report.drawing.labels import setting_text
 from cnncalc.report.grid import Column, Grid, shortened_text
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.report.totals import FIGURE_TITLES, in_full
-from cnncalc.shape import Layout, Shape, format_shape, format_sizes
+from cnncalc.search.amounts import is_memory
 
 _MARKS = {"added": "+", "removed": "−", "changed": "~"}
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
-from cnncalc.analysis.working import Section, Step, Working
+from cnncalc.core.shape import Layout, format_shape
+from cnncalc.explanation import Section, Step, Working
 from cnncalc.report.escape import printable
 from cnncalc.report.explanation_math import sides
 from cnncalc.report.grid import wrapped
-from cnncalc.shape import Layout, format_shape
 
 _SYMBOL_ORDER = "WHZXDNKVFSPOdEGMrnUQBbRJ"
 _MARGIN = 11

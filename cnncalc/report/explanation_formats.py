@@ -7,13 +7,13 @@ from itertools import groupby
 from typing import Any
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import Section, Step, Working
-from cnncalc.diagnostics import Diagnostic
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import Layout
+from cnncalc.explanation import Section, Step, Working
 from cnncalc.report import escape
 from cnncalc.report.explanation import all_sections, heading, is_short, legend
 from cnncalc.report.explanation_math import LATEX, TEXT, equation, written
 from cnncalc.report.records import plain_number, summary_record
-from cnncalc.shape import Layout
 
 
 def as_markdown(workings: Sequence[Working], layout: Layout | None) -> str:

@@ -8,8 +8,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from cnncalc.analysis.working import Expression, Step
-from cnncalc.quantities import format_bytes
+from cnncalc.core.quantities import format_bytes
+from cnncalc.explanation import Expression, Step
 
 
 class Notation(NamedTuple):

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.working import Section
-from cnncalc.analysis.working.outputs import trace_sizes
-from cnncalc.analysis.working.symbols import axis_symbols
-from cnncalc.explore.single_layer import option_name
-from cnncalc.explore.solver import Solution, Solved
-from cnncalc.explore.window_search import SETTINGS
+from cnncalc.core.shape import format_sizes, to_layout
+from cnncalc.core.window import Window
+from cnncalc.explanation import Section
+from cnncalc.explanation.outputs import trace_sizes
+from cnncalc.explanation.symbols import axis_symbols
 from cnncalc.report.explanation_formats import section_record
 from cnncalc.report.explanation_math import number_text, written
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.report.summary import View, summary_grid
-from cnncalc.shape import format_sizes, to_layout
-from cnncalc.window import Window
+from cnncalc.solver.single_layer import option_name
+from cnncalc.solver.solutions import Solution, Solved
+from cnncalc.solver.window_search import SETTINGS
 
 
 def figures_grid(analysis: Analysis) -> Grid:

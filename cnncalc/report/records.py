@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cnncalc.analysis import Analysis, LayerFigures
-from cnncalc.diagnostics import Diagnostic
-from cnncalc.exact import Number
-from cnncalc.shape import Shape, format_sizes
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.numbers import Number
+from cnncalc.core.shape import Shape, format_sizes
 
 SCHEMA_VERSION = 1
 CSV_HEADER = (

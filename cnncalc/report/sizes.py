@@ -8,15 +8,15 @@ from typing import Any
 from click import style
 
 from cnncalc.analysis.coverage import Unread
-from cnncalc.diagnostics import Diagnostic
-from cnncalc.explore.patterns import Rule, abridged, find_rule, runs_of
-from cnncalc.explore.resizing import Trial
-from cnncalc.explore.sizes import Constraint, Sizes
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import Shape, format_shape, format_sizes
+from cnncalc.core.wording import formulas, listed, positions
 from cnncalc.layers import Dense
 from cnncalc.report.grid import wrapped
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
-from cnncalc.shape import Shape, format_shape, format_sizes
-from cnncalc.wording import formulas, listed, positions
+from cnncalc.search.patterns import Rule, abridged, find_rule, runs_of
+from cnncalc.search.resizer import Trial
+from cnncalc.search.sizes import Constraint, Sizes
 
 _MOST_CONSTRAINTS = 12
 _LABEL = 9

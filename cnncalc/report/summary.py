@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from cnncalc.analysis import Analysis, Totals
 from cnncalc.analysis.folding import Fold, fitting_depth, fold
+from cnncalc.core.quantities import format_bytes, format_count
+from cnncalc.core.shape import AXIS_NAMES, DTYPE_BYTES, Shape, format_shape, format_sizes, to_layout
 from cnncalc.graph import Graph
-from cnncalc.quantities import format_bytes, format_count
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import plain_number
-from cnncalc.shape import AXIS_NAMES, DTYPE_BYTES, Shape, format_shape, format_sizes, to_layout
 
 SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
 _UNFOLDED_ROWS = 60

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cnncalc.analysis import Totals
-from cnncalc.diagnostics import Diagnostic
-from cnncalc.explore.sweep import Sweep, SweepPoint
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import format_shape, format_sizes
+from cnncalc.core.wording import listed
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.report.totals import FIGURE_TITLES, in_full
-from cnncalc.shape import format_shape, format_sizes
-from cnncalc.wording import listed
+from cnncalc.search.sweep import Sweep, SweepPoint
 
 _IMPORTANCE = {"params": ESSENTIAL, "macs": ESSENTIAL, "peak_bytes": 5, "flops": 2, "weight_bytes": 3}
 _MOST_REASONS = 8

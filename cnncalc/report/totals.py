@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cnncalc.explore.amounts import is_memory
-from cnncalc.quantities import format_bytes, format_count
+from cnncalc.core.quantities import format_bytes, format_count
+from cnncalc.search.amounts import is_memory
 
 FIGURE_TITLES = {
     "params": "params",

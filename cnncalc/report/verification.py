@@ -7,15 +7,15 @@ from typing import Any
 
 from click import style
 
-from cnncalc.diagnostics import Diagnostic
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import format_shape
+from cnncalc.core.wording import counted
 from cnncalc.graph import Graph
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.report.summary import shape_heading
-from cnncalc.shape import format_shape
 from cnncalc.verification import LayerCheck, Verification
-from cnncalc.wording import counted
 
 _COUNTS = {"params": "params", "buffers": "buffers", "macs": "MACs", "flops": "FLOPs"}
 

@@ -7,11 +7,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from cnncalc.analysis import Analysis
-from cnncalc.backend import ForwardPass, KernelError, Measurement, RandomWeights
-from cnncalc.diagnostics import ModelError
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph
-from cnncalc.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
-from cnncalc.shape import Shape
+from cnncalc.verification.backend import ForwardPass, KernelError, Measurement, RandomWeights
 from cnncalc.verification.limits import Limits, Rebuild, admitted
 
 

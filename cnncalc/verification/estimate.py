@@ -9,11 +9,8 @@ from typing import Any, NamedTuple
 
 from cnncalc import layers
 from cnncalc.analysis.figures import count_values
-from cnncalc.backend.arrays import CACHE_VALUES, LONG_RUN
-from cnncalc.backend.crew import MAX_THREADS
-from cnncalc.backend.filtering import rows_at_once
-from cnncalc.backend.sliding import SLAB_VALUES
-from cnncalc.backend.weights import POOL_VALUES
+from cnncalc.core.shape import Shape
+from cnncalc.core.window import ceil_div
 from cnncalc.graph import Graph
 from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.base import Shapes
@@ -23,8 +20,11 @@ from cnncalc.layers.pointwise import Pointwise
 from cnncalc.layers.pooling import GlobalPool, Pool
 from cnncalc.layers.rearrange import Regrouping
 from cnncalc.layers.sliding import Sliding
-from cnncalc.shape import Shape
-from cnncalc.window import ceil_div
+from cnncalc.verification.backend.arrays import CACHE_VALUES, LONG_RUN
+from cnncalc.verification.backend.filtering import rows_at_once
+from cnncalc.verification.backend.sliding import SLAB_VALUES
+from cnncalc.verification.backend.threads import MAX_THREADS
+from cnncalc.verification.backend.weights import POOL_VALUES
 
 _VALUE_BYTES = 4
 POOL_BYTES = 3 * POOL_VALUES * _VALUE_BYTES  # while it is made

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from math import prod
 from typing import NamedTuple
 
-from cnncalc.diagnostics import CnncalcError, UsageError
+from cnncalc.core.diagnostics import CnncalcError, UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.quantities import format_bytes
+from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.graph import Graph, Source
-from cnncalc.overrides import Overrides
-from cnncalc.quantities import format_bytes
-from cnncalc.shape import Shape, format_sizes
 from cnncalc.verification.estimate import Need, estimate
 
 MAX_AXES = 30  # NumPy broadcasts over 32, and kernels add the batch and one more

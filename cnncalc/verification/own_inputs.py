@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cnncalc.backend import Array, ForwardPass, KernelError, RandomWeights
-from cnncalc.diagnostics import UsageError
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import AXIS_NAMES, Shape
 from cnncalc.graph import Graph, Source
 from cnncalc.layers import Embedding
-from cnncalc.overrides import Overrides
-from cnncalc.shape import AXIS_NAMES, Shape
+from cnncalc.verification.backend import Array, ForwardPass, KernelError, RandomWeights
 from cnncalc.verification.limits import Limits, admitted
 
 Arrays = dict[str | None, NDArray[Any]]  # the key None: the only input

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cnncalc.analysis.coverage import unread_positions
-from cnncalc.loading import open_source
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import open_source
 from tests.support import build
 
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import cnncalc
-from tests.report.drawing.samples import NAMES, named
+from tests.drawing.samples import NAMES, named
 
 PHONE = {"width": 360, "height": 740}
 

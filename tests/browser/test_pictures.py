@@ -3,7 +3,7 @@ import re
 import pytest
 
 import cnncalc
-from tests.report.drawing.samples import NAMES, TWO_HEADS, named
+from tests.drawing.samples import NAMES, TWO_HEADS, named
 from tests.support import BUNDLED, spec
 
 # Labels that leave the picture or their box, or that touch another label, a volume or a line.

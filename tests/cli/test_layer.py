@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 import cnncalc
-from cnncalc.spec.declarations import ITEM_LAYERS
+from cnncalc.formats.spec.declarations import ITEM_LAYERS
 from tests.support import run
 
 

@@ -185,7 +185,9 @@ def test_many_files_give_what_each_gives_alone():
 def test_a_clean_run_imports_nothing_heavy():
     loaded = in_a_process("atexit.register(lambda: print(*sys.modules))", "lint", "resnet50").stdout.split()
     assert "cnncalc.linting.engine" in loaded
-    assert not {"numpy", "rich", "tomllib", "multiprocessing", "cnncalc.advice", "cnncalc.linting.manual"} & set(loaded)
+    assert not {"numpy", "rich", "tomllib", "multiprocessing", "cnncalc.linting.fixes", "cnncalc.linting.manual"} & set(
+        loaded
+    )
 
 
 @pytest.mark.parametrize(

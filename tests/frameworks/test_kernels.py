@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from cnncalc import layers
-from tests.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples, shrink_blocks
+from tests.verification.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples, shrink_blocks
 
 
 def per_axis(values, x):

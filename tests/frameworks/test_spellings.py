@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from cnncalc.analysis import Analysis
-from cnncalc.shape import to_layout
+from cnncalc.core.shape import to_layout
 from tests.support import build, spec
 
 SIZES = {0: (), 1: (11,), 2: (11, 9), 3: (7, 11, 9)}

@@ -5,9 +5,9 @@ import re
 import pytest
 
 import cnncalc
-from cnncalc.linting.build_errors import OTHER_ERRORS, OTHER_WARNINGS
 from cnncalc.linting.manual import manuals
-from cnncalc.linting.rule import RULES
+from cnncalc.linting.rules.build_errors import OTHER_ERRORS, OTHER_WARNINGS
+from cnncalc.linting.rules.registry import RULES
 from cnncalc.report.rules import rules_markdown
 from tests.support import ROOT, check_generated, run
 

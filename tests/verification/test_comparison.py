@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 
 import cnncalc
-from cnncalc import layers, window
+from cnncalc import layers
 from cnncalc.analysis import figures
+from cnncalc.core import window
 from cnncalc.graph import builder
 from cnncalc.verification import estimate, verify_graph
 from tests.networks import networks

@@ -5,10 +5,10 @@ import tracemalloc
 import pytest
 
 from cnncalc import layers
-from cnncalc.backend import ForwardPass, RandomWeights
-from cnncalc.backend.crew import MAX_THREADS
 from cnncalc.verification import estimate as estimates
-from tests.backend.samples import LAYER_CLASSES, graph_of, random_inputs, samples, use_threads
+from cnncalc.verification.backend import ForwardPass, RandomWeights
+from cnncalc.verification.backend.threads import MAX_THREADS
+from tests.verification.backend.samples import LAYER_CLASSES, graph_of, random_inputs, samples, use_threads
 
 PYTHON_OBJECTS = 150_000  # and NumPy's own small buffers
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import cnncalc
-from cnncalc.backend.kernels import KERNELS
 from cnncalc.layers import Relu
+from cnncalc.verification.backend.kernels import KERNELS
 from tests.support import run
 
 CONV = "{conv: {filters: 8, kernel: 3, padding: 1}}"

@@ -7,8 +7,8 @@ import onnx
 import onnxruntime
 
 from cnncalc.analysis import Analysis
-from cnncalc.interop.onnx.reader import read
-from cnncalc.overrides import Overrides
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.onnx.read.reader import read
 
 onnxruntime.set_default_logger_severity(4)
 

@@ -9,9 +9,9 @@ import onnx
 import pytest
 
 from cnncalc.analysis import Analysis
-from cnncalc.diagnostics import CnncalcError, ModelError
-from cnncalc.interop.onnx.reader import read
-from cnncalc.overrides import Overrides
+from cnncalc.core.diagnostics import CnncalcError, ModelError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.onnx.read.reader import read
 from tests.frameworks.onnx_files.models import faults_of, graph_of, model_of, source_of, totals_of, types_of
 from tests.support import run
 
@@ -153,9 +153,9 @@ def test_reading_imports_neither_onnx_nor_numpy_and_leaves_onnx_usable(tmp_path)
     onnx.save(model_of(IMAGE, "y = Conv(x, w)", w=(2, 4, 1, 1)), tmp_path / "net.onnx")
     script = """
 import sys
-from cnncalc.interop.onnx.protos import protos
-from cnncalc.interop.onnx.reader import read
-from cnncalc.overrides import Overrides
+from cnncalc.formats.onnx.protos import protos
+from cnncalc.formats.onnx.read.reader import read
+from cnncalc.core.overrides import Overrides
 assert read(sys.argv[1]).build(Overrides()).complete
 assert not {"onnx", "numpy", "ml_dtypes"} & sys.modules.keys()
 import onnx

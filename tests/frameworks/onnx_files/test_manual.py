@@ -1,7 +1,7 @@
-from cnncalc.interop.onnx.folding import FOLDED, NOISE
-from cnncalc.interop.onnx.operators import OPERATORS
-from cnncalc.interop.onnx.preparation import EQUIVALENTS
-from cnncalc.interop.onnx.running import PASSING
+from cnncalc.formats.onnx.read.folding import FOLDED, NOISE
+from cnncalc.formats.onnx.read.operators import OPERATORS
+from cnncalc.formats.onnx.read.preparation import EQUIVALENTS
+from cnncalc.formats.onnx.read.running import PASSING
 from cnncalc.layers import LAYER_TYPES
 from tests.support import check_generated
 

@@ -8,12 +8,12 @@ import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
 
-from cnncalc.diagnostics import ModelError
-from cnncalc.interop.onnx.folding import FOLDED
-from cnncalc.interop.onnx.operators import OPERATORS
-from cnncalc.interop.onnx.parsing import parse
-from cnncalc.interop.onnx.preparation import EQUIVALENTS, prepared
-from cnncalc.interop.onnx.running import PASSING
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.formats.onnx.read.folding import FOLDED
+from cnncalc.formats.onnx.read.operators import OPERATORS
+from cnncalc.formats.onnx.read.parsing import parse
+from cnncalc.formats.onnx.read.preparation import EQUIVALENTS, prepared
+from cnncalc.formats.onnx.read.running import PASSING
 from tests.frameworks.onnx_files.models import graph_of, per_sample
 
 TRANSLATED = {*OPERATORS, *PASSING, *EQUIVALENTS}

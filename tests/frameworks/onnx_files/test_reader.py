@@ -5,9 +5,9 @@ import pytest
 
 from cnncalc import layers
 from cnncalc.analysis import Analysis
-from cnncalc.diagnostics import UsageError
-from cnncalc.interop.onnx.reader import read
-from cnncalc.overrides import Overrides
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.onnx.read.reader import read
 from tests.frameworks.onnx_files.models import (
     faults_of,
     graph_of,

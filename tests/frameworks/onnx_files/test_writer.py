@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given, settings
 
 from cnncalc import layers
-from cnncalc.diagnostics import ModelError
-from cnncalc.interop.onnx.emitters import EMITTERS
-from cnncalc.interop.onnx.writer import write
-from cnncalc.overrides import Overrides
-from cnncalc.spec import read_spec
-from tests.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.onnx.write import EMITTERS
+from cnncalc.formats.onnx.write.writer import write
+from cnncalc.formats.spec import read_spec
 from tests.frameworks.onnx_files.models import graph_of, session_of, stored_values, totals_of, types_of
 from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build, run
+from tests.verification.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
 
 
 def feed(session, arrays):

@@ -1,0 +1,1 @@
+"""What is alive in memory, step by step."""

@@ -1,1 +1,0 @@
-"""Design questions: which sizes work, how costs vary, what changed."""

@@ -1,0 +1,1 @@
+"""Every way of writing a network down, in and out: one subpackage each."""

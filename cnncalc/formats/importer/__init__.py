@@ -1,0 +1,1 @@
+"""What every reader of models shares: tensors with a batch → nodes of the graph."""

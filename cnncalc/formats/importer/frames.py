@@ -1,0 +1,43 @@
+"""Layers applied to each frame of a clip, as after `x.view(B * T, C, H, W)`: the frames become a spatial axis."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from cnncalc import layers
+from cnncalc.core.shape import Shape
+from cnncalc.layers.checks import per_axis
+from cnncalc.layers.pointwise import Pointwise
+from cnncalc.layers.pooling import AdaptivePool, GlobalPool
+from cnncalc.layers.sliding import Windowed
+
+_NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
+
+
+def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
+    """The layer that does to channels × frames × … what `layer` does to each frame, if there is one."""
+    rank = len(shape) - 2
+    if isinstance(layer, Pointwise | layers.Dropout) or (
+        isinstance(layer, layers.BatchNorm) and layer.track_running_stats
+    ):
+        return layer
+    if isinstance(layer, GlobalPool):
+        layer = (layers.AdaptiveAvgPool if isinstance(layer, layers.GlobalAvgPool) else layers.AdaptiveMaxPool)(
+            size=(1,)
+        )
+    nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
+    if rank > 2 or not (nearest or isinstance(layer, Windowed | AdaptivePool)):
+        return None
+    listed = {name: value for name, value in layer.given().items() if isinstance(value, tuple)}
+    if any(len(value) not in (1, rank) for value in listed.values()):
+        return None
+    changes = {
+        name: (shape[1] if name == "size" else _NEUTRAL[layer.arguments[name].kind], *per_axis(value, rank, name))
+        for name, value in listed.items()
+    }
+    return layer.replace(**changes)
+
+
+def swap(rank: int) -> layers.Permute:
+    """Between frames × channels × … and channels × frames × …, either way."""
+    return layers.Permute(order=(1, 0, *range(2, rank)))

@@ -1,0 +1,1 @@
+"""A Keras model's config → a graph."""

@@ -1,0 +1,81 @@
+"""Keras leaves two things out of its files. Where a file holds a trace of one, say so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import prod
+
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.formats.keras.read.config import Definition, Model, node_name
+from cnncalc.graph import NO_ORIGIN, Graph
+
+_ADDED_TWICE = (
+    "Keras saves a layer that was added twice to a Sequential only once, so these figures may lack its second use; "
+    "make a new layer for each use, or build a Functional model"
+)
+
+
+def lost_uses(
+    path: str, arrivals: Iterable[tuple[str, Definition, Shape]], rows: Mapping[str, int]
+) -> list[Diagnostic]:
+    """The second use of a layer in a Sequential shows where a later layer was built for other sizes than arrive.
+
+    `arrivals` has each such layer's name and input; `rows` has those of the stored matrices.
+    """
+    doubts: list[Diagnostic] = []
+    matched: set[str] = set()  # in a Sequential of layers made for another input size, even the first differs
+    for name, layer, shape in arrivals:
+        built_for, owner = layer.built_for or (), name.rpartition(".")[0]
+        features = rows.get(name) or (built_for[-1] if built_for else None)
+        if layer.kind == "Dense" and shape and features not in (None, shape[-1]):
+            message = f"{name} has weights for {features:,} values, but {shape[-1]:,} arrive"
+            return [NO_ORIGIN.diagnostic(path, "invalid-model", message, _ADDED_TWICE, name)]
+        if built_for and len(built_for) == len(shape) and not doubts:
+            if all(old in (None, new) for old, new in zip(built_for, shape, strict=True)):
+                matched.add(owner)
+            elif owner in matched and not layer.model:
+                sizes = "×".join(str(size or "?") for size in built_for)
+                message = f"{name} was built for {sizes}, but {format_sizes(shape)} arrives"
+                doubts.append(NO_ORIGIN.diagnostic(path, "shape-mismatch", message, _ADDED_TWICE, name, "warning"))
+    return doubts
+
+
+def twins(model: Model) -> dict[str, str]:
+    """Each layer with the name and settings of one in another nested model → that one."""
+    first: dict[tuple[str, str], tuple[str, Definition]] = {}
+    found = {}
+    for name, layer in _leaves(model):
+        original, other = first.setdefault((layer.kind, layer.name), (name, layer))
+        if original != name and other.config == layer.config:
+            found[name] = original
+    return found
+
+
+def _leaves(model: Model) -> Iterator[tuple[str, Definition]]:
+    models = [("", model)]
+    for prefix, each in models:
+        for layer in (step.definition for step in each.steps if not step.call):
+            if layer.model:
+                models.append((f"{prefix}{node_name(layer.name)}.", layer.model))
+            else:
+                yield prefix + node_name(layer.name), layer
+
+
+def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]:
+    """A copy of a model keeps its layers' names, so twins may be one layer or two."""
+    counts: dict[str, int] = {}
+    for node in graph.nodes if twins else ():
+        layer = node.name if node.name in twins else node.name.rpartition(".")[0]
+        if layer in twins and not node.share and (weights := node.layer.weights(node.input_shapes, node.shape)):
+            counts[layer] = counts.get(layer, 0) + sum(map(prod, weights.values()))
+    if not counts:
+        return []
+    name = next(iter(counts))
+    more = f", and {len(counts) - 1:,} more like it" if len(counts) > 1 else ""
+    message = (
+        f"{name} has the name and settings of {twins[name]}{more}; "
+        f"if Keras shares their weights, the totals have {sum(counts.values()):,} parameters too many"
+    )
+    help = 'this kind of file does not say; read one saved with `model.save("model.keras")`, which does'
+    return [NO_ORIGIN.diagnostic(graph.path, "ambiguous-sharing", message, help, name, "warning")]

@@ -1,0 +1,186 @@
+"""Keras's convolutions and pools, and the layers that pad, crop and resize."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.core.shape import format_sizes, from_layout
+from cnncalc.core.window import span_of
+from cnncalc.formats.importer.frames import per_frame
+from cnncalc.formats.keras.read.activations import activate
+from cnncalc.formats.keras.read.call import Call, Tensor, Translation
+from cnncalc.formats.keras.read.fields import Malformed, is_integer, listed
+from cnncalc.formats.per_axis import collapsed
+from cnncalc.layers import Layer
+from cnncalc.layers.arguments import Padding, Pairs
+from cnncalc.layers.pooling import GlobalPool
+from cnncalc.layers.resize import Border
+
+_PADDINGS: dict[str, Padding] = {"valid": ((0, 0),), "same": "same", "causal": "causal"}
+_INTERPOLATIONS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
+
+
+def _volume(call: Call, rank: int) -> Tensor:
+    x = call.x
+    if len(x.shape) != rank + 1:
+        raise Malformed(
+            f"{call.name} is a {call.definition.kind}, which needs {rank + 1} axes besides the batch, "
+            f"but gets {format_sizes(x.shape)}",
+            f"give it channels and {rank} spatial {'axis' if rank == 1 else 'axes'}",
+            "wrong-rank",
+        )
+    return x
+
+
+def _window(call: Call) -> dict[str, Any]:
+    return {
+        "kernel": call.sizes("kernel_size"),
+        "stride": call.sizes("strides", 1),
+        "dilation": call.sizes("dilation_rate", 1),
+        "padding": call.choice("padding", _PADDINGS, "valid"),
+        "bias": call.flag("use_bias", True),
+    }
+
+
+def _conv(call: Call) -> Layer:
+    return layers.Conv(filters=call.integer("filters"), groups=call.integer("groups", 1), **_window(call))
+
+
+def _depthwise(call: Call) -> Layer:
+    return layers.DepthwiseConv(multiplier=call.integer("depth_multiplier", 1), **_window(call))
+
+
+def _separable(call: Call) -> Layer:
+    multiplier = call.integer("depth_multiplier", 1)
+    return layers.SeparableConv(filters=call.integer("filters"), multiplier=multiplier, **_window(call))
+
+
+def _locally_connected(call: Call) -> Layer:
+    if call.integer("implementation", 1) == 2:
+        raise call.refuse("that stores a full matrix", "use `implementation=1` or `3`")
+    return layers.LocallyConnected(filters=call.integer("filters"), **_window(call))
+
+
+def _transposed(call: Call) -> Layer:
+    layer = layers.ConvTranspose(filters=call.integer("filters"), **_window(call))
+    if not call.has("output_padding"):
+        # `valid` differs from no padding only where the stride leaves gaps between kernels.
+        gaps = layer.padding != "same" and max(layer.stride, default=1) > min(layer.kernel, default=1)
+        return layer.replace(padding="valid") if gaps else layer
+    if layer.padding == "same":  # beside an output padding, Keras takes this for half the kernel
+        rank = max(len(layer.kernel), len(layer.dilation))
+        spans = map(span_of, (layer.kernel * rank)[:rank], (layer.dilation * rank)[:rank])
+        layer = layer.replace(padding=tuple((span // 2, span // 2) for span in spans))
+    return layer.replace(output_padding=call.sizes("output_padding"))
+
+
+def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer]:
+    def make(call: Call) -> Layer:
+        kernel = call.sizes("pool_size|ksize", 2)
+        stride = call.sizes("strides") if call.has("strides") else kernel
+        padding = call.choice("padding", _PADDINGS, "valid")
+        return kind(kernel=kernel, stride=None if stride == kernel else stride, padding=padding)
+
+    return make
+
+
+def _upsampling(call: Call) -> Layer:
+    return layers.Upsample(scale=tuple(map(Fraction, call.sizes("size", 2))), mode=_interpolation(call, "nearest"))
+
+
+def _interpolation(call: Call, default: str) -> str:
+    word = call.text("interpolation|method", default).lower()
+    if word not in _INTERPOLATIONS:
+        raise call.refuse(f"with {word} interpolation", f"use {', '.join(_INTERPOLATIONS)}")
+    return _INTERPOLATIONS[word]
+
+
+def pairs(call: Call, key: str, value: Any) -> Pairs:
+    """A list of amounts, each a number or a pair."""
+    found = [listed(entry) if isinstance(entry, list) else [entry, entry] for entry in listed(value)]
+    if not all(len(pair) == 2 and all(map(is_integer, pair)) for pair in found):
+        raise call.wrong(key, "made of pairs of whole numbers")
+    return tuple((before, after) for before, after in found)
+
+
+def _border(kind: type[Border], key: str, rank: int) -> Callable[[Call], Layer]:
+    def make(call: Call) -> Layer:
+        amount = pairs(call, key, [call.get(key)] if rank == 1 else call.get(key))
+        return kind(amount=collapsed(amount))
+
+    return make
+
+
+def _makers(rank: int) -> dict[str, Callable[[Call], Layer]]:
+    makers: dict[str, Callable[[Call], Layer]] = {
+        "Conv{}": _conv,
+        "Conv{}Transpose": _transposed,
+        "MaxPooling{}": _pool(layers.MaxPool),
+        "AveragePooling{}": _pool(layers.AvgPool),
+        "GlobalMaxPooling{}": lambda call: layers.GlobalMaxPool(keepdims=call.flag("keepdims", False)),
+        "GlobalAveragePooling{}": lambda call: layers.GlobalAvgPool(keepdims=call.flag("keepdims", False)),
+        "AdaptiveMaxPooling{}": lambda call: layers.AdaptiveMaxPool(size=call.sizes("output_size")),
+        "AdaptiveAveragePooling{}": lambda call: layers.AdaptiveAvgPool(size=call.sizes("output_size")),
+        "UpSampling{}": _upsampling,
+        "ZeroPadding{}": _border(layers.Pad, "padding", rank),
+        "Cropping{}": _border(layers.Crop, "cropping", rank),
+    }
+    if rank < 3:
+        makers |= {"DepthwiseConv{}": _depthwise, "SeparableConv{}": _separable}
+        makers |= {"LocallyConnected{}": _locally_connected}
+    return {name.format(f"{rank}D"): make for name, make in makers.items()}
+
+
+def _ranked(make: Callable[[Call], Layer], rank: int) -> Translation:
+    return lambda call: activate(call, call.spatial(make(call), _volume(call, rank)))
+
+
+def resize(call: Call) -> Tensor:
+    x = _volume(call, 2)
+    size = call.integers("size") if call.has("size") else (call.integer("height"), call.integer("width"))
+    result = call.spatial(layers.Upsample(size=size, mode=_interpolation(call, "bilinear")), x)
+    if call.assembly.resized:
+        message = f"{call.name} resizes to {format_sizes(size)}, whatever `--input` says"
+        help = "if that size should follow the input's, build the model in Keras at the new size"
+        call.assembly.builder.report("fixed-size", message, help, result.name, severity="warning")
+    return result
+
+
+def _center_crop(call: Call) -> Tensor:
+    x = _volume(call, 2)
+    sizes = zip(from_layout(x.shape, call.data_format)[1:], ("height", "width"), strict=True)
+    gaps = [size - call.integer(key) for size, key in sizes]
+    if min(gaps) < 0:  # Keras enlarges an image that is too small
+        return resize(call)
+    return call.spatial(layers.Crop(amount=tuple((gap // 2, gap - gap // 2) for gap in gaps)), x)
+
+
+def on_each_frame(call: Call) -> Tensor:
+    """One of `RANKED` inside a `TimeDistributed`. Time becomes a spatial axis, along which the window is one frame."""
+    make, rank = _MAKERS[call.definition.kind]
+    x, layer = _volume(call, rank + 1), make(call)
+    widened = per_frame(layer, from_layout(x.shape, "channels_last"))
+    if widened is None or call.data_format != "channels_last" or call.get("padding", "") == "causal":
+        raise call.refuse("with these settings inside a TimeDistributed")
+    result = call.spatial(widened, x)
+    if isinstance(layer, GlobalPool) and not layer.keepdims:
+        result = call.reshape(result, (x.shape[0], x.shape[-1]), "squeeze")
+    return activate(call, result)
+
+
+_MAKERS = {name: (make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()}
+RANKED = {name: _ranked(*entry) for name, entry in _MAKERS.items()}
+LAYERS: dict[str, Translation] = {
+    **RANKED,
+    "Resizing": resize,
+    "CenterCrop": _center_crop,
+    "RandomCrop": _center_crop,
+}
+OPERATIONS: dict[str, Translation] = {
+    "resize": resize,
+    "max_pool": lambda call: call.spatial(_pool(layers.MaxPool)(call), call.x),
+    "average_pool": lambda call: call.spatial(_pool(layers.AvgPool)(call), call.x),
+}

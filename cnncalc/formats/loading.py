@@ -1,0 +1,132 @@
+"""A path, `-`, a bundled name or a PyTorch module → the right reader's Source."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, closest
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.spec import read_spec
+from cnncalc.formats.spec.files import bundled_specs, read_limited
+from cnncalc.graph import Graph, Source, default_name
+
+STANDARD_INPUT = "<stdin>"
+MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5")
+_FROM_PYTORCH = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
+_TO_ONNX = "convert it to ONNX, or name the model that it was made from: `.onnx`, `.keras`, `.h5` or `net.py:Net`"
+# Suffixes of model files that are not opened → why, and what to do instead.
+_REFUSED = {
+    **dict.fromkeys(
+        (".pt", ".pth", ".pt2", ".ckpt", ".pkl"),
+        ("is not opened, because loading one can run code, and most hold only weights", _FROM_PYTORCH),
+    ),
+    **dict.fromkeys((".safetensors", ".npz"), ("holds only weights, and not the network", _FROM_PYTORCH)),
+    **dict.fromkeys(
+        (".tflite", ".pb", ".ort", ".mlmodel", ".caffemodel", ".engine"),
+        ("is in a format that cnncalc does not read", _TO_ONNX),
+    ),
+}
+
+
+def open_source(model: str) -> Source:
+    """Raises UsageError if there is nothing to read. What is read but faulty gives a Source whose builds say so."""
+    if model == "-":
+        if sys.stdin is None:
+            raise UsageError("can't read standard input: it is closed")
+        return _from_text(read_limited(sys.stdin.buffer), STANDARD_INPUT)
+    if model in bundled_specs() and not os.path.isfile(model):
+        model = bundled_specs()[model]
+    path, _, name = model.rpartition(":")
+    if not path.endswith(".py") or os.path.exists(model):
+        path = model
+    try:
+        with open(path, "rb") as stream:
+            if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED, ".py"):
+                return _from_text(read_limited(stream), path)
+        return _ModelFile(_read_model_file(path, name if path != model else ""))
+    except OSError as error:
+        raise UsageError(_unreadable(path, error)) from None
+    except ModelError as error:
+        return _Unreadable(path, error.diagnostics)
+
+
+def open_module(module: object) -> Source:
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(module, torch.nn.Module):
+        raise UsageError(f"a model is a path, a bundled spec's name or a PyTorch module, not a {type(module).__name__}")
+    from cnncalc.formats.pytorch.read.reader import read_module
+
+    return _ModelFile(read_module(module))
+
+
+def is_keras_json(data: bytes) -> bool:
+    if b'"class_name"' not in data or not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        return False
+    try:
+        return {"class_name", "config"} <= set(json.loads(data))
+    except (ValueError, RecursionError):  # cut short, so go by how it starts
+        return b'"class_name"' in data[:100]
+
+
+def _from_text(data: bytes, path: str) -> Source:
+    if not is_keras_json(data):
+        return read_spec(data, path)
+    from cnncalc.formats.keras.read.reader import read_json
+
+    try:
+        return _ModelFile(read_json(data, path))
+    except ModelError as error:
+        return _Unreadable(path, error.diagnostics)
+
+
+def _read_model_file(path: str, name: str) -> Source:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix in _REFUSED:
+        reason, help = _REFUSED[suffix]
+        raise ModelError([Diagnostic("invalid-model", f"a {suffix} file {reason}", help, path)])
+    if suffix == ".py":
+        if not name:
+            raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")
+        from cnncalc.formats.pytorch.read import reader as pytorch
+
+        return pytorch.read(path, name)
+    if suffix == ".onnx":
+        from cnncalc.formats.onnx.read import reader as onnx
+
+        return onnx.read(path)
+    from cnncalc.formats.keras.read import reader as keras
+
+    return keras.read(path)
+
+
+def _unreadable(path: str, error: OSError) -> str:
+    if os.path.isdir(path):
+        return f"{path} is a folder; name a file in it, or check them all with `cnncalc lint {path}`"
+    if not isinstance(error, FileNotFoundError):
+        return f"can't read {path}: {error.strerror}"
+    beside = [path + suffix for suffix in (".yaml", ".yml") if os.path.isfile(path + suffix)]
+    match = beside[0] if beside else closest(os.path.splitext(path)[0], bundled_specs())
+    hint = f"did you mean `{match}`?" if match else "`cnncalc list` shows the bundled specs"
+    return f"there is no file or bundled spec `{path}`; {hint}"
+
+
+class _ModelFile:
+    def __init__(self, source: Source) -> None:
+        self._source, self.path = source, source.path
+        self.builds_slowly = getattr(source, "builds_slowly", False)
+
+    def build(self, overrides: Overrides) -> Graph:
+        if overrides.variables:
+            raise UsageError(f"--set: only specs have variables, and {self.path} is not one")
+        return self._source.build(overrides)
+
+
+class _Unreadable:
+    def __init__(self, path: str, diagnostics: tuple[Diagnostic, ...]) -> None:
+        self.path, self._diagnostics = path, diagnostics
+
+    def build(self, overrides: Overrides) -> Graph:
+        name = default_name(self.path)
+        return Graph(name, self.path, {}, [], {}, self._diagnostics)

@@ -1,0 +1,157 @@
+"""Layers that exporters write as several operators, put together again so that they count as in a spec."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import isclose, pi, sqrt
+from typing import Any, NamedTuple
+
+from cnncalc.formats.onnx.read.values import Const, Step
+
+# A pattern is a name for any value, a number for that constant, (OP, *inputs), or a list of alternatives.
+Pattern = Any
+_COMMUTATIVE = ("Add", "Mul")
+
+
+class Match(NamedTuple):
+    values: Mapping[str, str]
+    steps: tuple[Step, ...]
+
+    def of(self, op: str) -> list[Step]:
+        return [step for step in self.steps if step.op == op]
+
+
+class Form(NamedTuple):
+    """A decomposed layer. `attributes` gives the operator's, or None if the steps are not that layer after all."""
+
+    op: str
+    pattern: Pattern
+    attributes: Callable[[Match, Mapping[str, Const]], dict[str, Any] | None] = lambda match, constants: {}
+
+
+def _gelu(inner: Pattern) -> Pattern:
+    gate = ("Add", inner, 1.0)
+    return [("Mul", ("Mul", "x", gate), 0.5), ("Mul", ("Mul", "x", 0.5), gate), ("Mul", "x", ("Mul", gate, 0.5))]
+
+
+def _sixth(value: Pattern) -> Pattern:
+    return [("Div", value, 6.0), ("Mul", value, 1 / 6)]
+
+
+def _hard_swish(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] | None:
+    gate = match.of("HardSigmoid")[0].attributes
+    return {} if _is_close(gate.get("alpha", 0.2), 1 / 6) and _is_close(gate.get("beta", 0.5), 0.5) else None
+
+
+def _layer_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] | None:
+    means, eps = match.of("ReduceMean"), constants.get(match.values["eps"])
+    axes = {_axes(mean, constants) for mean in means}
+    if len(axes) > 1 or not all(axes) or not all(mean.attributes.get("keepdims", 1) for mean in means):
+        return None
+    return {"axes": axes.pop(), "epsilon": eps.uniform} if eps and eps.size == 1 and eps.values else None
+
+
+def _axes(mean: Step, constants: Mapping[str, Const]) -> tuple[int, ...] | None:
+    axes = constants.get(mean.inputs[1], Const(())).values if mean.inputs[1:] else mean.attributes.get("axes")
+    return axes if isinstance(axes, tuple) else None
+
+
+def _group_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] | None:
+    target, ones, zeros = (constants.get(match.values[name], Const(())) for name in ("grouped", "ones", "zeros"))
+    if target.values != (0, ones.size, -1) or (ones.uniform, zeros.uniform) != (1, 0):
+        return None
+    return {**match.of("InstanceNormalization")[0].attributes, "num_groups": ones.size}
+
+
+_RAMP = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
+_CUBE = [("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x"))]
+_CENTRED = ("Sub", "x", ("ReduceMean", "x"))
+_VARIANCE = ("ReduceMean", [("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED)])
+_BY_GROUP = ("InstanceNormalization", ("Reshape", "x", "grouped"), "ones", "zeros")
+
+FORMS = (
+    Form("Swish", ("Mul", "x", ("Sigmoid", "x"))),
+    Form("HardSwish", ("Mul", "x", ("HardSigmoid", "x")), _hard_swish),
+    Form("HardSwish", [_sixth(("Mul", "x", _RAMP)), ("Mul", "x", _sixth(_RAMP))]),
+    Form("Mish", ("Mul", "x", ("Tanh", ("Softplus", "x")))),
+    Form("Gelu", _gelu(("Erf", [("Div", "x", sqrt(2)), ("Mul", "x", sqrt(0.5))]))),
+    Form(
+        "Gelu",
+        _gelu(("Tanh", ("Mul", ("Add", "x", ("Mul", _CUBE, 0.044715)), sqrt(2 / pi)))),
+        lambda match, constants: {"approximate": "tanh"},
+    ),
+    Form("LayerNormalization", ("Div", _CENTRED, ("Sqrt", ("Add", _VARIANCE, "eps"))), _layer_norm),
+    Form("GroupNormalization", ("Reshape", _BY_GROUP, ("Shape", "x")), _group_norm),
+)
+# The operators that a scale or a bias may follow as a step of its own.
+_TAILS = {
+    **dict.fromkeys(("Conv", "ConvTranspose", "MatMul", "Gemm"), ("Add",)),
+    **dict.fromkeys(("LayerNormalization", "GroupNormalization", "InstanceNormalization"), ("Mul", "Add")),
+}
+
+
+def _is_close(found: object, wanted: float) -> bool:
+    return isinstance(found, float) and isclose(found, wanted, rel_tol=1e-3)  # float16 files round that much
+
+
+def fused(steps: Sequence[Step], constants: Mapping[str, Const], needed: Counter[str]) -> list[Step]:
+    """`needed` counts the readers of each value, the graph's outputs included."""
+    return _Fusion(constants, needed).run(steps)
+
+
+class _Fusion:
+    def __init__(self, constants: Mapping[str, Const], needed: Counter[str]) -> None:
+        self.constants, self.needed = constants, needed
+        self.makers: dict[str, Step] = {}  # in execution order, by first output
+
+    def run(self, steps: Sequence[Step]) -> list[Step]:
+        for step in steps:
+            if step.op in ("Mul", "Div", "Reshape"):
+                step = self._recognised(step)
+            if step.op in _COMMUTATIVE and len(step.inputs) == 2:
+                step = self._as_tail(step)
+            self.makers[step.outputs[0]] = step
+        return list(self.makers.values())
+
+    def _recognised(self, step: Step) -> Step:
+        self.makers[step.outputs[0]] = step
+        for form in FORMS:
+            for match in self._matches(form.pattern, step.outputs[0], Match({}, ())):
+                inner = {each.outputs[0]: each for each in match.steps if each is not step}
+                reads = Counter(name for each in (step, *inner.values()) for name in each.inputs)
+                is_private = all(reads[name] == self.needed[name] or each.op == "Shape" for name, each in inner.items())
+                if is_private and (attributes := form.attributes(match, self.constants)) is not None:
+                    for name in inner:
+                        if reads[name] == self.needed[name]:
+                            del self.makers[name]
+                    return step._replace(op=form.op, inputs=(match.values["x"],), attributes=attributes)
+        return step
+
+    def _matches(self, pattern: Pattern, value: str, match: Match) -> Iterator[Match]:
+        if isinstance(pattern, str):
+            if match.values.get(pattern, value) == value:
+                yield match._replace(values={**match.values, pattern: value})
+        elif isinstance(pattern, float):
+            const = self.constants.get(value)
+            if const and const.dims in ((), (1,)) and not const.weights and _is_close(const.uniform, pattern):
+                yield match
+        elif isinstance(pattern, list):
+            for alternative in pattern:
+                yield from self._matches(alternative, value, match)
+        elif (step := self.makers.get(value)) and step.op == pattern[0] and not step.tail:
+            for inputs in (step.inputs, step.inputs[::-1])[: 1 + (step.op in _COMMUTATIVE)]:
+                matches = [match._replace(steps=(*match.steps, step))] if len(inputs) >= len(pattern) - 1 else []
+                for part, name in zip(pattern[1:], inputs, strict=False):
+                    matches = [new for old in matches for new in self._matches(part, name, old)]
+                yield from matches
+
+    def _as_tail(self, step: Step) -> Step:
+        for source, other in (step.inputs, step.inputs[::-1]):
+            maker, const = self.makers.get(source), self.constants.get(other)
+            if maker and const and const.weights and self.needed[source] == 1 and not any(maker.outputs[1:]):
+                following = _TAILS.get(maker.op, ())
+                if step.op in following[following.index(maker.tail[-1][0]) + 1 if maker.tail else 0 :]:
+                    del self.makers[source]
+                    return maker._replace(outputs=step.outputs, tail=(*maker.tail, (step.op, const)))
+        return step

@@ -1,0 +1,117 @@
+"""Normalisation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.formats.onnx.read.call import Call, normal_axis, padded
+from cnncalc.formats.onnx.read.operators.elementwise import join
+from cnncalc.formats.onnx.read.operators.reduction import norm_op, reduced
+from cnncalc.formats.onnx.read.operators.table import operator
+from cnncalc.formats.onnx.read.values import Const, Tensor
+
+_AFFINE = (("weight", 1, "Mul", 1), ("bias", 2, "Add", 0))  # the array, its input, its operator and its neutral value
+
+
+def _sized(call: Call, index: int, what: str, count: int) -> Const:
+    const = call.const(index, what)
+    if const.size != count:
+        raise call.misfit(f"has a {what} of {const.size:,} values, but needs {count:,}", "wrong-input-size")
+    return const
+
+
+def _affine(call: Call, x: Tensor, axes: Sequence[int]) -> dict[str, Const]:
+    """The learned scale and shift: the operator's own inputs, or else those of the steps after it."""
+    count = prod(x.dims[axis] for axis in axes)
+    own = {name: _sized(call, index, name, count) for name, index, _, _ in _AFFINE if call.given(index)}
+    arrays = {name: own[name] for name, *_, neutral in _AFFINE if name in own and not own[name].is_filled_with(neutral)}
+    if arrays:
+        return arrays
+    return {name: const for name, _, op, _ in _AFFINE if (const := call.absorb(op, x.dims, axes))}
+
+
+def _arguments(call: Call, arrays: dict[str, Const]) -> dict[str, Any]:
+    scale, center = "weight" in arrays, "bias" in arrays
+    learned = {"affine": scale} if scale == center else {"scale": scale, "center": center}
+    return {"eps": call.number("epsilon", 1e-5), **learned}
+
+
+@operator("BatchNormalization", "batchnorm")
+def _batch_norm(call: Call) -> Tensor:
+    x = call.samples()
+    arrays = _affine(call, x, [1])
+    statistics = {name: _sized(call, index, name, x.dims[1]) for index, name in ((3, "mean"), (4, "var"))}
+    running = {f"running_{name}": const for name, const in statistics.items()}
+    return call.apply_to_each(layers.BatchNorm(**_arguments(call, arrays)), x, arrays=arrays | running)
+
+
+@operator("InstanceNormalization", "instancenorm")
+def _instance_norm(call: Call) -> Tensor:
+    x = call.samples()
+    arrays = _affine(call, x, [1])
+    return call.apply_to_each(layers.InstanceNorm(**_arguments(call, arrays)), x, arrays=arrays)
+
+
+@operator("GroupNormalization", "groupnorm")
+def _group_norm(call: Call) -> Tensor:
+    x, groups = call.samples(), call.attribute("num_groups", int)
+    if call.opset < 21 and x.hidden == 0 and call.given(1) and call.const(1, "scale").size == groups != x.dims[1]:
+        return _scaled_by_group(call, x, groups)
+    arrays = _affine(call, x, [1])
+    return call.apply_to_each(layers.GroupNorm(groups=groups, **_arguments(call, arrays)), x, arrays=arrays)
+
+
+def _scaled_by_group(call: Call, x: Tensor, groups: int) -> Tensor:
+    """Opset 18 has one scale for each group, which makes it an instance norm over the groups."""
+    if x.dims[1] % groups:
+        raise call.misfit(f"can't split {x.dims[1]:,} channels into {groups:,} groups", "not-divisible")
+    grouped = call.recast(x, Tensor("", (1, groups, prod(x.dims) // groups)))
+    arrays = _affine(call, grouped, [1])
+    return call.recast(call.apply(layers.InstanceNorm(**_arguments(call, arrays)), grouped, arrays=arrays), x)
+
+
+def _normalised_axes(call: Call, x: Tensor) -> list[int]:
+    """`axes` is set where a decomposed form was recognised."""
+    rank = len(x.dims)
+    listed = call.integers("axes", ()) or range(normal_axis(call.attribute("axis", int, -1), rank), rank)
+    return sorted(normal_axis(axis, rank) for axis in listed)
+
+
+@operator("LayerNormalization", "layernorm")
+def _layer_norm(call: Call) -> Tensor:
+    x = call.tensor()
+    axes = _normalised_axes(call, x)
+    x, layer_axes = call.along(x, axes)
+    each = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))
+    own = [(op, call.const(index, name)) for name, index, op, _ in _AFFINE if call.given(index)]
+    if any(padded(const.dims, len(each)) != each for _, const in own):  # they broadcast, so they are applied apart
+        call.tail[:0] = own
+        return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, {})), x)
+    arrays = _affine(call, x, axes)
+    return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, arrays)), x, arrays=arrays)
+
+
+@operator("RMSNormalization", "math reduce divide scale")
+def _rms_norm(call: Call) -> Tensor:
+    x = call.tensor()
+    squares = call.apply(layers.Math(op="square"), x, role="square")
+    mean = reduced(call, "mean", squares, _normalised_axes(call, x), keepdims=True, role="mean")
+    shifted = join(call, "Add", [mean, Const((), (call.number("epsilon", 1e-5),))], "add")
+    call.tail.insert(0, ("Mul", call.const(1, "scale")))
+    return join(call, "Div", [x, call.apply(layers.Math(op="sqrt"), shifted, role="sqrt")])
+
+
+@operator("LpNormalization", "reduce divide")
+def _lp_norm(call: Call) -> Tensor:
+    x = call.tensor()
+    return join(call, "Div", [x, reduced(call, norm_op(call), x, [call.attribute("axis", int, -1)], True, "norm")])
+
+
+@operator("LRN", "lrn")
+def _lrn(call: Call) -> Tensor:
+    alpha, beta, offset = call.number("alpha", 1e-4), call.number("beta", 0.75), call.number("bias", 1.0)
+    layer = layers.Lrn(size=call.attribute("size", int), alpha=alpha, beta=beta, offset=offset)
+    return call.apply_to_each(layer, call.samples())

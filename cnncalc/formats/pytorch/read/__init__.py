@@ -1,0 +1,1 @@
+"""A PyTorch module → a graph."""

@@ -1,0 +1,181 @@
+"""Convolutions and pools as PyTorch modules. PyTorch pads both ends alike, so other padding needs a further step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cnncalc import layers
+from cnncalc.core.window import Pair, TransposedWindow, Window
+from cnncalc.formats.per_axis import compact
+from cnncalc.formats.pytorch.write.calls import (
+    APPLY,
+    Call,
+    InexpressibleError,
+    Step,
+    cropping,
+    last_axis_first,
+    sequential,
+)
+from cnncalc.graph import Node
+from cnncalc.layers.convolution import SlidingConvolution, Storable
+
+
+def conv(layer: layers.Conv, node: Node) -> Step:
+    return _padded(layer, node, _counted(layer, _conv(layer, node, layer.filters, layer.groups, layer.bias)))
+
+
+def depthwise_conv(layer: layers.DepthwiseConv, node: Node) -> Step:
+    return _padded(layer, node, _conv(layer, node, node.shape[0], node.input_shapes[0][0], layer.bias))
+
+
+def separable_conv(layer: layers.SeparableConv, node: Node) -> Step:
+    channels = node.input_shapes[0][0]
+    hidden = channels * layer.multiplier
+    depthwise = _conv(layer, node, hidden, channels, bias=False)
+    pointwise = Call(
+        depthwise.function, 2, in_channels=hidden, out_channels=layer.filters, kernel_size=1, bias=layer.bias
+    )
+    return _padded(layer, node, depthwise, pointwise)
+
+
+def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias: bool) -> Call:
+    windows = layer.windows(node.input_shapes[0])
+    return Call(
+        f"nn.Conv{len(windows)}d",
+        2,
+        in_channels=node.input_shapes[0][0],
+        out_channels=filters,
+        **_geometry(windows, [axis.before if _even(windows) else 0 for axis in windows]),
+        dilation=compact([axis.dilation for axis in windows]),
+        groups=groups,
+        bias=bias,
+    )
+
+
+def _counted(layer: Storable, module: Call) -> Call:
+    if layer.kind == "param":
+        return module
+    return Call("unlearned", 1, module=module, persistent=layer.kind == "buffer")
+
+
+def _padded(layer: SlidingConvolution, node: Node, *convolutions: Call) -> Step:
+    """`convolutions` in a row, after any uneven padding; only a separable one has more than one."""
+    windows = layer.windows(node.input_shapes[0])
+    modules = [*([] if _even(windows) else [_zero_pad(_pairs(windows))]), *convolutions]
+    if len(modules) == 1:
+        return Step(modules[0])
+    arrays = {"weight": "[-1].weight", "bias": "[-1].bias", "depthwise": "[-2].weight", "pointwise": "[-1].weight"}
+    return Step(sequential(modules), arrays=arrays)
+
+
+def locally_connected(layer: layers.LocallyConnected, node: Node) -> Step:
+    windows = layer.windows(node.input_shapes[0])
+    return Step(
+        Call(
+            "LocallyConnected",
+            2,
+            in_channels=node.input_shapes[0][0],
+            out_channels=layer.filters,
+            output_size=node.shape[1:],
+            kernel_size=tuple(axis.kernel for axis in windows),
+            stride=tuple(axis.stride for axis in windows),
+            dilation=tuple(axis.dilation for axis in windows),
+            padding=last_axis_first(_pairs(windows)),
+            bias=layer.bias,
+        )
+    )
+
+
+def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Step:
+    windows = layer.windows(node.input_shapes[0])
+    padding, extra, crops = zip(*map(_trimming, windows), strict=True)
+    module = Call(
+        f"nn.ConvTranspose{len(windows)}d",
+        2,
+        in_channels=node.input_shapes[0][0],
+        out_channels=layer.filters,
+        **_geometry(windows, padding),
+        output_padding=compact(extra),
+        dilation=compact([axis.dilation for axis in windows]),
+        groups=layer.groups,
+        bias=layer.bias,
+    )
+    return Step(_counted(layer, module), APPLY + cropping([(0, 0), *crops]))
+
+
+def _trimming(axis: TransposedWindow) -> tuple[int, int, Pair]:
+    """PyTorch's `padding` and `output_padding`, and what is then left to crop."""
+    end = axis.after - axis.output_padding
+    if 0 <= axis.before - end < max(axis.stride, axis.dilation):
+        return axis.before, axis.before - end, (0, 0)
+    both = max(min(axis.before, end), 0)
+    return both, max(-end, 0), (axis.before - both, max(end, 0) - both)
+
+
+def maxpool(layer: layers.MaxPool, node: Node) -> Step:
+    windows = layer.windows(node.input_shapes[0])
+    dilation = compact([axis.dilation for axis in windows])
+    if (ceil_mode := _native_ceil_mode(windows)) is not None:
+        return Step(_pool("Max", windows, padded=True, dilation=dilation, ceil_mode=ceil_mode))
+    pad = Call(f"nn.ConstantPad{len(windows)}d", 2, padding=last_axis_first(_reached(windows)), value=float("-inf"))
+    return Step(sequential([pad, _pool("Max", windows, padded=False, dilation=dilation)]))
+
+
+def avgpool(layer: layers.AvgPool, node: Node) -> Step:
+    windows = layer.windows(node.input_shapes[0])
+    reached = _reached(windows)
+    # AvgPool3d alone refuses a kernel that is larger than its input, whatever the padding.
+    too_small = len(windows) == 3 and any(axis.size < axis.kernel for axis in windows)
+    counts_padding = layer.averages_padding and any(axis.before or axis.after for axis in windows)
+    ceil_mode = _native_ceil_mode(windows)
+    if ceil_mode is not None and not too_small and (_even(windows) or not counts_padding):
+        include = layer.averages_padding if _even(windows) else False
+        include = include or not any(axis.before for axis in windows)
+        return Step(_pool("Avg", windows, padded=True, ceil_mode=ceil_mode, count_include_pad=include))
+    if not counts_padding:
+        pool = _pool("Avg", windows, padded=False)
+        return Step(Call("AverageWithoutPadding", 1, pool=pool, padding=last_axis_first(reached)))
+    if too_small and any(axis.travel < 0 for axis in windows):
+        raise InexpressibleError("a 3-D average pool whose kernel is larger than its padded input", "pad it more")
+    pairs = [(axis.before, min(axis.after, after)) for axis, (_, after) in zip(windows, reached, strict=True)]
+    return Step(sequential([_zero_pad(pairs), _pool("Avg", windows, padded=False, ceil_mode=layer.ceil_mode)]))
+
+
+def _native_ceil_mode(windows: Sequence[Window]) -> bool | None:
+    """The `ceil_mode` under which PyTorch's own padding gives these very windows, if there is one."""
+    if any(axis.before > axis.kernel // 2 for axis in windows):
+        return None
+    for ceil_mode in (windows[0].ceil_mode, not windows[0].ceil_mode):
+        if all(axis._replace(after=axis.before, ceil_mode=ceil_mode).outputs == axis.outputs for axis in windows):
+            return ceil_mode
+    return None
+
+
+def _pool(kind: str, windows: Sequence[Window], padded: bool, **options: object) -> Call:
+    padding = [axis.before if padded else 0 for axis in windows]
+    return Call(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)
+
+
+def _geometry(windows: Sequence[Window | TransposedWindow], padding: Sequence[int]) -> dict[str, object]:
+    return {
+        "kernel_size": compact([axis.kernel for axis in windows]),
+        "stride": compact([axis.stride for axis in windows]),
+        "padding": compact(padding),
+    }
+
+
+def _even(windows: Sequence[Window]) -> bool:
+    return all(axis.before == axis.after for axis in windows)
+
+
+def _pairs(windows: Sequence[Window]) -> list[Pair]:
+    return [(axis.before, axis.after) for axis in windows]
+
+
+def _reached(windows: Sequence[Window]) -> list[Pair]:
+    """The padding that the windows really cover."""
+    return [(axis.before, max(axis.reads(axis.outputs - 1)[-1] + 1 - axis.size, 0)) for axis in windows]
+
+
+def _zero_pad(pairs: Sequence[Pair]) -> Call:
+    return Call(f"nn.ZeroPad{len(pairs)}d", 1, padding=last_axis_first(pairs))

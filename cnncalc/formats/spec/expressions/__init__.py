@@ -1,0 +1,1 @@
+"""What is written for a value → the value."""

@@ -1,0 +1,1 @@
+"""What a faulty spec most likely meant."""

@@ -1,0 +1,50 @@
+"""An entry of `layers` as read once: what it is and which arguments it has, before any value is worked out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cnncalc.core.diagnostics import Position
+from cnncalc.formats.spec.syntax.keys import spellings
+from cnncalc.formats.spec.syntax.tree import Tree
+from cnncalc.formats.spellings.table import Spelling
+
+if TYPE_CHECKING:
+    from cnncalc.layers import Layer
+
+_NO_RULES: frozenset[str] = frozenset()
+
+
+class Block:
+    def __init__(self, name: str, defaults: dict[str, Tree | None]) -> None:
+        self.name = name
+        self.defaults = defaults  # None where the argument is required
+        self.spellings = spellings(defaults)
+        self.items: list[Item] = []
+
+
+class Item:
+    __slots__ = (
+        "arguments",
+        "block",
+        "bodies",
+        "broken",
+        "ignore",
+        "keys",
+        "made",
+        "merge_name",
+        "name",
+        "position",
+        "spelling",
+    )
+
+    def __init__(self, position: Position, spelling: Spelling, block: Block | None = None) -> None:
+        self.position, self.spelling, self.block = position, spelling, block
+        self.arguments: dict[str, Tree] = {}
+        self.keys: dict[str, Tree] = {}  # those that every item takes
+        self.bodies: tuple[list[Item], ...] = ()  # a structure's paths
+        self.name = ""  # none for a structure whose items belong to the scope around it
+        self.merge_name = ""  # of the layer that joins a structure's paths
+        self.ignore = _NO_RULES
+        self.broken = False  # it has a fault, which has been reported
+        self.made: dict[object, tuple[Layer, str | None]] | None = None  # its layers so far, by their values

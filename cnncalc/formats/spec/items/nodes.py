@@ -1,0 +1,99 @@
+"""Adds the nodes for one layer item: the layer, what comes with it, and whose weights it uses."""
+
+from __future__ import annotations
+
+from cnncalc.core.diagnostics import Fault
+from cnncalc.formats.spec.declarations import ACTIVATIONS, ITEM_LAYERS, Fc, NamedActivation
+from cnncalc.formats.spec.expressions import values
+from cnncalc.formats.spec.expressions.scope import Scope
+from cnncalc.formats.spec.items.instantiate import make_layer
+from cnncalc.formats.spec.items.item import Item
+from cnncalc.formats.spec.items.place import Place, Share
+from cnncalc.formats.spec.state import BuildState, Sources
+from cnncalc.formats.spec.syntax.faults import Unknown
+from cnncalc.formats.spec.syntax.tree import Tree
+from cnncalc.layers import Dense, Flatten, Layer
+
+
+def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
+    build, sources = scope.build, scope.arriving
+    takes_input = ITEM_LAYERS[item.spelling.type].input_count[1] != 0
+
+    def report(fault: Fault) -> None:
+        build.report(fault, place.origin, path)
+
+    if not takes_input and "from" not in item.keys:
+        sources = ()
+    if lacks_input := takes_input and not sources:
+        message = "the model has several inputs, so its first layer must say which it reads"
+        report(Fault("missing-argument", message, f"add `from:` with one of {', '.join(scope.inputs)}"))
+    shape = build.builder.shapes.get(sources[0], ()) if sources else ()
+    layer, activation = make_layer(item, scope, shape, report)
+    if lacks_input:
+        raise Unknown
+    like = _like(item.arguments["like"], scope) if "like" in item.arguments else None
+    if isinstance(layer, NamedActivation):
+        if layer.function not in ACTIVATIONS:
+            return sources
+        layer = ACTIVATIONS[layer.function]()
+    elif isinstance(layer, Fc):
+        if len(shape) != 1:
+            sources = add_node(f"{path}.flatten", Flatten(layout=scope.file.value_order), sources, scope, place)
+        layer = Dense(**layer.given())
+    owner = _owner(layer, path, place.share, build) if place.share else None
+    sources = add_node(path, layer, sources, scope, place, like, owner)
+    if activation in ACTIVATIONS:
+        sources = add_node(f"{path}.{activation}", ACTIVATIONS[activation](), sources, scope, place)
+    return sources
+
+
+def add_node(
+    name: str,
+    layer: Layer,
+    sources: Sources,
+    scope: Scope,
+    place: Place,
+    like: str | None = None,
+    owner: str | None = None,
+) -> Sources:
+    build = scope.build
+    if name in build.builder.needs:
+        raise Fault("duplicate-name", f"two layers come to be named `{name}`", "rename one of them")
+    build.outputs[name] = added = (build.builder.add(name, layer, sources, place.origin, like, owner),)
+    return added
+
+
+def _like(tree: Tree, scope: Scope) -> str | None:
+    named = values.sources(tree, scope)
+    if len(named) > 1:
+        raise tree.fault("invalid-value", "`like` takes one name", "name one earlier layer")
+    return named[0] if named else None
+
+
+def read_share(tree: Tree, scope: Scope, path: str, suffix: str) -> Share | None:
+    """Rounds pair up with the owner's as far as it has loops; the rounds of further loops all use the same weights."""
+    owners = values.targets(tree, scope)
+    if len(owners) > 1:
+        raise tree.fault("invalid-value", "`share` takes one name", "name one earlier layer or block call")
+    if not owners:
+        return None
+    paired = suffix
+    while paired and owners[0].path + paired not in scope.build.outputs:
+        paired = paired.rpartition(".")[0]
+    return Share(path + suffix, owners[0].path + paired)
+
+
+def _owner(layer: Layer, path: str, share: Share, build: BuildState) -> str | None:
+    """The node whose weights the layer at `path` uses. Inside a shared block, one without weights needs none."""
+    builder = build.builder
+    if type(layer).weights is Layer.weights and path != share.path:
+        return None
+    owner = share.owner + path.removeprefix(share.path)
+    if owner in builder.needs and owner not in builder.inputs:
+        return owner
+    if share.owner in builder.needs and share.owner not in builder.shapes:
+        raise Unknown
+    help = "share with an earlier layer of this type, or an earlier call of this block with the same arguments"
+    if f"{share.owner}.0" in build.outputs:
+        help = f"{share.owner} is a loop: loop alike here, or name one round, as in `share: {share.owner}.0`"
+    raise Fault("share-mismatch", f"{path} can't share weights, since there is no layer {owner}", help)

@@ -1,0 +1,1 @@
+"""What PyTorch, Keras and everyday speech call each layer and its arguments."""

@@ -1,1 +1,0 @@
-"""Other tools' model formats, in and out: one subpackage each."""

@@ -1,0 +1,77 @@
+"""Follows a volume back towards the input, to find where it got its shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from cnncalc.core.shape import Shape
+from cnncalc.core.window import Window
+from cnncalc.graph import Node
+from cnncalc.layers import Concat
+from cnncalc.layers.merge import Elementwise
+from cnncalc.layers.sliding import Sliding
+
+_LONGEST_PATH = 500
+
+
+class Side(NamedTuple):
+    """One of two volumes that a merge can't join."""
+
+    number: int  # among the merge's sources
+    name: str
+    shape: Shape
+    path: list[Node]  # the layers since the two parted, in execution order
+
+
+def windows_of(node: Node) -> tuple[Window, ...]:
+    return node.layer.windows(node.input_shapes[0]) if isinstance(node.layer, Sliding) else ()
+
+
+def main_input(node: Node) -> int:
+    """The source that gives a merge its size, which a gate does not."""
+    sizes = [shape[1:] for shape in node.input_shapes[: len(node.sources)]]
+    return sizes.index(node.shape[1:]) if node.shape[1:] in sizes else 0
+
+
+def path_to(name: str, nodes: Mapping[str, Node]) -> list[Node]:
+    """One way from an input to `name`, in execution order. Any will do, since paths that merged agree in size."""
+    path: list[Node] = []
+    while (node := nodes.get(name)) and node.sources and len(path) < _LONGEST_PATH:
+        path.append(node)
+        name = node.sources[main_input(node)]
+    return path[::-1]
+
+
+def resizing(path: list[Node]) -> list[Node]:
+    return [node for node in path if node.shape[1:] != node.input_shapes[main_input(node)][1:]]
+
+
+def clashing_axes(merge: Node, first: Shape, second: Shape) -> list[int]:
+    layer = merge.layer
+    stretches = isinstance(layer, Elementwise) and layer.broadcast
+    return [
+        axis
+        for axis, sizes in enumerate(zip(first, second, strict=False))
+        if sizes[0] != sizes[1] and not (stretches and 1 in sizes)
+        if not (isinstance(layer, Concat) and axis == layer.axis)
+    ]
+
+
+def clashing_pair(merge: Node) -> tuple[int, int] | None:
+    """Two of its inputs that disagree, if it is a merge of volumes with the same axes."""
+    shapes = merge.input_shapes
+    if not isinstance(merge.layer, Concat | Elementwise) or len(set(map(len, shapes))) != 1:
+        return None
+    return next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), None)
+
+
+def sides(merge: Node, nodes: Mapping[str, Node]) -> list[Side]:
+    pair = clashing_pair(merge) or ()
+    paths = [path_to(merge.sources[at], nodes) for at in pair]
+    found = []
+    for at, path, other in zip(pair, paths, paths[::-1], strict=True):
+        shared = {node.name for node in other}
+        parted = max((step for step, node in enumerate(path, 1) if node.name in shared), default=0)
+        found.append(Side(at, merge.sources[at], merge.input_shapes[at], path[parted:]))
+    return found

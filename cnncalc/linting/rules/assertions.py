@@ -1,0 +1,134 @@
+"""Rules for what a spec says about itself: `expect` and `budget`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from cnncalc.analysis.figures import Cost
+from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
+from cnncalc.core.shape import DTYPE_BYTES, Shape, format_shape
+from cnncalc.graph import Expectation
+from cnncalc.linting.rules.registry import Finding, Network, rule
+
+_NOUNS = {
+    "params": "parameters",
+    "buffers": "buffer values",
+    "macs": "MACs",
+    "flops": "FLOPs",
+    "weight_bytes": "bytes of weights",
+    "peak_bytes": "bytes of activations at its peak",
+}
+
+
+@rule("error")
+def unmet_expectation(network: Network) -> Iterator[Finding]:
+    """A shape or a count differs from the one under `expect`.
+
+    `expect` pins a figure that you know from a paper or a framework, so that no edit changes it unnoticed. It
+    describes the file as written, so `--input`, `--set` and `--until` suspend it.
+
+    Bad:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 5, expect: 32x32x8}
+
+    Good:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 5, padding: 2, expect: 32x32x8}
+    """
+    graph = network.graph
+    costs: dict[str, Cost] = {}
+    for each in graph.expectations:
+        if isinstance(each.expected, tuple):
+            node = network.nodes.get(each.output)
+            shape = node.shape if node else graph.inputs.get(each.output)
+            if shape and shape != each.expected:
+                yield _wrong_shape(network, each, each.expected, shape)
+        elif each.nodes is None:
+            if graph.complete:
+                yield from _wrong_count(each, each.expected, network.analysis.costs)
+        elif not any(name in graph.unbuilt for name in each.nodes):
+            costs = costs or dict(zip(network.nodes, network.analysis.costs, strict=True))
+            yield from _wrong_count(each, each.expected, [costs[name] for name in each.nodes if name in costs])
+
+
+def _wrong_shape(network: Network, expectation: Expectation, expected: Shape, shape: Shape) -> Finding:
+    message = f"{expectation.subject} gives {network.shown(shape)}, but {network.shown(expected)} is expected"
+    help = f"if the layers are as meant, expect `{format_shape(shape, network.graph.layout, 'x')}`"
+    return Finding(expectation.origin, None if expectation.nodes is None else expectation.subject, message, help)
+
+
+def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost]) -> Iterator[Finding]:
+    figure = expectation.figure
+    if (count := sum([getattr(cost, figure) for cost in costs])) == expected:
+        return
+    total = Cost(*map(sum, zip(Cost(0, 0, 0, 0, 0), *costs, strict=True)))
+    mix_ups = {
+        ("params", total.params + total.buffers): "that is Keras's total, which also counts batch norm's buffers",
+        ("flops", total.macs): "that is the number of MACs, which papers often call FLOPs",
+        ("flops", 2 * total.macs): "that is 2 × MACs; FLOPs here also count biases, activations and pooling",
+        ("macs", 2 * total.macs): "that is 2 × MACs, as PyTorch's FLOP counter reports",
+    }
+    mix_up = mix_ups.get((figure, expected))
+    yield Finding(
+        expectation.origin,
+        None if expectation.nodes is None else expectation.subject,
+        f"{expectation.subject} has {count:,} {_NOUNS[figure]}, {abs(count - expected):,} "
+        f"{'more' if count > expected else 'fewer'} than the {expected:,} expected",
+        f"if the layers are as meant, expect `{figure}: {count}`",
+        (f"{expected:,}: {mix_up}",) if mix_up else (),
+    )
+
+
+@rule("error")
+def over_budget(network: Network) -> Iterator[Finding]:
+    """A total is above its limit.
+
+    Limits come from the file's `budget`, from `--budget` and from `[tool.cnncalc]`. They hold under `--input` and
+    `--set` too. The finding names the layers that cost most.
+
+    Bad:
+        input: 32x32x3
+        budget: {macs: 1M}
+        layers:
+          - conv: {filters: 64, kernel: 5}
+
+    Good:
+        input: 32x32x3
+        budget: {macs: 1M}
+        layers:
+          - conv: {filters: 16, kernel: 5}
+    """
+    graph = network.graph
+    for figure, limit, origin in graph.budgets if graph.complete else ():
+        if (total := getattr(network.analysis.totals, figure)) <= limit:
+            continue
+        key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
+        where = "the budget" if origin.position else "the budget given by `--budget` or [tool.cnncalc]"
+        yield Finding(
+            origin,
+            None,
+            f"{graph.name} has {total:,} {_NOUNS[figure]}, {total - limit:,} over its budget of {limit:,}",
+            f"cut `{key}` by {-((limit - total) * 100 // total)}%, or raise {where} to at least {total}",
+            tuple(_costliest(network, figure, total)),
+        )
+
+
+def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:
+    amounts = zip(_amounts(network, figure), network.nodes, strict=True)
+    top = [(amount, name) for amount, name in sorted(amounts, key=lambda each: -each[0])[:3] if amount]
+    shown = format_bytes if figure.endswith("_bytes") else "{:,}".format
+    if top and figure == "peak_bytes":
+        yield "the most is alive during " + ", ".join(f"{name} ({shown(amount)})" for amount, name in top)
+    elif top:
+        yield "the costliest: " + ", ".join(f"{name} {shown(amount)} ({amount / total:.0%})" for amount, name in top)
+
+
+def _amounts(network: Network, figure: str) -> list[int]:
+    analysis = network.analysis
+    if figure == "peak_bytes":
+        return analysis.live_bytes
+    if figure == "weight_bytes":
+        return [(cost.params + cost.buffers) * DTYPE_BYTES[network.graph.dtype] for cost in analysis.costs]
+    return [getattr(cost, figure) for cost in analysis.costs]

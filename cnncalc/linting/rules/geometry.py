@@ -1,0 +1,168 @@
+"""Rules about where windows land."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cnncalc.analysis.coverage import Unread
+from cnncalc.core.shape import Shape
+from cnncalc.core.window import Window, ceil_div
+from cnncalc.layers import ConvTranspose
+from cnncalc.layers.sliding import Sliding
+from cnncalc.linting.rules.registry import Finding, Network, rule
+
+_MOST_WINDOWS_TRIED = 10_000
+
+
+@rule("warning")
+def dropped_input(network: Network) -> Iterator[Finding]:
+    """(W − F + 2P)/S is not whole, so the last rows or columns are never read.
+
+    Frameworks round down in silence. The network is blind along its bottom and right edges, and a decoder that
+    doubles the size again comes out short. Losing only padding is fine, and so is a position that another layer reads.
+
+    Bad:
+        input: 31x31x3
+        layers:
+          - maxpool: 2
+
+    Good:
+        input: 32x32x3
+        layers:
+          - maxpool: 2
+    """
+    # What is no more than one of the gaps between windows is left to `stride-skips-input`.
+    for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
+        from cnncalc.core.wording import extent, formulas, positions
+
+        node = losses[0].node
+        lost = positions({loss.axis: loss.dropped for loss in losses}, len(node.shape))
+        yield Finding(
+            node.origin,
+            node.name,
+            f"{node.name} drops {lost} of its {extent(node.input_shapes[0][1:])} input: "
+            + formulas(loss.window for loss in losses),
+            "make the division whole with another input size or padding",
+        )
+
+
+@rule("warning")
+def stride_skips_input(network: Network) -> Iterator[Finding]:
+    """The windows leave gaps that no other path reads.
+
+    A stride larger than the kernel throws away values that earlier layers paid to compute. A strided 1×1 shortcut
+    is fine where the main path reads everything.
+
+    Bad:
+        input: 33x33x3
+        layers:
+          - conv: {filters: 8, kernel: 1, stride: 2}
+
+    Good:
+        input: 33x33x3
+        layers:
+          - conv: {filters: 8, kernel: 3, stride: 2, padding: 1}
+    """
+    for losses in _by_layer([loss for loss in network.unread if loss.skipped]):
+        from cnncalc.core.wording import listed, unit
+
+        node, window = losses[0].node, losses[0].window
+        gaps = [f"{loss.skipped} of every {loss.period} {unit(loss.axis, len(node.shape))}s" for loss in losses]
+        dilated = f", dilation {window.dilation}" * (window.dilation > 1)
+        yield Finding(
+            node.origin,
+            node.name,
+            f"{node.name} never reads {listed(gaps)} of {losses[0].tensor}: "
+            f"it has kernel {window.kernel}{dilated} and stride {window.stride}",
+            "use a kernel at least as large as the stride, and a dilation that has no factor in common with it",
+        )
+
+
+def _by_layer(losses: list[Unread]) -> list[list[Unread]]:
+    grouped: dict[str, list[Unread]] = {}
+    for loss in losses:
+        grouped.setdefault(loss.node.name, []).append(loss)
+    return list(grouped.values())
+
+
+@rule("warning")
+def padding_only_window(network: Network) -> Iterator[Finding]:
+    """Some outputs see nothing but padding.
+
+    They are the same for every input, and later layers spend work on them. It usually comes of keeping `padding: 1`
+    when a 3×3 kernel becomes 1×1.
+
+    Bad:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 1, padding: 1}
+
+    Good:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 1}
+    """
+    for node in network.graph.nodes:
+        layer = node.layer
+        if isinstance(layer, Sliding) and _is_suspect(layer) and (blind := _blind_outputs(layer, node.input_shapes[0])):
+            from cnncalc.core.wording import extent, positions
+
+            yield Finding(
+                node.origin,
+                node.name,
+                f"in {positions(blind, len(node.shape))} of its {extent(node.shape[1:])} output, the "
+                f"{extent(layer.kernel_sizes(node.shape), 'wide')} kernel of {node.name} sees only padding",
+                "use less padding, or a smaller dilation",
+            )
+
+
+def _is_suspect(layer: Sliding) -> bool:
+    """A quick look that clears nearly every layer: without dilation, it takes padding as wide as the kernel."""
+    if max(getattr(layer, "dilation", (1,))) > 1:
+        return True
+    return not isinstance(layer.padding, str) and max(map(max, layer.padding)) >= min(layer.kernel)
+
+
+def _blind_outputs(layer: Sliding, shape: Shape) -> dict[int, int]:
+    """By axis, how many outputs read no real position."""
+    return {axis: count for axis, window in enumerate(layer.windows(shape), 1) if (count := _blind_count(window))}
+
+
+def _blind_count(window: Window) -> int:
+    first = max(ceil_div(window.before - window.span + 1, window.stride), 0)
+    stop = min(ceil_div(window.size + window.before, window.stride), window.outputs)
+    touching = range(first, stop)
+    # Taps that are further apart than the input is long can fall on both sides of it.
+    straddling = touching[:_MOST_WINDOWS_TRIED] if window.dilation > window.size else ()
+    missing = sum(window.reads(output).start % window.dilation >= window.size for output in straddling)
+    return window.outputs - len(touching) + missing
+
+
+@rule("warning")
+def checkerboard(network: Network) -> Iterator[Finding]:
+    """A transposed convolution's stride does not divide its kernel.
+
+    Neighbouring outputs then sum different numbers of terms, which shows as a grid pattern in generated images.
+
+    Bad:
+        input: 8x8x16
+        layers:
+          - conv_transpose: {filters: 3, kernel: 3, stride: 2, padding: same}
+
+    Good:
+        input: 8x8x16
+        layers:
+          - conv_transpose: {filters: 3, kernel: 4, stride: 2, padding: same}
+    """
+    for node in network.graph.nodes:
+        if isinstance(node.layer, ConvTranspose) and node.layer.kind == "param":
+            for _, kernel, stride, *_ in [each for each in node.layer.windows(node.input_shapes[0]) if each.size > 1]:
+                if kernel % stride:
+                    yield Finding(
+                        node.origin,
+                        node.name,
+                        f"the stride {stride} of {node.name} does not divide its kernel {kernel}, so along an axis "
+                        f"some outputs sum {kernel // stride + 1} of its taps and others {kernel // stride}",
+                        f"use a kernel that is a multiple of {stride}, or `upsample` and then `conv`",
+                    )
+                    break

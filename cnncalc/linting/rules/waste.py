@@ -1,0 +1,92 @@
+"""Notes on parameters that could be saved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+
+from cnncalc.graph import Node
+from cnncalc.layers import BatchNorm, Dense, Dropout, Flatten, Identity, LocallyConnected
+from cnncalc.layers.convolution import Convolution
+from cnncalc.linting.rules.registry import Finding, Network, rule
+
+
+@rule("note")
+def redundant_bias(network: Network) -> Iterator[Finding]:
+    """A layer adds a bias straight before batch norm.
+
+    Batch norm subtracts each channel's mean, and the bias with it.
+
+    Bad:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 3}
+          - batchnorm
+
+    Good:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 8, kernel: 3, bias: false}
+          - batchnorm
+    """
+    for node in network.graph.nodes:
+        if isinstance(node.layer, BatchNorm) and (biased := network.feeder(node)):
+            layer = biased.layer
+            if not (isinstance(layer, Convolution | Dense) and layer.bias) or isinstance(layer, LocallyConnected):
+                continue
+            if not getattr(layer, "axis", None) and getattr(layer, "kind", "param") == "param":
+                yield Finding(
+                    biased.origin,
+                    biased.name,
+                    f"the bias of {biased.name} has no effect, since {node.name} subtracts the mean",
+                    f"set `bias: false` on {biased.name}",
+                    partner=node,
+                )
+
+
+@rule("note")
+def dense_dominates(network: Network) -> Iterator[Finding]:
+    """One dense layer after a flatten holds most of the parameters.
+
+    It has a weight for every position, so it overfits easily and ties the network to one input size. Global pooling,
+    or more downsampling before it, is far smaller.
+
+    Bad:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 16, kernel: 3, activation: relu}
+          - flatten
+          - dense: 10
+
+    Good:
+        input: 32x32x3
+        layers:
+          - conv: {filters: 16, kernel: 3, activation: relu}
+          - global_avgpool
+          - dense: 10
+    """
+    graph = network.graph
+    total = 0
+    for index, node in enumerate(graph.nodes if graph.complete else ()):
+        flatten = network.feeder(node, (Dropout, Identity)) if isinstance(node.layer, Dense) else None
+        if not flatten or not isinstance(flatten.layer, Flatten) or _takes_the_input(flatten, network):
+            continue
+        volume, params = flatten.input_shapes[0], network.analysis.costs[index].params
+        total = total or sum([cost.params for cost in network.analysis.costs])
+        if prod(volume[1:]) > 1 and total < 2 * params < 2 * total:
+            pooled = params - (prod(volume) - volume[0]) * node.shape[0]
+            yield Finding(
+                node.origin,
+                node.name,
+                f"{node.name} holds {params * 100 // total}% of the parameters ({params:,} of {total:,}), "
+                f"as it connects all of {network.shown(volume)} to {node.shape[0]:,} units",
+                f"with `global_avgpool` before it, in place of flattening, it would hold {pooled:,}",
+                partner=flatten,
+            )
+
+
+def _takes_the_input(node: Node, network: Network) -> bool:
+    """At most normalised or dropped out, as in a plain perceptron, where pooling would leave only the mean colour."""
+    while (before := network.nodes.get(node.sources[0])) and before.layer.in_place:
+        node = before
+    return before is None

@@ -1,0 +1,1 @@
+"""One layer with no file, and the settings that give it a wanted size."""

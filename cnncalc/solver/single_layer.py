@@ -1,0 +1,184 @@
+"""One layer from options. They are written as a spec, so that types and values are read just as a file's are."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import yaml
+
+from cnncalc.core.diagnostics import Diagnostic, UsageError, closest, suggest
+from cnncalc.core.overrides import InputSize, Overrides
+from cnncalc.core.shape import Layout, to_layout
+from cnncalc.formats.spec import read_spec
+from cnncalc.formats.spec.declarations import ITEM_LAYERS
+from cnncalc.formats.spec.syntax.keys import plain
+from cnncalc.formats.spellings.table import TYPES, Spelling, argument_names, argument_spellings, read_type
+from cnncalc.graph import NO_ORIGIN, Graph
+from cnncalc.layers import Layer
+from cnncalc.layers.sliding import Windowed
+
+PATH = "layer"  # what diagnostics show where a file's name would be
+_USAGE_RULES = ("missing-argument", "conflicting-arguments", "invalid-value")
+
+
+class Request(NamedTuple):
+    type: str
+    inputs: Sequence[InputSize]  # text is read as a spec reads a shape; a tuple is channels first
+    arguments: Mapping[str, object]  # under their own names; text is read as a spec reads a value
+    layout: Layout | None = None
+    overrides: Overrides = Overrides()
+
+
+def layer_spelling(word: str) -> Spelling:
+    spelling = read_type(word)
+    if spelling and spelling.type in ITEM_LAYERS:
+        return spelling
+    known = {alias: name for name in ITEM_LAYERS for alias in (*TYPES.get(name, "").split(), name)}
+    within = sorted((name for name in ITEM_LAYERS if word and name.endswith(word.lower())), key=len)
+    match = closest(re.sub("[123]d", "", word.lower()), known)
+    guesses = within[:2] or ([known[match]] if match else [])
+    hint = f"did you mean `{'` or `'.join(guesses)}`?" if guesses else "`cnncalc layer --help` lists them"
+    raise UsageError(f"there is no layer type `{word}`; {hint}")
+
+
+def own_name(key: str, spelling: Spelling) -> str | None:
+    """The argument that `key` is a spelling of."""
+    name = argument_spellings(spelling).get(plain(key))
+    return name if name in argument_names(spelling.type) else None
+
+
+def own_names(word: str, arguments: Mapping[str, object]) -> dict[str, object]:
+    spelling = layer_spelling(word)
+    named = {}
+    for key, value in arguments.items():
+        if (name := own_name(key, spelling)) is None:
+            hint = suggest(key, argument_names(spelling.type), "arguments")
+            raise UsageError(f"{spelling.type} has no argument `{key}`; {hint}")
+        if name in named:
+            raise UsageError(f"`{name}` is given twice, once as `{key}`")
+        named[name] = value
+    return {name: value for name, value in named.items() if value is not None}
+
+
+def option_name(argument: str) -> str:
+    return f"--{argument.replace('_', '-')}"
+
+
+def build_layer(request: Request) -> Graph:
+    """Raises UsageError for options that are wrong whatever the input; a layer that does not fit has a diagnostic."""
+    spelling = layer_spelling(request.type)
+    layer = ITEM_LAYERS[spelling.type]
+    _check_complete(request, spelling, layer)
+    lines = _spec_lines(request, spelling)
+    graph = read_spec("\n".join(line for _, line in lines).encode(), PATH).build(request.overrides)
+    misfits = {node.name for node in graph.failed}
+    for found in graph.diagnostics:
+        if found.layer not in misfits or found.rule in _USAGE_RULES:
+            option = lines[min(found.line or 1, len(lines)) - 1][0]
+            found = in_options(found, request)
+            raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")
+    return graph._replace(
+        inputs=graph.inputs if request.inputs else {},
+        nodes=[node._replace(origin=NO_ORIGIN) for node in graph.nodes],  # its user never saw those lines
+        diagnostics=[in_options(_advised(found, graph), request) for found in graph.diagnostics],
+    )
+
+
+def _check_complete(request: Request, spelling: Spelling, layer: type[Layer]) -> None:
+    fewest, most = layer.input_count
+    if not fewest <= len(request.inputs) <= (len(request.inputs) if most is None else most):
+        needed = ("no --input", "one --input, such as 32x32x3", f"--input twice{' or more' * (most is None)}")[fewest]
+        raise UsageError(f"{spelling.type} takes {needed}")
+    known = {*request.arguments, *dict(spelling.dialect.defaults)}
+    missing = [
+        option_name(name) + f" (-{declared.symbol})" * bool(declared.symbol)
+        for name, declared in layer.arguments.items()
+        if declared.required and name not in known
+    ]
+    if missing:
+        solvable = issubclass(layer, Windowed) and "kernel" not in known
+        hint = "; or give --output SIZE to find the kernel" * solvable
+        raise UsageError(f"{spelling.type} needs {' and '.join(missing)}{hint}")
+
+
+def _spec_lines(request: Request, spelling: Spelling) -> list[tuple[str, str]]:
+    """Each line of the spec, and the option that it comes from."""
+    arguments = dict(request.arguments)
+    several = len(request.inputs) > 1
+    shapes: dict[str, tuple[str, object]] = {
+        f"input{index if several else ''}": ("--input", shape) for index, shape in enumerate(request.inputs, 1)
+    }
+    sources = list(shapes)
+    if "like" in arguments:
+        shapes["like"], arguments["like"] = ("--like", arguments["like"]), "like"
+    has_tuple = any(isinstance(shape, tuple | list) for _, shape in shapes.values())
+    layout = request.layout or ("channels_first" if has_tuple else None)
+    declared = ITEM_LAYERS[spelling.type].arguments
+    lines = [("", f"name: {spelling.type}"), ("--layout", f"layout: {_value(layout, '--layout')}"), ("", "input:")]
+    for name, (option, shape) in (shapes or {"input": ("", 1)}).items():
+        lines.append((option, f"  {name}: {_shape(shape, layout, option)}"))
+    lines += [("", "layers:"), ("", f"- {json.dumps(request.type)}:")]
+    lines += [("", f"    from: [{', '.join(sources)}]")] * bool(sources)
+    for name, value in arguments.items():
+        option, kind = option_name(name), declared[name].kind if name in declared else ""
+        if kind in ("axes", "order") and isinstance(value, str) and not value.startswith("["):
+            value = f"[{value.strip('()')}]"
+        lines.append(
+            (option, f"    {name}: {_shape(value, layout, option) if kind == 'shape' else _value(value, option)}")
+        )
+    return lines
+
+
+def _shape(shape: object, layout: Layout | None, option: str) -> str:
+    if isinstance(shape, tuple | list):
+        shape = to_layout(tuple(shape), layout)
+    elif isinstance(shape, str) and (pairs := re.findall(r"([A-Za-z]+)\s*[:=]\s*([^\s,}]+)", shape)):
+        return json.dumps(dict(pairs))
+    return _value(shape, option)
+
+
+def _value(value: object, option: str) -> str:
+    """On one line, and as one value whatever it holds."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = yaml.load(value, yaml.BaseLoader)  # every scalar stays text
+        except (yaml.YAMLError, RecursionError):
+            raise UsageError(f"{option}: `{value}` is not a list; write it like [1, 2] or [[0, 1], [0, 1]]") from None
+    return json.dumps(value, default=lambda each: str(each) if isinstance(each, Fraction) else repr(each))
+
+
+def _advised(found: Diagnostic, graph: Graph) -> Diagnostic:
+    """With no layer before this one, the fix for a wrong number of axes lies in the input."""
+    shape = next(iter(graph.inputs.values()), ())
+    if found.rule == "dense-on-volume":
+        return found._replace(help="use `fc` to connect every value, or add `axis: channels` to act at each position")
+    if found.rule == "wrong-rank" and "flat vector of" in found.message and len(shape) == 1:
+        return found._replace(help=f"give the channels too, as in `input: {shape[0]}x{shape[0]}x3`")
+    return found
+
+
+def in_options(found: Diagnostic, request: Request) -> Diagnostic:
+    """Reworded from a file's keys and lines to options."""
+    names = "|".join([*argument_names(layer_spelling(request.type).type), "input", "layout"])
+
+    def option(match: re.Match[str]) -> str:
+        name, value = option_name(match[1]), match[2]
+        if value is None:
+            return name
+        if value in ("true", "false"):
+            return f"`{name if value == 'true' else name.replace('--', '--no-')}`"
+        return f"`{name} {re.sub('[{} ]', '', value.replace(': ', '='))}`"
+
+    def reworded(text: str) -> str:
+        text = re.sub(r"`\w+: \{(\w+: \w+)\}`", r"`\1`", text) if "input" not in text else text
+        text = re.sub(r"`(?=\{\w+: \d)|`input\d+: ", "`input: ", text)
+        return re.sub(rf"`({names})(?:: ([^`]+))?`", option, text).replace("the file's", "the")
+
+    help = found.help
+    if found.rule == "unknown-variable":
+        found, help = found._replace(message="the value is not a number"), "write it in digits"
+    return Diagnostic(found.rule, reworded(found.message), reworded(help), PATH, layer=found.layer)

@@ -1,5 +1,0 @@
-"""The YAML spec language: file → positioned tree → items → graph."""
-
-from cnncalc.spec.source import read_spec
-
-__all__ = ["read_spec"]

@@ -1,0 +1,276 @@
+import copy
+import json
+import zipfile
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cnncalc.analysis import Analysis
+from cnncalc.core.diagnostics import ModelError, UsageError
+from cnncalc.core.limits import MAX_FILE_BYTES
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats import extras
+from cnncalc.formats.keras.read.reader import read, read_json
+from cnncalc.formats.keras.read.translations import LAYERS, OPERATIONS
+from tests.formats.keras.configs import build, called, conv, functional, layer, sequential, start, tensor, wrapped
+from tests.support import run
+
+SMALL = json.dumps(sequential((8, 8, 3), conv("c")))
+
+
+def refusal(reading, *arguments):
+    with pytest.raises(ModelError) as caught:
+        reading(*arguments)
+    (found,) = caught.value.diagnostics
+    return f"{found.rule}: {found.message}"
+
+
+def archive(path, text, member="config.json"):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(member, text)
+    return path
+
+
+def test_an_archive_needs_only_its_config(tmp_path):
+    result = run("summary", archive(tmp_path / "net.keras", SMALL), "--json")
+    assert json.loads(result.stdout)["totals"]["params"] == 112
+
+
+def test_files_that_are_no_model(tmp_path):
+    path = tmp_path / "net.keras"
+    assert "no config.json" in refusal(read, str(archive(path, SMALL, "other.json")))
+    assert "limit-exceeded: the model is over the limit of 10 MB" in refusal(
+        read, str(archive(path, " " * MAX_FILE_BYTES + SMALL))
+    )
+    assert "not valid JSON" in refusal(read, str(archive(path, SMALL[:50])))
+    whole = archive(path, SMALL).read_bytes()
+    for data in (b"", b"hello", whole[:-30], whole[:45] + bytes(10) + whole[55:]):
+        path.write_bytes(data)
+        assert refusal(read, str(path)).startswith("invalid-model: this is not a whole `.keras` archive")
+
+
+def test_hdf5_says_how_to_install_h5py(tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda package: None)
+    (tmp_path / "net.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
+    with pytest.raises(UsageError, match="pip install h5py"):
+        read(str(tmp_path / "net.h5"))
+
+
+def doubling(levels):
+    model = conv("inner", 3, 1)
+    for _ in range(levels):
+        model = functional([start((4, 4, 3)), called(model, [tensor("image")], [tensor("inner")])], name="inner")
+    return model
+
+
+def nested(levels):
+    model = conv("c")
+    for _ in range(levels):
+        model = sequential((8, 8, 3), model)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"class_name": "Mine", "config": {}}, "a subclassed model keeps its layers in Python code"),
+        (functional([start((4,)), called(conv("c"), [tensor("c")])]), "c depends on its own output"),
+        (functional([start((4,)), called(conv("c"), [tensor("gone")])]), "an output of gone that it never makes"),
+        (functional([start((4,)), conv("c"), conv("c")]), "two layers named c"),
+        (sequential((0, 4)), "`batch_shape` of net is not made of sizes from 1"),
+        (sequential((4,), conv("c" * 3000)), "limit of 2,000 characters"),
+        (
+            functional([start((4,)), conv("c") | {"inbound_nodes": [{"args": 1}]}]),
+            "`args` of a call of c is not a list",
+        ),
+        (doubling(40), "limit of 200,000 layer calls"),
+        (nested(101), "limit of 100 levels"),
+    ],
+)
+def test_a_config_that_is_no_model(config, message):
+    assert message in refusal(read_json, json.dumps(config).encode(), "net.json")
+
+
+def test_the_deepest_model_allowed_builds():
+    assert build(nested(99)).complete
+
+
+def test_a_keyword_named_like_a_tag_is_only_a_keyword():
+    node = {"args": [tensor("image")], "kwargs": {"class_name": "__tuple__"}}
+    assert build(functional([start((8, 8, 3)), conv("c") | {"inbound_nodes": [node]}])).complete
+
+
+def test_json_too_deep_to_parse():
+    assert refusal(read_json, b"[" * 100_000, "net.json").startswith("limit-exceeded")
+
+
+def test_one_error_lists_every_layer_without_a_translation():
+    mine = conv("mine") | {"module": None}
+    entries = [conv("c"), layer("Lambda", "f", function=["4wEA"]), mine, layer("LSTM", "a"), layer("LSTM", "b")]
+    graph = build(sequential((8, 8, 3), *entries, layer("Sigmoid", "own")))
+    (found,) = graph.diagnostics
+    assert (found.rule, found.layer) == ("unsupported-op", "f")
+    assert found.message == "cnncalc can't read Lambda (f), the custom layer Conv2D (mine), LSTM (a, b), Sigmoid (own)"
+    assert "never run" in found.help
+    assert [node.name for node in graph.nodes] == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "rule", "message"),
+    [
+        (conv("c", None), "invalid-model", "c has no `filters`"),
+        (conv("c", "4"), "invalid-model", "`filters` of c is not a whole number"),
+        (conv("c", 0), "invalid-value", "`filters` of c must be at least 1"),
+        (conv("c", 4, 9), "kernel-too-large", "a 9×9 kernel does not fit"),
+        (layer("Conv1D", "c", filters=1, kernel_size=1), "wrong-rank", "needs 2 axes besides the batch"),
+        (conv("c", activation="mine"), "unsupported-op", "the activation mine"),
+        (
+            conv("c", activation={"class_name": "function", "module": "builtins", "config": "relu"}),
+            "unsupported-op",
+            "relu of your own",
+        ),
+        (conv("c", lora_rank=2), "unsupported-op", "LoRA"),
+        (layer("ReLU", "c", threshold=1), "unsupported-op", "with a threshold"),
+        (layer("Softmax", "c", axis=0), "unsupported-op", "along the batch axis"),
+        (layer("LayerScale", "c"), "unsupported-op", "other than ConvNeXt's"),
+        (
+            layer("TimeDistributed", "c", layer=layer("Conv1D", "inner", filters=1, kernel_size=[1, 2])),
+            "unsupported-op",
+            "with these settings",
+        ),
+        (layer("TimeDistributed", "c", layer=layer("Reshape", "inner")), "unsupported-op", "around a Reshape"),
+    ],
+)
+def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, message):
+    (found,) = build(sequential((8, 8, 3), entry, conv("next"))).diagnostics
+    assert (found.rule, found.layer) == (rule, "c")
+    assert message in found.message
+
+
+ODD = [
+    *(None, True, 0, -1, 1, 2, 3, 2**31, 10**40, 0.5, float("nan"), float("inf"), "", "same", "channels_first", "{x}"),
+    *(
+        [],
+        [0],
+        [1],
+        [-1],
+        [1, 2],
+        [2, 2, 2],
+        [-1, 4],
+        [0, 2, 1, 3],
+        [[1, 2], [0]],
+        [[0, 0], [1, 1], [1, 1], [0, 0]],
+        [None],
+        ["a"],
+    ),
+    *({}, {"class_name": 1}, {"class_name": "__tuple__"}, {"step": 0}, tensor("image"), ["image", 0, 0], conv("inner")),
+]
+SETTINGS = {
+    "filters": 4,
+    "kernel_size": 3,
+    "strides": 1,
+    "dilation_rate": 1,
+    "padding": "same",
+    "output_padding": None,
+    "data_format": "channels_last",
+    "groups": 1,
+    "units": 3,
+    "axis": -1,
+    "axes": -1,
+    "size": 2,
+    "height": 4,
+    "width": 4,
+    "activation": "relu",
+    "cropping": 1,
+    "output_size": 2,
+    "target_shape": [-1],
+    "newshape": [-1, 192],
+    "dims": [2, 1, 3],
+    "scale": 1,
+    "offset": 1,
+    "mean": None,
+    "variance": 1,
+    "num_heads": 2,
+    "key_dim": 2,
+    "n": 2,
+    "repeats": 2,
+    "input_dim": 5,
+    "output_dim": 2,
+    "equation": "abcd,de->abce",
+    "output_shape": [2],
+    "shared_axes": None,
+    "indices_or_sections": 3,
+    "pad_width": [[0, 0]] * 4,
+    "block_size": 2,
+    "axis1": 1,
+    "axis2": 2,
+    "x_min": 0,
+    "layer": layer("Dense", "inner", units=2),
+    "keepdims": False,
+    "projection_dim": 3,
+    "attention_axes": None,
+}
+
+
+def read_and_total(config):
+    """Either a message or figures; any other exception fails the test."""
+    with suppress(ModelError, UsageError):
+        graph = build(config)
+        assert all(each.message and each.help for each in graph.diagnostics)
+        assert Analysis(graph).totals.flops >= 0
+        assert graph.outputs
+
+
+@settings(max_examples=400)
+@given(st.randoms(use_true_random=True))
+def test_any_layer_with_any_settings_gives_figures_or_a_message(random):
+    for _ in range(10):
+        kind = random.choice([*LAYERS, *OPERATIONS])
+        config = SETTINGS | {key: random.choice(ODD) for key in random.sample(list(SETTINGS), random.randint(0, 12))}
+        entry = layer(kind, "it", **config) | ({} if kind in LAYERS else {"module": "keras.ops"})
+        x = tensor("image")
+        arguments = random.choice([[x], [x], [[x, x]], [x, x], [x, random.choice(ODD)], [random.choice(ODD), x]])
+        shape = random.choice([(8, 8, 3), (8, 8, 3), (6, 4), (3,), (), (2, 4, 4, 3)])
+        read_and_total(functional([start(shape), called(entry, arguments)]))
+
+
+def places(value):
+    for key, entry in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(entry)
+
+
+MODELS = [
+    doubling(2),
+    sequential((8, 8, 3), nested(1), layer("SpectralNormalization", "s", layer=conv("c"))),
+    functional(
+        [
+            start((8, 8, 3), key="batch_input_shape"),
+            nested(1) | {"inbound_nodes": [[["image", 0, 0, {}]]], "module": "keras", "shared_object_id": 1},
+            wrapped("shape", "shape", ["image", 0, 0]),
+            wrapped("__operators__.getitem", "sizes", ["shape", 0, 0], slice_spec={"start": 1, "stop": 3}),
+            wrapped("math.multiply", "double", ["sizes", 0, 0], y=2),
+            wrapped("image.resize", "large", ["net", 1, 0], size=["double", 0, 0]),
+        ]
+    ),
+]
+
+
+@settings(max_examples=300)
+@given(st.randoms(use_true_random=True))
+def test_a_damaged_config_gives_figures_or_a_message(random):
+    for model in MODELS * 2:
+        config = copy.deepcopy(model)
+        for _ in range(random.randint(1, 2)):
+            holder, key = random.choice(list(places(config)))
+            if random.random() < 0.3:
+                del holder[key]
+            else:
+                holder[key] = copy.deepcopy(random.choice(ODD))
+        read_and_total(config)
+
+
+def test_the_models_that_are_damaged_start_out_sound():
+    assert all(read_json(json.dumps(model).encode(), "net.json").build(Overrides()).complete for model in MODELS)

@@ -1,0 +1,238 @@
+import json
+
+import pytest
+
+from cnncalc import layers
+from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.keras.read.reader import read_json
+from tests.formats.keras.configs import (
+    build,
+    called,
+    conv,
+    figures,
+    functional,
+    layer,
+    operation,
+    sequential,
+    start,
+    tensor,
+    wrapped,
+)
+
+FIRST = {"data_format": "channels_first"}
+
+
+@pytest.mark.parametrize(
+    ("shape", "entry", "expected"),
+    [
+        ((8, 10, 3), conv("c", 4, 3), ([(4, 6, 8)], 112, 0, 108 * 48)),
+        ((3, 8, 10), conv("c", 4, 3, **FIRST), ([(4, 6, 8)], 112, 0, 108 * 48)),
+        (
+            (9, 10, 4),
+            conv("c", 6, [1, 3], strides=2, padding="same", groups=2, use_bias=False),
+            ([(6, 5, 5)], 36, 0, 900),
+        ),
+        ((8, 10, 3), conv("c", 4.0, 3), ([(4, 6, 8)], 112, 0, 108 * 48)),
+        (
+            (20, 2),
+            layer("Conv1D", "c", filters=3, kernel_size=[2], dilation_rate=[4], padding="causal"),
+            ([(3, 20)], 15, 0, 240),
+        ),
+        ((5, 6, 2), layer("DepthwiseConv2D", "c", kernel_size=3, depth_multiplier=2), ([(4, 3, 4)], 40, 0, 36 * 12)),
+        ((5, 6, 2), layer("Conv2DTranspose", "c", filters=1, kernel_size=2, strides=3), ([(1, 15, 18)], 9, 0, 240)),
+        (
+            (5, 6, 2),
+            layer("Conv2DTranspose", "c", filters=1, kernel_size=3, strides=2, padding="same", output_padding=0),
+            ([(1, 9, 11)], 19, 0, 540),
+        ),
+        ((5, 6, 2), layer("LocallyConnected2D", "c", filters=3, kernel_size=3), ([(3, 3, 4)], 12 * 57, 0, 12 * 54)),
+        ((5, 6, 2), layer("Dense", "d", units=7), ([(7, 5, 6)], 21, 0, 420)),
+        ((5, 6, 2), layer("BatchNormalization", "b", axis=[1], scale=False), ([(2, 5, 6)], 5, 10, 0)),
+        ((5, 6, 2), layer("Normalization", "n", axis=[-1]), ([(2, 5, 6)], 0, 5, 0)),
+        ((5, 6, 2), layer("Normalization", "n", axis=None), ([(2, 5, 6)], 0, 3, 0)),
+        ((5, 6, 2), layer("Normalization", "n", axis=[-1], mean=[1, 2], variance=[3, 4]), ([(2, 5, 6)], 0, 0, 0)),
+        ((5, 6, 2), layer("PReLU", "p"), ([(2, 5, 6)], 60, 0, 0)),
+        ((5, 6, 2), layer("PReLU", "p", shared_axes=[1, 2]), ([(2, 5, 6)], 2, 0, 0)),
+        ((5, 6, 2), layer("Permute", "p", dims=[3, 1, 2]), ([(6, 2, 5)], 0, 0, 0)),
+        ((5, 6, 2), layer("Reshape", "r", target_shape=[-1, 4]), ([(4, 15)], 0, 0, 0)),
+        ((5, 2), layer("ZeroPadding1D", "z", padding=[1, 2]), ([(2, 8)], 0, 0, 0)),
+        ((5, 6, 2), layer("ZeroPadding2D", "z", padding=[1, 2]), ([(2, 7, 10)], 0, 0, 0)),
+        ((7,), layer("Embedding", "e", input_dim=10, output_dim=3), ([(3, 7)], 30, 0, 0)),
+        # Four projections of 6 × 8 × 8, and two products of 2 × 6 × 6 × 4.
+        ((6, 8), layer("MultiHeadAttention", "a", num_heads=2, key_dim=4), ([(8, 6)], 288, 0, 1536 + 576)),
+    ],
+)
+def test_one_layer(shape, entry, expected):
+    arguments = [tensor("image")] * (2 if "Attention" in entry["class_name"] else 1)
+    assert figures(functional([start(shape), called(entry, arguments)])) == expected
+
+
+def test_an_activation_is_a_node_under_its_layer():
+    leaky = layer("LeakyReLU", "any", alpha=0.10000000149011612)
+    graph = build(
+        sequential((9, 9, 1), conv("a", activation="relu"), conv("b", activation=leaky), conv("c", activation="linear"))
+    )
+    assert [node.name for node in graph.nodes] == ["a", "a.relu", "b", "b.leaky_relu", "c"]
+    assert graph.nodes[3].layer == layers.LeakyRelu(slope=0.1)
+
+
+@pytest.mark.parametrize(("key", "slope"), [("batch_input_shape", 0.2), ("batch_shape", 1 / 6)])
+def test_hard_sigmoid_changed_in_keras_3(key, slope):
+    entries = [start((4,), key=key), layer("Activation", "a", activation="hard_sigmoid")]
+    assert build({"class_name": "Sequential", "config": {"layers": entries}}).nodes[0].layer.slope == slope
+
+
+def test_softmax_acts_on_the_last_axis_even_with_channels_first():
+    graph = build(sequential((3, 8, 10), conv("c", activation="softmax", **FIRST)))
+    assert (graph.layout, graph.nodes[1].layer.axis) == ("channels_first", 2)
+
+
+def test_a_sequential_of_early_keras_2_is_a_bare_list():
+    entries = [conv("c", batch_input_shape=[None, 5, 5, 1]), layer("Flatten", "f")]
+    assert figures({"class_name": "Sequential", "config": entries}) == ([(36,)], 40, 0, 324)
+
+
+def test_a_shared_layer_waits_for_its_input_and_counts_once():
+    twice = called(conv("a", 3, 1), [tensor("image")], [tensor("b")])
+    config = functional([start((4, 5, 3)), twice, called(conv("b", 3, 1), [tensor("a")])], ["a", 1, 0])
+    assert [(node.name, node.share) for node in build(config).nodes] == [("a", None), ("b", None), ("a_call2", "a")]
+    assert figures(config) == ([(3, 4, 5)], 24, 0, 540)
+
+
+def tower(name="tower", **entry):
+    return functional([start((4, 5, 3)), called(conv("c", 3, 1) | entry, [tensor("image")])], name=name)
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [{"args": [tensor("image")]}, {"args": [tensor("tower", 0)]}],
+        [[["image", 0, 0, {}]], [["tower", 1, 0, {}]]],
+    ],
+    ids=["keras 3", "keras 2"],
+)
+def test_each_version_numbers_the_calls_of_a_nested_model_in_its_own_way(calls):
+    graph = build(functional([start((4, 5, 3)), tower() | {"inbound_nodes": calls}], ["tower", 2, 0]))
+    assert [(node.name, node.sources) for node in graph.nodes] == [
+        ("tower.c", ("image",)),
+        ("tower_call2.c", ("tower.c",)),
+    ]
+    assert list(graph.outputs) == ["tower_call2.c"]
+
+
+@pytest.mark.parametrize(("first", "second", "params"), [(None, None, 24), (None, 7, 12), (7, 7, 12)])
+def test_nested_models_share_a_layer_only_if_it_is_tagged(first, second, params):
+    towers = tower("a", shared_object_id=first), tower("b", shared_object_id=second)
+    assert figures(sequential((4, 5, 3), *towers))[1] == params
+
+
+def test_operations_of_keras_3():
+    whole = {"class_name": "__slice__", "config": {}}
+    every_other = {"class_name": "__slice__", "config": {"step": 2}}
+    means = {"class_name": "__numpy__", "config": {"value": [1.0, 2.0, 3.0]}}
+    graph = build(
+        functional(
+            [
+                start((4, 6, 3)),
+                operation("Subtract", "centred", tensor("image"), means),
+                operation("TrueDivide", "inverse", 2, tensor("centred")),
+                operation("Mean", "grey", tensor("inverse"), axis=[-1]),
+                operation("GetItem", "rows", tensor("grey"), [whole, every_other]),
+            ]
+        )
+    )
+    assert graph.outputs == {"rows": (6, 2)}
+    assert next(node for node in graph.nodes if node.name == "inverse").sources == ("inverse.constant", "centred")
+
+
+def test_an_image_operation_follows_the_models_data_format():
+    resize = operation("Resize", "r", tensor("c"), size=[5, 7])
+    config = functional([start((3, 8, 10)), called(conv("c", **FIRST), [tensor("image")]), resize])
+    assert build(config).outputs == {"r": (4, 5, 7)}
+
+
+def test_keras_2_shape_arithmetic_follows_the_input():
+    config = functional(
+        [
+            start((8, 10, 3), key="batch_input_shape"),
+            wrapped("compat.v1.shape", "tf.shape", ["image", 0, 0]),
+            wrapped("__operators__.getitem", "sizes", ["tf.shape", 0, 0], slice_spec={"start": 1, "stop": 3}),
+            wrapped("compat.v1.floor_div", "half", ["sizes", 0, 0], y=2),
+            wrapped("image.resize", "small", ["image", 0, 0], size=["half", 0, 0]),
+            wrapped("math.subtract", "tf.math.subtract", ["_CONSTANT_VALUE", -1, 1.0], y=["small", 0, 0]),
+        ]
+    )
+    assert build(config).outputs == {"tf_math_subtract": (3, 4, 5)}
+    assert figures(config, inputs={None: "20x30"})[0] == [(3, 10, 15)]
+
+
+def test_an_operation_of_keras_2_3_keeps_its_constants_apart():
+    entry = layer("TensorFlowOpLayer", "less", node_def={"op": "Sub"}, constants={"0": 3.0})
+    graph = build(functional([start((4,)), entry | {"inbound_nodes": [[["image", 0, 0, {}]]]}]))
+    assert (graph.nodes[0].layer.value, graph.nodes[1].sources) == (3, ("less.constant", "image"))
+
+
+def test_the_lambda_of_inception_resnet_is_read():
+    scale = layer("Lambda", "block", module="keras.applications.inception_resnet_v2", arguments={"scale": 0.17})
+    graph = build(functional([start((4, 4, 2)), scale | {"inbound_nodes": [[["image", 0, 0, {}]] * 2]}]))
+    assert [node.layer.type_name for node in graph.nodes] == ["constant", "multiply", "add"]
+
+
+def test_an_open_size_needs_input():
+    config = sequential((None, None, 3), conv("c"))
+    with pytest.raises(UsageError, match="--input"):
+        build(config)
+    assert figures(config, inputs={None: "8x10"})[0] == [(4, 6, 8)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "severity"),
+    [
+        (layer("Reshape", "frozen", target_shape=[64, 3]), "error"),
+        (layer("Resizing", "frozen", height=4, width=4), "warning"),
+    ],
+)
+def test_a_size_in_the_file_does_not_follow_input(entry, severity):
+    config = sequential((8, 8, 3), entry)
+    assert not build(config, inputs={None: "8"}).diagnostics
+    (found,) = build(config, inputs={None: "12"}).diagnostics
+    assert (found.rule, found.layer, found.severity) == ("fixed-size", "frozen", severity)
+
+
+def test_a_build_does_not_depend_on_earlier_ones():
+    gate = called(layer("AveragePooling2D", "p", pool_size=8), [tensor("c")])
+    entries = [start((8, 8, 3)), called(conv("c", 3, 1, activation="relu"), [tensor("image")], [tensor("n")]), gate]
+    entries.append(called(layer("Multiply", "m"), [[tensor("c"), tensor("p")]]))
+    entries.append(called(layer("BatchNormalization", "n", axis=[1, 2]), [tensor("m")]))
+    config = functional(entries, ["c", 1, 0])
+    source = read_json(json.dumps(config).encode(), "net.json")
+    for size in ("8", "12", "4", "16", "9x10", "8"):
+        assert source.build(Overrides(inputs={None: size})) == build(config, inputs={None: size})
+
+
+def test_a_failed_build_leaves_sharing_as_it_was():
+    twice = called(conv("c"), [tensor("a")], [tensor("b")])
+    config = functional([start((8, 8, 3), "a"), start((8, 8, 3), "b"), twice], "c", ["c", 1, 0])
+    source = read_json(json.dumps(config).encode(), "net.json")
+    for inputs in ({"a": "2"}, {}, {None: "2"}):
+        assert source.build(Overrides(inputs=inputs)) == build(config, inputs=inputs)
+
+
+def test_a_recorded_shape_is_only_cross_checked():
+    stale = called(layer("Flatten", "f"), [tensor("c", shape=[None, 6, 6, 9])])
+    graph = build(functional([start((8, 8, 3)), called(conv("c"), [tensor("image")]), stale]))
+    assert graph.outputs == {"f": (144,)}
+    assert [(each.severity, each.message) for each in graph.diagnostics] == [
+        ("warning", "c gives 6×6×4, but the file says 6×6×9")
+    ]
+
+
+def test_until_keeps_all_that_a_layer_stores_and_drops_later_faults():
+    config = sequential((8, 8, 3), layer("Normalization", "n"), conv("c", activation="relu"), layer("LSTM", "l"))
+    assert figures(config, until="c") == ([(4, 6, 6)], 112, 7, 108 * 36)
+
+
+@pytest.mark.parametrize(("policy", "dtype"), [("float16", "float16"), ("mixed_float16", "float32")])
+def test_the_dtype_is_that_of_the_weights(policy, dtype):
+    assert build(sequential((8, 8, 3), conv("c", use_bias=True, dtype={"config": {"name": policy}}))).dtype == dtype
