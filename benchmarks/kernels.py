@@ -10,7 +10,6 @@ from forward import compare_forward
 from tables import duration, table, times
 
 from cnncalc import layers
-from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Builder
 
 IMAGE, SMALL, VIDEO, SIGNAL = (64, 112, 112), (512, 14, 14), (32, 16, 56, 56), (64, 16_000)
@@ -86,7 +85,7 @@ def main() -> None:
     only, results = "".join(sys.argv[1:]), []
     for name, layer, shapes, batch in KERNELS:
         if only in name:
-            builder = Builder("kernel", "kernel", Overrides())
+            builder = Builder("kernel", "kernel")
             builder.add("layer", layer, tuple(builder.add_input(f"x{at}", shape) for at, shape in enumerate(shapes)))
             ours, theirs = compare_forward(builder.finish(["layer"], batch), turns=2)
             results.append((ours / theirs, name, ours, theirs))

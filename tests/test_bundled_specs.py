@@ -10,7 +10,7 @@ from tests.support import BUNDLED, run
 def test_meets_its_own_expectations(name):
     graph = cnncalc.analyze(name).graph
     assert graph.name == name
-    assert {"output", "params"} <= {expectation.figure for expectation in graph.expectations}
+    assert {"output", "params"} <= {expectation.figure for expectation in graph.spec.expectations}
     result = run(name, "--json")
     assert (result.exit_code, json.loads(result.stdout)["diagnostics"]) == (0, [])
 

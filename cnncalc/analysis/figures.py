@@ -1,25 +1,28 @@
 """The figures of each layer and of the whole graph, each worked out when first asked for."""
 
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from math import prod
 from typing import NamedTuple
 
-from cnncalc.analysis.memory.inference import live_values
+from cnncalc.analysis.memory.inference import live_bytes
 from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.numbers import Number
-from cnncalc.core.shape import DTYPE_BYTES, Shape
-from cnncalc.graph import Graph, Node
-from cnncalc.layers import Layer
-from cnncalc.layers.base import Shapes, Weights
+from cnncalc.core.shape import Shape
+from cnncalc.graph import Array, Graph, Node
+from cnncalc.layers.base import Layer, Shapes
 
 
 class Cost(NamedTuple):
+    """What one node adds to the totals. An array counts at the first node that holds it."""
+
     params: int
     buffers: int
     macs: int
     flops: int
     activation_bytes: int
+    trainable_params: int
+    weight_bytes: int
 
 
 class LayerFigures(NamedTuple):
@@ -31,8 +34,11 @@ class LayerFigures(NamedTuple):
     macs: int
     flops: int
     activation_bytes: int
+    trainable_params: int
+    weight_bytes: int
     receptive_field: tuple[int, ...] | None
     jump: tuple[Number, ...] | None
+    dtype: str  # of its output
     node: Node
 
 
@@ -44,6 +50,8 @@ class Totals(NamedTuple):
     weight_bytes: int
     activation_bytes: int
     peak_bytes: int
+    trainable_params: int
+    unused_params: int
 
 
 class Analysis:
@@ -54,25 +62,21 @@ class Analysis:
 
     @cached_property
     def costs(self) -> list[Cost]:
-        batch, value_bytes = self.graph.batch, DTYPE_BYTES[self.graph.dtype]
-        counted: set[str] = set()
+        graph, batch = self.graph, self.graph.batch
         costs = []
-        for node in self.graph.nodes:
-            cost = _cost(node.layer, node.input_shapes, node.shape, batch, value_bytes)
-            if node.share is not None:
-                cost = cost._replace(params=0, buffers=0)
-            elif node.tied:
-                params = _count_once(node.layer.weights(node.input_shapes, node.shape), node, counted)
-                buffers = _count_once(node.layer.buffers(node.input_shapes, node.shape), node, counted)
-                cost = cost._replace(params=params, buffers=buffers)
-            costs.append(cost)
+        for node in graph.nodes:
+            macs, flops = _work(node.layer, node.input_shapes, node.shape)
+            params, buffers, trainable, stored = _stored(graph.own_arrays(node).values()) if node.arrays else (0,) * 4
+            written = sum([value.bytes(batch) for value in node.outputs])
+            costs.append(Cost(params, buffers, macs * batch, flops * batch, written, trainable, stored))
         return costs
 
     @cached_property
     def layers(self) -> list[LayerFigures]:
         rows = zip(self.graph.nodes, self.costs, receptive_fields(self.graph), strict=True)
         return [
-            LayerFigures(node.name, node.layer.type_name, node.shape, *cost, *field, node) for node, cost, field in rows
+            LayerFigures(node.name, node.layer.type_name, node.shape, *cost, *field, node.dtype, node)
+            for node, cost, field in rows
         ]
 
     @cached_property
@@ -80,26 +84,26 @@ class Analysis:
         return {layer.name: layer for layer in self.layers}
 
     @cached_property
+    def input_bytes(self) -> list[int]:
+        return [value.bytes(self.graph.batch) for value in self.graph.input_values]
+
+    @cached_property
     def live_bytes(self) -> list[int]:
         """The activation memory that is alive during each step."""
-        scale = self.graph.batch * DTYPE_BYTES[self.graph.dtype]
-        return [values * scale for values in live_values(self.graph)]
+        return live_bytes(self.graph)
 
     @cached_property
     def totals(self) -> Totals:
         """Raises `ModelError` for a graph that is not complete, since a partial total would mislead."""
-        graph = self.graph
-        if not graph.complete:
-            raise ModelError(graph.diagnostics)
-        value_bytes = DTYPE_BYTES[graph.dtype]
-        inputs = Cost(0, 0, 0, 0, sum(map(prod, graph.inputs.values())) * graph.batch * value_bytes)
-        params, buffers, macs, flops, activation_bytes = map(sum, zip(inputs, *self.costs, strict=True))
-        peak_bytes = max(self.live_bytes, default=inputs.activation_bytes)
-        return Totals(params, buffers, macs, flops, (params + buffers) * value_bytes, activation_bytes, peak_bytes)
-
-
-def count_values(arrays: Weights) -> int:
-    return sum(map(prod, arrays.values()))
+        if not self.graph.complete:
+            raise ModelError(self.graph.diagnostics)
+        inputs = Cost(0, 0, 0, 0, sum(self.input_bytes), 0, 0)
+        summed = Cost(*map(sum, zip(inputs, *self.costs, strict=True)))
+        return Totals(
+            **summed._asdict(),
+            peak_bytes=max(self.live_bytes, default=inputs.activation_bytes),
+            unused_params=_stored(self.graph.unused_arrays)[0],
+        )
 
 
 def count_flops(macs: int, other_flops: int) -> int:
@@ -107,27 +111,21 @@ def count_flops(macs: int, other_flops: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _cost(layer: Layer, inputs: Shapes, output: Shape, batch: int, value_bytes: int) -> Cost:
-    return layer_cost(layer, inputs, output, batch, value_bytes)
-
-
-def layer_cost(layer: Layer, inputs: Shapes, output: Shape, batch: int, value_bytes: int) -> Cost:
+def _work(layer: Layer, inputs: Shapes, output: Shape) -> tuple[int, int]:
     macs = layer.macs(inputs, output)
-    return Cost(
-        count_values(layer.weights(inputs, output)),
-        count_values(layer.buffers(inputs, output)),
-        macs * batch,
-        count_flops(macs, layer.other_flops(inputs, output)) * batch,
-        prod(output) * batch * value_bytes,
-    )
+    return macs, count_flops(macs, layer.other_flops(inputs, output))
 
 
-def _count_once(arrays: Weights, node: Node, counted: set[str]) -> int:
-    count = 0
-    for name, shape in arrays.items():
-        key = node.tied.get(name) if node.tied else None
-        if key is None or key not in counted:
-            count += prod(shape)
-        if key is not None:
-            counted.add(key)
-    return count
+def _stored(arrays: Iterable[Array]) -> tuple[int, int, int, int]:
+    """Their parameters, buffers, trainable parameters and bytes."""
+    params = buffers = trainable = stored = 0
+    for array in arrays:
+        if array.role == "param":
+            params += array.size
+            trainable += array.size * array.trainable
+        elif array.role == "buffer":
+            buffers += array.size
+        else:
+            continue
+        stored += array.bytes
+    return params, buffers, trainable, stored

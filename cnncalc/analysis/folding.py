@@ -20,6 +20,12 @@ class Fold(NamedTuple):
         types = [layer.type for layer in self.layers]
         return "+".join(types) if len(types) <= 2 else f"{len(types)} layers"
 
+    @property
+    def only_shares(self) -> bool:
+        """Whether it has weights, which all count at earlier layers."""
+        arrays = (array for layer in self.layers for array in layer.node.arrays.values())
+        return not self.total("params") and any(array.role == "param" for array in arrays)
+
     def total(self, figure: str) -> int:
         return sum([getattr(layer, figure) for layer in self.layers])
 

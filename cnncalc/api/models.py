@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.overrides import InputSize, Overrides
-from cnncalc.core.shape import DTYPE_BYTES, MAX_SIZE
+from cnncalc.core.shape import MAX_SIZE
 from cnncalc.formats.loading import open_module, open_source
 from cnncalc.formats.spec import read_spec
 from cnncalc.graph import Source
@@ -27,6 +28,7 @@ class Options(TypedDict, total=False):
     until: str | None
     batch: int | None
     dtype: str | None
+    freeze: str | Sequence[str] | None
 
 
 class Model(NamedTuple):
@@ -78,8 +80,8 @@ def with_options(overrides: Overrides, options: Options) -> Overrides:
     size, batch, dtype = options.get("input"), options.get("batch"), options.get("dtype")
     if batch is not None and not (isinstance(batch, int) and 1 <= batch <= MAX_SIZE):
         raise UsageError(f"batch must be a whole number from 1 to 2^31, not {batch!r}")
-    if dtype is not None and dtype not in DTYPE_BYTES:
-        raise UsageError(f"dtype must be one of {', '.join(DTYPE_BYTES)}, not {dtype!r}")
+    if dtype is not None and dtype not in MODEL_DTYPES:
+        raise UsageError(f"dtype must be one of {', '.join(MODEL_DTYPES)}, not {dtype!r}")
     inputs = overrides.inputs
     if isinstance(size, Mapping):
         inputs = {**inputs, **{name: _input_size(each) for name, each in size.items()}}
@@ -89,8 +91,14 @@ def with_options(overrides: Overrides, options: Options) -> Overrides:
         **overrides.variables,
         **{name: as_typed(value) for name, value in (options.get("set") or {}).items()},
     }
+    freeze = options.get("freeze") or ()
     return Overrides(
-        inputs, variables, options.get("until") or overrides.until, batch or overrides.batch, dtype or overrides.dtype
+        inputs,
+        variables,
+        options.get("until") or overrides.until,
+        batch or overrides.batch,
+        dtype or overrides.dtype,
+        (*overrides.freeze, *([freeze] if isinstance(freeze, str) else freeze)),
     )
 
 

@@ -48,8 +48,7 @@ class _Types(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         families: dict[str, list[str]] = {}
         for name, layer in ITEM_LAYERS.items():
-            family = layer.__module__.rpartition(".")[2]
-            families.setdefault({"fc": "dense", "activation": "activation"}.get(name, family), []).append(name)
+            families.setdefault(layer.family, []).append(name)
         with formatter.section("Types"):
             formatter.write_dl([(family, ", ".join(names)) for family, names in sorted(families.items())])
 

@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from cnncalc.core.diagnostics import Fault, closest
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.overrides import InputSize, Overrides
 from cnncalc.core.quantities import parse_quantity
-from cnncalc.core.shape import DTYPE_BYTES, MAX_SIZE
+from cnncalc.core.shape import MAX_SIZE
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.report.escape import printable
 
@@ -65,13 +66,11 @@ def read_inputs(texts: Sequence[str]) -> dict[str | None, InputSize]:
 
 
 batch_option = click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
-dtype_option = click.option(
-    "--dtype", type=click.Choice(list(DTYPE_BYTES)), help="The type of weights and activations."
-)
+dtype_option = click.option("--dtype", type=click.Choice(MODEL_DTYPES), help="The type of weights and activations.")
 
 
 def model_options(command: Command) -> Command:
-    """Adds --input, --set, --until, --batch and --dtype, and passes them on as `overrides`."""
+    """Adds --input, --set, --until, --batch, --dtype and --freeze, and passes them on as `overrides`."""
 
     @click.option(
         "--input",
@@ -85,6 +84,7 @@ def model_options(command: Command) -> Command:
     @click.option("--until", metavar="LAYER", help="Stop after this layer.")
     @batch_option
     @dtype_option
+    @click.option("--freeze", multiple=True, metavar="GLOB", help="Count these layers' weights as not trainable.")
     @wraps(command)
     def with_overrides(
         *,
@@ -93,10 +93,11 @@ def model_options(command: Command) -> Command:
         until: str | None,
         batch: int | None,
         dtype: str | None,
+        freeze: tuple[str, ...],
         **others: Any,
     ) -> Any:
         changes = dict(split_assignment(text, "--set") for text in variables)
-        return command(overrides=Overrides(read_inputs(inputs), changes, until, batch, dtype), **others)
+        return command(overrides=Overrides(read_inputs(inputs), changes, until, batch, dtype, freeze), **others)
 
     return with_overrides
 

@@ -127,7 +127,7 @@ def _traits(side: Side, numbers: dict[Hashable, int]) -> Traits:
     node, layer = side.node, side.node.layer
     arguments = essence(layer, node.input_shapes)
     whole = (arguments, node.shape, side.cost[: len(COUNTS)])
-    keys = (type(layer).__module__, whole, arguments[0], arguments, node.shape[1:], (node.name,))
+    keys = (layer.family, whole, arguments[0], arguments, node.shape[1:], (node.name,))
     family, same, kind, settings, size, name = [numbers.setdefault(key, len(numbers)) for key in keys]
     is_telling = not node.name.removeprefix(layer.type_name).lstrip("_").isdigit()
     return Traits(family, same, kind, settings, size, name, is_telling)
@@ -145,8 +145,9 @@ def _changes(pairs: Sequence[tuple[Side | None, Side | None]], old: Graph, new: 
         settings = [] if before.node.layer == after.node.layer else list(changed_settings(before.node, after.node))
         if _is_rewired(before.node, after.node, renamed, kept):
             settings.append(Setting("from", before.node.sources, after.node.sources))
-        if (before.node.share is None) != (after.node.share is None):
-            settings.append(Setting("share", before.node.share, after.node.share))
+        owners = [owner.name if owner else None for owner in (old.owner(before.node), new.owner(after.node))]
+        if owners.count(None) == 1:
+            settings.append(Setting("share", *owners))
         counts_differ = before.cost[: len(COUNTS)] != after.cost[: len(COUNTS)]
         if settings or counts_differ or before.node.shape != after.node.shape:
             yield LayerChange(before, after, settings)

@@ -22,6 +22,7 @@ class Overrides(NamedTuple):
     until: str | None = None
     batch: int | None = None
     dtype: str | None = None
+    freeze: tuple[str, ...] = ()  # glob patterns
 
 
 def resolve_inputs(

@@ -11,7 +11,6 @@ T = TypeVar("T")
 
 LAYOUTS: tuple[Layout, ...] = ("channels_first", "channels_last")
 MAX_SIZE = 2**31
-DTYPE_BYTES = {"float32": 4, "float64": 8, "float16": 2, "bfloat16": 2, "int8": 1}
 AXIS_NAMES = {
     1: ("channels",),
     2: ("channels", "length"),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cnncalc.analysis import LayerFigures
+from cnncalc.analysis.folding import Fold
 from cnncalc.core.quantities import format_count
 from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import setting_text
@@ -55,7 +56,7 @@ def label_of(box: Box, graph: Graph, with_params: bool = False, named: bool = Tr
     details = list(_details(box, graph))
     if params := box.total("params"):
         details += [f"{format_count(params)} param{'s' * (params > 1)}"] * with_params
-    elif any(layer.node.share or layer.node.tied for layer in box.layers):
+    elif Fold(box.name, list(box.layers)).only_shares:
         details.append("shared weights")
     name = short(box.name) if named else details.pop(0) if box.layers else "input"
     return Label(name, details, format_shape(box.shape, graph.layout), family_of(box))

@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from itertools import groupby
-from math import prod
 from xml.etree.ElementTree import Element, tostring
 
 from cnncalc.analysis import Analysis, LayerFigures
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.limits import MAX_PAGE_LAYERS
 from cnncalc.core.quantities import format_bytes, format_count
-from cnncalc.core.shape import DTYPE_BYTES, Layout
+from cnncalc.core.shape import Layout
 from cnncalc.drawing.diagram import Box, Diagram
 from cnncalc.drawing.labels import HUES, family_of
 from cnncalc.drawing.picture import picture_of
@@ -56,8 +55,8 @@ def as_page(diagram: Diagram, style: str = "auto", theme: str = "auto") -> str:
     body = element(page, "body")
     main = element(body, "main")
     element(main, "h1", graph.name)
-    if graph.description:
-        element(main, "p", " ".join(graph.description.split()))
+    if graph.spec.description:
+        element(main, "p", " ".join(graph.spec.description.split()))
     _totals(main, analysis)
     _picture(main, diagram, style, theme, opens)
     _shares(main, diagram, opens)
@@ -115,10 +114,11 @@ def _shares(parent: Element, diagram: Diagram, opens: Opener) -> None:
     element(parent, "p", "Each bar is a box of the picture, with all of the layers that are noted on it.")
     charts = element(parent, "div", class_="shares")
     graph = diagram.analysis.graph
-    value_bytes = graph.batch * DTYPE_BYTES[graph.dtype]
 
     def cost_of(box: Box, figure: str) -> int:
-        return box.total(figure) if box.layers else prod(box.shape) * value_bytes * (figure == "activation_bytes")
+        if box.layers:
+            return box.total(figure)
+        return graph.values[box.name].bytes(graph.batch) * (figure == "activation_bytes")
 
     for title, figure, rounded in _SHARES:
         whole: int = getattr(diagram.analysis.totals, figure)

@@ -41,7 +41,7 @@ def picture_of(diagram: Diagram, style: str = "auto", theme: str = "auto") -> Pi
         body = draw_flow(diagram.boxes, graph, _FRAME[1])
     title = short(graph.name, 60)
     costs = totals_line(totals.params, totals.macs, graph.batch)
-    subtitle = " · ".join(filter(None, [short(" ".join(graph.description.split()), 100), costs]))
+    subtitle = " · ".join(filter(None, [short(" ".join(graph.spec.description.split()), 100), costs]))
     key = _key(body, shape_heading(graph))
     width = max(text_width(title, _TITLE_SIZE, bold=True), text_width(subtitle, NAME_SIZE), key.width, body.width)
     height = ceil(body.height + _FRAME[1])

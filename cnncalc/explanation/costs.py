@@ -3,40 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import prod
 from typing import Any
 
-from cnncalc.analysis.figures import count_flops, count_values, layer_cost
-from cnncalc.core.shape import DTYPE_BYTES
+from cnncalc.analysis.figures import count_flops
+from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
 from cnncalc.core.window import Window
 from cnncalc.explanation.expression import tidy
 from cnncalc.explanation.outputs import Traced, for_class
-from cnncalc.explanation.remarks import weights_remark, work_remark
 from cnncalc.explanation.steps import Section, Step
 from cnncalc.explanation.terms import ratio, symbol
 from cnncalc.explanation.windows import overlap_note
 from cnncalc.layers import Conv, Dense, Layer, LocallyConnected
-from cnncalc.layers.convolution import Convolution, Storable
+from cnncalc.layers.convolution import Convolution
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 
 
 def value_bytes(dtype: str) -> int:
-    return symbol("b", DTYPE_BYTES[dtype], f"bytes for each {dtype} value")
+    bits = DTYPE_BITS[dtype]
+    return symbol("b", bits // 8, f"bytes for each {dtype} value")
+
+
+def bytes_of(count: int, dtype: str) -> int:
+    return size_in_bytes(count, dtype) if DTYPE_BITS[dtype] % 8 else count * value_bytes(dtype)
 
 
 def cost_sections(traced: Traced, batch: int, dtype: str, params: int, buffers: int) -> Iterator[Section]:
     """`params` and `buffers` are what the layer adds to the totals: less than it holds, if it shares some."""
     layer, inputs, output = traced[:3]
     samples = 1 if batch == 1 else symbol("B", batch, "samples in the batch")
-    cost = layer_cost(layer, inputs, output, samples, value_bytes(dtype))
-    stored = [Step("params", tidy(_unshared(cost.params, params, "U", "parameters")))]
-    stored += [Step("buffers", tidy(_unshared(cost.buffers, buffers, "Q", "buffers")))] * bool(cost.buffers)
-    yield Section("weights", stored, _sentences(weights_remark(layer)))
+    held, work = partial(layer.count, inputs=inputs, output=output), layer.macs(inputs, output) * samples
+    stored = [Step("params", tidy(_unshared(held("param"), params, "U", "parameters")))]
+    stored += [Step("buffers", tidy(_unshared(held("buffer"), buffers, "Q", "buffers")))] * bool(held("buffer"))
+    yield Section("weights", stored, _sentences(layer.about_arrays()))
     yield from for_class(_SAVINGS, layer)(traced)
-    macs = symbol("MACs", cost.macs, "") if cost.macs else 0
+    macs = symbol("MACs", work, "") if work else 0
     flops = count_flops(macs, layer.other_flops(inputs, output) * samples)
-    yield Section("work", [Step("MACs", tidy(cost.macs)), Step("FLOPs", tidy(flops))], _sentences(work_remark(layer)))
-    yield Section("memory", [Step("output", tidy(cost.activation_bytes), unit="bytes")])
+    yield Section("work", [Step("MACs", tidy(work)), Step("FLOPs", tidy(flops))], _sentences(layer.about_work()))
+    yield Section("memory", [Step("output", tidy(bytes_of(prod(output) * samples, dtype)), unit="bytes")])
 
 
 def _sentences(remark: str) -> list[str]:
@@ -55,9 +60,9 @@ def _sharing(traced: Traced) -> Iterator[Section]:
     local = isinstance(layer, LocallyConnected)
     shared: Any = Conv(filters=layer.filters, kernel=layer.kernel, bias=False) if local else layer
     counts = {
-        "fully connected": count_values(Dense(units=prod(output), bias=False).weights(((prod(inputs[0]),),), output)),
+        "fully connected": Dense(units=prod(output), bias=False).count("param", ((prod(inputs[0]),),), output),
         "locally connected": layer.macs(inputs, output),  # a weight of its own for each multiplication
-        "shared": count_values((shared.arrays if isinstance(shared, Storable) else shared.weights)(inputs, output)),
+        "shared": sum(map(prod, shared.arrays(inputs, output).values())),
     }
     note = f"Weights for the same output, without biases; here they are {'local' if local else 'shared'}."
     yield Section("sharing", [Step(name, tidy(count)) for name, count in counts.items()], [note])

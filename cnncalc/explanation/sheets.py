@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import prod
 
 from cnncalc.analysis.figures import Analysis, LayerFigures
 from cnncalc.analysis.receptive_field import Field
-from cnncalc.core.shape import DTYPE_BYTES
 from cnncalc.core.wording import counted
-from cnncalc.explanation.costs import cost_sections, value_bytes
+from cnncalc.explanation.costs import bytes_of, cost_sections
 from cnncalc.explanation.expression import Expression, listed_sum, tidy
 from cnncalc.explanation.fields import field_section
 from cnncalc.explanation.outputs import Traced, trace
 from cnncalc.explanation.steps import Section, Step, Working
 from cnncalc.explanation.terms import symbol
-from cnncalc.graph import Graph
 from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes
 
@@ -26,13 +23,13 @@ _LONGEST_SUM = 24
 def layer_working(analysis: Analysis, figures: LayerFigures) -> Working:
     graph, node = analysis.graph, figures.node
     traced, sections = _sections(
-        node.layer, node.input_shapes, graph.batch, graph.dtype, figures.params, figures.buffers
+        node.layer, node.input_shapes, graph.batch, node.dtype, figures.params, figures.buffers
     )
     arriving = [_field(analysis, source) for source in node.sources]
     field = field_section(traced, arriving, Field(figures.receptive_field, figures.jump))
-    if node.share:
+    if owner := graph.owner(node):
         sections = [
-            each._replace(notes=[f"It uses the weights of {node.share}."]) if each.topic == "weights" else each
+            each._replace(notes=[f"It uses the weights of {owner.name}."]) if each.topic == "weights" else each
             for each in sections
         ]
     return Working(node.name, figures.type, node.input_shapes[: len(node.sources)], node.shape, [*sections, field])
@@ -64,10 +61,12 @@ def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str 
 
     params, buffers = total("params"), total("buffers")
     stored = [Step("params", params), *[Step("buffers", buffers)] * bool(buffers.value)]
-    held = sum(symbol(step.name, step.value, "") for step in stored) * value_bytes(graph.dtype)
+    dtypes = {array.dtype for layer in layers for array in layer.node.arrays.values()} or {graph.dtype}
+    count = sum(symbol(step.name, step.value, "") for step in stored)
+    held = tidy(bytes_of(count, dtypes.pop())) if len(dtypes) == 1 else total("weight_bytes")
     memory = [
-        Step("weights", tidy(held), unit="bytes"),
-        Step("activations", total("activation_bytes", [] if path else _input_bytes(graph)), unit="bytes"),
+        Step("weights", held, unit="bytes"),
+        Step("activations", total("activation_bytes", [] if path else analysis.input_bytes), unit="bytes"),
     ]
     notes = ["The activations are each layer's output." if path else "The activations are the input and every output."]
     if not path and layers:
@@ -82,7 +81,3 @@ def total_working(analysis: Analysis, layers: Sequence[LayerFigures], path: str 
     ]
     title = f"total of {counted(len(layers), 'layer')}"
     return Working(path or graph.name, title, (), (), sections, "total")
-
-
-def _input_bytes(graph: Graph) -> list[int]:
-    return [prod(shape) * graph.batch * DTYPE_BYTES[graph.dtype] for shape in graph.inputs.values()]

@@ -128,5 +128,4 @@ class _Unreadable:
         self.path, self._diagnostics = path, diagnostics
 
     def build(self, overrides: Overrides) -> Graph:
-        name = default_name(self.path)
-        return Graph(name, self.path, {}, [], {}, self._diagnostics)
+        return Graph(default_name(self.path), self.path, diagnostics=self._diagnostics)

@@ -1,6 +1,20 @@
-"""The layer graph, and the one builder that every reader makes it with."""
+"""The layer graph, the one builder that every reader makes it with, and the passes that change it."""
 
 from cnncalc.graph.builder import Builder
-from cnncalc.graph.model import NO_ORIGIN, Budget, Expectation, Graph, Node, Origin, Source, default_name
+from cnncalc.graph.graph import Budget, Expectation, Graph, Source, SpecDetails, default_name
+from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
 
-__all__ = ["NO_ORIGIN", "Budget", "Builder", "Expectation", "Graph", "Node", "Origin", "Source", "default_name"]
+__all__ = [
+    "NO_ORIGIN",
+    "Array",
+    "Budget",
+    "Builder",
+    "Expectation",
+    "Graph",
+    "Node",
+    "Origin",
+    "Source",
+    "SpecDetails",
+    "Value",
+    "default_name",
+]

@@ -2,45 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from math import prod
+from types import MappingProxyType
 
-from cnncalc.core.diagnostics import Diagnostic, Severity, UsageError, suggest
-from cnncalc.core.overrides import Overrides
+from cnncalc.core.diagnostics import Diagnostic, Severity
+from cnncalc.core.dtypes import DEFAULT_DTYPE
 from cnncalc.core.shape import Layout, Shape, format_shape
-from cnncalc.graph.model import NO_ORIGIN, Graph, Node, Origin
-from cnncalc.layers import Layer, LayerError
-from cnncalc.layers.base import Shapes
+from cnncalc.graph.graph import Graph
+from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
+from cnncalc.graph.passes import not_needed, with_frozen_arrays
+from cnncalc.layers.base import Layer, LayerError, Role, Shapes
 
 MAX_VALUES = 2**128
+_NO_ARRAYS: Mapping[str, Array] = MappingProxyType({})
 
 
 class Builder:
-    """A node that can't be worked out gets no shape, and those that depend on it get none either, in silence."""
+    """A node that can't be worked out gets no shape, and those that depend on it get none either, in silence.
 
-    def __init__(self, name: str, path: str, overrides: Overrides, layout: Layout | None = None) -> None:
-        self.name, self.path, self.overrides, self.layout = name, path, overrides, layout
-        self.inputs: dict[str, Shape] = {}
-        self.nodes: dict[str, Node] = {}
-        self.shapes: dict[str, Shape] = {}
-        self.diagnostics: list[Diagnostic] = []
-        self.needs: dict[str, tuple[str, ...]] = {}  # every name so far, with or without a shape, and what it reads
+    `name in builder` tells whether a name is taken, and `len(builder)` counts the inputs and layers, built or not.
+    """
+
+    def __init__(self, name: str, path: str, layout: Layout | None = None) -> None:
+        self.name, self.path, self.layout = name, path, layout
+        self._inputs: dict[str, Value] = {}
+        self._nodes: dict[str, Node] = {}
+        self._values: dict[str, Value] = {}
+        self._writers: dict[str, str] = {}  # a further output → its node
+        self._needs: dict[str, tuple[str, ...]] = {}
         self._failed: list[Node] = []
+        self._diagnostics: list[Diagnostic] = []
+        self._frozen: set[Hashable] = set()
+        self._counts: dict[str, int] = {}
 
-    def add_input(self, name: str, shape: Shape) -> str:
-        self.inputs[name] = self.shapes[name] = shape
-        self.needs[name] = ()
-        return name
+    def __contains__(self, name: str) -> bool:
+        return name in self._needs or name in self._values
+
+    def __len__(self) -> int:
+        return len(self._needs)
+
+    @property
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        return self._diagnostics
+
+    def value(self, name: str) -> Value | None:
+        return self._values.get(name)
+
+    def node(self, name: str) -> Node | None:
+        """The node of this name, or that writes the value of this name."""
+        return self._nodes.get(self._writers.get(name, name))
+
+    def names_since(self, count: int) -> list[str]:
+        """The names added since there were `count`, in order."""
+        return list(islice(reversed(self._needs), len(self._needs) - count))[::-1]
 
     def unique(self, name: str) -> str:
-        """`name`, or `name_2` and so on if it is taken."""
-        candidate, count = name, 1
-        while candidate in self.needs:
-            count += 1
-            candidate = f"{name}_{count}"
+        """`name`, or `name_2` and so on if it is taken. It counts on, as a `relu` may be called thousands of times."""
+        count = self._counts.get(name, 1)
+        while (candidate := name if count == 1 else f"{name}_{count}") in self:
+            self._counts[name] = count = count + 1
         return candidate
+
+    def add_input(self, name: str, shape: Shape, dtype: str = DEFAULT_DTYPE) -> str:
+        self._inputs[name] = self._values[name] = Value(name, shape, dtype)
+        self._needs[name] = ()
+        return name
 
     def add(
         self,
@@ -48,33 +77,70 @@ class Builder:
         layer: Layer,
         sources: tuple[str, ...],
         origin: Origin = NO_ORIGIN,
+        *,
         like: str | None = None,
+        dtypes: Sequence[str] = (),
+        stored: Mapping[str, Array] = _NO_ARRAYS,
+        carried: Mapping[str, Array] = _NO_ARRAYS,
         share: str | None = None,
-        tied: Mapping[str, str] | None = None,
+        trainable: bool = True,
     ) -> str:
-        """Add a node under a name that is not yet taken, and return the name."""
-        needs = self.needs[name] = sources if like is None else (*sources, like)
+        """Add a node under a name that is not yet taken, and return the name.
+
+        `dtypes` are its outputs', the last standing for the rest; by default they are the first source's. `stored`
+        gives the key, dtype and trainability of the layer's arrays, which are otherwise new and as wide as the output;
+        or else it uses all those of the node `share`. `carried` are further arrays, which the layer does not know of.
+        """
+        needs = sources if like is None else (*sources, like)
+        self.add_unknown(name, needs)
         try:
-            input_shapes = tuple([self.shapes[source] for source in needs])
-            if share is not None:
-                share = self.nodes[share].share or share
+            arriving = [self._values[source] for source in needs]
+            owner = None if share is None else self._nodes[share]
         except KeyError:
             return name
+        input_shapes = tuple([value.shape for value in arriving])
+        dtype = dtypes[0] if dtypes else arriving[0].dtype if sources else DEFAULT_DTYPE
         try:
-            shape = _output_shape(layer, input_shapes, len(sources))
-            node = Node(name, layer, sources, input_shapes, shape, origin, like, share, tied)
-            if share is not None:
-                _check_sharing(node, self.nodes[share])
+            shape, further, declared = _worked_out(layer, input_shapes, len(sources))
+            if owner:
+                _check_sharing(layer, declared, owner)
         except LayerError as error:
-            self._fail(Node(name, layer, sources, input_shapes, (), origin, like, share, tied), error)
-        else:
-            self.nodes[name], self.shapes[name] = node, shape
+            failed = Node(name, layer, sources, input_shapes, (Value(name, (), dtype),), _NO_ARRAYS, origin, like)
+            self._fail(failed, error, share)
+            return name
+        self._values[name] = first = Value(name, shape, dtype)
+        outputs = (first, *self._further(name, further, dtypes[1:] or (dtype,))) if further else (first,)
+        arrays = self._arrays(name, declared, owner.arrays if owner else stored, dtype) if declared else _NO_ARRAYS
+        if carried:
+            arrays = {**arrays, **{part: _held(array, array.shape, array.role) for part, array in carried.items()}}
+        if not trainable:
+            self._frozen.update(array.key for array in arrays.values())
+        self._nodes[name] = Node(name, layer, sources, input_shapes, outputs, arrays, origin, like)
         return name
+
+    def add_again(self, node: Node, owner: Node | None = None) -> str:
+        """Add a node of an earlier build, whose inputs may now have other shapes. `owner` must still fit it."""
+        dtypes, share = [value.dtype for value in node.outputs], owner.name if owner else None
+        return self.add(
+            node.name,
+            node.layer,
+            node.sources,
+            node.origin,
+            like=node.like,
+            dtypes=dtypes,
+            stored=node.arrays,
+            share=share,
+        )
 
     def add_unknown(self, name: str, sources: tuple[str, ...]) -> str:
         """Take a name for a layer that could not be read, whose fault the reader reports."""
-        self.needs[name] = sources
+        self._needs[name] = tuple([self._writers.get(each, each) for each in sources]) if self._writers else sources
         return name
+
+    def keep_with(self, name: str, other: str) -> None:
+        """Make `--until` keep `other` for as long as it keeps `name`, which does not read it."""
+        name = self._writers.get(name, name)
+        self._needs[name] += (self._writers.get(other, other),)
 
     def report(
         self,
@@ -85,85 +151,80 @@ class Builder:
         origin: Origin = NO_ORIGIN,
         severity: Severity = "error",
     ) -> None:
-        self.diagnostics.append(origin.diagnostic(self.path, rule, message, help, layer, severity))
+        self._diagnostics.append(origin.diagnostic(self.path, rule, message, help, layer, severity))
 
-    def _fail(self, node: Node, error: LayerError) -> None:
+    def cut(self, last: str, since: int) -> None:
+        """Of the nodes added since there were `since` names, remove all that the value `last` does not need."""
+        removed = not_needed(self._writers.get(last, last), self.names_since(since), self._needs)
+        for name in removed:
+            del self._needs[name]
+            for value in node.outputs if (node := self._nodes.pop(name, None)) else ():
+                del self._values[value.name]
+        self._counts.clear()
+        self._diagnostics = [found for found in self._diagnostics if found.layer not in removed]
+        self._failed = [node for node in self._failed if node.name not in removed]
+
+    def finish(self, outputs: Sequence[str], batch: int = 1) -> Graph:
+        graph = Graph(
+            self.name,
+            self.path,
+            list(self._inputs.values()),
+            list(self._nodes.values()),
+            [name for name in dict.fromkeys(outputs) if name in self._values],
+            self._needs,
+            self._diagnostics,
+            self._failed,
+            batch,
+            self.layout,
+        )
+        return with_frozen_arrays(graph, self._frozen)
+
+    def _further(self, name: str, shapes: Mapping[str, Shape], dtypes: Sequence[str]) -> list[Value]:
+        values = [
+            Value(f"{name}:{part}", shape, dtypes[min(index, len(dtypes) - 1)])
+            for index, (part, shape) in enumerate(shapes.items())
+        ]
+        for value in values:
+            self._values[value.name], self._writers[value.name] = value, name
+        return values
+
+    def _arrays(self, node: str, declared: _Declared, stored: Mapping[str, Array], dtype: str) -> dict[str, Array]:
+        return {
+            name: _held(stored[name], shape, role)
+            if name in stored
+            else Array((node, name), shape, dtype, role, role == "param")
+            for name, shape, role in declared
+        }
+
+    def _fail(self, node: Node, error: LayerError, share: str | None) -> None:
         shapes = [format_shape(shape, self.layout) for shape in node.input_shapes]
+        named = zip(shapes, (*node.sources, node.like), strict=False)
         words = {
             "name": node.name,
-            "share": node.share,
+            "share": share,
             "sources": node.sources,
-            "inputs": [f"{shape} ({source})" for shape, source in zip(shapes, self.needs[node.name], strict=True)],
+            "inputs": [f"{shape} ({source})" for shape, source in named],
             "shape": format_shape(error.shape, self.layout),
         }
         self._failed.append(node)
         self.report(error.rule, error.message.format(**words), error.help.format(**words), node.name, node.origin)
 
-    def find(self, name: str) -> str | None:
-        """The last node with this name or under this path, as `--until` means it."""
-        return next((known for known in reversed(self.needs) if known == name or known.startswith(f"{name}.")), None)
 
-    def names_since(self, count: int) -> list[str]:
-        """The names added since there were `count`, in order."""
-        return list(islice(reversed(self.needs), len(self.needs) - count))[::-1]
+_Declared = Sequence[tuple[str, Shape, Role]]  # a layer's arrays
 
-    def cut(self, last: str, since: int = 0) -> None:
-        """Of the nodes added since there were `since` names, remove all that `last` does not need."""
-        candidates = self.names_since(since)
-        removed = set(candidates) - self.inputs.keys()
-        waiting = [last]
-        while waiting:
-            if (name := waiting.pop()) in removed:
-                removed.remove(name)
-                waiting += self.needs[name]
-        for name in removed:
-            del self.needs[name]
-            self.nodes.pop(name, None)
-            self.shapes.pop(name, None)
-        heirs: dict[str, str] = {}
-        for name in candidates:
-            if (node := self.nodes.get(name)) and node.share in removed:
-                heir = heirs.setdefault(node.share, name)
-                self.nodes[name] = node._replace(share=None if heir == name else heir)
-        self.diagnostics = [found for found in self.diagnostics if found.layer not in removed]
-        self._failed = [node for node in self._failed if node.name not in removed]
 
-    def finish(self, outputs: Sequence[str], batch: int = 1, dtype: str = "float32") -> Graph:
-        """The graph, with the overrides of `until`, `batch` and `dtype` applied."""
-        if (until := self.overrides.until) is not None:
-            if last := self.find(until):
-                self.cut(last)
-                outputs = [last]
-            elif not self.diagnostics:
-                raise UsageError(f"--until: there is no layer `{until}`; {suggest(until, self.paths(), 'layers')}")
-        return Graph(
-            self.name,
-            self.path,
-            self.inputs,
-            list(self.nodes.values()),
-            {name: self.shapes[name] for name in outputs if name in self.shapes},
-            self.diagnostics,
-            self._failed,
-            self.overrides.batch or batch,
-            self.overrides.dtype or dtype,
-            self.layout,
-            unbuilt={name: self.needs[name] for name in self.needs.keys() - self.shapes.keys()},
-        )
-
-    def paths(self) -> list[str]:
-        """Every name that `find` knows, the outermost first."""
-        split = [name.split(".") for name in self.needs]
-        paths = {".".join(parts[:depth]): depth for parts in split for depth in range(1, len(parts) + 1)}
-        return sorted(paths, key=paths.__getitem__)
+def _held(array: Array, shape: Shape, role: Role) -> Array:
+    return Array(array.key, shape, array.dtype, role, array.trainable and role == "param")
 
 
 @lru_cache(maxsize=4096)
-def _output_shape(layer: Layer, input_shapes: Shapes, source_count: int) -> Shape:
+def _worked_out(layer: Layer, inputs: Shapes, source_count: int) -> tuple[Shape, Mapping[str, Shape], _Declared]:
     _check_arguments(layer, source_count)
-    shape = layer.output_shape(input_shapes)
+    shape = layer.output_shape(inputs)
     if prod(shape) > MAX_VALUES:
         raise LayerError("limit-exceeded", "the output of {name} is over the limit of 2^128 values", "make it smaller")
-    return shape
+    arrays = [(name, sizes, layer.role(name)) for name, sizes in layer.arrays(inputs, shape).items()]
+    return shape, layer.further_outputs(inputs, shape), arrays
 
 
 @lru_cache(maxsize=4096)
@@ -181,14 +242,14 @@ def _check_arguments(layer: Layer, source_count: int) -> None:
         raise LayerError("wrong-input-count", f"{{name}} takes {takes}, but gets {source_count}", help)
 
 
-def _check_sharing(node: Node, owner: Node) -> None:
-    def stored(of: Node) -> dict[str, Shape]:
-        return of.layer.weights(of.input_shapes, of.shape) | of.layer.buffers(of.input_shapes, of.shape)
+def _check_sharing(layer: Layer, declared: _Declared, owner: Node) -> None:
+    def described(of: Layer, arrays: Mapping[str, Shape]) -> str:
+        listed = ", ".join(f"{name} {format_shape(shape, 'channels_first')}" for name, shape in arrays.items())
+        return f"a {of.type_name} with {listed or 'no weights'}"
 
-    def described(of: Node) -> str:
-        arrays = ", ".join(f"{name} {format_shape(shape, 'channels_first')}" for name, shape in stored(of).items())
-        return f"a {of.layer.type_name} with {arrays or 'no weights'}"
-
-    if type(node.layer) is not type(owner.layer) or stored(node) != stored(owner):
-        message = f"{{name}} is {described(node)}, so it can't share with {{share}}, {described(owner)}"
-        raise LayerError("share-mismatch", message, "give both the same type, arguments and input channels")
+    own = {name: shape for name, shape, role in declared if role != "fixed"}
+    theirs = {name: array.shape for name, array in owner.arrays.items() if array.role != "fixed"}
+    if type(layer) is not type(owner.layer) or own != theirs:
+        message = f"{{name}} is {described(layer, own)}, so it can't share with {{share}}, "
+        help = "give both the same type, arguments and input channels"
+        raise LayerError("share-mismatch", message + described(owner.layer, theirs), help)

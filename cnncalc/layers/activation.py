@@ -6,13 +6,14 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
+from cnncalc.layers.base import Arrays, LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, mixing
 from cnncalc.layers.pointwise import Pointwise
 
 
 class Activation(Pointwise):
+    family = "activation"
     in_place = True
 
 
@@ -105,6 +106,7 @@ class Tanh(Activation):
 
 
 class LearnedFactor(Pointwise):
+    family = "activation"
     short_form = "per_channel"
 
     per_channel: bool | None = argument("flag", "one for each channel, or else one for all", default=None)
@@ -122,8 +124,11 @@ class LearnedFactor(Pointwise):
         check_axes(self.varies_along, inputs[0])
         return inputs[0]
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return {"weight": tuple(output[axis] for axis in self.varies_along) or (1,)}
+
+    def about_arrays(self) -> str:
+        return "" if self.varies_along else "One factor serves all values."
 
 
 class PRelu(LearnedFactor, Activation):
@@ -148,7 +153,8 @@ class Scale(LearnedFactor):
     type_name = "scale"
 
 
-class Normalizer(Layer):
+class Normalizer(Unweighted):
+    family = "activation"
     short_form = "axis"
 
     axis: int = argument("axis", "the axis whose values sum to 1", default=0)
@@ -162,6 +168,9 @@ class Normalizer(Layer):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return mixing(len(output), self.axis)
+
+    def about_work(self) -> str:
+        return "Each value takes an exponential, an addition and a division."
 
 
 class Softmax(Normalizer):

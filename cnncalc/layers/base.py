@@ -1,4 +1,6 @@
-"""What every layer is: immutable typed arguments, an output shape, weights and a cost.
+"""What every layer is: immutable typed arguments, and the facts that the rest of cnncalc asks it for.
+
+A fact that could be wrong by default is abstract, and a test fails for a layer that leaves one out.
 
 Formulas use only `+ - * //`, `sum` and `prod` on the integers they are given, so that `explain` can pass integers that
 record the arithmetic done with them. All figures are for a batch of one.
@@ -6,11 +8,15 @@ record the arithmetic done with them. All figures are for a batch of one.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from abc import abstractmethod
+from collections.abc import Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cnncalc.core.shape import Shape
+from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Argument, argument
-from cnncalc.layers.dependence import SAME_POSITION, Dependence
+from cnncalc.layers.dependence import Dependence
 
 if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform
@@ -21,7 +27,22 @@ else:
 
 
 Shapes = tuple[Shape, ...]
-Weights = dict[str, Shape]
+Arrays = dict[str, Shape]
+Role = Literal["param", "buffer", "fixed"]  # learned; stored but not learned; part of the code, and not counted
+ROLES = ("param", "buffer", "fixed")
+Family = Literal[
+    "activation",
+    "constant",
+    "convolution",
+    "dense",
+    "merge",
+    "normalization",
+    "pointwise",
+    "pooling",
+    "rearrange",
+    "reduction",
+    "resize",
+]
 
 
 class LayerError(Exception):
@@ -40,6 +61,7 @@ class LayerError(Exception):
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(argument,))
 class Layer:
     type_name: ClassVar[str]
+    family: ClassVar[Family]
     arguments: ClassVar[dict[str, Argument]] = {}
     short_form: ClassVar[str | None] = None  # the argument that `type: value` sets
     input_count: ClassVar[tuple[int, int | None]] = (1, 1)  # fewest and most
@@ -49,7 +71,8 @@ class Layer:
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
-        declared = cls.arguments | {name: value for name, value in vars(cls).items() if isinstance(value, Argument)}
+        inherited = [item for base in cls.__bases__[::-1] for item in vars(base)["arguments"].items()]
+        declared = {name: value for name, value in (*inherited, *vars(cls).items()) if isinstance(value, Argument)}
         cls.arguments = dict(
             sorted(declared.items(), key=lambda item: (item[0] != cls.short_form, not item[1].required))
         )
@@ -81,24 +104,66 @@ class Layer:
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{name: self.__dict__[name] for name in self._defaults} | changes)
 
+    @abstractmethod
     def output_shape(self, inputs: Shapes) -> Shape:
         """Raises `LayerError` if the inputs don't fit; the other methods are only given inputs that do."""
-        return inputs[0]
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
-        """The learned arrays, named and shaped as in PyTorch."""
+    def further_outputs(self, inputs: Shapes, output: Shape) -> dict[str, Shape]:
+        """What it writes beside `output`, such as a last state or indices."""
         return {}
 
-    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
-        """The arrays that are stored but not learned."""
+    @abstractmethod
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
+        """What it stores, named and shaped as in PyTorch."""
+
+    def role(self, array: str) -> Role:
+        return "param"
+
+    @abstractmethod
+    def macs(self, inputs: Shapes, output: Shape) -> int: ...
+
+    @abstractmethod
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        """The arithmetic beyond 2 × `macs`."""
+
+    def windows(self, shape: Shape) -> Sequence[Window | TransposedWindow]:
+        """For a layer with a `kernel`: one for each spatial axis of the input, with padding words resolved."""
+        return ()
+
+    @abstractmethod
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence: ...
+
+    @abstractmethod
+    def about_arrays(self) -> str:
+        """For `explain`: words for the numbers in its count of parameters that no symbol explains."""
+
+    @abstractmethod
+    def about_work(self) -> str:
+        """The same for its MACs and FLOPs."""
+
+    def count(self, role: Role, inputs: Shapes, output: Shape) -> int:
+        """The values in its arrays of one role."""
+        return sum(prod(shape) for name, shape in self.arrays(inputs, output).items() if self.role(name) == role)
+
+
+class Unweighted(Layer):
+    """A layer that stores nothing, and multiplies no matrices."""
+
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return {}
 
     def macs(self, inputs: Shapes, output: Shape) -> int:
         return 0
 
+    def about_arrays(self) -> str:
+        return ""
+
+
+class Moving(Unweighted):
+    """A layer without any arithmetic."""
+
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        """The arithmetic beyond 2 × `macs`."""
         return 0
 
-    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return SAME_POSITION
+    def about_work(self) -> str:
+        return "It only moves or passes on values."

@@ -4,27 +4,35 @@ from __future__ import annotations
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
+from cnncalc.layers.base import Arrays, LayerError, Moving, Role, Shapes
+from cnncalc.layers.dependence import SAME_POSITION, Dependence
 
 
-class Constant(Layer):
+class Constant(Moving):
     """A fixed, learned or stored tensor. It takes no input."""
 
     type_name = "constant"
+    family = "constant"
     short_form = "shape"
     input_count = (0, 0)
 
     shape: Shape = argument("shape", "its shape", default=(1,))
     value: float | None = argument("number", "the value of every entry; random if left out", default=None)
-    kind: str = argument("choice", "how it is counted", default="fixed", choices=("fixed", "param", "buffer"))
+    kind: Role = argument("choice", "how it is counted", default="fixed", choices=("fixed", "param", "buffer"))
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if not self.shape or min(self.shape) < 1:
             raise LayerError("invalid-value", "{name} has the shape {shape}", "make each size at least 1", self.shape)
         return self.shape
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
-        return {"value": self.shape} if self.kind == "param" else {}
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
+        return {"value": self.shape}
 
-    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
-        return {"value": self.shape} if self.kind == "buffer" else {}
+    def role(self, array: str) -> Role:
+        return self.kind
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
+
+    def about_work(self) -> str:
+        return ""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from math import gcd, prod
 
 from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Sizes, argument
-from cnncalc.layers.base import LayerError, Shapes, Weights
+from cnncalc.layers.base import ROLES, Arrays, LayerError, Role, Shapes
 from cnncalc.layers.checks import check_declared, check_groups, per_axis, spatial_sizes
+from cnncalc.layers.dense import about_bias, about_multiplying
 from cnncalc.layers.dependence import Dependence, Sampling
 from cnncalc.layers.sliding import Sliding, Windowed
 
@@ -17,6 +19,7 @@ from cnncalc.layers.sliding import Sliding, Windowed
 class Convolution(Windowed):
     """The base of every layer with learned filters."""
 
+    family = "convolution"
     short_form = "filters"
     takes_activation = True
 
@@ -28,16 +31,19 @@ class Convolution(Windowed):
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return prod(output) if self.bias else 0
 
-    def _with_bias(self, weights: Weights, shape: Shape) -> Weights:
+    def _with_bias(self, weights: Arrays, shape: Shape) -> Arrays:
         return weights | {"bias": shape} if self.bias else weights
+
+    def about_work(self) -> str:
+        return about_multiplying(self.bias)
 
 
 class SlidingConvolution(Convolution, Sliding):
     def windows(self, shape: Shape) -> tuple[Window, ...]:
         return self._windows(shape, self.stride, self.dilation)
 
-    def output_channels(self, channels: int) -> int:
-        raise NotImplementedError
+    @abstractmethod
+    def output_channels(self, channels: int) -> int: ...
 
     def output_shape(self, inputs: Shapes) -> Shape:
         sizes = self.output_sizes(inputs[0])
@@ -51,36 +57,35 @@ def _check_grouping(groups: int, channels: int, filters: int) -> None:
         check_groups(groups, filters, "filters", gcd(channels, filters))
 
 
-class Storable(Convolution):
-    """A convolution whose filters need not be learned, such as a blur."""
-
-    kind: str
-
-    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
-        """The filters and the bias, however they are counted."""
-        raise NotImplementedError
-
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
-        return self.arrays(inputs, output) if self.kind == "param" else {}
-
-    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
-        return self.arrays(inputs, output) if self.kind == "buffer" else {}
-
-
-class Conv(SlidingConvolution, Storable):
-    """Slides learned filters over the input; every position uses the same weights."""
-
-    type_name = "conv"
+class Grouped(Convolution):
+    """A convolution whose channels may form groups, and whose filters need not be learned, as in a blur."""
 
     filters: int = argument("count", "output channels", symbol="K")
     groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
-    kind: str = argument("choice", "how its filters are counted", default="param", choices=("param", "buffer", "fixed"))
+    kind: Role = argument("choice", "how its filters are counted", default="param", choices=ROLES)
+
+    def role(self, array: str) -> Role:
+        return self.kind
+
+    def about_arrays(self) -> str:
+        if self.kind == "buffer":
+            return "Its filters are stored, not learned."
+        if self.kind == "fixed":
+            return "Its filters are fixed, and not counted."
+        grouped = f"The channels form {self.groups:,} groups, and a filter sees only its own. " * (self.groups > 1)
+        return grouped + about_bias(self.bias, "filter")
+
+
+class Conv(Grouped, SlidingConvolution):
+    """Slides learned filters over the input; every position uses the same weights."""
+
+    type_name = "conv"
 
     def output_channels(self, channels: int) -> int:
         _check_grouping(self.groups, channels, self.filters)
         return self.filters
 
-    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         weight = (self.filters, inputs[0][0] // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
@@ -99,11 +104,14 @@ class DepthwiseConv(SlidingConvolution):
     def output_channels(self, channels: int) -> int:
         return channels * self.multiplier
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return self._with_bias({"weight": (output[0], 1, *self.kernel_sizes(output))}, (output[0],))
 
     def macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * prod(output)
+
+    def about_arrays(self) -> str:
+        return f"A filter sees one channel. {about_bias(self.bias, 'filter')}"
 
 
 class SeparableConv(SlidingConvolution):
@@ -117,7 +125,7 @@ class SeparableConv(SlidingConvolution):
     def output_channels(self, channels: int) -> int:
         return self.filters
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         hidden = inputs[0][0] * self.multiplier
         depthwise = (hidden, 1, *self.kernel_sizes(output))
         pointwise = (self.filters, hidden, *(1 for _ in output[1:]))
@@ -125,6 +133,9 @@ class SeparableConv(SlidingConvolution):
 
     def macs(self, inputs: Shapes, output: Shape) -> int:
         return (prod(self.kernel_sizes(output)) + self.filters) * inputs[0][0] * self.multiplier * prod(output[1:])
+
+    def about_arrays(self) -> str:
+        return f"Depthwise filters, then pointwise ones. {about_bias(self.bias, 'pointwise filter')}"
 
 
 class LocallyConnected(SlidingConvolution):
@@ -137,22 +148,22 @@ class LocallyConnected(SlidingConvolution):
     def output_channels(self, channels: int) -> int:
         return self.filters
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         each = (self.filters, *output[1:])
         return self._with_bias({"weight": (*each, inputs[0][0], *self.kernel_sizes(output))}, each)
 
     def macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * inputs[0][0] * self.filters * prod(output[1:])
 
+    def about_arrays(self) -> str:
+        return f"Each output value has its own filter. {about_bias(self.bias, 'filter')}"
 
-class ConvTranspose(Storable):
+
+class ConvTranspose(Grouped):
     """Writes a filter into the output for each input value. Padding trims the output; `same` gives input × stride."""
 
     type_name = "conv_transpose"
 
-    filters: int = argument("count", "output channels", symbol="K")
-    groups: int = argument("count", "sets of channels that are convolved apart", default=1, symbol="G")
-    kind: str = argument("choice", "how its filters are counted", default="param", choices=("param", "buffer", "fixed"))
     output_padding: Sizes = argument("offsets", "positions added at the output's end", default=(0,), symbol="O")
 
     def windows(self, shape: Shape) -> tuple[TransposedWindow, ...]:
@@ -201,7 +212,7 @@ class ConvTranspose(Storable):
                 f"leave out `output_padding`, or write `padding: {axis.span // 2}` for the size that Keras gives",
             )
 
-    def arrays(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         weight = (inputs[0][0], self.filters // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
@@ -211,3 +222,6 @@ class ConvTranspose(Storable):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         windows = enumerate(self.windows(inputs[0]), 1)
         return (None, *(Sampling(axis, each.reads, period=each.stride) for axis, each in windows))
+
+    def about_work(self) -> str:
+        return f"Each input value is multiplied by whole filters. {super().about_work()}"

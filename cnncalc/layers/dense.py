@@ -6,15 +6,24 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes, Weights
+from cnncalc.layers.base import Arrays, Layer, LayerError, Moving, Shapes
 from cnncalc.layers.checks import check_axes, check_declared
 from cnncalc.layers.dependence import Dependence, following, mixing
+
+
+def about_bias(bias: bool, owner: str) -> str:
+    return f"Each {owner} has one bias." if bias else "There is no bias."
+
+
+def about_multiplying(bias: bool) -> str:
+    return "A MAC multiplies and adds" + ("; each output value also adds its bias." if bias else ".")
 
 
 class Dense(Layer):
     """Connects every input to every unit. Needs a flat input, or an `axis` to act along."""
 
     type_name = "dense"
+    family = "dense"
     short_form = "units"
     takes_activation = True
 
@@ -36,8 +45,8 @@ class Dense(Layer):
         check_declared("in_features", self.in_features, shape[axis])
         return (*shape[:axis], self.units, *shape[axis + 1 :])
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
-        weights: Weights = {"weight": (self.units, inputs[0][self.axis or 0])}
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
+        weights: Arrays = {"weight": (self.units, inputs[0][self.axis or 0])}
         return weights | {"bias": (self.units,)} if self.bias else weights
 
     def macs(self, inputs: Shapes, output: Shape) -> int:
@@ -49,11 +58,18 @@ class Dense(Layer):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return mixing(len(output), self.axis or 0)
 
+    def about_arrays(self) -> str:
+        return about_bias(self.bias, "unit")
 
-class Embedding(Layer):
+    def about_work(self) -> str:
+        return about_multiplying(self.bias)
+
+
+class Embedding(Moving):
     """Looks up a learned vector for each code: L codes become length L with `size` channels."""
 
     type_name = "embedding"
+    family = "dense"
 
     vocabulary: int = argument("count", "how many different codes there are", symbol="V")
     size: int = argument("count", "values for each code", symbol="K")
@@ -67,8 +83,14 @@ class Embedding(Layer):
             )
         return (self.size, inputs[0][0])
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return {"weight": (self.vocabulary, self.size)}
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return following([None, 0])
+
+    def about_arrays(self) -> str:
+        return "One vector for each code."
+
+    def about_work(self) -> str:
+        return "It only looks up values."

@@ -6,7 +6,7 @@ from math import prod
 
 from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, from_layout, to_layout
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence, mixing
 
@@ -21,9 +21,10 @@ def _broadcast(first: Shape, second: Shape) -> Shape | None:
     return tuple(map(max, first, second))
 
 
-class Elementwise(Layer):
+class Elementwise(Unweighted):
     """Combines inputs value by value. In broadcasting, a flat vector holds one value for each channel."""
 
+    family = "merge"
     input_count = (2, None)
 
     broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=True)
@@ -53,6 +54,12 @@ class Elementwise(Layer):
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return (len(inputs) - 1) * prod(output)
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
+
+    def about_work(self) -> str:
+        return "Each output value takes one operation for each input after the first."
 
 
 class Add(Elementwise):
@@ -99,10 +106,11 @@ class Minimum(Elementwise):
     type_name = "minimum"
 
 
-class Concat(Layer):
+class Concat(Moving):
     """Joins its inputs end to end along one axis; the other axes must agree."""
 
     type_name = "concat"
+    family = "merge"
     short_form = "axis"
     input_count = (2, None)
 
@@ -120,10 +128,11 @@ class Concat(Layer):
         return mixing(len(output), self.axis) if self.axis or len(output) == 1 else SAME_POSITION
 
 
-class Matmul(Layer):
+class Matmul(Unweighted):
     """The matrix product over the last two axes, as `numpy.matmul` takes it for each sample."""
 
     type_name = "matmul"
+    family = "merge"
     input_count = (2, 2)
 
     layout: Layout = argument(
@@ -149,3 +158,9 @@ class Matmul(Layer):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return (None,) * len(output)
+
+    def other_flops(self, inputs: Shapes, output: Shape) -> int:
+        return 0
+
+    def about_work(self) -> str:
+        return "Each output value is a row of the first input times a column of the second."

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from math import prod
+from typing import ClassVar
 
 from cnncalc.core.shape import Shape
+from cnncalc.core.wording import listed
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, Shapes, Weights
+from cnncalc.layers.base import Arrays, Layer, Role, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, check_declared, check_groups, spatial_sizes
+from cnncalc.layers.dependence import SAME_POSITION, Dependence
+
+_STATISTICS = ("running_mean", "running_var")
 
 
 class Normalization(Layer):
+    family = "normalization"
     short_form = "in_channels"
+    _learns_for_each: ClassVar[str] = "channel"
 
     in_channels: int | None = argument("count", "checked against the channels that arrive", default=None)
     eps: float = argument("number", "added to the variance", default=1e-5)
@@ -27,6 +34,10 @@ class Normalization(Layer):
     def shifts(self) -> bool:
         return self.affine if self.center is None else self.center
 
+    @property
+    def stores_statistics(self) -> bool:
+        return False
+
     def output_shape(self, inputs: Shapes) -> Shape:
         check_declared("in_channels", self.in_channels, inputs[0][0])
         return inputs[0]
@@ -34,16 +45,34 @@ class Normalization(Layer):
     def _affine_shape(self, shape: Shape) -> Shape:
         return shape[:1]
 
-    def weights(self, inputs: Shapes, output: Shape) -> Weights:
+    def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         learned = {"weight": self.scales, "bias": self.shifts}
-        return {name: self._affine_shape(output) for name, present in learned.items() if present}
+        arrays = {name: self._affine_shape(output) for name, present in learned.items() if present}
+        return arrays | dict.fromkeys(_STATISTICS * self.stores_statistics, output[:1])
+
+    def role(self, array: str) -> Role:
+        return "buffer" if array in _STATISTICS else "param"
+
+    def macs(self, inputs: Shapes, output: Shape) -> int:
+        return 0
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        return (5 + self.scales + self.shifts) * prod(output)
+        return (2 if self.stores_statistics else 5 + self.scales + self.shifts) * prod(output)
 
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
 
-def _running_statistics(shape: Shape) -> Weights:
-    return {"running_mean": shape[:1], "running_var": shape[:1]}
+    def about_arrays(self) -> str:
+        stored = " It also stores a mean and a variance." * self.stores_statistics
+        return f"It learns {listed(self._learned()) or 'nothing'} for each {self._learns_for_each}.{stored}"
+
+    def about_work(self) -> str:
+        if self.stores_statistics:
+            return "At inference, each value is scaled and shifted once."
+        return f"Each value takes {listed(['5 to normalise', *(f'1 for {each}' for each in self._learned())])}."
+
+    def _learned(self) -> list[str]:
+        return ["a scale"] * self.scales + ["a shift"] * self.shifts
 
 
 class BatchNorm(Normalization):
@@ -54,17 +83,16 @@ class BatchNorm(Normalization):
 
     track_running_stats: bool = argument("flag", "store a mean and a variance for each channel", default=True)
 
-    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
-        return _running_statistics(output) if self.track_running_stats else {}
-
-    def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        return 2 * prod(output) if self.track_running_stats else super().other_flops(inputs, output)
+    @property
+    def stores_statistics(self) -> bool:
+        return self.track_running_stats
 
 
 class LayerNorm(Normalization):
     """Normalises over `axes`, with a scale and a shift for each position on them."""
 
     type_name = "layernorm"
+    _learns_for_each = "position on its axes"
 
     axes: tuple[int, ...] = argument("axes", "the axes to normalise over", default=(0,))
 
@@ -88,11 +116,9 @@ class InstanceNorm(Normalization):
         spatial_sizes(inputs[0])
         return super().output_shape(inputs)
 
-    def buffers(self, inputs: Shapes, output: Shape) -> Weights:
-        return _running_statistics(output) if self.track_running_stats else {}
-
-    def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        return 2 * prod(output) if self.track_running_stats else super().other_flops(inputs, output)
+    @property
+    def stores_statistics(self) -> bool:
+        return self.track_running_stats
 
 
 class GroupNorm(Normalization):
@@ -108,10 +134,11 @@ class GroupNorm(Normalization):
         return super().output_shape(inputs)
 
 
-class Lrn(Layer):
+class Lrn(Unweighted):
     """Local response normalisation: divides by (offset + alpha × the mean square of nearby channels)^beta."""
 
     type_name = "lrn"
+    family = "normalization"
     short_form = "size"
 
     size: int = argument("count", "channels in the neighbourhood", default=5, symbol="n")
@@ -121,3 +148,12 @@ class Lrn(Layer):
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return (self.size + 4) * prod(output)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return inputs[0]
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
+
+    def about_work(self) -> str:
+        return "Each value takes n operations for its neighbours' squares, and 4 to be divided by them."

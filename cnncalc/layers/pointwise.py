@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from math import prod
+from typing import ClassVar
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import Family, LayerError, Moving, Shapes, Unweighted
+from cnncalc.layers.dependence import SAME_POSITION, Dependence
 
 MATH_OPS = (
     *("abs", "neg", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf"),
@@ -14,11 +16,22 @@ MATH_OPS = (
 )
 
 
-class Pointwise(Layer):
+class Pointwise(Unweighted):
     """One operation for each value."""
+
+    family: ClassVar[Family] = "pointwise"
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return prod(output)
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return inputs[0]
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
+
+    def about_work(self) -> str:
+        return "One operation for each value."
 
 
 class Math(Pointwise):
@@ -45,10 +58,11 @@ class Clip(Pointwise):
         return inputs[0]
 
 
-class Dropout(Layer):
+class Dropout(Moving):
     """Zeroes random values in training; at inference, which the figures describe, it does nothing."""
 
     type_name = "dropout"
+    family = "pointwise"
     short_form = "rate"
     in_place = True
 
@@ -61,8 +75,21 @@ class Dropout(Layer):
             )
         return inputs[0]
 
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
 
-class Identity(Layer):
+    def about_work(self) -> str:
+        return "At inference it does nothing."
+
+
+class Identity(Moving):
     """Passes its input on, for instance to give it a name."""
 
     type_name = "identity"
+    family = "pointwise"
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return inputs[0]
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from math import gcd, prod
+from typing import ClassVar, Literal
 
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window, ceil_div
 from cnncalc.layers.arguments import Sizes, argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
+from cnncalc.layers.reduction import ABOUT_REDUCING
 from cnncalc.layers.sliding import Sliding
 
 
-class Pool(Sliding):
+class Pooling(Unweighted):
+    family = "pooling"
+    op: ClassVar[Literal["max", "mean"]]
+
+    def about_work(self) -> str:
+        return "The largest of n values takes n − 1 comparisons." if self.op == "max" else ABOUT_REDUCING["mean"]
+
+
+class Pool(Pooling, Sliding):
     short_form = "kernel"
 
     stride: Sizes | None = argument(
@@ -37,6 +47,7 @@ class MaxPool(Pool):
     """Keeps the largest value in each window."""
 
     type_name = "maxpool"
+    op = "max"
 
     dilation: Sizes = argument("sizes", "the step between a window's taps", default=(1,), symbol="d")
 
@@ -51,6 +62,7 @@ class AvgPool(Pool):
     """Averages each window."""
 
     type_name = "avgpool"
+    op = "mean"
 
     count_include_pad: bool | None = argument(
         "flag", "average over padded positions too; by default only where padding is a number", default=None
@@ -67,7 +79,7 @@ class AvgPool(Pool):
         return prod(self.kernel_sizes(output)) * prod(output)
 
 
-class GlobalPool(Layer):
+class GlobalPool(Pooling):
     short_form = "keepdims"
 
     keepdims: bool = argument("flag", "keep the spatial axes, with size 1", default=False)
@@ -84,6 +96,7 @@ class GlobalAvgPool(GlobalPool):
     """Averages each channel."""
 
     type_name = "global_avgpool"
+    op = "mean"
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return prod(inputs[0])
@@ -93,12 +106,13 @@ class GlobalMaxPool(GlobalPool):
     """Keeps the largest value of each channel."""
 
     type_name = "global_maxpool"
+    op = "max"
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return (prod(inputs[0][1:]) - 1) * inputs[0][0]
 
 
-class AdaptivePool(Layer):
+class AdaptivePool(Pooling):
     short_form = "size"
 
     size: Sizes = argument("sizes", "the output's spatial size", symbol="N")
@@ -128,6 +142,7 @@ class AdaptiveAvgPool(AdaptivePool):
     """Averages over windows chosen to give a fixed output size."""
 
     type_name = "adaptive_avgpool"
+    op = "mean"
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return self._values_read(inputs[0], output)
@@ -137,6 +152,7 @@ class AdaptiveMaxPool(AdaptivePool):
     """Keeps the largest value in windows chosen to give a fixed output size."""
 
     type_name = "adaptive_maxpool"
+    op = "max"
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return self._values_read(inputs[0], output) - prod(output)

@@ -6,12 +6,16 @@ from math import prod
 
 from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import LayerError, Moving, Shapes
 from cnncalc.layers.checks import check_axes, check_groups, spatial_sizes
-from cnncalc.layers.dependence import Dependence, Sampling, following, mixing, shifted
+from cnncalc.layers.dependence import SAME_POSITION, Dependence, Sampling, following, mixing, shifted
 
 
-class Regrouping(Layer):
+class Rearranging(Moving):
+    family = "rearrange"
+
+
+class Regrouping(Rearranging):
     in_place = True
 
     layout: Layout = argument(
@@ -73,7 +77,7 @@ class Reshape(Regrouping):
         return tuple(count // wanted if size == -1 else size for size in self.shape)
 
 
-class Permute(Layer):
+class Permute(Rearranging):
     """Reorders the axes."""
 
     type_name = "permute"
@@ -95,7 +99,7 @@ def slice_length(first: int, last: int, step: int) -> int:
     return (last - first) // step + 1
 
 
-class Slice(Layer):
+class Slice(Rearranging):
     """Takes `start:stop:step` along one axis, as in Python."""
 
     type_name = "slice"
@@ -128,7 +132,7 @@ class Slice(Layer):
         return (*others[: self.axis], sliced, *others[self.axis + 1 :])
 
 
-class PixelShuffle(Layer):
+class PixelShuffle(Rearranging):
     """Moves channels into space, enlarging each spatial axis by `factor`."""
 
     type_name = "pixel_shuffle"
@@ -154,7 +158,7 @@ class PixelShuffle(Layer):
         return (None, *(Sampling(axis, reads, period=self.factor) for axis in range(1, len(output))))
 
 
-class PixelUnshuffle(Layer):
+class PixelUnshuffle(Rearranging):
     """Moves space into channels, shrinking each spatial axis by `factor`."""
 
     type_name = "pixel_unshuffle"
@@ -180,7 +184,7 @@ class PixelUnshuffle(Layer):
         return (None, *(Sampling(axis, reads, advance=self.factor) for axis in range(1, len(output))))
 
 
-class ChannelShuffle(Layer):
+class ChannelShuffle(Rearranging):
     """Interleaves groups of channels, as in ShuffleNet."""
 
     type_name = "channel_shuffle"
@@ -191,3 +195,6 @@ class ChannelShuffle(Layer):
     def output_shape(self, inputs: Shapes) -> Shape:
         check_groups(self.groups, inputs[0][0], "channels")
         return inputs[0]
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION

@@ -6,17 +6,22 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, following
 
 REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp", "argmax", "argmin")
+ABOUT_REDUCING = {
+    "mean": "A mean of n values takes n − 1 additions and a division.",
+    "l2": "The norm of n values takes n squares, n − 1 additions and a root.",
+}
 
 
-class Reduce(Layer):
+class Reduce(Unweighted):
     """Combines the values along `axes` into one. Reducing every axis leaves a vector of 1."""
 
     type_name = "reduce"
+    family = "reduction"
     short_form = "op"
 
     op: str = argument("choice", "how values are combined", choices=REDUCE_OPS)
@@ -39,3 +44,6 @@ class Reduce(Layer):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return following(self._kept(len(inputs[0])))
+
+    def about_work(self) -> str:
+        return ABOUT_REDUCING.get(self.op, "Combining n values takes n − 1 operations.")

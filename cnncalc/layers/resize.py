@@ -7,9 +7,11 @@ from math import prod
 from cnncalc.core.numbers import divide
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
-from cnncalc.layers.base import Layer, LayerError, Shapes
+from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling, shifted
+
+_TAPS = {"linear": 2, "cubic": 4}
 
 
 def _check_one_of(inputs: Shapes, **arguments: object) -> None:
@@ -24,7 +26,8 @@ def _check_one_of(inputs: Shapes, **arguments: object) -> None:
         raise LayerError("wrong-rank", message, "name a layer with as many spatial axes")
 
 
-class Border(Layer):
+class Border(Moving):
+    family = "resize"
     short_form = "amount"
     takes_like = True
 
@@ -88,10 +91,11 @@ class Crop(Border):
         return tuple(shifted(axis, before) for axis, (before, _) in enumerate(self.amounts(inputs)))
 
 
-class Upsample(Layer):
+class Upsample(Unweighted):
     """Resamples the spatial axes; it may also shrink them."""
 
     type_name = "upsample"
+    family = "resize"
     short_form = "scale"
     takes_like = True
 
@@ -113,7 +117,7 @@ class Upsample(Layer):
         return (inputs[0][0], *scaled)
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        taps = {"linear": 2, "cubic": 4}.get(self.mode)
+        taps = _TAPS.get(self.mode)
         return (2 * prod(taps for _ in output[1:]) - 1) * prod(output) if taps else 0
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
@@ -137,3 +141,9 @@ class Upsample(Layer):
             return range(left + 1 - reach, left + 1 + reach) if between and reach else range(left, left + 1)
 
         return Sampling(axis, reads, period, advance)
+
+    def about_work(self) -> str:
+        if self.mode == "nearest":
+            return "It only copies values."
+        taps = _TAPS[self.mode]
+        return f"Blending n neighbours takes n multiplications and n − 1 additions; there are {taps} along each axis."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+
 from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import Window
@@ -24,9 +26,8 @@ class Windowed(Layer):
 
 
 class Sliding(Windowed):
-    def windows(self, shape: Shape) -> tuple[Window, ...]:
-        """One window for each spatial axis of the input, with padding words resolved."""
-        raise NotImplementedError
+    @abstractmethod
+    def windows(self, shape: Shape) -> tuple[Window, ...]: ...
 
     def _windows(self, shape: Shape, stride: Sizes, dilation: Sizes, ceil_mode: bool = False) -> tuple[Window, ...]:
         sizes = spatial_sizes(shape)

@@ -41,7 +41,7 @@ def check(source: Source, overrides: Overrides, settings: Settings | None = None
     """Without `settings`, those of the model's project apply."""
     chosen = settings or SettingsFinder().of(source.path)
     graph = source.build(overrides)
-    network = Network(graph._replace(budgets=(*graph.budgets, *chosen.budgets)) if chosen.budgets else graph)
+    network = Network(graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *chosen.budgets))))
     found = [*_from_reading(graph, chosen), *_from_rules(network, RULES, chosen)]
     if not found:
         return Checked(network.analysis, [])
@@ -71,16 +71,16 @@ def _advised(
 
 
 def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:
-    ignored = settings.ignore.union(name for name, _ in graph.ignore_entries)
+    ignored = settings.ignore.union(name for name, _ in graph.spec.ignore_entries)
     for each in graph.diagnostics:
         if each.severity != "error":
-            if settings.enables(each.rule) and each.rule not in graph.ignore:
+            if settings.enables(each.rule) and each.rule not in graph.spec.ignore:
                 yield each
         elif each.rule in ignored:
             yield each._replace(notes=(*each.notes, "this error stops the build, so it can't be ignored"))
         else:
             yield each
-    for name, position in graph.ignore_entries:
+    for name, position in graph.spec.ignore_entries:
         if name not in RULES:
             from cnncalc.linting.manual import unknown_rule
 
@@ -92,7 +92,7 @@ def _from_rules(network: Network, names: Iterable[str], settings: Settings) -> I
     graph = network.graph
     for name in names:
         severity, rule = RULES[name]
-        if name in graph.ignore or not settings.enables(name):
+        if name in graph.spec.ignore or not settings.enables(name):
             continue
         for origin, layer, message, help, notes, partner in rule(network):
             involved = (origin, partner.origin) if partner else (origin,)

@@ -26,7 +26,7 @@ def catalog_grid(analyses: Sequence[Analysis]) -> Grid:
         graph, totals = analysis.graph, analysis.totals
         inputs = ", ".join(dict.fromkeys(format_shape(shape, "channels_last") for shape in graph.inputs.values()))
         costs = format_count(totals.params), format_count(totals.macs)
-        rows.append([graph.name, inputs, *costs, graph.description, ", ".join(graph.variables)])
+        rows.append([graph.name, inputs, *costs, graph.spec.description, ", ".join(graph.spec.variables)])
     return Grid(columns, rows)
 
 
@@ -34,9 +34,9 @@ def catalog_record(analysis: Analysis) -> dict[str, Any]:
     graph = analysis.graph
     return {
         "name": graph.name,
-        "description": graph.description,
+        "description": graph.spec.description,
         "path": graph.path,
         "inputs": tensor_records(graph.inputs),
-        "variables": list(graph.variables),
+        "variables": list(graph.spec.variables),
         "totals": analysis.totals._asdict(),
     }

@@ -23,10 +23,12 @@ _MARKS = {"added": "+", "removed": "−", "changed": "~"}
 
 
 def totals_grid(diff: Diff) -> Grid:
+    params = diff.totals["params"]
+    unremarkable = {"buffers": (0, 0), "unused_params": (0, 0), "trainable_params": (params.old, params.new)}
     rows = [
         [FIGURE_TITLES[figure], in_full(figure, total.old), in_full(figure, total.new), *_growth(figure, total)]
         for figure, total in diff.totals.items()
-        if total.old or total.new or figure != "buffers"
+        if figure not in unremarkable or (total.old, total.new) != unremarkable[figure]
     ]
     columns = [Column("total"), *(Column(title, numeric=True) for title in ("old", "new", "change", "%"))]
     return Grid(columns, rows, title=" → ".join(_names(diff)), notes=list(_interface_notes(diff)))

@@ -51,7 +51,9 @@ def layer_record(layer: LayerFigures) -> dict[str, Any]:
         # In the model's own file: for an included layer, that is the line of the `include`.
         "line": next((place.line for place in places if place.file is places[-1].file), None),
         "shape": layer.shape,
+        "dtype": layer.dtype,
         "params": layer.params,
+        "trainable_params": layer.trainable_params,
         "buffers": layer.buffers,
         "macs": layer.macs,
         "flops": layer.flops,

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import NamedTuple
 
 from cnncalc.analysis import Analysis, Totals
 from cnncalc.analysis.folding import Fold, fitting_depth, fold
 from cnncalc.core.quantities import format_bytes, format_count
-from cnncalc.core.shape import AXIS_NAMES, DTYPE_BYTES, Shape, format_shape, format_sizes, to_layout
-from cnncalc.graph import Graph
+from cnncalc.core.shape import AXIS_NAMES, format_shape, format_sizes, to_layout
+from cnncalc.graph import Graph, Value
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import plain_number
 
@@ -41,7 +40,7 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
         )
         folds = ranked
     totals = analysis.totals if graph.complete else None
-    rows = [] if sort else [_input_row(name, shape, graph) for name, shape in graph.inputs.items()]
+    rows = [] if sort else [_input_row(value, graph) for value in graph.input_values]
     shares = (_shares(folds, figure, totals, view.bar_width) for figure in ("params", "macs"))
     rows += [_row(each, graph, *its_shares) for each, *its_shares in zip(folds, *shares, strict=True)]
     footer = [_total_row(totals)] if totals else []
@@ -80,19 +79,18 @@ def _columns(graph: Graph, bar_width: int, sort: str | None) -> list[Column]:
     ]
 
 
-def _input_row(name: str, shape: Shape, graph: Graph) -> list[str]:
-    size = prod(shape) * graph.batch * DTYPE_BYTES[graph.dtype]
-    return [name, "input", format_shape(shape, graph.layout), "", "", "", "", "", format_bytes(size), "", ""]
+def _input_row(value: Value, graph: Graph) -> list[str]:
+    shape, size = format_shape(value.shape, graph.layout), format_bytes(value.bytes(graph.batch))
+    return [value.name, "input", shape, "", "", "", "", "", size, "", ""]
 
 
 def _row(row: Fold, graph: Graph, params_share: str, macs_share: str) -> list[str]:
     last, params, macs = row.layers[-1], row.total("params"), row.total("macs")
-    shared = not params and any(layer.node.share or layer.node.tied for layer in row.layers)
     return [
         row.name,
         row.type,
         format_shape(last.shape, graph.layout),
-        "shared" if shared else f"{params:,}",
+        "shared" if row.only_shares else f"{params:,}",
         params_share,
         f"{macs:,}",
         macs_share,
@@ -130,8 +128,13 @@ def _total_row(totals: Totals) -> list[str]:
 
 def _total_notes(totals: Totals) -> list[str]:
     buffers = f" and {totals.buffers:,} buffers" if totals.buffers else ""
-    return [
+    notes = [
         f"{format_count(totals.params)} parameters{buffers}, {format_count(totals.macs)} MACs, {totals.flops:,} FLOPs.",
-        f"Memory: weights {format_bytes(totals.weight_bytes)}, activations {format_bytes(totals.activation_bytes)} "
-        f"in all and {format_bytes(totals.peak_bytes)} at the peak.",
+        f"Inference memory: weights {format_bytes(totals.weight_bytes)}, "
+        f"activations {format_bytes(totals.activation_bytes)} ({format_bytes(totals.peak_bytes)} at the peak).",
     ]
+    if frozen := totals.params - totals.trainable_params:
+        notes.insert(1, f"{totals.trainable_params:,} parameters are trainable, and {frozen:,} frozen.")
+    if totals.unused_params:
+        notes.insert(1, f"The model has {totals.unused_params:,} more parameters, which these layers don't use.")
+    return notes

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cnncalc.analysis import Totals
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import listed
@@ -96,8 +95,11 @@ def point_record(sweep: Sweep, point: SweepPoint) -> dict[str, Any]:
     }
 
 
+_CSV_TOTALS = ("params", "buffers", "macs", "flops", "weight_bytes", "activation_bytes", "peak_bytes")
+
+
 def csv_header(sweep: Sweep) -> list[str]:
-    others = ["input_shape", "output_shape", *Totals._fields, "over_budget", "error"]
+    others = ["input_shape", "output_shape", *_CSV_TOTALS, "over_budget", "error"]
     return [*(f"set.{each.name}" if each.name in others else each.name for each in sweep.dimensions), *others]
 
 
@@ -105,7 +107,7 @@ def csv_row(point: SweepPoint) -> list[object]:
     # As text, a negative number would be quoted like a formula.
     swept = [point.set[name] if _is_negative(point.set.get(name)) else text for name, text in point.over.items()]
     shapes = [" ".join(format_sizes(shape, "x") for shape in each.values()) for each in (point.inputs, point.outputs)]
-    totals = point.totals or [None] * len(Totals._fields)
+    totals = [point.totals and getattr(point.totals, figure) for figure in _CSV_TOTALS]
     return [*swept, *shapes, *totals, " ".join(point.over_budget), point.error and point.error.message]
 
 

@@ -13,6 +13,8 @@ FIGURE_TITLES = {
     "weight_bytes": "weight memory",
     "activation_bytes": "activation memory",
     "peak_bytes": "peak memory",
+    "trainable_params": "trainable params",
+    "unused_params": "unused params",
 }
 
 

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 from cnncalc.analysis import Analysis, Totals
 from cnncalc.core.diagnostics import Diagnostic, UsageError, suggest
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.notation import split_sizes
 from cnncalc.core.overrides import InputSize, Overrides, resolve_inputs
-from cnncalc.core.shape import DTYPE_BYTES, MAX_SIZE, Layout, Shape, format_sizes
+from cnncalc.core.shape import MAX_SIZE, Layout, Shape, format_sizes
+from cnncalc.graph import SpecDetails
 from cnncalc.search.amounts import figure_named, read_amount
 from cnncalc.search.baseline import Start, errors_of
 from cnncalc.search.values import check_count
@@ -87,7 +89,7 @@ class Sweep:
         self.source, self.overrides, self.graph, _ = start
         self.dimensions, self.limits = dimensions, limits
         self.count = prod(len(each.values) for each in dimensions)
-        self.variables = [each.name for each in dimensions if each.name in self.graph.variables]
+        self.variables = [each.name for each in dimensions if each.name in self.graph.spec.variables]
         for dimension in dimensions:
             self._check(dimension)
 
@@ -105,12 +107,12 @@ class Sweep:
             except UsageError:
                 raise UsageError(f"--over: say which input is meant: {', '.join(inputs)}") from None
         if name not in ("input", *inputs, *_SETTINGS):
-            known = [*graph.variables, "input", *inputs * (len(inputs) > 1), *_SETTINGS]
+            known = [*graph.spec.variables, "input", *inputs * (len(inputs) > 1), *_SETTINGS]
             help = suggest(name, known, "names that can be swept")
             raise UsageError(f"--over: {graph.name} has no variable `{name}`; {help}")
         for value in map(str, dimension.values):
-            if name == "dtype" and value not in DTYPE_BYTES:
-                raise UsageError(f"--over dtype: there is no `{value}`; {suggest(value, DTYPE_BYTES, 'types')}")
+            if name == "dtype" and value not in MODEL_DTYPES:
+                raise UsageError(f"--over dtype: there is no `{value}`; {suggest(value, MODEL_DTYPES, 'types')}")
             if name == "batch" and not (value.isdecimal() and len(value) < 20 and 1 <= int(value) <= MAX_SIZE):
                 raise UsageError(f"--over batch: `{value}` is not a whole number from 1 to 2^31")
 
@@ -124,13 +126,13 @@ class Sweep:
             graph = self.source.build(self._overrides_for(chosen))
         except UsageError as refusal:
             fault = Diagnostic("invalid-value", str(refusal), "sweep over other values", self.source.path)
-            graph = self.graph._replace(inputs={}, outputs={}, variables={}, diagnostics=[fault])
+            graph = self.graph._replace(input_values=(), output_names=(), spec=SpecDetails(), diagnostics=[fault])
         error = next(iter(errors_of(graph)), None)
         totals = None if error else Analysis(graph).totals
         typed = {name: value_text(value) for name, value in chosen.items()}
         return SweepPoint(
             typed,
-            {name: _plain(graph.variables.get(name), typed[name]) for name in self.variables},
+            {name: _plain(graph.spec.variables.get(name), typed[name]) for name in self.variables},
             graph.inputs,
             graph.outputs,
             graph.batch,
@@ -139,7 +141,7 @@ class Sweep:
             totals,
             error,
             not error and all(getattr(totals, figure) <= limit for figure, limit in self.limits.items()),
-            [each.figure for each in graph.budgets if totals and getattr(totals, each.figure) > each.limit],
+            [each.figure for each in graph.spec.budgets if totals and getattr(totals, each.figure) > each.limit],
         )
 
     def _overrides_for(self, chosen: Mapping[str, InputSize]) -> Overrides:

@@ -82,7 +82,7 @@ def build_layer(request: Request) -> Graph:
             found = in_options(found, request)
             raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")
     return graph._replace(
-        inputs=graph.inputs if request.inputs else {},
+        input_values=graph.input_values if request.inputs else (),
         nodes=[node._replace(origin=NO_ORIGIN) for node in graph.nodes],  # its user never saw those lines
         diagnostics=[in_options(_advised(found, graph), request) for found in graph.diagnostics],
     )

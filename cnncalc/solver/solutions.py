@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
-from cnncalc.core.overrides import InputSize, Overrides, resolve_inputs
+from cnncalc.core.overrides import InputSize, resolve_inputs
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import TransposedWindow
 from cnncalc.core.wording import listed
@@ -106,7 +106,7 @@ def _solutions(node: Node, unknown: Sequence[str], sizes: Shape, most: int) -> I
         combined.append([chosen[problem] for problem in problems])
     for windows in sorted(combined, key=_simplicity)[:most]:
         values = _settings(windows)
-        builder = Builder(PATH, PATH, Overrides())
+        builder = Builder(PATH, PATH)
         source = builder.add_input("input", shape)
         graph = builder.finish([builder.add(node.name, layer.replace(**{n: values[n] for n in unknown}), (source,))])
         _check(graph)

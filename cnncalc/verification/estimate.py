@@ -8,7 +8,6 @@ from math import prod
 from typing import Any, NamedTuple
 
 from cnncalc import layers
-from cnncalc.analysis.figures import count_values
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.graph import Graph
@@ -69,21 +68,19 @@ class _Extra(NamedTuple):
 def estimate(graph: Graph) -> list[Need]:
     """For each node. No layer is assumed to work in place, since its input may be a view of something still needed."""
     batch = graph.batch
-    last_use = {source: step for step, node in enumerate(graph.nodes) for source in node.sources}
-    last_use.update(dict.fromkeys(graph.outputs, len(graph.nodes)))
+    last_use = graph.last_use
     # Inputs count to the end, because `forward` holds them.
     alive = batch * sum(map(prod, graph.inputs.values()))
     sizes: dict[str, int] = {}
-    owners = {node.share for node in graph.nodes}
     kept, needs = 0, []
     for step, node in enumerate(graph.nodes):
         site = _Site(node.input_shapes[: len(node.sources)], node.shape, batch)
         stored, extra = _kernel_need(node.layer, site, node.input_shapes)
-        own = 0 if node.share else stored
-        weights = kept + own + (stored if node.tied else 0)  # a tied array may be copied into another order
+        own = sum([array.size for array in graph.own_arrays(node).values()])
+        weights = kept + (own if graph.owner(node) else stored)  # a shared array may be copied into another order
         values = alive + weights + site.written + extra.values
         needs.append(Need(POOL_BYTES + values * _VALUE_BYTES, weights * _VALUE_BYTES, extra.nanoseconds + own))
-        if node.tied or node.name in owners:
+        if any(array.key in graph.shared_keys for array in node.arrays.values()):
             kept += own
         if node.name in last_use:
             sizes[node.name] = site.written
@@ -94,9 +91,7 @@ def estimate(graph: Graph) -> list[Need]:
 
 @lru_cache(maxsize=4096)
 def _kernel_need(layer: layers.Layer, site: _Site, shapes: Shapes) -> tuple[int, _Extra]:
-    if "kind" in layer.arguments:
-        layer = layer.replace(kind="param")  # fixed arrays take room too
-    stored = count_values(layer.weights(shapes, site.output)) + count_values(layer.buffers(shapes, site.output))
+    stored = sum(map(prod, layer.arrays(shapes, site.output).values()))
     extra = next(_EXTRAS[base] for base in type(layer).__mro__ if base in _EXTRAS)(layer, site)
     vectors = 6 * site.output[0] if stored else 0  # a bias or a scale is combined and repeated before it is applied
     blocks = 6 * min(site.written, CACHE_VALUES)  # the temporaries of a function of several passes
@@ -159,7 +154,7 @@ def _adaptive(_: layers.Layer, site: _Site) -> _Extra:
     return _Extra(_resampling(4, site).values + _INDEX_VALUES * max(site.inputs[0][1:]))
 
 
-_EXTRAS: dict[type[layers.Layer], Callable[[Any, _Site], _Extra]] = {
+_EXTRAS: dict[type, Callable[[Any, _Site], _Extra]] = {
     layers.Layer: lambda _, site: _Extra(4 * site.larger),
     **dict.fromkeys(
         (Regrouping, layers.Concat, layers.Constant, layers.Dropout, layers.Identity), lambda _, site: _Extra(0)

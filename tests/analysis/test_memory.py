@@ -5,13 +5,13 @@ from tests.support import figures, spec
 
 def test_totals_of_the_documented_example():
     totals = figures(spec("32x32x3", "conv: {filters: 6, kernel: 5}")).totals
-    assert totals == (456, 0, 352800, 710304, 1824, 31104, 31104)
+    assert totals == (456, 0, 352800, 710304, 1824, 31104, 31104, 456, 0)
 
 
 def test_batch_and_dtype_scale_what_they_should():
     text = spec("32x32x3", "conv: {filters: 6, kernel: 5}", "batchnorm", top="batch: 2")
     totals = figures(text, batch=3, dtype="float16").totals
-    assert totals == (468, 12, 3 * 352800, 3 * (710304 + 2 * 4704), 960, 6 * (3072 + 2 * 4704), 6 * (3072 + 4704))
+    assert totals[:7] == (468, 12, 3 * 352800, 3 * (710304 + 2 * 4704), 960, 6 * (3072 + 2 * 4704), 6 * (3072 + 4704))
 
 
 @pytest.mark.parametrize(

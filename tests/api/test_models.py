@@ -16,7 +16,7 @@ def test_options_add_to_those_given_at_loading():
     model = cnncalc.load("resnet18", set={"classes": 10}, batch=2)
     graph = cnncalc.analyze(model, input=(1, 64, 96), set={"depths": [1, 1, 1, 1]}).graph
     assert (graph.inputs, graph.batch, list(graph.outputs.values())) == ({"input": (1, 64, 96)}, 2, [(10,)])
-    assert graph.variables["depths"] == (1, 1, 1, 1)
+    assert graph.spec.variables["depths"] == (1, 1, 1, 1)
 
 
 def test_a_broken_model_raises_with_its_diagnostics():

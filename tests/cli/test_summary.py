@@ -29,7 +29,7 @@ def in_process(*arguments, **options):
 def test_json_keeps_its_documented_names(tmp_path):
     (tmp_path / "tiny.yaml").write_text(TINY)
     layer = {"name": "conv1", "type": "conv", "from": ["input"], "line": 4, "shape": [6, 28, 28]}
-    costs = {"params": 456, "buffers": 0, "macs": 352800, "flops": 710304}
+    costs = {"params": 456, "trainable_params": 456, "buffers": 0, "macs": 352800, "flops": 710304}
     assert json.loads(run("tiny.yaml", "--json").stdout) == {
         "schema_version": 1,
         "name": "tiny",
@@ -37,9 +37,11 @@ def test_json_keeps_its_documented_names(tmp_path):
         "batch": 1,
         "dtype": "float32",
         "inputs": [{"name": "input", "shape": [3, 32, 32]}],
-        "layers": [layer | costs | {"activation_bytes": 18816, "receptive_field": [5, 5], "jump": [1, 1]}],
+        "layers": [
+            layer | costs | {"dtype": "float32", "activation_bytes": 18816, "receptive_field": [5, 5], "jump": [1, 1]}
+        ],
         "outputs": [{"name": "conv1", "shape": [6, 28, 28]}],
-        "totals": costs | {"weight_bytes": 1824, "activation_bytes": 31104, "peak_bytes": 31104},
+        "totals": costs | {"weight_bytes": 1824, "activation_bytes": 31104, "peak_bytes": 31104, "unused_params": 0},
         "diagnostics": [],
     }
 

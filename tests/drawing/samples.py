@@ -2,6 +2,7 @@
 
 import json
 
+from cnncalc.graph import SpecDetails
 from tests.support import spec
 
 NAMES = [
@@ -28,11 +29,15 @@ def named(names, branching):
     new = {f"n{index}": name for index, name in enumerate(names)}
     graph = model.source.build(model.overrides)
     nodes = [
-        node._replace(name=new.get(node.name, node.name), sources=tuple(new.get(each, each) for each in node.sources))
+        node._replace(
+            name=(name := new.get(node.name, node.name)),
+            outputs=(node.outputs[0]._replace(name=name),),
+            sources=tuple(new.get(each, each) for each in node.sources),
+        )
         for node in graph.nodes
     ]
     outputs = {new.get(name, name): shape for name, shape in graph.outputs.items()}
-    renamed = graph._replace(name=names[0], description=names[-1], nodes=nodes, outputs=outputs)
+    renamed = graph._replace(name=names[0], spec=SpecDetails(names[-1]), nodes=nodes, output_names=list(outputs))
 
     class Renamed:
         path = graph.path

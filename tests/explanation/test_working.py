@@ -8,11 +8,10 @@ from hypothesis import given, settings
 import cnncalc
 from cnncalc.analysis import Analysis
 from cnncalc.api.explaining import Explanation
-from cnncalc.core.overrides import Overrides
 from cnncalc.explanation import select_working
 from cnncalc.explanation.expression import tidy
 from cnncalc.explanation.terms import symbol
-from cnncalc.graph import Builder
+from cnncalc.graph import Array, Builder
 from cnncalc.layers import Conv
 from cnncalc.report.explanation_math import written
 from tests.equations import checked_values
@@ -45,7 +44,7 @@ def assert_true_to_the_summary(analysis, text):
             assert tuple(shown.get(f"{name}_{tag}", shown.get(name)) for tag in tags) == (figure or ())
     shown, totals = values[f"{analysis.graph.name} total"], analysis.totals
     names = ("params", "buffers", "MACs", "FLOPs", "weights", "activations", "peak")
-    assert tuple(shown.get(name, 0) for name in names) == totals
+    assert tuple(shown.get(name, 0) for name in names) == totals[: len(names)]
 
 
 @pytest.mark.parametrize("name", BUNDLED)
@@ -162,10 +161,10 @@ def test_shared_weights_are_counted_once():
 
 
 def test_tied_arrays_are_counted_once():
-    builder = Builder("net", "net", Overrides())
+    builder = Builder("net", "net")
     last = builder.add_input("input", (3, 9, 9))
     for name in "ab":
-        last = builder.add(name, Conv(filters=3, kernel=(3,)), (last,), tied={"weight": "one"})
+        last = builder.add(name, Conv(filters=3, kernel=(3,)), (last,), stored={"weight": Array("one", (), "float32")})
     shown = checked_values(explained(builder.finish([last])))
     assert (shown["a"]["params"], shown["b"]["params"], shown["b"]["U"]) == (84, 3, 81)
 

@@ -23,7 +23,7 @@ SIZE_DEPENDENT = [
 def outcome(graph):
     nodes = [[node._replace(origin=None) for node in nodes] for nodes in (graph.nodes, graph.failed)]
     found = [(each.rule, each.layer, each.message, each.line) for each in graph.diagnostics]
-    return graph.inputs, nodes, graph.outputs, found, len(graph.expectations)
+    return graph.inputs, nodes, graph.outputs, found, len(graph.spec.expectations)
 
 
 def check_against_fresh_sources(text, sizes):

@@ -28,7 +28,7 @@ def break_formula(monkeypatch):
     """Formulas' results are cached, and a wrong one must not outlive its test."""
 
     def forget():
-        for cached in (figures._cost, builder._output_shape, estimate._kernel_need):
+        for cached in (figures._work, builder._worked_out, estimate._kernel_need):
             cached.cache_clear()
 
     forget()

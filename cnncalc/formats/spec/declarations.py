@@ -5,6 +5,7 @@ from typing import NamedTuple
 from cnncalc.layers import LAYER_TYPES, Dense, Layer, LogSoftmax, PRelu, Softmax
 from cnncalc.layers.activation import Activation
 from cnncalc.layers.arguments import Argument, argument
+from cnncalc.layers.base import Unweighted
 
 TOP_LEVEL_KEYS = {
     "name": "the model's name; by default the file's",
@@ -55,6 +56,7 @@ class Fc(Layer):
     """The textbook's fully connected layer, which takes every value of a volume: `flatten` if needed, then `dense`."""
 
     type_name = "fc"
+    family = "dense"
     short_form = "units"
     takes_activation = True
 
@@ -63,10 +65,11 @@ class Fc(Layer):
     in_features: int | None = Dense.arguments["in_features"]  # type: ignore[assignment]
 
 
-class NamedActivation(Layer):
+class NamedActivation(Unweighted):
     """An activation chosen by name, so that a variable can hold it. `none` and `linear` add no layer."""
 
     type_name = "activation"
+    family = "activation"
     short_form = "function"
 
     function: str = argument("choice", "its name", default="none", choices=_FUNCTIONS)

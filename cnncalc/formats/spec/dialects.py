@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.shape import AXIS_NAMES, DTYPE_BYTES, LAYOUTS, Shape, format_sizes, from_layout, to_layout
+from cnncalc.core.dtypes import MODEL_DTYPES
+from cnncalc.core.shape import AXIS_NAMES, LAYOUTS, Shape, format_sizes, from_layout, to_layout
 from cnncalc.core.window import span_of
 from cnncalc.formats.spec.declarations import ITEM_LAYERS
 from cnncalc.formats.spec.expressions.literals import listed, show
@@ -81,7 +82,7 @@ def _data_format(draft: Draft, value: Any) -> None:
 
 
 def _dtype(draft: Draft, value: Any) -> None:
-    if read_word(str(value), tuple(DTYPE_BYTES)) != draft.dtype:
+    if read_word(str(value), MODEL_DTYPES) != draft.dtype:
         raise _refuse("dtype", value, f"the whole model is {draft.dtype}; change that with a top-level `dtype`")
 
 

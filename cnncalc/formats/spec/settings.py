@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import yaml
 
 from cnncalc.core.diagnostics import Fault, SourceFile, UsageError, closest, suggest
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.quantities import BUDGET_FIGURES
-from cnncalc.core.shape import DTYPE_BYTES, LAYOUTS, Shape
+from cnncalc.core.shape import LAYOUTS, Shape
 from cnncalc.formats.spec.declarations import EXPECT_KEYS
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.expressions.scope import FileState, Scope
@@ -31,7 +32,7 @@ T = TypeVar("T")
 SETTINGS = {
     "layout": Argument("layout", "", None, choices=LAYOUTS),
     "batch": Argument("count", "", 1),
-    "dtype": Argument("choice", "", "float32", choices=tuple(DTYPE_BYTES)),
+    "dtype": Argument("choice", "", "float32", choices=MODEL_DTYPES),
 }
 _EXPECT = spellings(EXPECT_KEYS, FIGURES)
 _BUDGET = spellings(BUDGET_FIGURES, FIGURES | BUDGET_FIGURES)

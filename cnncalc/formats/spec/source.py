@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from cnncalc.core.diagnostics import Diagnostic, UsageError, suggest
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.dtypes import DEFAULT_DTYPE
 from cnncalc.core.overrides import Overrides, resolve_inputs
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.formats.spec.document import Document
@@ -15,10 +16,11 @@ from cnncalc.formats.spec.included_files import Includes
 from cnncalc.formats.spec.items.expansion import Expansion
 from cnncalc.formats.spec.items.place import Place
 from cnncalc.formats.spec.settings import Settings, read_expectations, typed_changes
-from cnncalc.formats.spec.state import BuildState, Sources
+from cnncalc.formats.spec.state import BuildState
 from cnncalc.formats.spec.syntax.faults import Stop
 from cnncalc.formats.spec.usage import unused_variables
-from cnncalc.graph import NO_ORIGIN, Builder, Graph, Origin
+from cnncalc.graph import NO_ORIGIN, Builder, Graph, Origin, SpecDetails
+from cnncalc.graph.passes import until, with_dtype, with_overrides
 
 
 def read_spec(data: bytes, path: str) -> SpecSource:
@@ -26,11 +28,10 @@ def read_spec(data: bytes, path: str) -> SpecSource:
 
 
 class _Expanded(NamedTuple):
-    """A complete build for the file's batch and dtype, with what another input size needs to reuse its nodes."""
+    """A complete build with no override but of its variables, and what another input size needs to reuse its nodes."""
 
     graph: Graph
     variables: Mapping[str, str]
-    until: str | None
     declared: dict[str, Shape]
     input_layout: Layout | None
     channels_read: dict[str, int]
@@ -44,11 +45,10 @@ class SpecSource:
 
     def build(self, overrides: Overrides) -> Graph:
         graph = self._resized(overrides) or self._expanded(overrides)
+        expectations = graph.spec.expectations if overrides.until is None else ()
         if overrides.batch not in (None, graph.batch):  # `expect` describes the file's own batch
-            graph = graph._replace(
-                expectations=[each for each in graph.expectations if each.figure not in ("macs", "flops")]
-            )
-        return graph._replace(batch=overrides.batch or graph.batch, dtype=overrides.dtype or graph.dtype)
+            expectations = [each for each in expectations if each.figure not in ("macs", "flops")]
+        return with_overrides(graph._replace(spec=graph.spec._replace(expectations=expectations)), overrides)
 
     def _inputs(self, declared: dict[str, Shape], layout: Layout | None, overrides: Overrides) -> dict[str, Shape]:
         return resolve_inputs(declared, overrides.inputs, layout, "layout" in self.document.keys)
@@ -56,53 +56,50 @@ class SpecSource:
     def _resized(self, overrides: Overrides) -> Graph | None:
         """The last expansion's layers on other inputs, if expanding again would give those same layers."""
         last = self._last
-        if last is None or (last.variables, last.until) != (overrides.variables, overrides.until):
+        if last is None or last.variables != overrides.variables:
             return None
         old, inputs = last.graph, self._inputs(last.declared, last.input_layout, overrides)
         if inputs == old.inputs:
             return old
         if inputs == last.declared or any(len(inputs[name]) != len(shape) for name, shape in old.inputs.items()):
             return None
-        builder = Builder(old.name, old.path, Overrides(), old.layout)
-        for name, shape in inputs.items():
-            builder.add_input(name, shape)
-        for name, layer, sources, _, _, origin, like, share, _ in old.nodes:
-            builder.add(name, layer, sources, origin, like, share)
-        if any(builder.shapes.get(name, (count,))[0] != count for name, count in last.channels_read.items()):
+        builder = Builder(old.name, old.path, old.layout)
+        for name, _, dtype in old.input_values:
+            builder.add_input(name, inputs[name], dtype)
+        for node in old.nodes:
+            builder.add_again(node, old.owner(node))
+        if any(
+            (value := builder.value(name)) and value.shape[0] != count for name, count in last.channels_read.items()
+        ):
             return None
-        new = builder.finish(list(old.outputs))
-        return old._replace(
-            inputs=inputs,
-            nodes=new.nodes,
-            outputs=new.outputs,
-            diagnostics=_in_order(new.diagnostics, self.path),
-            failed=new.failed,
-            unbuilt=new.unbuilt,
-            expectations=(),
-        )
+        new = builder.finish(old.output_names, old.batch)
+        return new._replace(diagnostics=_in_order(new.diagnostics, self.path), spec=old.spec._replace(expectations=()))
 
     def _expanded(self, overrides: Overrides) -> Graph:
         document = self.document
-        build = BuildState(Builder(document.name, self.path, Overrides()))
+        build = BuildState(Builder(document.name, self.path))
         try:
-            graph, reusable = self._expand(build, overrides)
-            found = build.faults.in_layers(build.builder.needs)
+            expanded = self._expand(build, overrides)
+            graph = expanded.graph
+            # A fault in a block stands for all of its calls, so it stays for as long as `--until` keeps any of them.
+            kept = until(graph, overrides.until) if overrides.until and graph.unbuilt else graph
+            found = build.faults.in_layers(kept.needs)
         except Stop:
-            graph, reusable = Builder(document.name, self.path, Overrides()).finish([]), None
-            found = build.faults.diagnostics
+            graph, found = Graph(document.name, self.path), build.faults.diagnostics
         read = [each for diagnostics in (document.diagnostics, *build.faulty_files.values()) for each in diagnostics]
-        graph = graph._replace(
-            diagnostics=_in_order([*dict.fromkeys(read), *found, *graph.diagnostics], self.path),
+        details = graph.spec._replace(
             description=document.description,
             ignore=document.ignore,
             ignore_entries=document.reader.ignore_entries,
             unused_variables={} if read else self._unused_variables,
         )
-        if reusable and graph.complete and not build.depends_on_size:
-            self._last = reusable._replace(graph=graph)
+        diagnostics = _in_order([*dict.fromkeys(read), *found, *graph.diagnostics], self.path)
+        graph = graph._replace(diagnostics=diagnostics, spec=details)
+        if graph.needs and graph.complete and not build.depends_on_size:
+            self._last = expanded._replace(graph=graph)
         return graph
 
-    def _expand(self, build: BuildState, overrides: Overrides) -> tuple[Graph, _Expanded]:
+    def _expand(self, build: BuildState, overrides: Overrides) -> _Expanded:
         document, builder = self.document, build.builder
         if not document.keys:
             raise Stop
@@ -133,27 +130,16 @@ class SpecSource:
             build.expectations += read_expectations(
                 document.keys["expect"], scope, NO_ORIGIN, document.name, ends[0], None
             )
-        if overrides.until is not None:
-            ends = self._until(overrides.until, build) or ends
         builder.layout = file.layout
-        as_written = inputs == declared and not settings.changed and overrides.until is None
-        graph = builder.finish(ends, batch, build.dtype)._replace(
+        details = SpecDetails(
             variables=file.variables,
-            expectations=build.expectations if as_written else (),
+            expectations=build.expectations if inputs == declared and not settings.changed else (),
             budgets=list(settings.budgets()),
+            item_outputs=build.outputs,
         )
-        return graph, _Expanded(
-            graph, dict(overrides.variables), overrides.until, declared, input_layout, build.channels_read
-        )
-
-    def _until(self, name: str, build: BuildState) -> Sources | None:
-        builder = build.builder
-        ends = build.outputs.get(name) or ((last,) if (last := builder.find(name)) else None)
-        if ends:
-            builder.cut(ends[0])
-        elif len(builder.shapes) == len(builder.needs) and not self.document.diagnostics:
-            raise UsageError(f"--until: there is no layer `{name}`; {suggest(name, builder.paths()[:500], 'layers')}")
-        return ends and ends[:1]
+        graph = builder.finish(ends, batch)._replace(spec=details)
+        graph = graph if build.dtype == DEFAULT_DTYPE else with_dtype(graph, build.dtype)
+        return _Expanded(graph, dict(overrides.variables), declared, input_layout, build.channels_read)
 
     @cached_property
     def _unused_variables(self) -> dict[str, Origin]:

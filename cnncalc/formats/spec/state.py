@@ -26,9 +26,9 @@ class BuildState:
         self._evaluating: Tree | None = None
 
     def channels_of(self, sources: Sources) -> int:
-        if sources[0] not in self.builder.shapes:
+        if not (value := self.builder.value(sources[0])):
             raise Unknown
-        self.channels_read[sources[0]] = channels = self.builder.shapes[sources[0]][0]
+        self.channels_read[sources[0]] = channels = value.shape[0]
         return channels
 
     def report(self, fault: Fault, origin: Origin, path: str) -> None:

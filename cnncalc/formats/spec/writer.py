@@ -38,14 +38,14 @@ def write(graph: Graph) -> str:
     outputs = [_text(names[name]) for name in graph.outputs]
     head = {
         "name": _text(_printable(graph.name)),
-        "description": graph.description and _text(" ".join(map(_printable, graph.description.split()))),
+        "description": graph.spec.description and _text(" ".join(map(_printable, graph.spec.description.split()))),
         "layout": layout,
         "input": shapes["input"] if len(shapes) == 1 else "",
         "inputs": _mapping({_text(name): shape for name, shape in shapes.items()}) if len(shapes) > 1 else "",
         "batch": str(graph.batch) if graph.batch != 1 else "",
         "dtype": graph.dtype if graph.dtype != "float32" else "",
-        "budget": graph.budgets and _mapping({keys[each.figure]: str(each.limit) for each in graph.budgets}),
-        "ignore": graph.ignore and _list(map(_text, sorted(graph.ignore))),
+        "budget": graph.spec.budgets and _mapping({keys[each.figure]: str(each.limit) for each in graph.spec.budgets}),
+        "ignore": graph.spec.ignore and _list(map(_text, sorted(graph.spec.ignore))),
     }
     lines = [f"{key}: {value}" for key, value in head.items() if value]
     lines += ["layers:", *(f"  - {item}" for item in list(_items(graph, names, layout)) or ["activation: none"])]
@@ -61,11 +61,11 @@ def _refusal(graph: Graph, node: Node, message: str, help: str) -> ModelError:
 
 
 def _check_ties(graph: Graph) -> None:
-    holders: dict[str, str] = {}
+    holders: dict[object, str] = {}
     for node in graph.nodes:
-        for array, key in (node.tied or {}).items() if node.share is None else ():
-            if holders.setdefault(key, node.name) != node.name:
-                message = f"{node.name} shares only its {array} with {holders[key]}, which a spec can't express"
+        for name, array in node.arrays.items() if not graph.owner(node) else ():
+            if (holder := holders.setdefault(array.key, node.name)) != node.name:
+                message = f"{node.name} shares only its {name} with {holder}, which a spec can't express"
                 raise _refusal(graph, node, message, "`share` is for all the weights of two layers of one type")
 
 
@@ -102,10 +102,11 @@ def _legal_names(graph: Graph) -> dict[str, str]:
 def _items(graph: Graph, names: Mapping[str, str], layout: Layout) -> Iterator[str]:
     nodes, activations = graph.nodes, _folded_activations(graph, names)
     befores = [next(iter(graph.inputs)) if len(graph.inputs) == 1 else None, *(node.name for node in nodes)]
+    shares = {node.name: owner.name for node in nodes if (owner := graph.owner(node))}
     named = {
         name
         for node, before in zip(nodes, befores, strict=False)
-        for name in (*(source for source in node.sources if source != before), node.like, node.share)
+        for name in (*(source for source in node.sources if source != before), node.like, shares.get(node.name))
     }
     named |= graph.outputs.keys() if list(graph.outputs) != befores[-1:] else set()
     given = {names[name] for name in (*named, *graph.inputs) if name is not None}
@@ -130,7 +131,9 @@ def _items(graph: Graph, names: Mapping[str, str], layout: Layout) -> Iterator[s
         if node.name in activations:
             entries["activation"] = activations[node.name]
         entries |= {
-            key: _text(names[other]) for key, other in (("like", node.like), ("share", node.share)) if other is not None
+            key: _text(names[other])
+            for key, other in (("like", node.like), ("share", shares.get(node.name)))
+            if other is not None
         }
         if node.origin.ignore:
             entries["ignore"] = _list(map(_text, sorted(node.origin.ignore)))
@@ -145,7 +148,7 @@ def _folded_activations(graph: Graph, names: Mapping[str, str]) -> dict[str, str
         for node, after in zip(graph.nodes, graph.nodes[1:], strict=False)
         if node.layer.takes_activation
         and (kind := after.layer.type_name) in ACTIVATIONS
-        and (names[after.name], after.sources, after.share) == (f"{names[node.name]}.{kind}", (node.name,), None)
+        and (names[after.name], after.sources) == (f"{names[node.name]}.{kind}", (node.name,))
         and not after.layer.given()
         and readers[node.name] == 1
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from cnncalc.analysis.figures import Cost
 from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
-from cnncalc.core.shape import DTYPE_BYTES, Shape, format_shape
+from cnncalc.core.shape import Shape, format_shape
 from cnncalc.graph import Expectation
 from cnncalc.linting.rules.registry import Finding, Network, rule
 
@@ -39,7 +39,7 @@ def unmet_expectation(network: Network) -> Iterator[Finding]:
     """
     graph = network.graph
     costs: dict[str, Cost] = {}
-    for each in graph.expectations:
+    for each in graph.spec.expectations:
         if isinstance(each.expected, tuple):
             node = network.nodes.get(each.output)
             shape = node.shape if node else graph.inputs.get(each.output)
@@ -63,7 +63,7 @@ def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost])
     figure = expectation.figure
     if (count := sum([getattr(cost, figure) for cost in costs])) == expected:
         return
-    total = Cost(*map(sum, zip(Cost(0, 0, 0, 0, 0), *costs, strict=True)))
+    total = Cost(*map(sum, zip([0] * len(Cost._fields), *costs, strict=True)))
     mix_ups = {
         ("params", total.params + total.buffers): "that is Keras's total, which also counts batch norm's buffers",
         ("flops", total.macs): "that is the number of MACs, which papers often call FLOPs",
@@ -101,7 +101,7 @@ def over_budget(network: Network) -> Iterator[Finding]:
           - conv: {filters: 16, kernel: 5}
     """
     graph = network.graph
-    for figure, limit, origin in graph.budgets if graph.complete else ():
+    for figure, limit, origin in graph.spec.budgets if graph.complete else ():
         if (total := getattr(network.analysis.totals, figure)) <= limit:
             continue
         key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
@@ -129,6 +129,4 @@ def _amounts(network: Network, figure: str) -> list[int]:
     analysis = network.analysis
     if figure == "peak_bytes":
         return analysis.live_bytes
-    if figure == "weight_bytes":
-        return [(cost.params + cost.buffers) * DTYPE_BYTES[network.graph.dtype] for cost in analysis.costs]
     return [getattr(cost, figure) for cost in analysis.costs]

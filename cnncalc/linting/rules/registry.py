@@ -41,7 +41,9 @@ class Network:
 
     @cached_property
     def unread(self) -> list[Unread]:
-        return unread_positions(self.graph._replace(outputs=self.kept))
+        return unread_positions(
+            self.graph._replace(output_names=[name for name in self.kept if name in self.graph.values])
+        )
 
     @cached_property
     def _branching(self) -> set[str]:

@@ -89,7 +89,7 @@ def unused_variable(network: Network) -> Iterator[Finding]:
         layers:
           - dense: classes
     """
-    for name, origin in network.graph.unused_variables.items():
+    for name, origin in network.graph.spec.unused_variables.items():
         yield Finding(origin, None, f"the variable `{name}` is never read", "use it, remove it, or move it to `meta`")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -49,10 +49,8 @@ class ForwardPass:
 
     def __init__(self, graph: Graph, weights: RandomWeights, inputs: Mapping[str, Array] | None = None) -> None:
         self._graph, self._weights, self._given = graph, weights, inputs
-        self._nodes = {node.name: node for node in graph.nodes}
         self._levels = expected_levels(graph)
-        self._shared = {node.share for node in graph.nodes}
-        self._kept: dict[str, Array] = {}  # the weights that other nodes use too
+        self._kept: dict[Hashable, Array] = {}  # the weights that other nodes use too
         self._reads_left = dict(Counter([*graph.outputs, *[name for node in graph.nodes for name in node.sources]]))
         self._tensors: dict[str, Array] = {}
         self._holders: dict[int, int] = defaultdict(int)  # for each block of memory, the live views of it
@@ -91,7 +89,7 @@ class ForwardPass:
             None if node.like is None else self._sizes[node.like],
             self._graph.batch,
             self._levels[node.sources[0]] if inputs else 1.0,
-            partial(self._stored, self._nodes[node.share or node.name]),
+            partial(self._stored, node),
             self._crew,
             checks_codes=self._given is not None,
         )
@@ -122,14 +120,13 @@ class ForwardPass:
             self._holders[_memory(self._tensors.pop(name))] -= 1
 
     def _stored(
-        self, owner: Node, name: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None
+        self, node: Node, name: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None
     ) -> tuple[Array, int]:
-        tie = owner.tied.get(name) if owner.tied else None
-        key = f"{owner.name} {name}" if tie is None else f"tied {tie}"
+        key = node.arrays[name].key if name in node.arrays else None
         if key in self._kept and self._kept[key].size == prod(shape):
             return self._kept[key].reshape(shape), 0
-        array = self._weights.make(key, shape, fill, order)
-        if tie is not None or owner.name in self._shared:
+        array = self._weights.make(f"{node.name} {name}", shape, fill, order)
+        if key in self._graph.shared_keys:
             self._kept[key] = array
         return array, array.size
 

@@ -96,7 +96,12 @@ def test_a_sequential_of_early_keras_2_is_a_bare_list():
 def test_a_shared_layer_waits_for_its_input_and_counts_once():
     twice = called(conv("a", 3, 1), [tensor("image")], [tensor("b")])
     config = functional([start((4, 5, 3)), twice, called(conv("b", 3, 1), [tensor("a")])], ["a", 1, 0])
-    assert [(node.name, node.share) for node in build(config).nodes] == [("a", None), ("b", None), ("a_call2", "a")]
+    graph = build(config)
+    assert [(node.name, (graph.owner(node) and graph.owner(node).name)) for node in graph.nodes] == [
+        ("a", None),
+        ("b", None),
+        ("a_call2", "a"),
+    ]
     assert figures(config) == ([(3, 4, 5)], 24, 0, 540)
 
 

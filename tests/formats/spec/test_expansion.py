@@ -141,7 +141,14 @@ def test_sharing_needs_the_same_weights(second):
 def test_shared_rounds_pair_up_as_far_as_the_owner_has_loops():
     rows = "for: {n: [8, 4]}, units: 8"
     graph = figures(spec("8", f"dense: {{name: a, {rows}}}", f"dense: {{share: a, {rows}, repeat: 2}}")).graph
-    assert [node.share for node in graph.nodes] == [None, None, "a.0", "a.0", "a.1", "a.1"]
+    assert [(graph.owner(node) and graph.owner(node).name) for node in graph.nodes] == [
+        None,
+        None,
+        "a.0",
+        "a.0",
+        "a.1",
+        "a.1",
+    ]
 
 
 def test_until_keeps_what_the_layer_needs_and_moves_shared_weights_to_it():
@@ -192,8 +199,8 @@ def test_overrides_that_change_the_network_suspend_expect():
 
     def asserted(**overrides):
         graph = source.build(Overrides(**overrides))
-        assert [budget.limit for budget in graph.budgets] == [1000]
-        return [expectation.figure for expectation in graph.expectations]
+        assert [budget.limit for budget in graph.spec.budgets] == [1000]
+        return [expectation.figure for expectation in graph.spec.expectations]
 
     assert asserted(inputs={None: "9"}) == asserted(variables={"n": "3"}) == []
     assert asserted() == asserted(inputs={None: "8"}) == asserted(variables={"n": "2"}) == ["params", "macs"]
@@ -232,7 +239,7 @@ class TestInclude:
 
     def test_takes_a_file_up_to_a_layer_with_other_variables(self, build_beside):
         graph = build_beside("include: {name: b, model: base.yaml, until: c, set: {n: 8}}", base=self.BASE)
-        assert (graph.outputs, graph.diagnostics, graph.expectations) == ({"b.c": (8, 14, 14)}, [], [])
+        assert (graph.outputs, graph.diagnostics, graph.spec.expectations) == ({"b.c": (8, 14, 14)}, [], [])
 
     def test_inline_keeps_the_names(self, build_beside):
         assert list(build_beside("include: {model: base.yaml, until: c, inline: true}", base=self.BASE).outputs) == [

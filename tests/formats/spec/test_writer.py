@@ -8,7 +8,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.writer import write
-from cnncalc.graph import Builder
+from cnncalc.graph import Array, Builder
 from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build
 from tests.verification.backend.samples import LAYER_CLASSES, samples
@@ -83,7 +83,7 @@ def test_every_argument_of_every_layer(layer_class):
 
 
 def test_five_axes_are_numbered_in_the_files_order():
-    builder = Builder("net", "net", Overrides())
+    builder = Builder("net", "net")
     builder.add("moved", layers.Permute(order=(1, 0, 4, 2, 3)), (builder.add_input("x", (2, 3, 4, 5, 6)),))
     builder.add("summed", layers.Reduce(op="sum", axes=(0, 2)), ("moved",))
     assert list(assert_round_trips(builder.finish(["summed"])).outputs.values()) == [(2, 4, 5)]
@@ -97,7 +97,7 @@ names = st.sampled_from([*awkward, "dense1", "dense2", "add1", "in_channels", "a
 @settings(max_examples=150)
 def test_any_names(names, description, two_inputs):
     title, first, second, a, b, c, d = names
-    builder = Builder(title, "net", Overrides())
+    builder = Builder(title, "net")
     builder.add_input(first, (2,))
     builder.add_input(second, (2,)) if two_inputs else builder.add(second, layers.Relu(), (first,))
     builder.add(a, layers.Dense(units=2), (first,))
@@ -109,15 +109,17 @@ def test_any_names(names, description, two_inputs):
 
 
 def test_partly_tied_weights_are_refused():
-    builder = Builder("net", "net", Overrides())
-    builder.add("a", layers.Dense(units=2), (builder.add_input("x", (2,)),), tied={"weight": "w"})
-    builder.add("b", layers.Dense(units=2), ("a",), tied={"weight": "w"})
+    builder = Builder("net", "net")
+    builder.add(
+        "a", layers.Dense(units=2), (builder.add_input("x", (2,)),), stored={"weight": Array("w", (), "float32")}
+    )
+    builder.add("b", layers.Dense(units=2), ("a",), stored={"weight": Array("w", (), "float32")})
     with pytest.raises(ModelError, match=r"error\[cannot-convert\]: b shares only its weight with a"):
         write(builder.finish(["b"]))
 
 
 def test_a_number_that_a_spec_has_no_word_for_is_refused():
-    builder = Builder("net", "net", Overrides())
+    builder = Builder("net", "net")
     builder.add("mask", layers.Constant(value=float("nan")), ())
     builder.add("masked", layers.Multiply(), (builder.add_input("x", (2,)), "mask"))
     with pytest.raises(ModelError, match=r"error\[cannot-convert\]: a spec can't express mask"):

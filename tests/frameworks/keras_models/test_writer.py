@@ -91,7 +91,7 @@ def in_keras_order(layer, name, array):
 
 
 def load(model, node, arrays):
-    names = [*node.layer.weights(node.input_shapes, node.shape), *node.layer.buffers(node.input_shapes, node.shape)]
+    names = [name for name, array in node.arrays.items() if array.role != "fixed"]
     for name, weight in zip(names, model.weights, strict=True):
         weight.assign(in_keras_order(node.layer, name, arrays[name]).reshape(weight.shape))
 

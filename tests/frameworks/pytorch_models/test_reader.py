@@ -250,7 +250,7 @@ def test_an_embedding_takes_codes():
 def test_layers_are_named_by_their_module_paths():
     block = Net(lambda net, x: net.relu(F.relu(net.conv(net.conv(x))) + x), conv=nn.Conv2d(4, 4, 1), relu=nn.ReLU())
     graph = graph_of(nn.Sequential(block, nn.Flatten()))
-    assert [(node.name, node.share) for node in graph.nodes] == [
+    assert [(node.name, (graph.owner(node) and graph.owner(node).name)) for node in graph.nodes] == [
         ("0.conv", None),
         ("0.conv_2", "0.conv"),
         ("0.relu_call", None),

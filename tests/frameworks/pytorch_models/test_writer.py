@@ -220,7 +220,7 @@ names = st.lists(words | st.sampled_from(["a", "b"]) | st.text(max_size=4), min_
 @settings(max_examples=200)
 def test_any_names_give_working_code(names, description):
     title, first, second, *rest = names
-    builder = Builder(title, "net", Overrides())
+    builder = Builder(title, "net")
     previous = builder.add_input(first, (2,))
     builder.add_input(second, (2,))
     for place, name in enumerate(sorted(rest)):
@@ -230,7 +230,7 @@ def test_any_names_give_working_code(names, description):
 
 
 def test_no_layer_takes_the_name_of_a_modules_own_attribute():
-    builder = Builder("net", "net", Overrides())
+    builder = Builder("net", "net")
     previous = builder.add_input("input", (2,))
     for name in dir(torch.nn.Module()):
         previous = builder.add(name, layers.Dense(units=2), (previous,))

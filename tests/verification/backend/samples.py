@@ -8,7 +8,6 @@ from unittest.mock import Mock
 import numpy as np
 
 from cnncalc import layers
-from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
@@ -21,7 +20,7 @@ IN_PANELS = (layers.Conv, layers.DepthwiseConv, layers.SeparableConv)
 
 
 def graph_of(layer, *shapes, like=None, batch=1):
-    builder = Builder("net", "net", Overrides())
+    builder = Builder("net", "net")
     sources = tuple(builder.add_input(f"x{index}", shape) for index, shape in enumerate(shapes))
     builder.add("layer", layer, sources, like=like and builder.add_input("like", like))
     return builder.finish(["layer"], batch)

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from cnncalc import layers
-from cnncalc.core.overrides import Overrides
-from cnncalc.graph import Builder
+from cnncalc.graph import Array, Builder
 from cnncalc.verification import verify_graph
 from cnncalc.verification.backend import ForwardPass, RandomWeights
 from tests.networks import networks
@@ -61,11 +60,13 @@ def test_shared_weights_are_the_same_values_counted_once():
 
 
 def test_tied_arrays_count_once_even_in_another_shape():
-    builder = Builder("net", "net", Overrides())
-    builder.add("down", layers.Dense(units=3), (builder.add_input("x", (8,)),), tied={"weight": "w"})
-    builder.add("up", layers.Dense(units=8), ("down",), tied={"weight": "w"})
+    builder = Builder("net", "net")
+    builder.add(
+        "down", layers.Dense(units=3), (builder.add_input("x", (8,)),), stored={"weight": Array("w", (), "float32")}
+    )
+    builder.add("up", layers.Dense(units=8), ("down",), stored={"weight": Array("w", (), "float32")})
     builder.add("again", layers.Dense(units=3), ("up",), share="down")
-    builder.add("table", layers.Constant(shape=(24,), kind="param"), (), tied={"value": "w"})
+    builder.add("table", layers.Constant(shape=(24,), kind="param"), (), stored={"value": Array("w", (), "float32")})
     result = verify_graph(builder.finish(["again"]))
     assert result.ok
     assert [layer.measured.params for layer in result.layers] == [24 + 3, 8, 0, 0]

@@ -110,15 +110,15 @@ class Call(Fields):
     def add(self, layer: Layer, *sources: Tensor, part: str = "", origin: Origin = NO_ORIGIN) -> Tensor:
         """Add a node named after the Keras layer, or `<layer>.<part>`."""
         builder = self.assembly.builder
-        if len(builder.needs) > MAX_ITEMS:
+        if len(builder._needs) > MAX_ITEMS:
             raise over_limit(f"{MAX_ITEMS:,} layers")
         name = builder.unique(f"{self.name}.{part}" if part else self.name)
-        owner = builder.nodes.get(self.assembly.owners.setdefault((self.definition.identity, part), name))
+        owner = builder._nodes.get(self.assembly.owners.setdefault((self.definition.identity, part), name))
         share = owner.name if owner and stored_arrays(owner) else None
         builder.add(name, layer, tuple([source.name for source in sources]), origin, share=share)
-        if name not in builder.shapes:
+        if name not in builder._values:
             raise Failed
-        shape = to_layout(builder.shapes[name], self.layout)
+        shape = to_layout(builder._values[name].shape, self.layout)
         all_scalars = shape == (1,) and sources and not any(source.shape for source in sources)
         return Tensor(name, () if all_scalars else shape)
 
@@ -129,13 +129,13 @@ class Call(Fields):
 
     def keep_with(self, result: Tensor, stored: Tensor) -> Tensor:
         """Make `--until` keep a stored array for as long as it keeps `result`."""
-        self.assembly.builder.needs[result.name] += (stored.name,)
+        self.assembly.builder._needs[result.name] += (stored.name,)
         return result
 
     def reshape(self, x: Tensor, shape: Sequence[int], part: str = "") -> Tensor:
         layer = Reshape(shape=from_layout(tuple(shape), self.layout) or (1,), layout=self.layout)
         name = self.add(layer, x, part=part).name
-        return Tensor(name, to_layout(self.assembly.builder.shapes[name], self.layout) if shape else ())
+        return Tensor(name, to_layout(self.assembly.builder._values[name].shape, self.layout) if shape else ())
 
     def permute(self, x: Tensor, positions: Sequence[int], part: str = "") -> Tensor:
         if list(positions) == list(range(len(x.shape))):
@@ -218,7 +218,7 @@ class Call(Fields):
         try:
             return add()
         except Failed:
-            diagnostics = self.assembly.builder.diagnostics
+            diagnostics = self.assembly.builder._diagnostics
             if self.assembly.resized and diagnostics[-1].rule == "shape-mismatch":
                 help = "the file fixes this size: leave out `--input`, or build the model in Keras at the new size"
                 diagnostics[-1] = diagnostics[-1]._replace(rule="fixed-size", help=help)

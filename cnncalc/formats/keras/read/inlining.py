@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_sizes, to_layout
 from cnncalc.formats.importer.unknown import STOP_BEFORE, Unread
 from cnncalc.formats.keras.read.call import Assembly, Call, Failed, Tensor
@@ -15,6 +16,7 @@ from cnncalc.formats.keras.read.sizes import ON_SIZES, measure
 from cnncalc.formats.keras.read.translations import SIZE_FREE, normalized, operation_name, translate, translation_of
 from cnncalc.formats.keras.read.values import Reference, leaves
 from cnncalc.graph import Graph, Node
+from cnncalc.graph.passes import with_dtype, with_overrides
 from cnncalc.layers import Constant, Reshape
 
 Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
@@ -37,18 +39,18 @@ class Inliner:
             layer = step.definition
             name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
             given = [self._fetch(source, made) for source in step.sources]
-            if model.is_sequential and not step.call and given[0].name in self.builder.shapes:
+            if model.is_sequential and not step.call and given[0].name in self.builder._values:
                 self.arrivals.append((name, layer, given[0].shape))
             run_step = self._recall if layer.kind in SIZE_FREE and not layer.model else self._call
             try:
                 outputs = run_step(step, name, given)
             except Malformed as fault:
                 self.builder.report(fault.rule, fault.message, fault.help, name)
-                if name in self.builder.needs:  # a part of the layer was read
+                if name in self.builder._needs:  # a part of the layer was read
                     given, name = [Tensor(name, ())], self.builder.unique(f"{name}.rest")
                 outputs = [self._unknown(name, given)]
             except Failed:
-                outputs = [Tensor(next(reversed(self.builder.needs)), ())]
+                outputs = [Tensor(next(reversed(self.builder._needs)), ())]
             made[layer.name, step.call] = outputs
         return [self._fetch(output, made) for output in model.outputs]
 
@@ -58,9 +60,9 @@ class Inliner:
         key = (name, len({x.shape for x in given}), *[(x.name, len(x.shape)) for x in given])
         nodes = self.memory.get(key)
         if nodes is None or not all(map(self._still_fits, nodes)):
-            count = len(builder.nodes)
+            count = len(builder._nodes)
             outputs = self._call(step, name, given)
-            nodes = list(islice(reversed(builder.nodes.values()), len(builder.nodes) - count))[::-1]
+            nodes = list(islice(reversed(builder._nodes.values()), len(builder._nodes) - count))[::-1]
             plain = not any(isinstance(node.layer, Reshape | Constant) for node in nodes) and all(
                 x.shape for x in given
             )
@@ -70,16 +72,23 @@ class Inliner:
             return outputs
         for node in nodes:
             self.assembly.owners.setdefault((step.definition.identity, node.name[len(name) + 1 :]), node.name)
-            if builder.add(node.name, node.layer, node.sources, share=node.share) not in builder.shapes:
+            if builder.add_again(node, self._owner(node)) not in builder._values:
                 raise Failed
-        return [Tensor(nodes[-1].name, to_layout(builder.shapes[nodes[-1].name], self.assembly.layout))]
+        return [Tensor(nodes[-1].name, to_layout(builder._values[nodes[-1].name].shape, self.assembly.layout))]
 
     def _still_fits(self, node: Node) -> bool:
-        return node.name not in self.builder.needs and (node.share is None or node.share in self.builder.nodes)
+        return node.name not in self.builder._needs and all(
+            isinstance(each.key, tuple) and (each.key[0] == node.name or each.key[0] in self.builder._nodes)
+            for each in node.arrays.values()
+        )
+
+    def _owner(self, node: Node) -> Node | None:
+        keys: Any = [each.key for each in node.arrays.values()]
+        return self.builder.node(keys[0][0]) if keys else None
 
     def _call(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
         definition = normalized(step.definition)
-        known = all(x.name in self.builder.shapes for x in given)
+        known = all(x.name in self.builder._values for x in given)
         fold = _fold_of(definition, given, known)
         if not (definition.model or fold or translation_of(definition)):
             is_custom = definition.module == ""
@@ -105,7 +114,7 @@ class Inliner:
         if source.output < len(outputs):
             self._cross_check(outputs[source.output], source.recorded)
             return outputs[source.output]
-        if outputs[0].name not in self.builder.shapes:
+        if outputs[0].name not in self.builder._values:
             return outputs[0]
         name = self.builder.unique(f"{node_name(source.layer)}.{source.output}")
         fault = Malformed(f"the model uses output {source.output + 1} of {source.layer}, which has {len(outputs)}")
@@ -114,7 +123,7 @@ class Inliner:
 
     def _cross_check(self, x: Tensor, recorded: object) -> None:
         """Only the first difference is reported, since the rest follow from it."""
-        if not (self.checks_shapes and isinstance(recorded, list) and x.name in self.builder.shapes):
+        if not (self.checks_shapes and isinstance(recorded, list) and x.name in self.builder._values):
             return
         sizes = recorded[1:]
         if len(sizes) != len(x.shape) or any(old not in (None, new) for old, new in zip(sizes, x.shape, strict=True)):
@@ -123,8 +132,9 @@ class Inliner:
             help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
             self.builder.report("shape-mismatch", message, help, x.name, severity="warning")
 
-    def finish(self, outputs: Sequence[Tensor], dtype: str) -> Graph:
-        return self.unread.listed(self.builder.finish([x.name for x in outputs], dtype=dtype))
+    def finish(self, outputs: Sequence[Tensor], dtype: str, overrides: Overrides) -> Graph:
+        graph = with_dtype(self.builder.finish([x.name for x in outputs]), dtype)
+        return self.unread.listed(with_overrides(graph, overrides))
 
 
 def _fold_of(definition: Definition, given: list[Tensor], known: bool) -> Callable[[Call], int | list[int]] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from math import prod
 
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Shape, format_sizes
@@ -67,8 +66,12 @@ def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]
     counts: dict[str, int] = {}
     for node in graph.nodes if twins else ():
         layer = node.name if node.name in twins else node.name.rpartition(".")[0]
-        if layer in twins and not node.share and (weights := node.layer.weights(node.input_shapes, node.shape)):
-            counts[layer] = counts.get(layer, 0) + sum(map(prod, weights.values()))
+        if (
+            layer in twins
+            and not graph.owner(node)
+            and (weights := node.layer.count("param", node.input_shapes, node.shape))
+        ):
+            counts[layer] = counts.get(layer, 0) + weights
     if not counts:
         return []
     name = next(iter(counts))

@@ -7,9 +7,10 @@ from collections import Counter
 from functools import cached_property
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_FILE_BYTES, MAX_NESTING
 from cnncalc.core.overrides import Overrides, resolve_inputs
-from cnncalc.core.shape import DTYPE_BYTES, Layout, from_layout, to_layout
+from cnncalc.core.shape import Layout, from_layout, to_layout
 from cnncalc.formats.keras.read.call import Assembly, Tensor
 from cnncalc.formats.keras.read.config import Model, definitions, node_name, read_definition
 from cnncalc.formats.keras.read.fields import Malformed, over_limit
@@ -73,12 +74,12 @@ class KerasSource:
         self.keras_2 = model.keras_2 or any(each.model and each.model.keras_2 for each in found)
         # Mixed precision keeps its weights in float32.
         dtypes = Counter(policy(each) for each in found if "use_bias" in each.config)
-        self.dtype = next((name for name, _ in dtypes.most_common(1) if name in DTYPE_BYTES), "float32")
+        self.dtype = next((name for name, _ in dtypes.most_common(1) if name in MODEL_DTYPES), "float32")
 
     def build(self, overrides: Overrides) -> Graph:
         graph, inliner = self._build(overrides)
         lost = self._lost_uses if inliner.assembly.resized else lost_uses(self.path, inliner.arrivals, self.rows)
-        kept = [each for each in lost if inliner.builder.find(str(each.layer))]  # `--until` may stop before it
+        kept = [each for each in lost if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
         return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
 
     @cached_property
@@ -89,7 +90,7 @@ class KerasSource:
         return lost_uses(self.path, self._build(Overrides())[1].arrivals, self.rows)
 
     def _build(self, overrides: Overrides) -> tuple[Graph, Inliner]:
-        builder = Builder(self.name, self.path, overrides, self.layout)
+        builder = Builder(self.name, self.path, self.layout)
         declared = {
             node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
             for name, shape in self.model.inputs.items()
@@ -107,4 +108,4 @@ class KerasSource:
             for size, new in zip(shape, shapes[name], strict=False)
         )
         inliner = Inliner(Assembly(builder, self.layout, self.keras_2, resized, {}), self.memory)
-        return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype), inliner
+        return inliner.finish(inliner.run(self.model, inputs, ""), self.dtype, overrides), inliner

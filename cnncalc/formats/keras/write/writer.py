@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from math import prod
 from textwrap import wrap
 
 from cnncalc import layers
@@ -29,7 +28,7 @@ def write(graph: Graph) -> str:
     helpers = [source for name, source in pointwise.HELPERS.items() if name in writer.program.helpers]
     function = "\n".join(["def build_model():", *map(_wrapped, body), ""])
     used = [module for module in ("layers", "ops") if any(f"{module}." in text for text in (function, *helpers))]
-    description = "\n\n".join(filter(None, [graph.description, _left_out(writer.unread_buffers)]))
+    description = "\n\n".join(filter(None, [graph.spec.description, _left_out(writer.unread_buffers)]))
     header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{description}")
     imports = "import keras\n" + (f"from keras import {', '.join(used)}\n" if used else "")
     main = f'if __name__ == "__main__":\n{INDENT}build_model().summary()\n'
@@ -70,8 +69,8 @@ class _Writer:
         self.unread_buffers: dict[str, int] = {}
         self.nodes = self._needed_nodes()
         self.constants = {node.name: node.layer for node in self.nodes if self._is_inline(node)}
-        self.shared = {node.share for node in self.nodes}
-        self.tied = Counter(key for node in self.nodes if not node.share for key in (node.tied or {}).values())
+        self.shared = {owner.name for node in self.nodes if (owner := graph.owner(node))}
+        self.tied = Counter(each.key for node in self.nodes if not graph.owner(node) for each in node.arrays.values())
 
     def _fail(self, name: str, fault: Fault, node: Node | None = None) -> None:
         origin = node.origin if node else NO_ORIGIN
@@ -85,11 +84,11 @@ class _Writer:
                 needed.append(node)
                 for source in node.sources:
                     self.readers[source].append(node)
-            elif node.layer.weights(node.input_shapes, node.shape):
+            elif node.layer.count("param", node.input_shapes, node.shape):
                 fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
                 self._fail(node.name, fault, node)
-            elif not node.share and (buffers := node.layer.buffers(node.input_shapes, node.shape)):
-                self.unread_buffers[identifier(node.name)] = sum(map(prod, buffers.values()))
+            elif not self.graph.owner(node) and (buffers := node.layer.count("buffer", node.input_shapes, node.shape)):
+                self.unread_buffers[identifier(node.name)] = buffers
         for name in self.graph.inputs:
             if name not in self.readers and name not in self.graph.outputs:
                 self._fail(name, cannot("an input that leads to no output", "remove it"))
@@ -112,7 +111,7 @@ class _Writer:
         """The next layer, if it can be this one's `activation`."""
         reader = self._only_reader(node)
         on_channels = node.layer.takes_activation and not getattr(node.layer, "axis", None)
-        alone = node.share is None and node.name not in self.shared
+        alone = not self.graph.owner(node) and node.name not in self.shared
         return reader if reader and on_channels and alone and reader.layer in pointwise.ACTIVATION_NAMES else None
 
     def _feeds_only_dense(self, node: Node) -> bool:
@@ -158,7 +157,8 @@ class _Writer:
         ]
         draft = Draft(self.program, node, inputs, next(iter(self.values.values())))
         draft.constants = [constant is not None for constant in constants]
-        draft.owner = node.share or (node.name if node.name in self.shared else None)
+        owner = self.graph.owner(node) or node
+        draft.owner = owner.name if owner.name in self.shared else None
         draft.activation = activation and pointwise.ACTIVATION_NAMES[activation.layer]
         draft.never_negative = self.never_negative.issuperset(node.sources)
         draft.order_matters = not (isinstance(node.layer, layers.Flatten) and self._feeds_only_dense(node))
@@ -166,7 +166,7 @@ class _Writer:
             self.never_negative.add(result.name)
         self.values[result.name] = variable
         try:
-            if any(self.tied[key] > 1 for key in (node.tied or {}).values()):
+            if any(self.tied[each.key] > 1 for each in node.arrays.values()):
                 raise cannot("a layer that has only some weights in common with another", "share all of them, or none")
             if constants and all(draft.constants):
                 raise cannot("arithmetic on fixed constants alone", "write its result as one constant")

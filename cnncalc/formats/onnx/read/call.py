@@ -135,7 +135,7 @@ class Call:
         if role or number > 1:
             name = self.setting.names.part(name, role or layer.type_name, number)
         self.added.append(Added(name, layer, sources, origin, keys))
-        if self.builder.add(name, layer, sources, origin) not in self.builder.shapes:
+        if self.builder.add(name, layer, sources, origin) not in self.builder._values:
             raise Misfit
         return name
 
@@ -151,7 +151,7 @@ class Call:
     ) -> Tensor:
         """Add a layer that keeps the number of axes, and the batch where it is."""
         node = self.add(layer, (x, *others), role, arrays)
-        shape, hidden = self.builder.shapes[node], x.hidden
+        shape, hidden = self.builder._values[node].shape, x.hidden
         dims = shape if hidden is None else (*shape[:hidden], 1, *shape[hidden:])
         return Tensor(node, dims[: len(x.dims)], x.batch, x.outer)
 

@@ -8,7 +8,6 @@ from math import ceil, prod
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.read.arrays import dtype_of
 from cnncalc.formats.onnx.read.call import Call, Misfit, normal_axis, padded, spoken
@@ -183,7 +182,7 @@ def fold(call: Call) -> list[Const]:
 
 def _dims_by_layers(call: Call) -> list[Shape]:
     """Translate the step in a graph of its own."""
-    builder = Builder("", "", Overrides())
+    builder = Builder("", "")
     x = Tensor("input", call.value(0).dims, None)
     builder.add_input(x.node, x.shape)
     setting = call.setting._replace(batch=1, names=Names([x.node, "step"]))

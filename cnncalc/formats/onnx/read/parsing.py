@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
-from cnncalc.core.shape import DTYPE_BYTES
 from cnncalc.formats.onnx.protos import MAX_BYTES, protos
 from cnncalc.formats.onnx.read.arrays import checked_dims, dtype_of, read_tensor
 from cnncalc.formats.onnx.read.naming import scope_of
@@ -95,7 +95,7 @@ def _main_dtype(constants: Mapping[str, Const], inputs: list[Any]) -> str:
             counts[const.dtype.removeprefix("u")] += const.size
     of_inputs = [dtype_of(value.type.tensor_type.elem_type) for value in inputs]
     candidates = [dtype for dtype, _ in counts.most_common()] + [dtype for dtype in of_inputs if "float" in dtype]
-    return next((dtype for dtype in candidates if dtype in DTYPE_BYTES), "float32")
+    return next((dtype for dtype in candidates if dtype in MODEL_DTYPES), "float32")
 
 
 class _Parser:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.overrides import Overrides
 from cnncalc.formats.onnx.read.call import Call, Setting
 from cnncalc.formats.onnx.read.fusion import fused
 from cnncalc.formats.onnx.read.inputs import Input, channels_first, without_weights
@@ -119,7 +118,7 @@ def _simplified(program: Program) -> Program:
     constants, data, steps = dict(program.constants), set(program.inputs), []
     aliases: dict[str, str] = {}
     setting = Setting(program.opset, 1, False, Names(()), program.producer)
-    builder = Builder("", "", Overrides())
+    builder = Builder("", "")
     in_branches = {name for step in program.steps if step.op == "If" for name in reads(step)}
     for step in program.steps:
         step = step._replace(inputs=tuple([aliases.get(name, name) for name in step.inputs]))

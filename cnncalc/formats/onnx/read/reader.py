@@ -42,7 +42,7 @@ class OnnxSource:
         translation = self._translate(shapes, overrides, batch or overrides.batch or 1, shapes != declared, as_exported)
         if shapes == declared and translation.setting.batch == (batch or 1):
             translation.check_stored_shapes()
-        return translation.finish()
+        return translation.finish(overrides)
 
     @cached_property
     def _batched(self) -> list[str]:
@@ -88,7 +88,7 @@ class OnnxSource:
         as_exported: Mapping[str, Value] | None,
     ) -> Translation:
         plan = self._plan
-        builder = Builder(self._name, self.path, overrides, "channels_first")
+        builder = Builder(self._name, self.path, "channels_first")
         setting = Setting(plan.program.opset, batch if self._batched else 1, resized, plan.names, plan.program.producer)
         translation = Translation(plan, builder, setting, self._memory, as_exported)
         for name, shape in shapes.items():

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.overrides import Overrides
 from cnncalc.formats.importer.sharing import with_sharing
 from cnncalc.formats.importer.unknown import Unread
 from cnncalc.formats.onnx.read.call import REEXPORT, Added, Call, Misfit, Setting, spoken
@@ -15,6 +16,7 @@ from cnncalc.formats.onnx.read.preparation import Plan, reads
 from cnncalc.formats.onnx.read.running import PASSING, NoTranslation, run
 from cnncalc.formats.onnx.read.values import Branch, Const, MixesSamples, Step, Tensor, Value, unsupported
 from cnncalc.graph import Builder, Graph
+from cnncalc.graph.passes import with_dtype, with_overrides
 from cnncalc.layers.resize import Border
 
 
@@ -45,6 +47,7 @@ class Translation:
         self.unread = Unread(builder)
         self.arrays: dict[str, Mapping[str, str]] = {}
         self.mixes_samples = False
+        self.until: str | None = None
 
     def add_input(self, name: str, x: Tensor) -> None:
         self.builder.add_input(name, x.shape)
@@ -105,7 +108,7 @@ class Translation:
             results = run(call)
         except Misfit:
             self._blame_padding(inputs)
-            self.builder.needs[step.name] = (*self.builder.needs.get(step.name, ()), call.added[-1].name)
+            self.builder._needs[step.name] = (*self.builder._needs.get(step.name, ()), call.added[-1].name)
             return None
         except Fault as refusal:
             self._refuse(step, refusal)
@@ -118,7 +121,7 @@ class Translation:
         tensors = [value for value in inputs if isinstance(value, Tensor)]
         if self.setting.resized and len(tensors) > 1:
             for x in tensors:
-                if (node := self.builder.nodes.get(x.node)) and isinstance(node.layer, Border):
+                if (node := self.builder._nodes.get(x.node)) and isinstance(node.layer, Border):
                     self._report_frozen(x.node, "keeps the amounts that it had at the file's own size")
 
     def _report_frozen(self, name: str, message: str) -> None:
@@ -148,11 +151,11 @@ class Translation:
                 subject = reader.name if reader else "the model's output"
                 refusal = unsupported(f"{subject} needs {what}, which has no translation")
                 layer = reader.name if reader else None
-                if reader or self.builder.overrides.until is None:
+                if reader or self.until is None:
                     self.builder.report(refusal.rule, refusal.message, refusal.help, layer)
 
     def _give_up(self, step: Step) -> None:
-        sources = list(self.builder.needs.get(step.name, ()))
+        sources = list(self.builder._needs.get(step.name, ()))
         for name in reads(step):
             value = self.values.get(name)
             sources += [value.node] if isinstance(value, Tensor) else self.unknown.get(name, ())
@@ -171,14 +174,16 @@ class Translation:
                 return self.builder.report("shape-mismatch", message, help, value.node, severity="warning")
         return None
 
-    def finish(self) -> Graph:
+    def finish(self, overrides: Overrides) -> Graph:
+        self.until = overrides.until
         program = self.plan.program
         self._check_given(program.outputs, None)
         outputs = [self._output(name) for name in program.outputs if name in self.values]
-        graph = self.builder.finish([name for name in outputs if name], dtype=program.dtype)
+        graph = with_sharing(self.builder.finish([name for name in outputs if name]), self.arrays)
+        graph = with_overrides(with_dtype(graph, program.dtype), overrides)
         # Quantisers drop a ReLU whose work the range of the next quantisation does.
         ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
-        return with_sharing(self.unread.listed(graph), self.arrays)._replace(ignore=ignore)
+        return self.unread.listed(graph)._replace(spec=graph.spec._replace(ignore=ignore))
 
     def _output(self, name: str) -> str | None:
         step = Step("Identity", self.setting.names.part(name, "output", 0), (), (), {})

@@ -90,8 +90,7 @@ class Draft:
 
     def array(self, name: str, dims: Shape, mean: float = 0.0, spread: float = 0.1) -> str:
         """One of the layer's weights or buffers. Those that layers share are stored once."""
-        owner = self.nodes[self.node.share or self.node.name]
-        key = (owner.tied or {}).get(name, (owner.name, name))
+        owner, key = self.node, self.node.arrays[name].key
         if key not in self.arrays:
             self.arrays[key] = Array(self.names.take(f"{owner.name}.{name}"), dims, mean, spread, owner)
         stored = self.arrays[key]

@@ -10,7 +10,6 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.write.draft import Draft, Emitters, check_pieces, edges, inexpressible, inverse, last
 from cnncalc.layers.activation import LearnedFactor
-from cnncalc.layers.convolution import Storable
 from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
 
@@ -18,8 +17,8 @@ from cnncalc.layers.normalization import Normalization
 def _learned(draft: Draft) -> dict[str, str]:
     """The weights, drawn so that values keep their scale from layer to layer."""
     node, layer = draft.node, draft.node.layer
-    arrays = (layer.arrays if isinstance(layer, Storable) else layer.weights)(node.input_shapes, node.shape)
-    if isinstance(layer, Storable) and layer.kind == "fixed":
+    arrays = layer.arrays(node.input_shapes, node.shape)
+    if layer.role("weight") == "fixed":
         return {name: draft.filled(dims, 1 / prod(dims[1:])) for name, dims in arrays.items()}
     spreads = {name: 0.1 if name == "bias" else sqrt(3 / prod(dims[1:])) for name, dims in arrays.items()}
     return {name: draft.array(name, dims, spread=spreads[name]) for name, dims in arrays.items()}

@@ -29,7 +29,7 @@ def write(graph: Graph) -> bytes:
     draft = _drafted(graph)
     model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="cnncalc")
     model.opset_import.add(domain="", version=OPSET)
-    body = onnx.GraphProto(name=graph.name or "model", doc_string=graph.description)
+    body = onnx.GraphProto(name=graph.name or "model", doc_string=graph.spec.description)
     for name, shape in graph.inputs.items():
         readers = draft.readers[name]
         holds_codes = readers and name not in graph.outputs and all(isinstance(n.layer, Embedding) for n in readers)

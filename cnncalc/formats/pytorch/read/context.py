@@ -62,7 +62,7 @@ class Context:
     def unique(self, name: str) -> str:
         """As `Builder.unique`, but going on from the last count, since one `relu` may be called thousands of times."""
         candidate = name
-        while candidate in self.builder.needs:
+        while candidate in self.builder._needs:
             self._counts[name] = self._counts.get(name, 1) + 1
             candidate = f"{name}_{self._counts[name]}"
         return candidate
@@ -96,7 +96,7 @@ class Context:
 
     def repeated(self, node: str, shape: Shape, principal: bool) -> str:
         """`node` tiled to `shape`."""
-        old = self.builder.shapes[node]
+        old = self.builder._values[node].shape
         if (
             old != shape
             and old[0] == shape[0]
@@ -131,13 +131,13 @@ class Context:
 
     def apply(self, layer: layers.Layer, source: Tensor, arrays: Mapping[str, Stored | None] | None = None) -> Tensor:
         if source.swapped:
-            if (widened := frames.per_frame(layer, self.builder.shapes[source.node])) is None:
+            if (widened := frames.per_frame(layer, self.builder._values[source.node].shape)) is None:
                 raise BatchError("gets a tensor whose first axis is not the batch")
             layer = widened
         return self.result(self.add(layer, source.node, arrays=arrays), source)
 
     def reshaped(self, node: str, shape: Shape, principal: bool = False) -> str:
-        if self.builder.shapes[node] == shape:
+        if self.builder._values[node].shape == shape:
             return node
         layer = layers.Flatten() if len(shape) == 1 else layers.Reshape(shape=shape)
         return self.add(layer, node, principal=principal)
@@ -175,7 +175,7 @@ class Context:
 
     def _add(self, name: str, layer: layers.Layer, sources: tuple[str, ...], keys: dict[str, str]) -> str:
         self.builder.add(name, layer, sources)
-        if name not in self.builder.nodes:
+        if name not in self.builder._nodes:
             raise UnbuiltError
         if keys:
             self.keys[name] = keys
@@ -184,7 +184,7 @@ class Context:
 
     def count_the_rest(self, result: str) -> None:
         """Give a row to each array that the operation's constants were computed from and that no layer holds."""
-        needs, nodes = self.builder.needs, self.builder.nodes
+        needs, nodes = self.builder._needs, self.builder._nodes
         for array in (array for value in self.operation.values() for array in value.stored):
             if array.path not in self.counted and 0 not in array.shape:
                 row = self._add_stored(array, array.shape or (1,))

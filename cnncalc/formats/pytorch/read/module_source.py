@@ -8,14 +8,16 @@ from functools import cached_property
 import torch
 from torch.nn.parameter import is_lazy
 
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
-from cnncalc.core.shape import DTYPE_BYTES, Shape
+from cnncalc.core.shape import Shape
 from cnncalc.formats.importer.sharing import with_sharing
 from cnncalc.formats.pytorch.read import forward
 from cnncalc.formats.pytorch.read.constant_work import left_out_warning, listed
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.read.translation import Translator
 from cnncalc.graph import Builder, Graph
+from cnncalc.graph.passes import with_dtype, with_overrides
 
 # A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
 _TELLING_BATCH = 83
@@ -44,15 +46,16 @@ class ModuleSource:
         return graph
 
     def _build(self, inputs: Mapping[str, Shape], overrides: Overrides, batch: int) -> tuple[Graph, bool]:
-        builder = Builder(self.name, self.path, overrides, "channels_first")
+        builder = Builder(self.name, self.path, "channels_first")
         translator = Translator(builder, forward.trace(self.module, inputs, batch, OPERATORS), self._modules)
         dtype = str(forward.example_weight(self.module).dtype).removeprefix("torch.")
         outputs = translator.run()
         if not builder.diagnostics and overrides.until is None:
             self._report_unused(builder, translator.context.counted)
-        graph = builder.finish(outputs, dtype=dtype if dtype in DTYPE_BYTES else "float32")
-        graph = with_sharing(translator.unread.listed(graph), translator.context.keys)
-        if graph.complete and (work := translator.constant_work()):
+        graph = with_sharing(builder.finish(outputs), translator.context.keys)
+        graph = with_overrides(with_dtype(graph, dtype if dtype in MODEL_DTYPES else "float32"), overrides)
+        graph = translator.unread.listed(graph)
+        if graph.complete and (work := translator.constant_work(graph, overrides.until is None)):
             graph = graph._replace(diagnostics=[*graph.diagnostics, left_out_warning(self.path, work)])
         return graph, translator.minds_the_batch
 

@@ -67,7 +67,7 @@ def _arithmetic(layer: layers.Layer, swapped: bool = False) -> Translation:
         factor = next((each for each in operands if isinstance(each, Value) and not each.live), None)
         shape = batched.without_batch(batched.share_of(factor.shape if factor else ()))
         array = op.array(factor, "param") if isinstance(layer, layers.Multiply) else None
-        if array and prod(array.shape) == prod(shape) and op.builder.shapes[nodes[live[0]]] == batched.shape:
+        if array and prod(array.shape) == prod(shape) and op.builder._values[nodes[live[0]]].shape == batched.shape:
             return Tensor(weighted_ops.scale(op, nodes[live[0]], array, shape), batched)
         sources = [
             nodes[op.tensors[each]]
@@ -75,7 +75,7 @@ def _arithmetic(layer: layers.Layer, swapped: bool = False) -> Translation:
             else op.constant(each, shape if prod(shape) > 1 else (1,))
             for each in operands
         ]
-        alike = op.builder.shapes[sources[0]] == op.builder.shapes[sources[1]]
+        alike = op.builder._values[sources[0]].shape == op.builder._values[sources[1]].shape
         node = op.add(layer if alike else layer.replace(broadcast=True), *sources)
         return Tensor(op.repeated(node, batched.shape, principal=False), batched)
 

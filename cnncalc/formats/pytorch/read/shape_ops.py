@@ -49,7 +49,7 @@ def expand(op: Context) -> Tensor:
 
 def lined_up(op: Context, tensor: Tensor, rank: int) -> tuple[int, ...]:
     """The shape of a tensor's node once the tensor has been given leading axes of size 1, up to `rank`."""
-    own = op.builder.shapes[tensor.node] if tensor.batched.dims else ()
+    own = op.builder._values[tensor.node].shape if tensor.batched.dims else ()
     return (1,) * (rank - len(tensor.batched.sizes)) + own or (1,)
 
 
@@ -158,7 +158,7 @@ def pad(op: Context) -> Tensor:
 
 def _framed(op: Context, node: str, pairs: dict[int, tuple[int, int]], filler: float) -> str:
     for axis, pair in pairs.items():
-        shape = op.builder.shapes[node]
+        shape = op.builder._values[node].shape
         before, after = (
             [op.constant(filler, (*shape[:axis], size, *shape[axis + 1 :]))] if size else [] for size in pair
         )

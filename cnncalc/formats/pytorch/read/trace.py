@@ -15,7 +15,7 @@ class Stored(NamedTuple):
     """A parameter or a buffer."""
 
     path: str
-    kind: str
+    kind: Any
     shape: Shape
 
 

@@ -13,7 +13,7 @@ from cnncalc.formats.pytorch.read.context import Context, Tensor, UnbuiltError
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.read.trace import ConstantWork, Failure, Operation, Trace, UnsupportedError, Value
 from cnncalc.formats.pytorch.read.user_code import describe
-from cnncalc.graph import Builder
+from cnncalc.graph import Builder, Graph
 
 
 class Translator:
@@ -36,16 +36,15 @@ class Translator:
             )
         for operation in trace.operations:
             self._translate(operation)
-            self._last_names.append(next(reversed(builder.needs)))
+            self._last_names.append(next(reversed(builder._needs)))
         outputs = self._outputs()
         if trace.failure:
             self._report_failure(trace.failure)
         return outputs
 
-    def constant_work(self) -> list[ConstantWork]:
+    def constant_work(self, graph: Graph, whole: bool) -> list[ConstantWork]:
         """What the finished graph leaves out. Under `--until`, each piece goes with the layer that follows it."""
-        names, kept = self._last_names, self.builder.needs
-        whole = self.builder.overrides.until is None
+        names, kept = self._last_names, graph.needs
         return [
             each for each in self.trace.constant_work if whole or (each.step < len(names) and names[each.step] in kept)
         ]
@@ -66,9 +65,9 @@ class Translator:
             name = context.name(operation.called_as)
             self._report(error, name)
         except UnbuiltError:
-            name = next(reversed(self.builder.needs))
+            name = next(reversed(self.builder._needs))
         name = name or context.name(operation.called_as)
-        if name not in self.builder.needs:
+        if name not in self.builder._needs:
             known = [
                 self.unknown.get(value) or context.tensors[value].node
                 for value in values
@@ -82,7 +81,7 @@ class Translator:
         context = self.context
         tensors = translated if isinstance(translated, list) else [translated]
         for value, tensor in zip(operation.results, tensors, strict=False):
-            shape = self.builder.shapes[tensor.node]
+            shape = self.builder._values[tensor.node].shape
             shape = (shape[1], shape[0], *shape[2:]) if tensor.swapped else shape
             if shape != tensor.batched.shape and operation.name != "expand":
                 theirs = format_sizes(tensor.batched.shape)
@@ -123,7 +122,7 @@ class Translator:
                         "use the input size that the module was written for, or keep the batch, as `x.flatten(1)` does",
                         culprit,
                     )
-                if node in self.builder.inputs:
+                if node in self.builder._inputs:
                     node = self.builder.add(self.builder.unique("identity"), layers.Identity(), (node,))
                 outputs.append(node)
         if not self.trace.failure and not any(value.live for value in self.trace.outputs):
@@ -161,4 +160,4 @@ class Translator:
 
     def _stop_at(self, name: str) -> str:
         """Give the place of a failure a name in the graph, so that `--until` can cut it off."""
-        return self.builder.add_unknown(self.builder.unique(name), (next(reversed(self.builder.needs)),))
+        return self.builder.add_unknown(self.builder.unique(name), (next(reversed(self.builder._needs)),))

@@ -21,7 +21,7 @@ def padding(amounts: Sequence[int] | str) -> Padding:
 
 
 def _check_arriving(op: Context, source: Tensor, axis: int, wanted: int, what: str) -> None:
-    shape = op.builder.shapes[source.node]
+    shape = op.builder._values[source.node].shape
     if shape[axis] != wanted:
         raise UnsupportedError(
             f"takes {wanted:,} {what}, but {shape[axis]:,} arrive in {format_sizes(shape)} ({source.node})",
@@ -34,7 +34,7 @@ def _then(op: Context, node: str, layer: layers.Layer, value: Value | None, axes
     """A scale or a bias along `axes` that is no plain parameter, as a step of its own."""
     if value is None:
         return node
-    shape = tuple(size if axis in axes else 1 for axis, size in enumerate(op.builder.shapes[node]))
+    shape = tuple(size if axis in axes else 1 for axis, size in enumerate(op.builder._values[node].shape))
     if value.live:
         raise UnsupportedError(f"applies weights that depend on the input in `{op.operation.called_as}`")
     return op.add(layer, node, op.constant(value, shape), principal=False)

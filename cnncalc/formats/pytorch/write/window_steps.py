@@ -17,7 +17,7 @@ from cnncalc.formats.pytorch.write.calls import (
     sequential,
 )
 from cnncalc.graph import Node
-from cnncalc.layers.convolution import SlidingConvolution, Storable
+from cnncalc.layers.convolution import Grouped, SlidingConvolution
 
 
 def conv(layer: layers.Conv, node: Node) -> Step:
@@ -52,7 +52,7 @@ def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias
     )
 
 
-def _counted(layer: Storable, module: Call) -> Call:
+def _counted(layer: Grouped, module: Call) -> Call:
     if layer.kind == "param":
         return module
     return Call("unlearned", 1, module=module, persistent=layer.kind == "buffer")

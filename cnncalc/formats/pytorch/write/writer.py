@@ -65,7 +65,7 @@ def _description(graph: Graph, inputs: Mapping[str, str]) -> str:
 
     takes = ", ".join(f"{inputs[name]} {sized(shape)}" for name, shape in graph.inputs.items())
     returns = ", ".join(map(sized, graph.outputs.values()))
-    return f"{graph.description}\n\nTakes {takes} and returns {returns}."
+    return f"{graph.spec.description}\n\nTakes {takes} and returns {returns}."
 
 
 def _refusal(graph: Graph, node: Node, what: str, help: str) -> Diagnostic:
@@ -98,7 +98,7 @@ def _leaves(graph: Graph) -> list[Part]:
             step.module.arguments["inplace"] = bool(free)
         places = {node.name: ""} if step.module else {}
         has_arrays = bool(stored_arrays(node))
-        signature = ((node.share or node.name) if has_arrays else step.expression, str(step.module))
+        signature = ((graph.owner(node) or node).name if has_arrays else step.expression, str(step.module))
         leaves.append(Part(tuple(node.name.split(".")), step, operands, node.name, places, signature, has_arrays))
     if refusals:
         raise ModelError(refusals)
@@ -126,13 +126,11 @@ def _with_number(step: Step, node: Node, nodes: Mapping[str, Node]) -> tuple[Ste
 
 def _ties(graph: Graph, steps: Mapping[str, Step], places: Mapping[str, str]) -> Iterator[str]:
     """The assignments that make one array of those that layers share without being one module."""
-    keys = {node.name: node.tied or {} for node in graph.nodes}
     first: dict[object, tuple[str, Shape, Node]] = {}
     for node in graph.nodes:
-        owner = node.share or node.name
         for array, shape in stored_arrays(node).items():
             way = f"self{places[node.name]}{steps[node.name].arrays.get(array, f'.{array}')}"
-            original, its_shape, holder = first.setdefault(keys[owner].get(array, (owner, array)), (way, shape, node))
+            original, its_shape, holder = first.setdefault(node.arrays[array].key, (way, shape, node))
             if its_shape != shape:
                 what = f"a layer that uses the weights of {holder.name} in another shape"
                 raise ModelError([_refusal(graph, node, what, "give it weights of its own")])

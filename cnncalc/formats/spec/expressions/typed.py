@@ -142,7 +142,7 @@ def _sizes(value: Any, field: Field) -> Shape:
 def _ratios(value: Any, field: Field) -> Ratios:
     if not all(map(is_number, _entries(value))):
         raise _Mistyped
-    return tuple(map(fraction, _entries(value)))
+    return tuple(map(Fraction, _entries(value)))
 
 
 def _padding(value: Any, field: Field) -> Padding:

@@ -46,7 +46,7 @@ class Expansion:
         build, builder = self.build, self.build.builder
         path = scope.prefixes[0] + (item.name or item.merge_name)
         self._check_limits(path, place)
-        first_node, ran, flowing = len(builder.needs), False, scope.previous
+        first_node, ran, flowing = len(builder), False, scope.previous
         suffix = ""
         try:
             if "from" in item.keys:

@@ -40,7 +40,7 @@ class Inclusion:
             prefixes=(caller.prefixes[0] if inline else f"{path}.",),
             previous=caller.arriving if len(inputs) == 1 else (),
         )
-        self._first_node, self._first_path = len(build.builder.needs), len(build.outputs)
+        self._first_node, self._first_path = len(build.builder), len(build.outputs)
 
     def finish(self, ends: Sources) -> Sources:
         """The include's output, given that of the file's last item."""
@@ -94,7 +94,7 @@ class Inclusion:
             raise until.fault("unknown-name", f"{self.document.name} has no layer `{name}`", help)
         builder.cut(last.nodes[0], self._first_node)
         for path in paths:
-            if not all(node in builder.needs for node in outputs[path]):
+            if not all(node in builder for node in outputs[path]):
                 del outputs[path]
         return last.nodes[:1]
 

@@ -13,6 +13,7 @@ from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.layers import Dense, Flatten, Layer
+from cnncalc.layers.base import Unweighted
 
 
 def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
@@ -27,7 +28,7 @@ def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
     if lacks_input := takes_input and not sources:
         message = "the model has several inputs, so its first layer must say which it reads"
         report(Fault("missing-argument", message, f"add `from:` with one of {', '.join(scope.inputs)}"))
-    shape = build.builder.shapes.get(sources[0], ()) if sources else ()
+    shape = arriving.shape if sources and (arriving := build.builder.value(sources[0])) else ()
     layer, activation = make_layer(item, scope, shape, report)
     if lacks_input:
         raise Unknown
@@ -57,9 +58,9 @@ def add_node(
     owner: str | None = None,
 ) -> Sources:
     build = scope.build
-    if name in build.builder.needs:
+    if name in build.builder:
         raise Fault("duplicate-name", f"two layers come to be named `{name}`", "rename one of them")
-    build.outputs[name] = added = (build.builder.add(name, layer, sources, place.origin, like, owner),)
+    build.outputs[name] = added = (build.builder.add(name, layer, sources, place.origin, like=like, share=owner),)
     return added
 
 
@@ -86,12 +87,12 @@ def read_share(tree: Tree, scope: Scope, path: str, suffix: str) -> Share | None
 def _owner(layer: Layer, path: str, share: Share, build: BuildState) -> str | None:
     """The node whose weights the layer at `path` uses. Inside a shared block, one without weights needs none."""
     builder = build.builder
-    if type(layer).weights is Layer.weights and path != share.path:
+    if type(layer).arrays is Unweighted.arrays and path != share.path:
         return None
     owner = share.owner + path.removeprefix(share.path)
-    if owner in builder.needs and owner not in builder.inputs:
+    if owner in builder and (builder.node(owner) or not builder.value(owner)):  # and so is no input
         return owner
-    if share.owner in builder.needs and share.owner not in builder.shapes:
+    if share.owner in builder and not builder.value(share.owner):
         raise Unknown
     help = "share with an earlier layer of this type, or an earlier call of this block with the same arguments"
     if f"{share.owner}.0" in build.outputs:

@@ -10,6 +10,7 @@ from cnncalc.formats.onnx.read.operators.table import operator
 from cnncalc.formats.onnx.read.values import CAREFUL_PRODUCERS, Const, Tensor, invalid, unsupported
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.layers.arguments import Padding, Pairs
+from cnncalc.layers.base import Role
 
 
 def _per_axis(call: Call, name: str, rank: int, default: int) -> Shape:
@@ -56,7 +57,7 @@ def _outgrew_same_padding(call: Call, x: Tensor, spans: Shape, strides: Shape, p
     if call.as_exported and not exported:
         return False
     earlier = ((0, 0),) * len(sizes)
-    node = call.builder.nodes.get(x.node)
+    node = call.builder._nodes.get(x.node)
     if node and isinstance(node.layer, layers.Pad):
         earlier = node.layer.amounts(node.input_shapes)[-len(sizes) :]
     for axis, (span, stride) in enumerate(zip(spans, strides, strict=True)):
@@ -88,7 +89,7 @@ def _filters(call: Call, x: Tensor, transposed: bool) -> tuple[int, int, dict[st
     return filters, groups, {"weight": weight} | ({"bias": bias} if bias and not bias.is_filled_with(0) else {})
 
 
-def _kind(call: Call, arrays: dict[str, Const]) -> str:
+def _kind(call: Call, arrays: dict[str, Const]) -> Role:
     is_fixed = call.setting.producer in CAREFUL_PRODUCERS and not any(const.weights for const in arrays.values())
     return "fixed" if is_fixed and arrays["weight"].size > 1 else "param"
 

@@ -1,0 +1,111 @@
+"""Changes to a whole graph, each a function from graph to graph."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from cnncalc.core.diagnostics import UsageError, suggest
+from cnncalc.core.overrides import Overrides
+from cnncalc.graph.graph import Graph
+from cnncalc.graph.node import Array, Node, Value
+
+
+def with_overrides(graph: Graph, overrides: Overrides) -> Graph:
+    """Every source ends its build with this. The inputs and variables are the source's own to apply."""
+    if overrides.freeze:
+        graph = frozen(graph, overrides.freeze)
+    if overrides.until is not None:
+        graph = until(graph, overrides.until)
+    if overrides.dtype:
+        graph = with_dtype(graph, overrides.dtype)
+    return graph._replace(batch=overrides.batch) if overrides.batch else graph
+
+
+def until(graph: Graph, name: str) -> Graph:
+    """Only what a layer needs, or the last layer under a path. Faults in the rest go with it."""
+    under = (known for known in reversed(list(graph.needs)) if known == name or known.startswith(f"{name}."))
+    last = next(iter(graph.spec.item_outputs.get(name) or under), None)
+    if last is None:
+        if graph.unbuilt or not graph.complete:  # the layer may be in the part that could not be read
+            return graph
+        raise UsageError(f"--until: there is no layer `{name}`; {_suggestion(name, graph)}")
+    writer = graph.node(last)
+    removed = not_needed(writer.name if writer else last, graph.needs.keys() - graph.inputs.keys(), graph.needs)
+    nodes = [node for node in graph.nodes if node.name not in removed]
+    held = {array.key for node in nodes for array in node.arrays.values()}
+    lost = {array.key: array for node in graph.nodes for array in node.arrays.values() if array.key not in held}
+    return graph._replace(
+        nodes=nodes,
+        output_names=[last] if last in graph.values else [],
+        needs={known: needs for known, needs in graph.needs.items() if known not in removed},
+        diagnostics=[each for each in graph.diagnostics if each.layer not in removed],
+        failed=[node for node in graph.failed if node.name not in removed],
+        unused_arrays=[*graph.unused_arrays, *lost.values()],
+    )
+
+
+def not_needed(last: str, candidates: Iterable[str], needs: Mapping[str, tuple[str, ...]]) -> set[str]:
+    left, waiting = set(candidates), [last]
+    while waiting:
+        if (name := waiting.pop()) in left:
+            left.remove(name)
+            waiting += needs[name]
+    return left
+
+
+def paths(graph: Graph) -> list[str]:
+    """The name of every layer, and every path that leads to one, the outermost first."""
+    split = [name.split(".") for name in graph.needs]
+    depths = {".".join(parts[:depth]): depth for parts in split for depth in range(1, len(parts) + 1)}
+    return sorted(depths, key=depths.__getitem__)
+
+
+def _suggestion(word: str, graph: Graph) -> str:
+    return suggest(word, paths(graph)[:500], "layers")
+
+
+def with_dtype(graph: Graph, dtype: str) -> Graph:
+    """Every value and array has this type."""
+
+    def retyped(values: Iterable[Value]) -> tuple[Value, ...]:
+        return tuple([Value(name, shape, dtype) for name, shape, _ in values])
+
+    nodes = [
+        _with_arrays(node, lambda array: array._replace(dtype=dtype))._replace(outputs=retyped(node.outputs))
+        for node in graph.nodes
+    ]
+    return graph._replace(input_values=retyped(graph.input_values), nodes=nodes)
+
+
+def frozen(graph: Graph, patterns: Iterable[str]) -> Graph:
+    """A pattern is for a layer, a path, or one array, as `conv1.bias` or by the model's own name for it."""
+    keys: set[Hashable] = set()
+    for pattern in patterns:
+        matching = {
+            array.key
+            for node in graph.nodes
+            for name, array in node.arrays.items()
+            if _is_under(f"{node.name}.{name}", pattern) or _is_under(array.key, pattern)
+        }
+        if not matching and graph.complete:
+            if any(_is_under(name, pattern) for name in graph.needs):
+                raise UsageError(f"--freeze: `{pattern}` matches no layer that has weights")
+            raise UsageError(
+                f"--freeze: `{pattern}` matches no layer; {suggest(pattern, paths(graph)[:500], 'layers')}"
+            )
+        keys |= matching
+    return with_frozen_arrays(graph, keys)
+
+
+def with_frozen_arrays(graph: Graph, keys: Collection[Hashable]) -> Graph:
+    def freeze(array: Array) -> Array:
+        return array._replace(trainable=False) if array.key in keys else array
+
+    return graph._replace(nodes=[_with_arrays(node, freeze) for node in graph.nodes]) if keys else graph
+
+
+def _is_under(name: object, pattern: str) -> bool:
+    return isinstance(name, str) and (fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*"))
+
+
+def _with_arrays(node: Node, change: Callable[[Array], Array]) -> Node:
+    return node._replace(arrays={name: change(array) for name, array in node.arrays.items()}) if node.arrays else node
