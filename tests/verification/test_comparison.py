@@ -54,8 +54,8 @@ def test_measured_totals():
     ("owner", "formula", "wrong", "line"),
     [
         (layers.Conv, "macs", lambda *_: 1000, "first: MACs calculated 1,000, measured 3,888"),
-        (layers.Conv, "weights", lambda *_: {"weight": (4, 3, 3, 3)}, "first: params calculated 108, measured 112"),
-        (layers.BatchNorm, "buffers", lambda *_: {}, "batchnorm1: buffers calculated 0, measured 8"),
+        (layers.Conv, "arrays", lambda *_: {"weight": (4, 3, 3, 3)}, "first: params calculated 108, measured 112"),
+        (layers.BatchNorm, "stores_statistics", False, "batchnorm1: buffers calculated 0, measured 8"),
         (layers.MaxPool, "other_flops", lambda *_: 144, "maxpool1: FLOPs calculated 144, measured 108"),
         (
             window.Window,
@@ -90,7 +90,7 @@ def test_progress_rises_to_its_total():
 
 
 def test_json_has_both_sides(break_formula):
-    break_formula(layers.BatchNorm, "buffers", lambda *_: {})
+    break_formula(layers.BatchNorm, "stores_statistics", False)
     record = json.loads(run("verify", "-", "--json", "--seed", -5, input=NET).stdout)
     first = {"shape": [4, 6, 6], "params": 112, "buffers": 0, "macs": 3888, "flops": 7920}
     assert record["layers"][0] == {"name": "first", "type": "conv", "ok": True, "calculated": first, "measured": first}

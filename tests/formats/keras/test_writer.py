@@ -7,6 +7,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.keras.write.writer import WRITERS, write
 from cnncalc.formats.loading import open_source
+from cnncalc.graph import SpecDetails
 from tests.formats.keras import configs
 from tests.support import BUNDLED, build, spec
 
@@ -83,7 +84,7 @@ def test_names_stay_text():
     names = ['")(x); evil("', "class", "layers", "x", "a\nevil()", "ops", "a/b", "a b"]
     entries = [configs.called(configs.layer("ReLU", name), [configs.tensor("image")]) for name in names]
     graph = configs.build(configs.functional([configs.start((4,)), *entries], *names))
-    tree = ast.parse(write(graph._replace(name='"""\nevil()', description='\\"""\nevil()')))
+    tree = ast.parse(write(graph._replace(name='"""\nevil()', spec=SpecDetails('\\"""\nevil()'))))
     stored = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
     assert len(set(stored) - {"layers", "ops", "keras"}) == len(names) + 1
     assert not [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "evil"]

@@ -221,7 +221,7 @@ def test_layers_after_an_error_stay_quiet_and_the_rest_is_checked():
 
 def test_unused_variables_mind_shadowing_and_skipped_items():
     text = spec("8x8x3", "unit: 4", "dense: {units: b, when: false}", top=f"vars: {{filters: 1, a: 2, b: a}}{UNIT}")
-    assert list(build(text).unused_variables) == ["filters"]
+    assert list(build(text).spec.unused_variables) == ["filters"]
 
 
 class TestInclude:

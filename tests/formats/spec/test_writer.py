@@ -8,7 +8,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.writer import write
-from cnncalc.graph import Array, Builder
+from cnncalc.graph import Array, Builder, SpecDetails
 from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build
 from tests.verification.backend.samples import LAYER_CLASSES, samples
@@ -104,7 +104,7 @@ def test_any_names(names, description, two_inputs):
     builder.add(b, layers.Dense(units=2), (second,), share=a)
     builder.add(c, layers.Add(), (a, b, first))
     builder.add(d, layers.Dense(units=3), (a,))
-    graph = builder.finish([c, d])._replace(description=description)
+    graph = builder.finish([c, d])._replace(spec=SpecDetails(description))
     assert figures(build(write(graph))) == figures(graph)
 
 

@@ -17,7 +17,7 @@ from cnncalc.formats.loading import open_source
 from cnncalc.formats.pytorch.read.reader import read_module
 from cnncalc.formats.pytorch.write.steps import STEPS
 from cnncalc.formats.pytorch.write.writer import write
-from cnncalc.graph import Builder
+from cnncalc.graph import Builder, SpecDetails
 from cnncalc.verification.backend import ForwardPass, RandomWeights
 from tests.networks import networks
 from tests.support import BUNDLED, build
@@ -226,7 +226,7 @@ def test_any_names_give_working_code(names, description):
     for place, name in enumerate(sorted(rest)):
         sources = (previous, second) if place % 3 == 2 else (previous,)
         previous = builder.add(name, layers.Add() if len(sources) > 1 else layers.Dense(units=2), sources)
-    assert_runs_and_reads_back(builder.finish([previous])._replace(description=description))
+    assert_runs_and_reads_back(builder.finish([previous])._replace(spec=SpecDetails(description)))
 
 
 def test_no_layer_takes_the_name_of_a_modules_own_attribute():

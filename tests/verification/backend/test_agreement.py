@@ -26,6 +26,12 @@ def test_measured_figures_are_the_calculated_ones(layer_class):
         assert (result.failure, result.mismatches) == (None, []), graph.nodes
 
 
+def _without_shapes(node):
+    arrays = {name: array._replace(shape=None) for name, array in node.arrays.items()}
+    outputs = [value._replace(shape=None) for value in node.outputs]
+    return node._replace(outputs=outputs, input_shapes=None, arrays=arrays)
+
+
 @every_layer
 def test_the_backend_runs_with_every_formula_broken(layer_class, monkeypatch):
     graphs = list(samples(layer_class, 10))
@@ -44,8 +50,5 @@ def test_the_backend_runs_with_every_formula_broken(layer_class, monkeypatch):
             if not name.startswith("__") and (inspect.isfunction(member) or isinstance(member, property)):
                 monkeypatch.setattr(owner, name, property(broken) if isinstance(member, property) else broken)
     for graph, figures in zip(graphs, expected, strict=True):
-        blind = graph._replace(
-            nodes=[node._replace(shape=None, input_shapes=None) for node in graph.nodes],
-            outputs=dict.fromkeys(graph.outputs),
-        )
+        blind = graph._replace(nodes=[_without_shapes(node) for node in graph.nodes])
         assert list(ForwardPass(blind, RandomWeights(0))) == [figures]

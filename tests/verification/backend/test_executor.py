@@ -20,7 +20,7 @@ def outputs_of(graph, seed=0, **inputs):
 
 def everything_kept(graph):
     """With every layer an output, none can be overwritten."""
-    return graph._replace(outputs={node.name: node.shape for node in graph.nodes})
+    return graph._replace(output_names=[node.name for node in graph.nodes])
 
 
 @settings(max_examples=60)
