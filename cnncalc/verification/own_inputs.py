@@ -13,7 +13,7 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import AXIS_NAMES, Shape
 from cnncalc.graph import Graph, Source
 from cnncalc.layers import Embedding
-from cnncalc.verification.backend import Array, ForwardPass, KernelError, RandomWeights
+from cnncalc.verification.backend import Floats, ForwardPass, KernelError, RandomWeights
 from cnncalc.verification.limits import Limits, admitted
 
 Arrays = dict[str | None, NDArray[Any]]  # the key None: the only input
@@ -96,7 +96,7 @@ def _sized(overrides: Overrides, arrays: Arrays) -> Overrides:
     return overrides._replace(inputs={name: array.shape[1:] for name, array in arrays.items()}, batch=batches[0])
 
 
-def run_forward(graph: Graph, arrays: Arrays, seed: int, limits: Limits) -> dict[str, Array]:
+def run_forward(graph: Graph, arrays: Arrays, seed: int, limits: Limits) -> dict[str, Floats]:
     """The outputs, for arrays of the graph's input sizes. They share no memory with the caller's."""
     # Codes that only an embedding reads stay as they are, since float32 holds whole numbers only up to 2^24.
     computed = {source for node in graph.nodes if not isinstance(node.layer, Embedding) for source in node.sources}

@@ -23,6 +23,10 @@ layers:
 BROKEN = "input: 2x2x3\nlayers: [{conv: {filters: 4, kernel: 3}}]"
 
 
+def _without_statistics(layer, inputs, output):
+    return dict.fromkeys(("weight", "bias"), output[:1])
+
+
 @pytest.fixture
 def break_formula(monkeypatch):
     """Formulas' results are cached, and a wrong one must not outlive its test."""
@@ -55,7 +59,7 @@ def test_measured_totals():
     [
         (layers.Conv, "macs", lambda *_: 1000, "first: MACs calculated 1,000, measured 3,888"),
         (layers.Conv, "arrays", lambda *_: {"weight": (4, 3, 3, 3)}, "first: params calculated 108, measured 112"),
-        (layers.BatchNorm, "stores_statistics", False, "batchnorm1: buffers calculated 0, measured 8"),
+        (layers.BatchNorm, "arrays", _without_statistics, "batchnorm1: buffers calculated 0, measured 8"),
         (layers.MaxPool, "other_flops", lambda *_: 144, "maxpool1: FLOPs calculated 144, measured 108"),
         (
             window.Window,
@@ -90,7 +94,7 @@ def test_progress_rises_to_its_total():
 
 
 def test_json_has_both_sides(break_formula):
-    break_formula(layers.BatchNorm, "stores_statistics", False)
+    break_formula(layers.BatchNorm, "arrays", _without_statistics)
     record = json.loads(run("verify", "-", "--json", "--seed", -5, input=NET).stdout)
     first = {"shape": [4, 6, 6], "params": 112, "buffers": 0, "macs": 3888, "flops": 7920}
     assert record["layers"][0] == {"name": "first", "type": "conv", "ok": True, "calculated": first, "measured": first}

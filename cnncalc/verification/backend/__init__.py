@@ -3,8 +3,8 @@
 It reads each layer's arguments as written and the arrays that arrive, never a calculated shape, weight or cost.
 """
 
-from cnncalc.verification.backend.arrays import Array
+from cnncalc.verification.backend.arrays import Floats
 from cnncalc.verification.backend.executor import ForwardPass, KernelError, Measurement
 from cnncalc.verification.backend.weights import RandomWeights
 
-__all__ = ["Array", "ForwardPass", "KernelError", "Measurement", "RandomWeights"]
+__all__ = ["Floats", "ForwardPass", "KernelError", "Measurement", "RandomWeights"]

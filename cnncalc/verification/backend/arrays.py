@@ -13,9 +13,9 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from cnncalc.verification.backend.threads import Crew
+from cnncalc.verification.backend.threads import ThreadPool
 
-Array = NDArray[np.float32]
+Floats = NDArray[np.float32]
 Index = tuple[slice, ...]
 
 CACHE_VALUES = 2**16  # a few arrays of this size stay in a core's own cache
@@ -32,40 +32,40 @@ _TO_FIRST = [(0, -1, *range(1, rank - 1)) for rank in range(65)]
 np.empty(31 * 2**20, np.uint8)
 
 
-def channels_last(tensor: Array) -> Array:
+def channels_last(tensor: Floats) -> Floats:
     return tensor.transpose(_TO_LAST[tensor.ndim])
 
 
-def channels_first(tensor: Array) -> Array:
+def channels_first(tensor: Floats) -> Floats:
     return tensor.transpose(_TO_FIRST[tensor.ndim])
 
 
-def empty(shape: Sequence[int]) -> Array:
+def empty(shape: Sequence[int]) -> Floats:
     return channels_first(np.empty((shape[0], *shape[2:], shape[1]), np.float32))
 
 
-def aligned(shape: Sequence[int]) -> Array:
+def aligned(shape: Sequence[int]) -> Floats:
     """Room that starts on a cache line, which NumPy does not promise."""
     room = np.empty(prod(shape) + LINE_VALUES, np.float32)
     start = -room.ctypes.data // room.itemsize % LINE_VALUES
     return room[start : start - LINE_VALUES].reshape(shape)
 
 
-def packed(tensor: Array) -> Array:
+def packed(tensor: Floats) -> Floats:
     """The tensor without gaps and with its channels last in memory; a copy only if need be."""
     return channels_first(np.ascontiguousarray(channels_last(tensor)))
 
 
-def compact(crew: Crew, part: Array) -> Array:
+def compact(pool: ThreadPool, part: Floats) -> Floats:
     """A copy of part of a tensor, so that the rest can be freed."""
-    return in_parts(crew, np.copyto, empty(part.shape), part)
+    return in_parts(pool, np.copyto, empty(part.shape), part)
 
 
 def along(axis: int, part: slice) -> Index:
     return (*[slice(None)] * axis, part)
 
 
-def spread(values: Array, axes: Sequence[int], rank: int) -> Array:
+def spread(values: Floats, axes: Sequence[int], rank: int) -> Floats:
     """`values`, which vary along these axes of a tensor with `rank` axes, shaped to broadcast against it."""
     sizes = dict(zip(axes, values.shape, strict=False))
     return values.reshape([sizes.get(axis, 1) for axis in range(rank)])
@@ -83,9 +83,9 @@ def blocks(shape: Sequence[int], limit: int) -> Iterator[Index]:
     return product(*reversed(cuts))
 
 
-def in_parts(crew: Crew, function: Callable[..., object], out: Array, *tensors: Array) -> Array:
+def in_parts(pool: ThreadPool, function: Callable[..., object], out: Floats, *tensors: Floats) -> Floats:
     """Call `function(out, *tensors)`, or share that out by sample and position; tensors may broadcast against `out`."""
-    if crew.free == 1 or out.size < SHARED_VALUES:
+    if pool.free == 1 or out.size < SHARED_VALUES:
         function(out, *tensors)
         return out
 
@@ -93,22 +93,24 @@ def in_parts(crew: Crew, function: Callable[..., object], out: Array, *tensors: 
         index = (block[0], slice(None), *block[1:])
         function(out[index], *[_part(tensor, index) for tensor in tensors])
 
-    crew.share(apply, blocks((len(out), *out.shape[2:]), -(-out.size // out.shape[1] // crew.free)))
+    pool.share(apply, blocks((len(out), *out.shape[2:]), -(-out.size // out.shape[1] // pool.free)))
     return out
 
 
-def _part(tensor: Array, index: Index) -> Array:
+def _part(tensor: Floats, index: Index) -> Floats:
     return tensor[tuple([part if size > 1 else slice(None) for part, size in zip(index, tensor.shape, strict=True)])]
 
 
-def widened(values: Array, shape: Sequence[int]) -> Array:
+def widened(values: Floats, shape: Sequence[int]) -> Floats:
     """A value for each channel, repeated along the last axis of a large `shape`: long runs broadcast faster."""
     if values.shape[1] == 1 or values.shape[-1] > 1 or values.size * shape[-1] * 8 > prod(shape):
         return values
     return channels_first(channels_last(values).repeat(shape[-1], -2))
 
 
-def map_blocks(crew: Crew, function: Callable[..., object], tensor: Array, out: Array, *per_channel: Array) -> Array:
+def map_blocks(
+    pool: ThreadPool, function: Callable[..., object], tensor: Floats, out: Floats, *per_channel: Floats
+) -> Floats:
     """Call `function(values, result, *per_channel)` on blocks of two packed tensors, which may be one.
 
     A function of several passes then works in the cache, and its temporaries are small. A block's rows hold many
@@ -130,7 +132,7 @@ def map_blocks(crew: Crew, function: Callable[..., object], tensor: Array, out: 
         part = slice(start, min(start + length, whole))
         function(values[part].reshape(shape), result[part].reshape(shape), *per_channel)
 
-    crew.share(apply, range(0, whole, length), whole >= SHARED_VALUES)
+    pool.share(apply, range(0, whole, length), whole >= SHARED_VALUES)
     if rest := values.size - whole:
         function(values[whole:], result[whole:], *[vector[:rest] for vector in per_channel])
     return out

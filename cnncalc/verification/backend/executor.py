@@ -14,11 +14,11 @@ from cnncalc.core.diagnostics import CnncalcError
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Embedding
-from cnncalc.verification.backend.arrays import Array, channels_first
+from cnncalc.verification.backend.arrays import Floats, channels_first
+from cnncalc.verification.backend.context import KernelContext
 from cnncalc.verification.backend.kernels import KERNELS
-from cnncalc.verification.backend.magnitudes import expected_levels
-from cnncalc.verification.backend.step import Step
-from cnncalc.verification.backend.threads import Crew
+from cnncalc.verification.backend.magnitudes import expected_magnitudes
+from cnncalc.verification.backend.threads import ThreadPool
 from cnncalc.verification.backend.weights import Fill, RandomWeights
 
 
@@ -47,15 +47,15 @@ class ForwardPass:
     Iterating runs the nodes, and gives what was measured at each. `outputs` is ready after the last.
     """
 
-    def __init__(self, graph: Graph, weights: RandomWeights, inputs: Mapping[str, Array] | None = None) -> None:
+    def __init__(self, graph: Graph, weights: RandomWeights, inputs: Mapping[str, Floats] | None = None) -> None:
         self._graph, self._weights, self._given = graph, weights, inputs
-        self._levels = expected_levels(graph)
-        self._kept: dict[Hashable, Array] = {}  # the weights that other nodes use too
+        self._magnitudes = expected_magnitudes(graph)
+        self._kept: dict[Hashable, Floats] = {}  # the weights that other nodes use too
         self._reads_left = dict(Counter([*graph.outputs, *[name for node in graph.nodes for name in node.sources]]))
-        self._tensors: dict[str, Array] = {}
+        self._tensors: dict[str, Floats] = {}
         self._holders: dict[int, int] = defaultdict(int)  # for each block of memory, the live views of it
         self._sizes: dict[str, Shape] = {}
-        self._crew = Crew()
+        self._pool = ThreadPool()
 
     def __iter__(self) -> Iterator[Measurement]:
         vocabularies = {
@@ -66,15 +66,15 @@ class ForwardPass:
                 self._hold(name, self._random_input(name, vocabularies.get(name)))
             else:
                 self._hold(name, _read_only(self._given[name]))
-        with self._crew.at_work():
+        with self._pool.at_work():
             for node in self._graph.nodes:
                 yield self._run(node)
 
     @property
-    def outputs(self) -> dict[str, Array]:
+    def outputs(self) -> dict[str, Floats]:
         return {name: self._tensors[name] for name in self._graph.outputs}
 
-    def _random_input(self, name: str, vocabulary: int | None) -> Array:
+    def _random_input(self, name: str, vocabulary: int | None) -> Floats:
         channels, *sizes = self._graph.inputs[name]
         key, shape = f"input {name}", (self._graph.batch, *sizes, channels)
         if vocabulary:
@@ -83,32 +83,34 @@ class ForwardPass:
 
     def _run(self, node: Node) -> Measurement:
         inputs = [self._tensors[source] for source in node.sources]
-        step = Step(
+        context = KernelContext(
             inputs,
             [self._is_spent(source) for source in node.sources[:2]],
             None if node.like is None else self._sizes[node.like],
             self._graph.batch,
-            self._levels[node.sources[0]] if inputs else 1.0,
+            self._magnitudes[node.sources[0]] if inputs else 1.0,
             partial(self._stored, node),
-            self._crew,
+            self._pool,
             checks_codes=self._given is not None,
         )
         try:
             # The logarithm or root of a random value is often no number, which changes no count.
             with np.errstate(all="ignore"):
-                result = KERNELS[type(node.layer)](node.layer, step)
+                result = KERNELS[type(node.layer)](node.layer, context)
         except (ValueError, IndexError) as error:
             raise KernelError(node.name, str(error)) from error
         self._hold(node.name, result)
         for source in node.sources:
             self._release(source)
-        return Measurement(result.shape[1:], step.allocated["param"], step.allocated["buffer"], step.macs, step.flops)
+        return Measurement(
+            result.shape[1:], context.allocated["param"], context.allocated["buffer"], context.macs, context.flops
+        )
 
     def _is_spent(self, name: str) -> bool:
         tensor = self._tensors[name]
         return self._reads_left[name] == 1 and self._holders[_memory(tensor)] == 1 and tensor.flags.writeable
 
-    def _hold(self, name: str, tensor: Array) -> None:
+    def _hold(self, name: str, tensor: Floats) -> None:
         self._sizes[name] = tensor.shape[2:]
         if name in self._reads_left:
             self._tensors[name] = tensor
@@ -121,7 +123,7 @@ class ForwardPass:
 
     def _stored(
         self, node: Node, name: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None
-    ) -> tuple[Array, int]:
+    ) -> tuple[Floats, int]:
         key = node.arrays[name].key if name in node.arrays else None
         if key in self._kept and self._kept[key].size == prod(shape):
             return self._kept[key].reshape(shape), 0
@@ -131,11 +133,11 @@ class ForwardPass:
         return array, array.size
 
 
-def _memory(tensor: Array) -> int:
+def _memory(tensor: Floats) -> int:
     return id(tensor if tensor.base is None else tensor.base)
 
 
-def _read_only(tensor: Array) -> Array:
+def _read_only(tensor: Floats) -> Floats:
     view = tensor.view()
     view.flags.writeable = False
     return view

@@ -14,28 +14,28 @@ from cnncalc.verification.backend.arrays import (
     LONG_RUN,
     SHARED_VALUES,
     SHORT_RUN,
-    Array,
+    Floats,
     Index,
     blocks,
     channels_first,
     channels_last,
 )
+from cnncalc.verification.backend.context import KernelContext
 from cnncalc.verification.backend.products import SHARED_MACS
 from cnncalc.verification.backend.sliding import Tracks, slab_at, slabs, stops, windows
-from cnncalc.verification.backend.step import Step
 from cnncalc.verification.backend.threads import spreads_evenly
 
 MATRIX_VALUES = 2**21  # the most that a block of windows holds, unless one window is larger
 
 
-def apply_filters(step: Step, tensor: Array, tracks: Tracks, weight: Array, groups: int) -> Array:
+def apply_filters(context: KernelContext, tensor: Floats, tracks: Tracks, weight: Floats, groups: int) -> Floats:
     """`weight` is (panels, *kernel, a group's channels, a panel's filters). Groups are not cut into panels."""
     _, *sizes, channels = tensor.shape
     filters = len(weight) * weight.shape[-1]
     result = np.empty((len(tensor), *stops(tracks), filters), np.float32)
     long_runs = channels >= SHORT_RUN or (channels > 1 and tracks[-1].starts.step == 1)
     if groups == channels == filters and long_runs:
-        _convolve_channels(step, tensor, tracks, weight[0, ..., 0, :], result)
+        _convolve_channels(context, tensor, tracks, weight[0, ..., 0, :], result)
         return result
     if groups > 1:
         matrices = weight.reshape(-1, groups, filters // groups).transpose(1, 0, 2)
@@ -44,21 +44,21 @@ def apply_filters(step: Step, tensor: Array, tracks: Tracks, weight: Array, grou
 
     worth_it = result.size * matrices.shape[1] >= SHARED_MACS or max(tensor.size, result.size) >= SHARED_VALUES
 
-    def filter_rows(rows: Array, slab: Index, block: Index) -> None:
-        step.matmul(rows, matrices, by_group(result[slab][block], len(matrices)))
+    def filter_rows(rows: Floats, slab: Index, block: Index) -> None:
+        context.matmul(rows, matrices, by_group(result[slab][block], len(matrices)))
 
     if all(track.starts == range(size) == range(track.end) for track, size in zip(tracks, sizes, strict=True)):
         rows, out = by_group(tensor, groups), by_group(result, len(matrices))  # the positions are the windows
         parts = blocks(rows.shape[1:2], rows_at_once(max(channels, filters)))
-        step.crew.share(lambda part: step.matmul(rows[:, part[0]], matrices, out[:, part[0]]), parts, worth_it)
+        context.pool.share(lambda part: context.matmul(rows[:, part[0]], matrices, out[:, part[0]]), parts, worth_it)
     elif (
         groups == len(tracks) == len(weight) == 1
         and channels >= max(filters, 2 * SHORT_RUN)
         and result.shape[1] >= LONG_RUN
     ):
-        _convolve_signal(step, tensor, tracks, weight[0], result)
+        _convolve_signal(context, tensor, tracks, weight[0], result)
     else:
-        for_window_rows(step, tensor, tracks, groups, filter_rows, worth_it)
+        for_window_rows(context, tensor, tracks, groups, filter_rows, worth_it)
     return result
 
 
@@ -67,25 +67,25 @@ def rows_at_once(row_values: int) -> int:
     return max(min(max(240_000 // row_values, 400), MATRIX_VALUES // row_values), 1)
 
 
-def by_group(tensor: Array, groups: int) -> Array:
+def by_group(tensor: Floats, groups: int) -> Floats:
     """A contiguous (..., channels) as (groups, positions, a group's channels)."""
     return tensor.reshape(-1, groups, tensor.shape[-1] // groups).transpose(1, 0, 2)
 
 
-def _convolve_signal(step: Step, tensor: Array, tracks: Tracks, weight: Array, result: Array) -> None:
+def _convolve_signal(context: KernelContext, tensor: Floats, tracks: Tracks, weight: Floats, result: Floats) -> None:
     """In one dimension, what each tap reads is a matrix as it lies, so nothing is copied."""
 
     def convolve_slab(index: Index) -> None:
         view, out = windows(slab_at(index, tensor, tracks), tracks), result[index]
-        step.matmul(view[..., 0], weight[None, 0], out)
+        context.matmul(view[..., 0], weight[None, 0], out)
         partial = np.empty_like(out)
         for tap in range(1, len(weight)):
-            out += step.matmul(view[..., tap], weight[None, tap], partial)
+            out += context.matmul(view[..., tap], weight[None, tap], partial)
 
-    step.crew.share(convolve_slab, slabs(tensor, tracks))
+    context.pool.share(convolve_slab, slabs(tensor, tracks))
 
 
-def _convolve_channels(step: Step, tensor: Array, tracks: Tracks, weight: Array, result: Array) -> None:
+def _convolve_channels(context: KernelContext, tensor: Floats, tracks: Tracks, weight: Floats, result: Floats) -> None:
     """With one filter for each channel there is no matrix to multiply by, so the windows are summed where they lie.
 
     At stride 1, neighbouring positions lie end to end. Several are taken as one with more channels, for a longer loop.
@@ -103,17 +103,17 @@ def _convolve_channels(step: Step, tensor: Array, tracks: Tracks, weight: Array,
                 source = view[(*leading, part)].reshape(*shape, *weight.shape[:-1])
                 target = out[(*leading, part)].reshape(shape)
                 np.einsum(f"...c{taps},{taps}c->...c", source, weight[..., :width], out=target)
-        step.count_macs(out, view.size // out.size)
+        context.count_macs(out, view.size // out.size)
 
-    step.crew.share(convolve_slab, slabs(tensor, tracks))
+    context.pool.share(convolve_slab, slabs(tensor, tracks))
 
 
 def for_window_rows(
-    step: Step,
-    tensor: Array,
+    context: KernelContext,
+    tensor: Floats,
     tracks: Tracks,
     groups: int,
-    work: Callable[[Array, Index, Index], object],
+    work: Callable[[Floats, Index, Index], object],
     worth_it: bool = True,
 ) -> None:
     """Call `work(rows, slab, block)` for each block of each slab: (groups, positions, taps × a group's channels)."""
@@ -137,7 +137,7 @@ def for_window_rows(
             rows = flat.reshape(groups, row, -1).swapaxes(1, 2) if by_column else flat.reshape(groups, -1, row)
             work(rows, index, block)
 
-        step.crew.share(work_on_block, blocks(view.shape[: rank + 1], rows_at_once(groups * row)), worth_it)
+        context.pool.share(work_on_block, blocks(view.shape[: rank + 1], rows_at_once(groups * row)), worth_it)
 
     indices = list(slabs(tensor, tracks))
-    step.crew.share(work_on_slab, indices, spreads_evenly(len(indices), step.crew.free))  # or else their blocks
+    context.pool.share(work_on_slab, indices, spreads_evenly(len(indices), context.pool.free))  # or else their blocks

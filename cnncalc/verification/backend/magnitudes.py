@@ -1,7 +1,7 @@
 """How large each tensor's values are likely to be, so that weights can be scaled to keep a deep network finite.
 
-A level is a root mean square, guessed from the layer types alone for inputs of level 1. Measuring it would be more
-exact, but would make the weights depend on the input.
+A magnitude is a root mean square, guessed from the layer types alone for inputs of magnitude 1. Measuring it would
+be more exact, but would make the weights depend on the input.
 """
 
 from __future__ import annotations
@@ -30,15 +30,15 @@ _RULES: dict[type[layers.Layer], Callable[[list[float]], float]] = {
 }
 
 
-def expected_levels(graph: Graph) -> dict[str, float]:
-    levels = dict.fromkeys(graph.inputs, 1.0)
+def expected_magnitudes(graph: Graph) -> dict[str, float]:
+    magnitudes = dict.fromkeys(graph.inputs, 1.0)
     sums = set()
     for node in graph.nodes:
-        arriving = [levels[source] for source in node.sources] or [1.0]
+        arriving = [magnitudes[source] for source in node.sources] or [1.0]
         rule = _RULES.get(type(node.layer), max)
         if isinstance(node.layer, layers.Add):
             sums.add(node.name)
         elif isinstance(node.layer, _RECTIFYING) and node.sources[0] in sums:
             rule = max  # a residual sum is mostly positive already
-        levels[node.name] = min(max(rule(arriving), 1e-3), 1e6)
-    return levels
+        magnitudes[node.name] = min(max(rule(arriving), 1e-3), 1e6)
+    return magnitudes

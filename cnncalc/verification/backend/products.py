@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from cnncalc.verification.backend.arrays import LINE_VALUES, Array, along
-from cnncalc.verification.backend.threads import Crew, blas_libraries, spreads_evenly
+from cnncalc.verification.backend.arrays import LINE_VALUES, Floats, along
+from cnncalc.verification.backend.threads import ThreadPool, blas_libraries, spreads_evenly
 
 PANEL = 64  # filters are stored in matrices of this many columns
 SHARED_MACS = 2**24  # fewer are done before a second thread has woken
@@ -20,10 +20,10 @@ _TILE_VALUES = 576 * PANEL  # of the right matrix
 _AVX_512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 
-def multiply(crew: Crew, left: Array, right: Array, out: Array) -> None:
+def multiply(pool: ThreadPool, left: Floats, right: Floats, out: Floats) -> None:
     """`out = left @ right`, for stacks of matrices with the same number of axes."""
     # Fetching a value of `right` takes as long as some 16 MACs, which tells when there are few rows.
-    pieces = min(crew.free, (out.size * left.shape[-1] + 16 * right.size) * 2 // SHARED_MACS)
+    pieces = min(pool.free, (out.size * left.shape[-1] + 16 * right.size) * 2 // SHARED_MACS)
     if pieces < 2:
         return _multiply(left, right, out)
     rows, columns = out.ndim - 2, out.ndim - 1
@@ -40,10 +40,10 @@ def multiply(crew: Crew, left: Array, right: Array, out: Array) -> None:
             out[part],
         )
 
-    return crew.share(multiply_piece, range(pieces))
+    return pool.share(multiply_piece, range(pieces))
 
 
-def _multiply(left: Array, right: Array, out: Array) -> None:
+def _multiply(left: Floats, right: Floats, out: Floats) -> None:
     rows, (terms, columns) = out.shape[-2], right.shape[-2:]
     suits = rows > 1 and columns <= 3 * PANEL and columns % LINE_VALUES == 0 and right.strides[-2] == columns * 4
     if not (suits and has_small_products() and right.ctypes.data % (4 * LINE_VALUES) == 0):
@@ -58,7 +58,7 @@ def _multiply(left: Array, right: Array, out: Array) -> None:
             out += partial
 
 
-def _multiply_rows(left: Array, right: Array, out: Array, height: int) -> None:
+def _multiply_rows(left: Floats, right: Floats, out: Floats, height: int) -> None:
     """One call hands BLAS all the tiles of `height` rows, and a second the rows that are left."""
     tiles, rest = divmod(out.shape[-2], height)
     if rest:

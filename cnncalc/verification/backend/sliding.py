@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cnncalc.verification.backend.arrays import Array, Index, along, blocks
+from cnncalc.verification.backend.arrays import Floats, Index, along, blocks
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def stops(tracks: Tracks) -> list[int]:
     return [len(track.starts) for track in tracks]
 
 
-def slabs(tensor: Array, tracks: Tracks) -> Iterator[Index]:
+def slabs(tensor: Floats, tracks: Tracks) -> Iterator[Index]:
     """Pieces of the output's grid, for each of which a part of the input is padded by `slab_at`.
 
     So the whole input is never copied. A slab is at least as thick as the window, which bounds the overlap.
@@ -86,14 +86,14 @@ def slabs(tensor: Array, tracks: Tracks) -> Iterator[Index]:
     return blocks([len(tensor), *grid], max(SLAB_VALUES // values_each, 2 * thinnest))
 
 
-def slab_at(index: Index, tensor: Array, tracks: Tracks, fill: float = 0.0) -> Array:
+def slab_at(index: Index, tensor: Floats, tracks: Tracks, fill: float = 0.0) -> Floats:
     """The padded part of the input that the windows of this piece of the output cover."""
     starts = [track.starts[part] for track, part in zip(tracks, index[1:], strict=True)]
     covered = [range(each[0], each[-1] + track.reach) for each, track in zip(starts, tracks, strict=True)]
     return cut(tensor[index[0]], covered, fill)
 
 
-def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
+def cut(tensor: Floats, region: Sequence[range], fill: float) -> Floats:
     """The values at these positions of the spatial axes, with `fill` wherever they lie outside the tensor."""
     inside = [slice(max(span.start, 0), max(span.stop, 0)) for span in region]
     real = tensor[(slice(None), *inside)]
@@ -110,7 +110,7 @@ def cut(tensor: Array, region: Sequence[range], fill: float) -> Array:
     return padded
 
 
-def windows(slab: Array, tracks: Tracks, first_axis: int = 1) -> Array:
+def windows(slab: Floats, tracks: Tracks, first_axis: int = 1) -> Floats:
     """A view of every window, with an axis of taps appended for each track; tracks run from `first_axis` on."""
     shape, strides = list(slab.shape), list(slab.strides)
     for axis, track in enumerate(tracks, first_axis):
@@ -123,11 +123,11 @@ def windows(slab: Array, tracks: Tracks, first_axis: int = 1) -> Array:
     return as_strided(slab, shape, strides)
 
 
-def combine_taps(combine: np.ufunc, view: Array, out: Array | None = None) -> Array:
+def combine_taps(combine: np.ufunc, view: Floats, out: Floats | None = None) -> Floats:
     """Reduce the last axis of a view of windows."""
     taps = view.shape[-1]
     if 1 < taps < _MANY_TAPS:
-        result: Array = combine(view[..., 0], view[..., 1], out=out)
+        result: Floats = combine(view[..., 0], view[..., 1], out=out)
         for tap in range(2, taps):
             combine(result, view[..., tap], out=result)
     else:

@@ -32,7 +32,7 @@ def spreads_evenly(tasks: int, threads: int) -> bool:
     return tasks % threads == 0 or tasks > 3 * threads
 
 
-class Crew:
+class ThreadPool:
     """Outside `at_work`, the calling thread does everything."""
 
     def __init__(self) -> None:

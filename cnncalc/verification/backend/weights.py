@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from cnncalc.verification.backend.arrays import Array, aligned
+from cnncalc.verification.backend.arrays import Floats, aligned
 
 POOL_VALUES = 2**17
 _RUN = 2**16 - 15  # a prime, so that the seams between runs don't line up with an array's rows
@@ -31,7 +31,7 @@ class RandomWeights:
     def __init__(self, seed: int) -> None:
         self._pool = _pool(seed)
 
-    def make(self, key: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None = None) -> Array:
+    def make(self, key: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None = None) -> Floats:
         """An array of `shape`, whose axes lie in memory in `order`."""
         order = order or range(len(shape))
         array = aligned([shape[axis] for axis in order])
@@ -45,7 +45,7 @@ class RandomWeights:
                 run += fill.mean
         return array.transpose(sorted(range(len(shape)), key=order.__getitem__))
 
-    def codes(self, key: str, shape: Sequence[int], vocabulary: int) -> Array:
+    def codes(self, key: str, shape: Sequence[int], vocabulary: int) -> Floats:
         """Whole numbers from 0 to below `vocabulary`."""
         count = min(vocabulary, 2**24)  # as far as float32 counts
         codes = self.make(key, shape, Fill(count / 2, count / 12**0.5))
@@ -53,7 +53,7 @@ class RandomWeights:
 
 
 @lru_cache(maxsize=1)
-def _pool(seed: int) -> Array:
+def _pool(seed: int) -> Floats:
     # The standard library's generator gives the same values under every NumPy, and is far quicker to import.
     from random import Random
 

@@ -11,8 +11,7 @@ from cnncalc import layers
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
-from cnncalc.verification.backend import ForwardPass, RandomWeights, arrays, filtering, products, sliding
-from cnncalc.verification.backend import threads as crew
+from cnncalc.verification.backend import ForwardPass, RandomWeights, arrays, filtering, products, sliding, threads
 from cnncalc.verification.backend.kernels import convolution, merge, normalization, reduction
 
 LAYER_CLASSES = list(layers.LAYER_TYPES.values())
@@ -74,7 +73,7 @@ def shrink_blocks(monkeypatch):
 def use_threads(monkeypatch, count):
     """As on a machine with this many cores."""
     library = Mock(num_threads=count)
-    monkeypatch.setattr(crew, "blas_libraries", lambda: [library])
+    monkeypatch.setattr(threads, "blas_libraries", lambda: [library])
 
 
 def samples(layer_class, count, longest=9):

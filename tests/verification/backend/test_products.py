@@ -7,7 +7,7 @@ from cnncalc import layers
 from cnncalc.verification import verify_graph
 from cnncalc.verification.backend import products
 from cnncalc.verification.backend.arrays import aligned
-from cnncalc.verification.backend.threads import Crew
+from cnncalc.verification.backend.threads import ThreadPool
 from tests.verification.backend.samples import graph_of, random_inputs, run_layer, use_threads
 
 
@@ -30,13 +30,13 @@ def _either_processor(request, monkeypatch):
     ],
 )
 def test_every_cut_gives_the_whole_product(left_shape, right_shape):
-    generator, crew = np.random.default_rng(0), Crew()
+    generator, pool = np.random.default_rng(0), ThreadPool()
     left, right = generator.random(left_shape, np.float32), aligned(right_shape)
     generator.random(dtype=np.float32, out=right)
     expected = left.astype(float) @ right
     out = np.full(expected.shape, np.nan, np.float32)
-    with crew.at_work():
-        products.multiply(crew, left, right, out)
+    with pool.at_work():
+        products.multiply(pool, left, right, out)
     np.testing.assert_allclose(out, expected, rtol=1e-4)
 
 

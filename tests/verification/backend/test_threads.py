@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from cnncalc.verification import verify_graph
 from cnncalc.verification.backend import ForwardPass, RandomWeights
-from cnncalc.verification.backend.threads import MAX_THREADS, Crew, blas_libraries
+from cnncalc.verification.backend.threads import MAX_THREADS, ThreadPool, blas_libraries
 from tests.support import build
 from tests.verification.backend.samples import use_threads
 
@@ -22,26 +22,26 @@ def blas_threads():
 
 
 @pytest.fixture
-def crew(monkeypatch):
+def pool(monkeypatch):
     use_threads(monkeypatch, 3)
-    crew = Crew()
-    with crew.at_work():
-        yield crew
+    pool = ThreadPool()
+    with pool.at_work():
+        yield pool
 
 
-def test_tasks_run_side_by_side_and_once_each(crew):
+def test_tasks_run_side_by_side_and_once_each(pool):
     meeting, done = threading.Barrier(3, timeout=60), []
 
     def work(task):
         meeting.wait()
-        crew.share(lambda part: done.append((task, part)), range(2))
+        pool.share(lambda part: done.append((task, part)), range(2))
 
-    crew.share(work, range(9))
+    pool.share(work, range(9))
     assert sorted(done) == [(task, part) for task in range(9) for part in range(2)]
 
 
 @pytest.mark.parametrize(("error", "in_caller"), [(KeyboardInterrupt, True), (MemoryError, False)])
-def test_an_error_on_any_thread_stops_endless_work(crew, error, in_caller):
+def test_an_error_on_any_thread_stops_endless_work(pool, error, in_caller):
     caller = threading.current_thread()
 
     def work(_):
@@ -49,26 +49,26 @@ def test_an_error_on_any_thread_stops_endless_work(crew, error, in_caller):
             raise error
 
     with pytest.raises(error):
-        crew.share(work, range(10**15))
+        pool.share(work, range(10**15))
 
 
-def test_the_caller_works_alone_if_no_thread_starts(crew, monkeypatch):
+def test_the_caller_works_alone_if_no_thread_starts(pool, monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
     done = []
-    crew.share(done.append, range(5))
+    pool.share(done.append, range(5))
     assert done == [0, 1, 2, 3, 4]
 
 
 @needs_blas
 @pytest.mark.parametrize(("allowed", "used"), [(1, 1), (3, 3), (MAX_THREADS + 1, MAX_THREADS)])
-def test_the_crew_takes_the_place_of_blas_threads(allowed, used):
-    crew = Crew()
+def test_the_pool_takes_the_place_of_blas_threads(allowed, used):
+    pool = ThreadPool()
     with threadpool_limits(allowed, "blas"):
-        with crew.at_work():
-            assert (crew.free, blas_threads()) == (used, {1})
+        with pool.at_work():
+            assert (pool.free, blas_threads()) == (used, {1})
         assert blas_threads() == {allowed}
 
 

@@ -1,5 +1,6 @@
-"""One kernel for each layer class: `kernel(layer, step)` gives the output tensor."""
+"""One kernel for each layer class: `kernel(layer, context)` gives the output tensor."""
 
+from cnncalc.verification.backend.context import Kernels
 from cnncalc.verification.backend.kernels import (
     convolution,
     dense,
@@ -12,7 +13,6 @@ from cnncalc.verification.backend.kernels import (
     resize,
     transposed,
 )
-from cnncalc.verification.backend.step import Kernels
 
 _FAMILIES = (convolution, dense, merge, normalization, pointwise, pooling, rearrange, reduction, resize, transposed)
 

@@ -8,7 +8,8 @@ from math import inf, prod
 import numpy as np
 
 from cnncalc.layers import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool
-from cnncalc.verification.backend.arrays import Array, Index, channels_first, channels_last, packed, spread
+from cnncalc.verification.backend.arrays import Floats, Index, channels_first, channels_last, packed, spread
+from cnncalc.verification.backend.context import KernelContext, Kernels
 from cnncalc.verification.backend.sliding import (
     Tracks,
     combine_taps,
@@ -19,31 +20,30 @@ from cnncalc.verification.backend.sliding import (
     stops,
     windows,
 )
-from cnncalc.verification.backend.step import Kernels, Step
 
 
-def maxpool(layer: MaxPool, step: Step) -> Array:
-    result, tracks = _pool(layer, step, layer.dilation, np.maximum, -inf)
-    return step.count_flops(result, prod([len(track.taps) for track in tracks]) - 1)
+def maxpool(layer: MaxPool, context: KernelContext) -> Floats:
+    result, tracks = _pool(layer, context, layer.dilation, np.maximum, -inf)
+    return context.count_flops(result, prod([len(track.taps) for track in tracks]) - 1)
 
 
-def avgpool(layer: AvgPool, step: Step) -> Array:
-    result, tracks = _pool(layer, step, (1,), np.add, 0.0)
+def avgpool(layer: AvgPool, context: KernelContext) -> Floats:
+    result, tracks = _pool(layer, context, (1,), np.add, 0.0)
     with_padding = not isinstance(layer.padding, str) if layer.count_include_pad is None else layer.count_include_pad
     divisor = np.ones((), np.float32)
     for axis, track in enumerate(tracks, 2):
-        first, end = (track.starts.start, track.end) if with_padding else (0, step.input.shape[axis])
+        first, end = (track.starts.start, track.end) if with_padding else (0, context.input.shape[axis])
         starts = np.arange(track.starts.start, track.starts.stop, track.starts.step)
         counts = (np.minimum(starts + track.reach, end) - np.maximum(starts, first)).astype(np.float32)
         divisor = divisor * (counts[0] if counts.min() == counts.max() else spread(counts, [axis], result.ndim))
     result /= divisor
-    return step.count_flops(result, prod([len(track.taps) for track in tracks]))
+    return context.count_flops(result, prod([len(track.taps) for track in tracks]))
 
 
 def _pool(
-    layer: MaxPool | AvgPool, step: Step, dilation: tuple[int, ...], combine: np.ufunc, fill: float
-) -> tuple[Array, Tracks]:
-    tensor, stride = channels_last(packed(step.input)), layer.stride or layer.kernel
+    layer: MaxPool | AvgPool, context: KernelContext, dilation: tuple[int, ...], combine: np.ufunc, fill: float
+) -> tuple[Floats, Tracks]:
+    tensor, stride = channels_last(packed(context.input)), layer.stride or layer.kernel
     tracks = lay_tracks(tensor.shape[1:-1], layer.kernel, stride, dilation, layer.padding, layer.ceil_mode)
     result = np.empty((len(tensor), *stops(tracks), tensor.shape[-1]), np.float32)
 
@@ -52,12 +52,12 @@ def _pool(
         for axis, track in enumerate(tracks, 1):
             slab = combine_taps(combine, windows(slab, [track], axis), result[index] if axis == len(tracks) else None)
 
-    step.crew.share(pool_slab, slabs(tensor, tracks))
+    context.pool.share(pool_slab, slabs(tensor, tracks))
     return channels_first(result), tracks
 
 
-def adaptive_pool(averages: bool, layer: AdaptiveAvgPool | AdaptiveMaxPool, step: Step) -> Array:
-    tensor = channels_last(step.input)
+def adaptive_pool(averages: bool, layer: AdaptiveAvgPool | AdaptiveMaxPool, context: KernelContext) -> Floats:
+    tensor = channels_last(context.input)
     values_read = len(tensor) * tensor.shape[-1]
     for axis, size in shrinking_first(tensor, each_axis(layer.size, tensor.ndim - 2)):
         bounds = np.arange(size + 1) * tensor.shape[axis]
@@ -75,11 +75,11 @@ def adaptive_pool(averages: bool, layer: AdaptiveAvgPool | AdaptiveMaxPool, step
         tensor = combine_taps(np.add if averages else np.maximum, np.moveaxis(gathered, axis + 1, -1))
         if averages:
             tensor /= spread(lengths.astype(np.float32), [axis], tensor.ndim)
-    step.flops += values_read if averages else values_read - tensor.size
+    context.flops += values_read if averages else values_read - tensor.size
     return channels_first(tensor)
 
 
-def shrinking_first(tensor: Array, sizes: tuple[int, ...]) -> list[tuple[int, int]]:
+def shrinking_first(tensor: Floats, sizes: tuple[int, ...]) -> list[tuple[int, int]]:
     """The spatial axes of a channels-last tensor with their new sizes.
 
     In this order each stage is small, and the largest stages work on the outer axes, whose runs are long.

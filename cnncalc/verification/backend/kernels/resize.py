@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnncalc.layers import Crop, Pad, Upsample
-from cnncalc.verification.backend.arrays import Array, channels_first, channels_last, compact, spread
+from cnncalc.verification.backend.arrays import Floats, channels_first, channels_last, compact, spread
+from cnncalc.verification.backend.context import KernelContext, Kernels
 from cnncalc.verification.backend.kernels.pooling import shrinking_first
 from cnncalc.verification.backend.sliding import each_axis
-from cnncalc.verification.backend.step import Kernels, Step
 
 _PAD_MODES: dict[str, Literal["constant", "reflect", "edge", "wrap"]] = {
     "zeros": "constant",
@@ -24,11 +24,11 @@ _PAD_MODES: dict[str, Literal["constant", "reflect", "edge", "wrap"]] = {
 _CUBIC_SLOPE = -0.75  # PyTorch's choice for Keys's kernel
 
 
-def _borders(layer: Pad | Crop, step: Step) -> list[tuple[int, int]]:
+def _borders(layer: Pad | Crop, context: KernelContext) -> list[tuple[int, int]]:
     """The positions before and after each axis of the input."""
-    shape = step.input.shape
+    shape = context.input.shape
     borders = [(0, 0)] * len(shape)
-    for axis, size in enumerate(step.like or (), 2):
+    for axis, size in enumerate(context.like or (), 2):
         half, odd = divmod(abs(size - shape[axis]), 2)
         borders[axis] = half, half + odd
     if layer.amount is not None:
@@ -38,22 +38,22 @@ def _borders(layer: Pad | Crop, step: Step) -> list[tuple[int, int]]:
     return borders
 
 
-def pad(layer: Pad, step: Step) -> Array:
-    batch, channels, *spatial = _borders(layer, step)
-    return channels_first(np.pad(channels_last(step.input), [batch, *spatial, channels], _PAD_MODES[layer.mode]))
+def pad(layer: Pad, context: KernelContext) -> Floats:
+    batch, channels, *spatial = _borders(layer, context)
+    return channels_first(np.pad(channels_last(context.input), [batch, *spatial, channels], _PAD_MODES[layer.mode]))
 
 
-def crop(layer: Crop, step: Step) -> Array:
+def crop(layer: Crop, context: KernelContext) -> Floats:
     return compact(
-        step.crew, step.input[tuple(slice(before, -after or None) for before, after in _borders(layer, step))]
+        context.pool, context.input[tuple(slice(before, -after or None) for before, after in _borders(layer, context))]
     )
 
 
-def upsample(layer: Upsample, step: Step) -> Array:
-    tensor = channels_last(step.input)
+def upsample(layer: Upsample, context: KernelContext) -> Floats:
+    tensor = channels_last(context.input)
     old = tensor.shape[1:-1]
     if layer.scale is None:
-        sizes = each_axis(layer.size or step.like or (), len(old))
+        sizes = each_axis(layer.size or context.like or (), len(old))
         scales = tuple(Fraction(new, size) for new, size in zip(sizes, old, strict=True))
     else:
         scales = each_axis(layer.scale, len(old))
@@ -71,10 +71,10 @@ def upsample(layer: Upsample, step: Step) -> Array:
         taps = _taps(layer.mode, positions)
         tensor = _blend(tensor, axis, taps)
         terms *= len(taps)
-    return step.count_flops(channels_first(tensor), 0 if layer.mode == "nearest" else 2 * terms - 1)
+    return context.count_flops(channels_first(tensor), 0 if layer.mode == "nearest" else 2 * terms - 1)
 
 
-def _taps(mode: str, positions: NDArray[np.float64]) -> list[tuple[NDArray[np.int64], Array]]:
+def _taps(mode: str, positions: NDArray[np.float64]) -> list[tuple[NDArray[np.int64], Floats]]:
     """For each neighbour of the positions: its index and its weight."""
     left = np.floor(positions).astype(np.int64)
     past = (positions - left).astype(np.float32)
@@ -85,8 +85,8 @@ def _taps(mode: str, positions: NDArray[np.float64]) -> list[tuple[NDArray[np.in
     return [(left - 1, far[0]), (left, near[0]), (left + 1, near[1]), (left + 2, far[1])]
 
 
-def _blend(tensor: Array, axis: int, taps: list[tuple[NDArray[np.int64], Array]]) -> Array:
-    def weighted(indices: NDArray[np.int64], weights: Array) -> Array:
+def _blend(tensor: Floats, axis: int, taps: list[tuple[NDArray[np.int64], Floats]]) -> Floats:
+    def weighted(indices: NDArray[np.int64], weights: Floats) -> Floats:
         values = tensor.take(indices, axis, mode="clip")
         values *= spread(weights, [axis], tensor.ndim)
         return values

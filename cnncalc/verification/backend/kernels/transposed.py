@@ -8,24 +8,24 @@ from math import prod
 import numpy as np
 
 from cnncalc.layers import ConvTranspose
-from cnncalc.verification.backend.arrays import Array, blocks, channels_first, channels_last, packed
+from cnncalc.verification.backend.arrays import Floats, blocks, channels_first, channels_last, packed
+from cnncalc.verification.backend.context import KernelContext, Kernels
 from cnncalc.verification.backend.filtering import by_group, rows_at_once
 from cnncalc.verification.backend.kernels.convolution import add_bias
 from cnncalc.verification.backend.sliding import Track, each_axis, windows
-from cnncalc.verification.backend.step import Kernels, Step
 
 
-def conv_transpose(layer: ConvTranspose, step: Step) -> Array:
-    step.kind = layer.kind
-    tensor = channels_last(packed(step.input))
+def conv_transpose(layer: ConvTranspose, context: KernelContext) -> Floats:
+    context.kind = layer.kind
+    tensor = channels_last(packed(context.input))
     rank, channels, groups = tensor.ndim - 2, tensor.shape[-1], layer.groups
     kernel, stride = each_axis(layer.kernel, rank), each_axis(layer.stride, rank)
     tracks, kept = _lay_out(layer, tensor.shape[1:-1])
 
     order = (0, *range(2, rank + 2), 1)
     overlap = prod([max(taps / gap, 1) for taps, gap in zip(kernel, stride, strict=True)])
-    fill = step.restoring(channels // groups * overlap)
-    weight = step.param("weight", (channels, layer.filters // groups, *kernel), fill, order)
+    fill = context.restoring(channels // groups * overlap)
+    weight = context.param("weight", (channels, layer.filters // groups, *kernel), fill, order)
     matrices = weight.transpose(order).reshape(groups, channels // groups, -1)
 
     canvas = np.zeros((len(tensor), *[track.end for track in tracks], groups, layer.filters // groups), np.float32)
@@ -33,14 +33,14 @@ def conv_transpose(layer: ConvTranspose, step: Step) -> Array:
     whole, apart = [slice(None)] * (rank + 3), [_taps_apart(track) for track in tracks]
     for block in blocks(tensor.shape[:-1], rows_at_once(layer.filters * prod(kernel))):
         target = targets[block]
-        stamps = step.matmul(by_group(tensor[block], groups), matrices)
+        stamps = context.matmul(by_group(tensor[block], groups), matrices)
         stamps = stamps.reshape(groups, *target.shape[: rank + 1], *kernel, -1)
         stamps = stamps.transpose(*range(1, rank + 2), 0, -1, *range(rank + 2, 2 * rank + 2))
         for taps in product(*apart):
             part = target[(*whole, *taps)]
             part += stamps[(*whole, *taps)]
     result = packed(channels_first(canvas.reshape(*canvas.shape[:-2], -1)[(slice(None), *kept)]))
-    return add_bias(step, result) if layer.bias else result
+    return add_bias(context, result) if layer.bias else result
 
 
 def _lay_out(layer: ConvTranspose, sizes: tuple[int, ...]) -> tuple[list[Track], list[slice]]:
