@@ -112,7 +112,7 @@ def count_flops(macs: int, other_flops: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _work(layer: Layer, inputs: Shapes, output: Shape) -> tuple[int, int]:
-    macs = layer.macs(inputs, output)
+    macs = layer.count_macs(inputs, output)
     return macs, count_flops(macs, layer.other_flops(inputs, output))
 
 

@@ -33,7 +33,7 @@ def cost_sections(traced: Traced, batch: int, dtype: str, params: int, buffers: 
     """`params` and `buffers` are what the layer adds to the totals: less than it holds, if it shares some."""
     layer, inputs, output = traced[:3]
     samples = 1 if batch == 1 else symbol("B", batch, "samples in the batch")
-    held, work = partial(layer.count, inputs=inputs, output=output), layer.macs(inputs, output) * samples
+    held, work = partial(layer.count, inputs=inputs, output=output), layer.count_macs(inputs, output) * samples
     stored = [Step("params", tidy(_unshared(held("param"), params, "U", "parameters")))]
     stored += [Step("buffers", tidy(_unshared(held("buffer"), buffers, "Q", "buffers")))] * bool(held("buffer"))
     yield Section("weights", stored, _sentences(layer.about_arrays()))
@@ -61,7 +61,7 @@ def _sharing(traced: Traced) -> Iterator[Section]:
     shared: Any = Conv(filters=layer.filters, kernel=layer.kernel, bias=False) if local else layer
     counts = {
         "fully connected": Dense(units=prod(output), bias=False).count("param", ((prod(inputs[0]),),), output),
-        "locally connected": layer.macs(inputs, output),  # a weight of its own for each multiplication
+        "locally connected": layer.count_macs(inputs, output),  # a weight of its own for each multiplication
         "shared": sum(map(prod, shared.arrays(inputs, output).values())),
     }
     note = f"Weights for the same output, without biases; here they are {'local' if local else 'shared'}."

@@ -15,7 +15,7 @@ from cnncalc.explanation.symbols import (
     per_axis_symbols,
     shape_symbols,
 )
-from cnncalc.explanation.terms import Term, symbol
+from cnncalc.explanation.terms import Term, exact, symbol
 from cnncalc.explanation.windows import Slide, slide
 from cnncalc.layers import Concat, Constant, ConvTranspose, Layer, Matmul, Slice, Upsample
 from cnncalc.layers.base import Shapes
@@ -131,12 +131,19 @@ class _Factor(NamedTuple):
     numerator: int
     denominator: int = 1
 
+    def __float__(self) -> float:
+        return float(exact(self.numerator))
+
 
 def _upsample(layer: Upsample, inputs: Shapes) -> Traced:
     if layer.scale is None:
         return _run(layer, (shape_symbols(inputs[0], "input"), *(numbered_symbols(like, 1) for like in inputs[1:])))
     scales = per_axis_symbols(per_axis(layer.scale, len(inputs[0]) - 1, "scale"), *described(layer, "scale"))
-    return _plain(layer.replace(scale=tuple(map(_Factor, scales))), inputs)
+    traced = _plain(layer.replace(scale=tuple(map(_Factor, scales))), inputs)
+    in_floats = any(
+        new != old * exact(r) // 1 for old, new, r in zip(inputs[0][1:], traced.output[1:], scales, strict=True)
+    )
+    return traced._replace(notes=["PyTorch multiplies in floating point, which falls just short here."] * in_floats)
 
 
 def _slice(layer: Slice, inputs: Shapes) -> Traced:

@@ -15,6 +15,7 @@ Padding = Pairs | str
 
 Kind = Literal[
     "count",  # int, from 1
+    "amount",  # int, from 0 and of any size
     "index",  # any int
     "number",  # float
     "flag",  # bool
@@ -51,6 +52,8 @@ class Argument(NamedTuple):
             return None
         if isinstance(value, str):
             return None if value in self.choices else f"must be one of {', '.join(self.choices)}"
+        if self.kind == "amount":
+            return None if value >= 0 else f"must be at least 0, not {value}"
         if self.kind == "ratios":
             return None if all(0 < ratio <= MAX_SIZE for ratio in value) else "must be above 0 and at most 2^31"
         if self.kind in _LOWEST:

@@ -35,11 +35,13 @@ Family = Literal[
     "constant",
     "convolution",
     "dense",
+    "general",
     "merge",
     "normalization",
     "pointwise",
     "pooling",
     "rearrange",
+    "recurrent",
     "reduction",
     "resize",
 ]
@@ -68,6 +70,7 @@ class Layer:
     takes_activation: ClassVar[bool] = False
     takes_like: ClassVar[bool] = False  # may be given another layer's shape, as a last input
     in_place: ClassVar[bool] = False
+    opaque: ClassVar[bool] = False  # it is told its figures, and nothing can run it
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -120,11 +123,11 @@ class Layer:
         return "param"
 
     @abstractmethod
-    def macs(self, inputs: Shapes, output: Shape) -> int: ...
+    def count_macs(self, inputs: Shapes, output: Shape) -> int: ...
 
     @abstractmethod
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        """The arithmetic beyond 2 × `macs`."""
+        """The arithmetic beyond two for each MAC."""
 
     def windows(self, shape: Shape) -> Sequence[Window | TransposedWindow]:
         """For a layer with a `kernel`: one for each spatial axis of the input, with padding words resolved."""
@@ -152,7 +155,7 @@ class Unweighted(Layer):
     def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return {}
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return 0
 
     def about_arrays(self) -> str:

@@ -89,7 +89,7 @@ class Conv(Grouped, SlidingConvolution):
         weight = (self.filters, inputs[0][0] // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * (inputs[0][0] // self.groups) * self.filters * prod(output[1:])
 
 
@@ -107,7 +107,7 @@ class DepthwiseConv(SlidingConvolution):
     def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return self._with_bias({"weight": (output[0], 1, *self.kernel_sizes(output))}, (output[0],))
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * prod(output)
 
     def about_arrays(self) -> str:
@@ -131,7 +131,7 @@ class SeparableConv(SlidingConvolution):
         pointwise = (self.filters, hidden, *(1 for _ in output[1:]))
         return self._with_bias({"depthwise": depthwise, "pointwise": pointwise}, (self.filters,))
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return (prod(self.kernel_sizes(output)) + self.filters) * inputs[0][0] * self.multiplier * prod(output[1:])
 
     def about_arrays(self) -> str:
@@ -152,7 +152,7 @@ class LocallyConnected(SlidingConvolution):
         each = (self.filters, *output[1:])
         return self._with_bias({"weight": (*each, inputs[0][0], *self.kernel_sizes(output))}, each)
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * inputs[0][0] * self.filters * prod(output[1:])
 
     def about_arrays(self) -> str:
@@ -216,7 +216,7 @@ class ConvTranspose(Grouped):
         weight = (inputs[0][0], self.filters // self.groups, *self.kernel_sizes(output))
         return self._with_bias({"weight": weight}, (self.filters,))
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * (self.filters // self.groups) * prod(inputs[0])
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:

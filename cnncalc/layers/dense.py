@@ -49,7 +49,7 @@ class Dense(Layer):
         weights: Arrays = {"weight": (self.units, inputs[0][self.axis or 0])}
         return weights | {"bias": (self.units,)} if self.bias else weights
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(inputs[0]) * self.units
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:

@@ -153,7 +153,7 @@ class Matmul(Unweighted):
             raise _mismatch(0, 1, "make the axes before the last two equal, or 1")
         return from_layout((*stack, *left[-2:-1], *columns) or (1,), self.layout)
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return to_layout(inputs[0], self.layout)[-1] * prod(output)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:

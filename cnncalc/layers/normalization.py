@@ -53,7 +53,7 @@ class Normalization(Layer):
     def role(self, array: str) -> Role:
         return "buffer" if array in _STATISTICS else "param"
 
-    def macs(self, inputs: Shapes, output: Shape) -> int:
+    def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return 0
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from math import prod
 
 from cnncalc.core.numbers import divide
@@ -91,6 +92,12 @@ class Crop(Border):
         return tuple(shifted(axis, before) for axis, (before, _) in enumerate(self.amounts(inputs)))
 
 
+def _scaled(size: int, ratio: Fraction) -> int:
+    """PyTorch multiplies in floating point, where 90 × 0.7 falls just short of 63."""
+    exact = size * ratio.numerator // ratio.denominator
+    return exact if float(ratio).is_integer() else exact + (int(int(size) * float(ratio)) - int(exact))
+
+
 class Upsample(Unweighted):
     """Resamples the spatial axes; it may also shrink them."""
 
@@ -110,7 +117,7 @@ class Upsample(Unweighted):
         if self.scale is None:
             return (inputs[0][0], *per_axis(self.size or inputs[1][1:], len(sizes), "size"))
         axes = zip(sizes, per_axis(self.scale, len(sizes), "scale"), strict=True)
-        scaled = tuple(size * ratio.numerator // ratio.denominator for size, ratio in axes)
+        scaled = tuple(_scaled(size, ratio) for size, ratio in axes)
         if min(scaled) < 1:
             message = f"{{name}} shrinks {format_sizes(sizes)} to {format_sizes(scaled)}"
             raise LayerError("empty-output", message, "use a larger `scale` or a larger input")

@@ -95,7 +95,7 @@ def _kernel_need(layer: layers.Layer, site: _Site, shapes: Shapes) -> tuple[int,
     extra = next(_EXTRAS[base] for base in type(layer).__mro__ if base in _EXTRAS)(layer, site)
     vectors = 6 * site.output[0] if stored else 0  # a bias or a scale is combined and repeated before it is applied
     blocks = 6 * min(site.written, CACHE_VALUES)  # the temporaries of a function of several passes
-    products = site.batch * layer.macs(shapes, site.output) // _MACS_A_NANOSECOND
+    products = site.batch * layer.count_macs(shapes, site.output) // _MACS_A_NANOSECOND
     passes = site.read + site.written * max(len(site.inputs), 1) + extra.values
     return stored, _Extra(extra.values + vectors + blocks, 4 * _CALL + passes + products + extra.nanoseconds)
 

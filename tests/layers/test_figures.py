@@ -2,7 +2,9 @@
 
 import pytest
 
+from cnncalc import explain, loads
 from cnncalc.layers import LAYER_TYPES, Conv
+from cnncalc.verification import verify_graph
 from tests.support import build, figures, spec
 
 PAIR = "{from: [input, input]}"
@@ -117,3 +119,11 @@ def test_layers_are_immutable_values():
     assert layer.replace(filters=4).replace(filters=8) == layer != layer.replace(bias=False)
     with pytest.raises(AttributeError):
         layer.filters = 4
+
+
+@pytest.mark.parametrize(("size", "scale", "output"), [(90, 0.7, 62), (100, 0.7, 70), (100, 0.29, 28), (9, "1/3", 3)])
+def test_a_fractional_upsample_has_pytorchs_size(size, scale, output):
+    text = channels_first(f"2x{size}", f"upsample: {scale}")
+    assert figures(text).layers[0].shape == (2, output)
+    assert verify_graph(build(text)).ok
+    assert f"= {output}\n" in explain(loads(text), "upsample1").text()

@@ -57,7 +57,7 @@ def test_measured_totals():
 @pytest.mark.parametrize(
     ("owner", "formula", "wrong", "line"),
     [
-        (layers.Conv, "macs", lambda *_: 1000, "first: MACs calculated 1,000, measured 3,888"),
+        (layers.Conv, "count_macs", lambda *_: 1000, "first: MACs calculated 1,000, measured 3,888"),
         (layers.Conv, "arrays", lambda *_: {"weight": (4, 3, 3, 3)}, "first: params calculated 108, measured 112"),
         (layers.BatchNorm, "arrays", _without_statistics, "batchnorm1: buffers calculated 0, measured 8"),
         (layers.MaxPool, "other_flops", lambda *_: 144, "maxpool1: FLOPs calculated 144, measured 108"),

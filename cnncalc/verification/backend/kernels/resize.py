@@ -57,7 +57,7 @@ def upsample(layer: Upsample, context: KernelContext) -> Floats:
         scales = tuple(Fraction(new, size) for new, size in zip(sizes, old, strict=True))
     else:
         scales = each_axis(layer.scale, len(old))
-        sizes = tuple(floor(size * scale) for size, scale in zip(old, scales, strict=True))
+        sizes = tuple(floor(size * float(scale)) for size, scale in zip(old, scales, strict=True))
     terms = 1
     for axis, size in shrinking_first(tensor, sizes):
         scale = scales[axis - 1].limit_denominator(2**31)
