@@ -97,6 +97,15 @@ class Analysis:
         """Raises `ModelError` for a graph that is not complete, since a partial total would mislead."""
         if not self.graph.complete:
             raise ModelError(self.graph.diagnostics)
+        return self._summed()
+
+    @cached_property
+    def partial_totals(self) -> Totals | None:
+        """Where unknown operators are all that is wrong, the least that the totals can be: those of the rest."""
+        errors = {each.rule for each in self.graph.diagnostics if each.severity == "error"}
+        return self._summed()._replace(unused_params=0) if errors == {"unsupported-op"} and self.graph.nodes else None
+
+    def _summed(self) -> Totals:
         inputs = Cost(0, 0, 0, 0, sum(self.input_bytes), 0, 0)
         summed = Cost(*map(sum, zip(inputs, *self.costs, strict=True)))
         return Totals(

@@ -25,7 +25,7 @@ from cnncalc.solver.solutions import MOST_SOLUTIONS, solve_layer
 
 _EXTRAS = {"activation": ACTIVATION, "like": Argument("shape", "a shape whose spatial size to take", None)}
 _METAVARS = {
-    **dict.fromkeys(("count", "index"), "N"),
+    **dict.fromkeys(("count", "amount", "index"), "N"),
     **dict.fromkeys(("sizes", "offsets", "padding"), "SIZE"),
     **dict.fromkeys(("number", "ratios"), "NUMBER"),
     "choice": "WORD",

@@ -14,6 +14,11 @@ def listed(parts: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(parts[:-1])} {last} {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
+def abridged(names: Sequence[str], most: int = 5) -> str:
+    """`a, b and 3 more`."""
+    return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"])
+
+
 def counted(count: int, noun: str) -> str:
     """`1 layer`, `1,024 layers`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

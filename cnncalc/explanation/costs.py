@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Set
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from cnncalc.analysis.figures import count_flops
 from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
 from cnncalc.core.window import Window
+from cnncalc.core.wording import listed
 from cnncalc.explanation.expression import tidy
 from cnncalc.explanation.outputs import Traced, for_class
 from cnncalc.explanation.steps import Section, Step
 from cnncalc.explanation.terms import ratio, symbol
 from cnncalc.explanation.windows import overlap_note
+from cnncalc.graph import Graph, Node, Value
 from cnncalc.layers import Conv, Dense, Layer, LocallyConnected
+from cnncalc.layers.base import Role
 from cnncalc.layers.convolution import Convolution
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
+
+_STORED: list[tuple[Role, str, str]] = [("param", "parameters", "UY"), ("buffer", "buffers", "QT")]
 
 
 def value_bytes(dtype: str) -> int:
@@ -29,29 +33,56 @@ def bytes_of(count: int, dtype: str) -> int:
     return size_in_bytes(count, dtype) if DTYPE_BITS[dtype] % 8 else count * value_bytes(dtype)
 
 
-def cost_sections(traced: Traced, batch: int, dtype: str, params: int, buffers: int) -> Iterator[Section]:
-    """`params` and `buffers` are what the layer adds to the totals: less than it holds, if it shares some."""
+class Holdings(NamedTuple):
+    """What a node has beyond what its layer's formulas show."""
+
+    dtype: str
+    further: tuple[Value, ...]
+    shared: tuple[int, int]  # the parameters and buffers that count at an earlier layer
+    carried: tuple[int, int]  # those that the model keeps beside the layer's own
+
+
+def holdings(graph: Graph, node: Node) -> Holdings:
+    known, own = node.layer.arrays(node.input_shapes, node.shape), graph.own_arrays(node)
+
+    def sizes(names: Set[str]) -> tuple[int, int]:
+        arrays = [node.arrays[name] for name in names]
+        params, buffers = (sum(each.size for each in arrays if each.role == role) for role in ("param", "buffer"))
+        return params, buffers
+
+    return Holdings(node.dtype, node.outputs[1:], sizes(known.keys() - own.keys()), sizes(own.keys() - known.keys()))
+
+
+def cost_sections(traced: Traced, batch: int, held: Holdings) -> Iterator[Section]:
     layer, inputs, output = traced[:3]
     samples = 1 if batch == 1 else symbol("B", batch, "samples in the batch")
-    held, work = partial(layer.count, inputs=inputs, output=output), layer.count_macs(inputs, output) * samples
-    stored = [Step("params", tidy(_unshared(held("param"), params, "U", "parameters")))]
-    stored += [Step("buffers", tidy(_unshared(held("buffer"), buffers, "Q", "buffers")))] * bool(held("buffer"))
-    yield Section("weights", stored, _sentences(layer.about_arrays()))
+    yield Section("weights", list(_stored(traced, held)), _sentences(layer.about_arrays()))
     yield from for_class(_SAVINGS, layer)(traced)
-    macs = symbol("MACs", work, "") if work else 0
-    flops = count_flops(macs, layer.other_flops(inputs, output) * samples)
-    yield Section("work", [Step("MACs", tidy(work)), Step("FLOPs", tidy(flops))], _sentences(layer.about_work()))
-    yield Section("memory", [Step("output", tidy(bytes_of(prod(output) * samples, dtype)), unit="bytes")])
+    macs = layer.count_macs(inputs, output) * samples
+    flops = count_flops(symbol("MACs", macs, "") if macs else 0, layer.other_flops(inputs, output) * samples)
+    yield Section("work", [Step("MACs", tidy(macs)), Step("FLOPs", tidy(flops))], _sentences(layer.about_work()))
+    written = bytes_of(prod(output) * samples, held.dtype)
+    if held.further:
+        parts = listed([value.name.rpartition(":")[2] for value in held.further])
+        written += symbol("A", sum(value.bytes(batch) for value in held.further), f"the bytes of its {parts}")
+    yield Section("memory", [Step("output", tidy(written), unit="bytes")])
 
 
 def _sentences(remark: str) -> list[str]:
     return [remark] if remark else []
 
 
-def _unshared(held: int, counted: int, letter: str, what: str) -> int:
-    if held == counted:
-        return held
-    return held - symbol(letter, held - counted, f"{what} that are shared with an earlier layer, and counted there")
+def _stored(traced: Traced, held: Holdings) -> Iterator[Step]:
+    for (role, what, letters), shared, carried in zip(_STORED, held.shared, held.carried, strict=True):
+        count = own = traced.layer.count(role, traced.inputs, traced.output)
+        if shared:
+            count -= symbol(letters[0], shared, f"{what} that are shared with an earlier layer, and counted there")
+        if carried:
+            count += symbol(
+                letters[1], carried, f"{what} that the model keeps beside them, such as quantisation scales"
+            )
+        if own or carried or role == "param":
+            yield Step(f"{role}s", tidy(count))
 
 
 def _sharing(traced: Traced) -> Iterator[Section]:

@@ -17,7 +17,7 @@ from cnncalc.explanation.symbols import (
 )
 from cnncalc.explanation.terms import Term, exact, symbol
 from cnncalc.explanation.windows import Slide, slide
-from cnncalc.layers import Concat, Constant, ConvTranspose, Layer, Matmul, Slice, Upsample
+from cnncalc.layers import Concat, Constant, ConvLstm, ConvTranspose, Layer, Matmul, Recurrent, Slice, Upsample
 from cnncalc.layers.base import Shapes
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.rearrange import slice_length
@@ -53,7 +53,7 @@ def count_symbols(layer: Layer) -> dict[str, int]:
         name: symbol(declared.symbol, value, described(layer, name)[1])
         for name, declared in layer.arguments.items()
         if declared.kind == "count" and declared.symbol
-        if (value := getattr(layer, name)) != 1 or name not in _NEUTRAL_AT_ONE
+        if (value := getattr(layer, name)) and (value != 1 or name not in _NEUTRAL_AT_ONE)
     }
 
 
@@ -154,6 +154,15 @@ def _slice(layer: Slice, inputs: Shapes) -> Traced:
     return traced._replace(output=(*traced.output[:axis], slice_length(first, last, step), *traced.output[axis + 1 :]))
 
 
+def _recurrent(layer: Recurrent, inputs: Shapes) -> Traced:
+    shape = shape_symbols(inputs[0], "input")
+    if not isinstance(layer, ConvLstm):
+        return _run(layer, (shape,) if shape[1:] else (shape, *inputs[1:]))
+    moved = slide(layer.convolution, (shape[0], *shape[2:]))
+    output = (*layer.output_shape((shape,))[: 1 + layer.return_sequences], *(axis.outputs for axis in moved.windows))
+    return Traced(layer.replace(kernel=moved.kernel), (shape,), output, moved.steps, moved.notes)
+
+
 _TRACERS: dict[type, Callable[[Any, Shapes], Traced]] = {
     Layer: _plain,
     Concat: _concat,
@@ -163,4 +172,5 @@ _TRACERS: dict[type, Callable[[Any, Shapes], Traced]] = {
     Border: _border,
     Upsample: _upsample,
     Slice: _slice,
+    Recurrent: _recurrent,
 }

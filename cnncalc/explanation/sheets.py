@@ -8,7 +8,7 @@ from functools import lru_cache
 from cnncalc.analysis.figures import Analysis, LayerFigures
 from cnncalc.analysis.receptive_field import Field
 from cnncalc.core.wording import counted
-from cnncalc.explanation.costs import bytes_of, cost_sections
+from cnncalc.explanation.costs import Holdings, bytes_of, cost_sections, holdings
 from cnncalc.explanation.expression import Expression, listed_sum, tidy
 from cnncalc.explanation.fields import field_section
 from cnncalc.explanation.outputs import Traced, trace
@@ -22,9 +22,7 @@ _LONGEST_SUM = 24
 
 def layer_working(analysis: Analysis, figures: LayerFigures) -> Working:
     graph, node = analysis.graph, figures.node
-    traced, sections = _sections(
-        node.layer, node.input_shapes, graph.batch, node.dtype, figures.params, figures.buffers
-    )
+    traced, sections = _sections(node.layer, node.input_shapes, graph.batch, holdings(graph, node))
     arriving = [_field(analysis, source) for source in node.sources]
     field = field_section(traced, arriving, Field(figures.receptive_field, figures.jump))
     if owner := graph.owner(node):
@@ -36,18 +34,17 @@ def layer_working(analysis: Analysis, figures: LayerFigures) -> Working:
 
 
 @lru_cache(maxsize=1024)
-def _sections(
-    layer: Layer, inputs: Shapes, batch: int, dtype: str, params: int, buffers: int
-) -> tuple[Traced, list[Section]]:
+def _sections(layer: Layer, inputs: Shapes, batch: int, held: Holdings) -> tuple[Traced, list[Section]]:
     traced = trace(layer, inputs)
-    return traced, [traced.section, *cost_sections(traced, batch, dtype, params, buffers)]
+    return traced, [traced.section, *cost_sections(traced, batch, held)]
 
 
 def _field(analysis: Analysis, name: str) -> Field:
     if (shape := analysis.graph.inputs.get(name)) is not None:
         ones = (1,) * max(len(shape) - 1, 1)
         return Field(ones, ones)
-    figures = analysis.by_name[name]
+    if (figures := analysis.by_name.get(name)) is None:  # a further output
+        return Field(None, None)
     return Field(figures.receptive_field, figures.jump)
 
 

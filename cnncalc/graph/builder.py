@@ -238,7 +238,7 @@ def _check_arguments(layer: Layer, source_count: int) -> None:
         raise LayerError("wrong-input-count", f"{{name}} needs {fewest} inputs, but gets {source_count}", help)
     if most is not None and source_count > most:
         help = "join them first, with `concat` or `add`" if most else "leave out `from`"
-        takes = ("no input", "one input", "two inputs")[most]
+        takes = ("no input", "one input", "two inputs", "three inputs")[most]
         raise LayerError("wrong-input-count", f"{{name}} takes {takes}, but gets {source_count}", help)
 
 

@@ -7,11 +7,14 @@ from cnncalc.layers.base import LayerError as LayerError
 from cnncalc.layers.constant import *
 from cnncalc.layers.convolution import *
 from cnncalc.layers.dense import *
+from cnncalc.layers.general import *
+from cnncalc.layers.logic import *
 from cnncalc.layers.merge import *
 from cnncalc.layers.normalization import *
 from cnncalc.layers.pointwise import *
 from cnncalc.layers.pooling import *
 from cnncalc.layers.rearrange import *
+from cnncalc.layers.recurrent import *
 from cnncalc.layers.reduction import *
 from cnncalc.layers.resize import *
 

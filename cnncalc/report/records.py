@@ -33,6 +33,7 @@ def summary_record(analysis: Analysis, diagnostics: Sequence[Diagnostic]) -> dic
         "layers": [layer_record(layer) for layer in analysis.layers],
         "outputs": tensor_records(graph.outputs),
         "totals": analysis.totals._asdict() if graph.complete else None,
+        "partial_totals": analysis.partial_totals and analysis.partial_totals._asdict(),
         "diagnostics": [diagnostic_record(diagnostic) for diagnostic in diagnostics],
     }
 

@@ -29,7 +29,7 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
     sort = view.sort or ("macs" if view.top else None)
     depth = view.depth if view.depth is not None else 0 if sort else fitting_depth(layers, _UNFOLDED_ROWS)
     folds = fold(layers, depth)
-    notes = _total_notes(analysis.totals) if graph.complete else ["No totals: only these layers could be worked out."]
+    notes = _total_notes(analysis.totals) if graph.complete else _partial_notes(analysis.partial_totals)
     if len(folds) < len(layers):
         folded = f"{len(layers):,} layers are folded into {len(folds):,} rows"
         notes.append(f"{folded}; --depth {depth + 1} shows more, and --depth 0 all.")
@@ -43,7 +43,8 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
     rows = [] if sort else [_input_row(value, graph) for value in graph.input_values]
     shares = (_shares(folds, figure, totals, view.bar_width) for figure in ("params", "macs"))
     rows += [_row(each, graph, *its_shares) for each, *its_shares in zip(folds, *shares, strict=True)]
-    footer = [_total_row(totals)] if totals else []
+    footer = [_total_row("total", totals)] if totals else []
+    footer += [_total_row("at least", analysis.partial_totals)] if analysis.partial_totals else []
     return Grid(
         _columns(graph, view.bar_width, sort), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
     )
@@ -121,9 +122,20 @@ def _share(part: int, whole: int, largest: int, bar_width: int) -> str:
     return f"{percent:>4}{'' if bar_width == 1 else ' '}{bar}"
 
 
-def _total_row(totals: Totals) -> list[str]:
+def _total_row(title: str, totals: Totals) -> list[str]:
     params, macs, flops = (f"{count:,}" for count in (totals.params, totals.macs, totals.flops))
-    return ["total", "", "", params, "", macs, "", flops, format_bytes(totals.activation_bytes), "", ""]
+    return [title, "", "", params, "", macs, "", flops, format_bytes(totals.activation_bytes), "", ""]
+
+
+def _partial_notes(least: Totals | None) -> list[str]:
+    if least is None:
+        return ["No totals: only these layers could be worked out."]
+    return [
+        f"No totals, as some operators are unknown: at least {format_count(least.params)} parameters and "
+        f"{format_count(least.macs)} MACs.",
+        f"Inference memory: weights at least {format_bytes(least.weight_bytes)}, and at least "
+        f"{format_bytes(least.peak_bytes)} at the peak.",
+    ]
 
 
 def _total_notes(totals: Totals) -> list[str]:

@@ -9,7 +9,7 @@ from click import style
 
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import format_shape
-from cnncalc.core.wording import counted
+from cnncalc.core.wording import abridged, counted
 from cnncalc.graph import Graph
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import Column, Grid
@@ -36,7 +36,7 @@ def verification_grid(result: Verification) -> Grid:
 
     def row(layer: LayerCheck) -> list[str]:
         if layer.measured is None:
-            return [layer.name, layer.type, *[""] * 5, "not run"]
+            return [layer.name, layer.type, *[""] * 5, "not run" if layer.checkable else "unchecked"]
         return [layer.name, layer.type, *(_figure(each, graph) for each in layer.measured), _outcome(layer.ok)]
 
     total = ["total", "", "", *(f"{count:,}" for count in result.measured), _outcome(result.ok)]
@@ -55,9 +55,13 @@ def _figure(value: Any, graph: Graph) -> str:
 def verdict(result: Verification) -> str:
     """One line, and one more for each mismatch. With ANSI styles."""
     graph, count = result.graph, len(result.layers)
-    name, layers = printable(graph.name), counted(count, "layer")
+    name, layers = printable(graph.name), counted(count - len(result.unchecked), "layer")
+    unchecked = [f"could not check {abridged(result.unchecked)}, whose figures are stated"] * bool(result.unchecked)
     if result.ok:
-        return f"{style('ok', fg='green', bold=True)}: {name}: a forward pass agrees with the calculation on {layers}"
+        heading = (
+            f"{style('ok', fg='green', bold=True)}: {name}: a forward pass agrees with the calculation on {layers}"
+        )
+        return "\n  ".join([heading, *map(printable, unchecked)])
     wrong = sum(not layer.ok for layer in result.layers)
     lines = [
         f"{layer}: {_COUNTS.get(figure, figure)} calculated {_figure(calculated, graph)}, "
@@ -65,7 +69,7 @@ def verdict(result: Verification) -> str:
         for layer, figure, calculated, measured in result.mismatches
     ]
     heading = f"{style('failed', fg='red', bold=True)}: {name}: a forward pass disagrees on {wrong:,} of {layers}"
-    return "\n  ".join([heading, *map(printable, lines + ([result.failure] if result.failure else []))])
+    return "\n  ".join([heading, *map(printable, lines + unchecked + ([result.failure] if result.failure else []))])
 
 
 def unverified_record(
@@ -84,6 +88,7 @@ def unverified_record(
         "calculated": None,
         "measured": None,
         "mismatches": [],
+        "unchecked": [],
         "error": error,
         "diagnostics": [diagnostic_record(diagnostic) for diagnostic in diagnostics],
     }
@@ -96,7 +101,7 @@ def verification_record(result: Verification, diagnostics: Sequence[Diagnostic])
             {
                 "name": layer.name,
                 "type": layer.type,
-                "ok": layer.ok,
+                "ok": layer.ok if layer.checkable else None,
                 "calculated": layer.calculated._asdict(),
                 "measured": layer.measured and layer.measured._asdict(),
             }
@@ -105,4 +110,5 @@ def verification_record(result: Verification, diagnostics: Sequence[Diagnostic])
         "calculated": result.calculated._asdict(),
         "measured": result.measured._asdict(),
         "mismatches": [mismatch._asdict() for mismatch in result.mismatches],
+        "unchecked": result.unchecked,
     }

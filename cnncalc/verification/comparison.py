@@ -10,7 +10,7 @@ from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.shape import Shape
-from cnncalc.graph import Graph
+from cnncalc.graph import Graph, Node
 from cnncalc.verification.backend import ForwardPass, KernelError, Measurement, RandomWeights
 from cnncalc.verification.limits import Limits, Rebuild, admitted
 
@@ -33,11 +33,13 @@ class LayerCheck(NamedTuple):
     name: str
     type: str
     calculated: Measurement
-    measured: Measurement | None  # None if the pass stopped at or before this layer
+    measured: Measurement | None  # None if the pass stopped at or before this layer, or it can't be checked
+    checkable: bool = True
 
     @property
     def ok(self) -> bool:
-        return self.calculated == self.measured
+        """Whether nothing speaks against it."""
+        return self.calculated == self.measured or not self.checkable
 
     @property
     def mismatches(self) -> list[Mismatch]:
@@ -63,6 +65,11 @@ class Verification(NamedTuple):
         return [mismatch for layer in self.layers for mismatch in layer.mismatches]
 
     @property
+    def unchecked(self) -> list[str]:
+        """The layers that are told their figures, so that there is nothing to measure."""
+        return [layer.name for layer in self.layers if not layer.checkable]
+
+    @property
     def calculated(self) -> WorkDone:
         return _total([layer.calculated for layer in self.layers])
 
@@ -73,6 +80,14 @@ class Verification(NamedTuple):
 
 def _total(figures: list[Measurement]) -> WorkDone:
     return WorkDone(*[sum([getattr(each, name) for each in figures]) for name in WorkDone._fields])
+
+
+def _with_carried(measured: Measurement, graph: Graph, node: Node) -> Measurement:
+    """No kernel knows of the arrays that a node only carries, such as quantisation scales; the model lists them."""
+    known = node.layer.arrays(node.input_shapes, node.shape)
+    carried = [array for name, array in graph.own_arrays(node).items() if name not in known]
+    params, buffers = (sum([array.size for array in carried if array.role == role]) for role in ("param", "buffer"))
+    return measured._replace(params=measured.params + params, buffers=measured.buffers + buffers)
 
 
 def verify_graph(
@@ -98,7 +113,8 @@ def verify_graph(
             for node, done, measurement in zip(
                 graph.nodes, work, ForwardPass(graph, RandomWeights(seed)), strict=False
             ):
-                measured[node.name] = measurement
+                if not node.layer.opaque:
+                    measured[node.name] = _with_carried(measurement, graph, node)
                 if progress:
                     progress(done, work[-1])
         except KernelError as error:
@@ -109,6 +125,7 @@ def verify_graph(
             node.layer.type_name,
             Measurement(node.shape, cost.params, cost.buffers, cost.macs, cost.flops),
             measured.get(node.name),
+            not node.layer.opaque,
         )
         for node, cost in zip(graph.nodes, Analysis(graph).costs, strict=True)
     ]

@@ -18,6 +18,7 @@ from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.pointwise import Pointwise
 from cnncalc.layers.pooling import GlobalPool, Pool
 from cnncalc.layers.rearrange import Regrouping
+from cnncalc.layers.recurrent import Recurrent
 from cnncalc.layers.sliding import Sliding
 from cnncalc.verification.backend.arrays import CACHE_VALUES, LONG_RUN
 from cnncalc.verification.backend.filtering import rows_at_once
@@ -78,13 +79,14 @@ def estimate(graph: Graph) -> list[Need]:
         stored, extra = _kernel_need(node.layer, site, node.input_shapes)
         own = sum([array.size for array in graph.own_arrays(node).values()])
         weights = kept + (own if graph.owner(node) else stored)  # a shared array may be copied into another order
-        values = alive + weights + site.written + extra.values
+        written = {value.name: batch * prod(value.shape) for value in node.outputs}
+        values = alive + weights + sum(written.values()) + extra.values
         needs.append(Need(POOL_BYTES + values * _VALUE_BYTES, weights * _VALUE_BYTES, extra.nanoseconds + own))
         if any(array.key in graph.shared_keys for array in node.arrays.values()):
             kept += own
-        if node.name in last_use:
-            sizes[node.name] = site.written
-            alive += site.written
+        for name in written.keys() & last_use.keys():
+            sizes[name] = written[name]
+            alive += written[name]
         alive -= sum([sizes.pop(source, 0) for source in node.sources if last_use[source] == step])
     return needs
 
@@ -146,6 +148,16 @@ def _pool(layer: Pool, site: _Site) -> _Extra:
     return _Extra(site.read + 3 * prod(_slabs(layer, site)) + divisors, reads)
 
 
+def _recurrent(layer: Recurrent, site: _Site) -> _Extra:
+    """A level's sequence stands beside the last level's, and a step has a few copies of its gates and its windows."""
+    shape = site.inputs[0]
+    steps, frame = prod(shape[1:2]), site.batch * prod(layer.frame(shape))
+    windows = frame * prod(layer.taps(shape)) * (shape[0] + layer.width)
+    sequences = steps * (4 * frame * layer.directions * layer.width + _INDEX_VALUES * 2)
+    step = 3 * (windows + site.read // steps) + (8 * layer.gates + 4 * len(layer.cells)) * frame * layer.width
+    return _Extra(sequences + step, steps * len(layer.cells) * (step + 20 * _CALL))
+
+
 def _resampling(copies: int, site: _Site) -> _Extra:
     return _Extra(site.read + copies * site.larger + _INDEX_VALUES * sum(site.output[1:]))
 
@@ -167,6 +179,7 @@ _EXTRAS: dict[type, Callable[[Any, _Site], _Extra]] = {
     SlidingConvolution: _convolution,
     layers.ConvTranspose: _transposed,
     Pool: _pool,
+    Recurrent: _recurrent,
     GlobalPool: lambda _, site: _Extra(2 * site.read),
     layers.AdaptiveAvgPool: _adaptive,
     layers.AdaptiveMaxPool: _adaptive,

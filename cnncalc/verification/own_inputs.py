@@ -98,6 +98,8 @@ def _sized(overrides: Overrides, arrays: Arrays) -> Overrides:
 
 def run_forward(graph: Graph, arrays: Arrays, seed: int, limits: Limits) -> dict[str, Floats]:
     """The outputs, for arrays of the graph's input sizes. They share no memory with the caller's."""
+    if stated := next((node for node in graph.nodes if node.layer.opaque), None):
+        raise UsageError(f"{stated.name} only states its figures, so it can't be run; stop before it with `until`")
     # Codes that only an embedding reads stay as they are, since float32 holds whole numbers only up to 2^24.
     computed = {source for node in graph.nodes if not isinstance(node.layer, Embedding) for source in node.sources}
     computed.update(graph.outputs)

@@ -152,7 +152,7 @@ def test_bad_settings_are_refused(table, options, message):
 
 def test_verify_catches_a_wrong_formula(monkeypatch):
     assert lint("-", "--verify", input=CLEAN) == (0, [])
-    monkeypatch.setattr(Dense, "macs", lambda *_: 1)
+    monkeypatch.setattr(Dense, "count_macs", lambda *_: 1)
     (found,) = cnncalc.lint(cnncalc.loads("input: 1013\nlayers: [dense: 7]"), verify=True)
     assert (found.rule, found.line) == ("failed-verification", 2)
     assert "macs is 7091, not 1" in found.message

@@ -42,6 +42,7 @@ def test_json_keeps_its_documented_names(tmp_path):
         ],
         "outputs": [{"name": "conv1", "shape": [6, 28, 28]}],
         "totals": costs | {"weight_bytes": 1824, "activation_bytes": 31104, "peak_bytes": 31104, "unused_params": 0},
+        "partial_totals": None,
         "diagnostics": [],
     }
 

@@ -9,7 +9,16 @@ import torch
 from torch.nn import functional
 
 from cnncalc import layers
-from tests.verification.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples, shrink_blocks
+from cnncalc.verification.backend import ForwardPass
+from tests.verification.backend.samples import (
+    LAYER_CLASSES,
+    RecordedWeights,
+    graph_of,
+    random_inputs,
+    run_layer,
+    samples,
+    shrink_blocks,
+)
 
 
 def per_axis(values, x):
@@ -235,9 +244,88 @@ def global_pool(name):
     return lambda layer, x: ranked(name, x)(x, 1) if layer.keepdims else ranked(name, x)(x, 1).flatten(1)
 
 
+def recurrent(layer, x, *states, **weights):
+    """Gives the output, then the last states."""
+    sequence = x.movedim(2, 0) if x.ndim > 2 else x[None]
+    states = [each.unflatten(1, (len(layer.cells), -1)).movedim(1, 0).contiguous() for each in states]
+    is_pytorchs = not isinstance(layer, layers.ConvLstm) and getattr(layer, "reset_after", True)
+    run = by_module if is_pytorchs and (layer.nonlinearity == "tanh" or layer.type_name == "rnn") else step_by_step
+    outputs, last = run(layer, sequence, states, weights)
+    whole = layer.return_sequences and x.ndim > 2
+    result = outputs.movedim(0, 2) if whole else torch.cat(list(last[0][-layer.directions :]), 1)
+    return result, *(torch.cat(list(each), 1) for each in last)
+
+
+def by_module(layer, sequence, states, weights):
+    options = {"rnn": {"nonlinearity": layer.nonlinearity}, "lstm": {"proj_size": getattr(layer, "projection", 0) or 0}}
+    module = getattr(torch.nn, layer.type_name.upper())(
+        sequence.shape[2],
+        layer.units,
+        layer.num_layers,
+        bidirectional=layer.bidirectional,
+        **options.get(layer.type_name, {}),
+    ).requires_grad_(False)
+    assert weights.keys() <= module.state_dict().keys()
+    module.load_state_dict({name: weights.get(name, 0 * each) for name, each in module.state_dict().items()})
+    if layer.type_name != "lstm":
+        outputs, hidden = module(sequence, *states)
+        return outputs, [hidden]
+    states += [torch.zeros(*states[0].shape[:2], layer.units)] if len(states) == 1 else []
+    return module(sequence, tuple(states) or None)
+
+
+def step_by_step(layer, sequence, states, weights):
+    """The variants that only Keras has, as its equations give them."""
+    squash, last = getattr(torch, layer.nonlinearity), []
+
+    def product(side, cell, x):
+        weight, bias = weights[f"weight_{side}_{cell}"], weights.get(f"bias_{side}_{cell}")
+        if weight.ndim == 2:
+            return torch.nn.functional.linear(x, weight, bias)
+        window = layer.convolution if side == "ih" else layers.Conv(filters=1, kernel=layer.kernel, padding="same")
+        return convolve(window, x, weight, bias, 1)
+
+    for level in range(layer.num_layers):
+        ways = []
+        for cell in layer.cells[level * layer.directions :][: layer.directions]:
+            steps = [product("ih", cell, x) for x in (sequence.flip(0) if "reverse" in cell else sequence)]
+            zeros = [torch.zeros_like(steps[0][:, :width]) for width in (layer.hidden_width, layer.width)]
+            h, c = [each[len(last)] for each in states] + zeros[len(states) :]
+            outputs = []
+            for given in steps:
+                if layer.type_name == "gru":
+                    (r, z, n), (hr, hz, hn) = given.chunk(3, 1), product("hh", cell, h).chunk(3, 1)
+                    r, z = (r + hr).sigmoid(), (z + hz).sigmoid()
+                    n = n + (r * hn if layer.reset_after else product("hh", cell, r * h).chunk(3, 1)[2])
+                    h = torch.lerp(squash(n), h, z)
+                else:
+                    i, f, g, o = (given + product("hh", cell, h)).chunk(4, 1)
+                    c = f.sigmoid() * c + i.sigmoid() * squash(g)
+                    h = o.sigmoid() * squash(c)
+                    h = product("hr", cell, h) if f"weight_hr_{cell}" in weights else h
+                outputs.append(h)
+            ways.append(torch.stack(outputs[::-1] if "reverse" in cell else outputs))
+            last.append((h, c))
+        sequence = torch.cat(ways, 2)
+    return sequence, list(zip(*last, strict=True))[: len(layer.states)]
+
+
+def binary(layer, *tensors):
+    name = f"logical_{layer.op}" if layer.op in ("and", "or", "xor") else "eq" if layer.op == "equal" else layer.op
+    return elementwise(getattr(torch, name))(layer, *tensors).float()
+
+
+def where(layer, *tensors):
+    stretched = [elementwise(torch.add)(layer, each, *(0 * other for other in tensors)) for each in tensors]
+    return torch.where(stretched[0] != 0, *stretched[1:])
+
+
 PLAIN = ("relu", "relu6", "selu", "silu", "mish", "softplus", "sigmoid", "hardswish", "tanh")
 MERGES = ("add", "subtract", "multiply", "divide", "maximum", "minimum")
 REFERENCES = {
+    **dict.fromkeys(("rnn", "gru", "lstm", "conv_lstm"), lambda *given, **weights: recurrent(*given, **weights)[0]),
+    "binary": binary,
+    "where": where,
     **{name: lambda layer, x: getattr(functional, layer.type_name)(x) for name in PLAIN},
     **{name: elementwise(getattr(torch, name)) for name in MERGES},
     "power": elementwise(torch.pow),
@@ -289,7 +377,9 @@ REFERENCES = {
 
 @pytest.mark.parametrize("small_blocks", [False, True])
 @pytest.mark.parametrize(
-    "layer_class", [each for each in LAYER_CLASSES if each is not layers.Constant], ids=lambda each: each.type_name
+    "layer_class",
+    [each for each in LAYER_CLASSES if each is not layers.Constant and not each.opaque],
+    ids=lambda each: each.type_name,
 )
 def test_values_are_pytorchs(layer_class, small_blocks, monkeypatch):
     if small_blocks:
@@ -303,3 +393,17 @@ def test_values_are_pytorchs(layer_class, small_blocks, monkeypatch):
         expected = REFERENCES[layer.type_name](layer, *tensors, **stored).numpy()
         assert (result.shape, result.dtype) == (expected.shape, np.float32), graph.nodes
         np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4, err_msg=str(graph.nodes))
+
+
+@pytest.mark.parametrize("layer_class", [layers.Rnn, layers.Gru, layers.Lstm, layers.ConvLstm])
+def test_last_states_are_pytorchs(layer_class):
+    for sample in samples(layer_class, 30):
+        layer = sample.nodes[0].layer.replace(return_state=True)
+        graph = graph_of(layer, *sample.inputs.values(), batch=sample.batch)
+        graph = graph._replace(output_names=[value.name for value in graph.nodes[0].outputs])
+        inputs, weights = random_inputs(graph), RecordedWeights()
+        list(forward := ForwardPass(graph, weights, inputs))
+        stored = {name: torch.tensor(each.copy()) for name, each in weights.arrays.items()}
+        expected = recurrent(layer, *map(torch.tensor, inputs.values()), **stored)
+        for result, wanted in zip(forward.outputs.values(), expected, strict=True):
+            np.testing.assert_allclose(result, wanted.numpy(), rtol=1e-4, atol=1e-4)

@@ -63,6 +63,18 @@ CASES = [
     ("2x3x5", "reduce: {op: mean, axes: [height, width]}", (2,), 0, 0, 0, 30),
     ("2x3x5", "reduce: {op: l2, axes: channels, keepdims: true}", (1, 3, 5), 0, 0, 0, 60),
     ("2x3x5", "reduce: {op: max, axes: width}", (2, 3), 0, 0, 0, 24),
+    # Parameters are those of PyTorch's modules, and of Keras's for one bias and for `conv_lstm`.
+    ("3x5", "rnn: 4", (4,), 36, 0, 5 * 28, 5 * 4 * 3),
+    ("3x5", "gru: {units: 4, num_layers: 2, return_sequences: true}", (4, 5), 228, 0, 5 * 180, 5 * 8 * 14),
+    ("3x5", "lstm: {units: 4, bidirectional: true}", (8,), 288, 0, 5 * 224, 5 * 8 * 17),
+    ("3x5", "lstm: {units: 4, recurrent_bias: false}", (4,), 128, 0, 5 * 112, 5 * 4 * 13),
+    ("3x5", "lstm: {units: 4, projection: 2}", (2,), 120, 0, 5 * 88, 5 * 4 * 17),
+    ("3x5x8x8", "conv_lstm: {filters: 2, kernel: 3}", (2, 6, 6), 368, 0, 5 * 36 * 360, 5 * 72 * 13),
+    ("2x3", "binary: {op: less, from: [input, input]}", (2, 3), 0, 0, 0, 6),
+    ("2x3", "where: [input, input, input]", (2, 3), 0, 0, 0, 6),
+    ("2x9", "operator: {op: sort, length: 9, output: 2x3}", (2, 3), 0, 0, 0, 18 * 4),
+    ("2x9", "operator: gather", (2, 9), 0, 0, 0, 0),
+    ("2x9", "custom: {output: 7, params: 1.5K, buffers: 2, macs: 3G}", (7,), 1500, 2, 3 * 10**9, 0),
     ("5", "constant: {shape: [2, 3], kind: param}", (2, 3), 6, 0, 0, 0),
 ]
 

@@ -31,6 +31,7 @@ ITEM_KEYS = {
     "when": "skip the item unless this is true",
     "expect": "its output shape, or exact `output`, `params`, `macs` and `flops`",
     "share": "use the weights of that earlier layer or block call",
+    "trainable": "false freezes its weights, and those of everything inside it",
     "ignore": "lint rules switched off for this item",
 }
 BLOCK_KEYS = {

@@ -18,7 +18,7 @@ from cnncalc.formats.spec.syntax.faults import Faults, Stop
 from cnncalc.formats.spec.syntax.keys import plain, spellings
 from cnncalc.formats.spec.syntax.mappings import all_entries, fields_of, keyed, mapping_of
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Sequence, Tree, is_null, parse_tree, written
-from cnncalc.formats.spellings.table import AXIS_SPELLINGS, ITEM_KEY_SPELLINGS, TOP_LEVEL, read_type
+from cnncalc.formats.spellings.table import AXIS_SPELLINGS, TOP_LEVEL, read_type
 from cnncalc.graph import default_name
 
 _TOP_LEVEL = spellings(TOP_LEVEL_KEYS, TOP_LEVEL)
@@ -27,6 +27,7 @@ _REQUIRED_KEYS = {"input": "`input: 28x28x1`", "layers": "`layers:` and, under i
 _SMALLEST_SPEC = (
     "a spec has at least `input: 28x28x1` and, under `layers:`, items such as `- conv: {filters: 8, kernel: 3}`"
 )
+_RESERVED = [key for key in ITEM_KEYS if key != "trainable"]  # a block's own `trainable` hides that one
 
 
 class Document:
@@ -171,8 +172,8 @@ class Document:
         spelled = keyed(entries.values(), lambda key, _: plain(key.text), self._faults)  # as calls are matched
         for key, default in spelled.values():
             name = key.text
-            if not name.isidentifier() or ITEM_KEY_SPELLINGS.get(plain(name)) == plain(name):
-                help = f"use letters, digits and `_`, and none of {', '.join(ITEM_KEYS)}, which every item takes"
+            if not name.isidentifier() or plain(name) in _RESERVED:
+                help = f"use letters, digits and `_`, and none of {', '.join(_RESERVED)}, which every item takes"
                 self._faults.add(key.fault("invalid-value", f"`{written(key)}` can't name an argument", help))
             else:
                 required = default is key or (isinstance(default, Scalar) and default.text == "required")

@@ -67,6 +67,7 @@ _NUMBER: Schema = {"type": ["number", "string", "null"]}
 _AXIS: Schema = {"anyOf": [{"enum": list(ALL_AXES)}, {"type": ["integer", "string", "null"]}]}
 _KINDS: dict[str, Schema] = {
     "count": _whole(1),
+    "amount": {"type": ["integer", "string", "null"], "minimum": 0},
     "index": _whole(-MAX_SIZE),
     "number": _NUMBER,
     "flag": _FLAG,
@@ -95,7 +96,7 @@ _STRUCTURE_VALUES: dict[str, Schema] = {
 def json_schema() -> Schema:
     names = _one_or_list(_TEXT)
     item_keys = {"name": _TEXT, "from": names, "repeat": _whole(0), "for": {"type": "object"}, "when": {}}
-    item_keys |= {"expect": _ref("expect"), "share": _TEXT, "ignore": names}
+    item_keys |= {"expect": _ref("expect"), "share": _TEXT, "trainable": _FLAG, "ignore": names}
     types = {name: _layer(layer) for name, layer in ITEM_LAYERS.items()}
     types |= {name: _structure(name) for name in STRUCTURES}
     block = _object(

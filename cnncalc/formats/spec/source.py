@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.dtypes import DEFAULT_DTYPE
 from cnncalc.core.overrides import Overrides, resolve_inputs
 from cnncalc.core.shape import Layout, Shape
+from cnncalc.core.wording import listed
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.included_files import Includes
@@ -19,7 +20,7 @@ from cnncalc.formats.spec.settings import Settings, read_expectations, typed_cha
 from cnncalc.formats.spec.state import BuildState
 from cnncalc.formats.spec.syntax.faults import Stop
 from cnncalc.formats.spec.usage import unused_variables
-from cnncalc.graph import NO_ORIGIN, Builder, Graph, Origin, SpecDetails
+from cnncalc.graph import NO_ORIGIN, Builder, Graph, Node, Origin, SpecDetails
 from cnncalc.graph.passes import until, with_dtype, with_overrides
 
 
@@ -45,10 +46,27 @@ class SpecSource:
 
     def build(self, overrides: Overrides) -> Graph:
         graph = self._resized(overrides) or self._expanded(overrides)
+        if overrides.inputs and (stated := [node for node in graph.nodes if node.layer.opaque]):
+            graph = graph._replace(diagnostics=[*graph.diagnostics, *self._outdated(stated, overrides)])
         expectations = graph.spec.expectations if overrides.until is None else ()
         if overrides.batch not in (None, graph.batch):  # `expect` describes the file's own batch
             expectations = [each for each in expectations if each.figure not in ("macs", "flops")]
         return with_overrides(graph._replace(spec=graph.spec._replace(expectations=expectations)), overrides)
+
+    def _outdated(self, stated: list[Node], overrides: Overrides) -> Iterator[Diagnostic]:
+        """A stated output or cost is for what arrives at the spec's own size."""
+        own_size = Overrides(variables=overrides.variables)
+        as_written = self._resized(own_size) or self._expanded(own_size)
+        for node in stated:
+            before, fixed = (
+                as_written.node(node.name),
+                node.layer.given().keys() & {"output", "macs", "flops", "length"},
+            )
+            if fixed and before and before.input_shapes != node.input_shapes and before.layer == node.layer:
+                names = listed([f"`{name}`" for name in sorted(fixed)])
+                message = f"{node.name} keeps the {names} that it states for the spec's own input"
+                help = "make the input's size a variable, work its figures out from that, and change it with `--set`"
+                yield node.origin.diagnostic(self.path, "fixed-size", message, help, node.name, "warning")
 
     def _inputs(self, declared: dict[str, Shape], layout: Layout | None, overrides: Overrides) -> dict[str, Shape]:
         return resolve_inputs(declared, overrides.inputs, layout, "layout" in self.document.keys)

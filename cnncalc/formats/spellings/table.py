@@ -115,7 +115,7 @@ WORDS = TYPES | {
 }
 
 # Arguments that can't change a figure: a closed list, for every type and for single types.
-HARMLESS = "inplace|momentum|trainable|seed|device|.*(initializer|regularizer|constraint)"
+HARMLESS = "inplace|momentum|seed|device|.*(initializer|regularizer|constraint)"
 HARMLESS_BY_TYPE = {
     "conv": "padding_mode",
     "conv_transpose": "padding_mode",

@@ -50,6 +50,7 @@ class KernelContext:
         self.kind = "param"  # how `param` counts; some layers may declare theirs a `buffer` or `fixed`
         self.allocated = {"param": 0, "buffer": 0, "fixed": 0}
         self.macs = self.flops = 0
+        self.further: list[Floats] = []  # what the kernel writes beside its result
 
     @property
     def input(self) -> Floats:

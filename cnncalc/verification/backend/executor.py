@@ -99,7 +99,8 @@ class ForwardPass:
                 result = KERNELS[type(node.layer)](node.layer, context)
         except (ValueError, IndexError) as error:
             raise KernelError(node.name, str(error)) from error
-        self._hold(node.name, result)
+        for value, tensor in zip(node.outputs, (result, *context.further), strict=True):
+            self._hold(value.name, tensor)
         for source in node.sources:
             self._release(source)
         return Measurement(

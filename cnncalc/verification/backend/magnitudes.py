@@ -40,5 +40,5 @@ def expected_magnitudes(graph: Graph) -> dict[str, float]:
             sums.add(node.name)
         elif isinstance(node.layer, _RECTIFYING) and node.sources[0] in sums:
             rule = max  # a residual sum is mostly positive already
-        magnitudes[node.name] = min(max(rule(arriving), 1e-3), 1e6)
+        magnitudes |= dict.fromkeys([value.name for value in node.outputs], min(max(rule(arriving), 1e-3), 1e6))
     return magnitudes

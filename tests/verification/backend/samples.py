@@ -89,11 +89,14 @@ def samples(layer_class, count, longest=9):
 def _sample(random, layer_class, longest):
     rank = random.choice([0, 1, 1, 2, 2, 2, 3])
     shape = (random.choice([1, 2, 3, 4, 8, 12, 16]), *(random.randint(1, longest) for _ in range(rank)))
+    frame = shape[1:] or shape if layer_class is layers.ConvLstm else shape
     given = {
-        name: _argument(random, name, declared, shape)
+        name: _argument(random, name, declared, frame)
         for name, declared in layer_class.arguments.items()
         if name not in ("in_channels", "in_features") and (declared.required or random.random() < 0.6)
     }
+    if "num_layers" in given:
+        given["num_layers"] = random.randint(1, 3)
     if "groups" in given and "filters" in given:
         given["filters"] = given["groups"] * random.randint(1, 3)
     layer = layer_class(**given)
@@ -105,7 +108,12 @@ def _sample(random, layer_class, longest):
 
 def _input_shapes(random, layer, shape):
     others = range(random.randint(1, 3))
+    if isinstance(layer, layers.Recurrent):
+        first = graph_of(layer.replace(return_state=True), shape if shape[1:] else (*shape, 1))
+        states = [value.shape for node in first.nodes for value in node.outputs[1:]]
+        return [shape, *states[: random.randint(0, 2)]]
     if isinstance(layer, Elementwise):
+        others = range(layer.input_count[1] - 1) if layer.input_count[1] else others
         stretched = [tuple(random.choice([size, size, 1]) for size in shape) for _ in others]
         return random.sample(
             [shape, *(random.choice([shape, shape, each, shape[:1]]) for each in stretched)], len(others) + 1
@@ -135,6 +143,7 @@ def _argument(random, name, declared, shape):
 
     draws = {
         "count": lambda: random.choice([1, 2, 3, 4, shape[0]]),
+        "amount": lambda: random.choice([0, 7, 3_000_000]),
         "index": lambda: random.randint(-4, 4),
         "number": lambda: random.choice([0.05, 0.3, 0.75]),
         "flag": lambda: random.random() < 0.5,

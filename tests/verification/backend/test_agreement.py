@@ -32,7 +32,7 @@ def _without_shapes(node):
     return node._replace(outputs=outputs, input_shapes=None, arrays=arrays)
 
 
-@every_layer
+@pytest.mark.parametrize("layer_class", [each for each in LAYER_CLASSES if not each.opaque])
 def test_the_backend_runs_with_every_formula_broken(layer_class, monkeypatch):
     graphs = list(samples(layer_class, 10))
     expected = [verify_graph(graph).layers[0].calculated for graph in graphs]

@@ -108,10 +108,19 @@ class Scope(NamedTuple):
         for prefix in self.prefixes:
             if (path := prefix + name) in outputs:
                 return Target(path, outputs[path])
-        return None
+        return self._further_output(*name.rsplit(":", 1)) if ":" in name else None
+
+    def _further_output(self, name: str, part: str) -> Target | None:
+        """`rnn:hidden`. A layer that could not be built stands for its own."""
+        if not ((layer := self.find(name)) and layer.nodes):
+            return None
+        value, builder = f"{layer.nodes[0]}:{part}", self.build.builder
+        return Target(value, (value,)) if value in builder else None if builder.value(layer.nodes[0]) else layer
 
     def unknown_layer(self, name: str) -> Fault:
         def help() -> str:
+            if ":" in name and self.find(name.rpartition(":")[0]):
+                return "`return_state: true` gives `:hidden` and an LSTM's `:cell`, and `indices: true` `:indices`"
             inside = next((path for path in reversed(self.build.outputs) if path.endswith(f".{name}")), None)
             if inside:
                 return f"it is inside another item; write its path, `{inside}`"

@@ -39,6 +39,8 @@ def read_raw(tree: Tree, declared: Argument, scope: Scope) -> Any:
         return _words(tree, declared.choices or ALL_AXES, scope)
     if declared.kind == "shape" and not (isinstance(tree, Scalar) and evaluate(tree, scope) is None):
         return read_shape(tree, scope, open_sizes=True)
+    if declared.kind == "amount":
+        return read_quantity(tree, scope)
     value = evaluate(tree, scope)
     if declared.kind == "count" and type(value) is tuple and isinstance(tree, Scalar):
         return int(tree.text.replace(",", "")) if re.fullmatch(THOUSANDS, tree.text) else value
@@ -194,6 +196,7 @@ def _order(value: Any, field: Field) -> tuple[int, ...]:
 
 _KINDS: dict[str, tuple[Callable[[Any, Field], Any], str]] = {
     "count": (_whole, "one whole number from 1 to 2^31"),
+    "amount": (_whole, "a whole number from 0"),
     "index": (_whole, "one whole number"),
     "number": (_number, "a number"),
     "flag": (_flag, "true or false"),

@@ -113,6 +113,8 @@ def targets(tree: Tree, scope: Scope) -> list[Target]:
     direct = scope.find(tree.text)
     if direct and not scope.is_variable(tree.text):
         return [direct]
+    if re.fullmatch(r"[\w.]+:\w+", tree.text):
+        raise scope.unknown_layer(tree.text).at(tree.position)
     if re.fullmatch(r"[^,()\[\]]+(,[^,()\[\]]+)+", tree.text):
         value: Any = tuple(name.strip() for name in tree.text.split(","))
     else:

@@ -34,7 +34,7 @@ def punctuation(key: Scalar, value: Tree | None, before: Tree | None = None) -> 
         return None
     line = key.file.line(key.line)
     line = line.strip() if len(line) <= 200 else key.text[:200]
-    if re.search("[:：]", key.text):
+    if key.plain and re.search("[:：]", key.text):
         return key.fault("invalid-yaml", "YAML needs a space after a colon", f"write `{space_after_colons(line)}`")
     if is_null(value) and re.fullmatch(r"\w+ *= *[^=]+", key.text):
         corrected = re.sub(r"(?<=\w) *=(?!=) *", ": ", line)

@@ -46,7 +46,8 @@ def read_arguments(item: Item, word: Scalar, value: Tree | None, beside: list[En
         if name in _SIZE_ARGUMENTS and item.spelling.type != "embedding" and (slip := slips.arithmetic(name, given)):
             refuse(slip)
         elif not is_null(given) or name == "layers":
-            (item.keys if name in ITEM_KEYS else item.arguments)[name] = given
+            is_key = name in ITEM_KEYS and not (item.block and name in item.block.defaults)
+            (item.keys if is_key else item.arguments)[name] = given
     if not item.broken and (missing := [name for name in _required(item) if name not in item.arguments]):
         from cnncalc.formats.spec.hints.unknown_words import missing_arguments
 

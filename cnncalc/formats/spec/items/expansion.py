@@ -21,7 +21,7 @@ from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.layers import LAYER_TYPES, Add
 from cnncalc.layers.arguments import Argument
 
-_SKIP = Argument("flag", "", True)
+_FLAG = Argument("flag", "", True)
 _MERGE = Argument("choice", "", "concat", choices=MERGES)
 
 
@@ -85,6 +85,8 @@ class Expansion:
         raise self.build.faults.stop(fault, place.origin)
 
     def _round(self, item: Item, scope: Scope, place: Place, path: str, suffix: str) -> Sources:
+        if "trainable" in item.keys and not read(item.keys["trainable"], "trainable", _FLAG, scope):
+            place = place._replace(trainable=False)
         if "share" in item.keys and (share := read_share(item.keys["share"], scope, path, suffix)):
             place = place._replace(share=share)
         if item.block is None and item.spelling.type in ITEM_LAYERS:  # even if broken, to check its other arguments
@@ -99,7 +101,7 @@ class Expansion:
         return self.items(item.bodies[0], _inside(item, scope, path), scope.arriving, place)
 
     def _residual(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
-        if not read(item.arguments.get("skip"), "skip", _SKIP, scope):
+        if not read(item.arguments.get("skip"), "skip", _FLAG, scope):
             return self._group(item, scope, place, path)
         scope = _inside(item, scope, path)
         return add_node(scope.prefixes[0] + item.merge_name, Add(), self._branches(item, scope, place), scope, place)

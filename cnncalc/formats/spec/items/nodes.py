@@ -60,7 +60,9 @@ def add_node(
     build = scope.build
     if name in build.builder:
         raise Fault("duplicate-name", f"two layers come to be named `{name}`", "rename one of them")
-    build.outputs[name] = added = (build.builder.add(name, layer, sources, place.origin, like=like, share=owner),)
+    build.outputs[name] = added = (
+        build.builder.add(name, layer, sources, place.origin, like=like, share=owner, trainable=place.trainable),
+    )
     return added
 
 

@@ -24,12 +24,13 @@ class Place(NamedTuple):
     within: tuple[object, ...] = ()  # the blocks and files being expanded
     share: Share | None = None
     included: bool = False
+    trainable: bool = True
 
     def of(self, item: Item) -> Place:
         """The place of an item that stands directly inside this one."""
         _, calls, ignore = self.origin
         origin = Origin(item.position, calls, ignore | item.ignore if item.ignore else ignore)
-        return Place(origin, self.depth + 1, self.within, self.share, self.included)
+        return Place(origin, self.depth + 1, self.within, self.share, self.included, self.trainable)
 
     def calling(self, definition: object, name: str, faults: Faults, ignore: frozenset[str] = frozenset()) -> Place:
         """The place inside a block or a file that is called from here."""
@@ -40,4 +41,4 @@ class Place(NamedTuple):
             raise faults.stop(Fault("recursive-definition", message, help), origin)
         assert origin.position
         origin = Origin(origin.position, (origin.position, *origin.calls), origin.ignore | ignore)
-        return Place(origin, self.depth, (*self.within, definition), self.share, self.included)
+        return Place(origin, self.depth, (*self.within, definition), self.share, self.included, self.trainable)

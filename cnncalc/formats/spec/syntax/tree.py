@@ -6,6 +6,8 @@ first, guess types (`010` is 8, `1e6` is text), expand alias bombs and crash on 
 
 from __future__ import annotations
 
+import json
+import re
 from typing import Any
 
 import yaml
@@ -68,7 +70,14 @@ def written(tree: Tree, depth: int = 4) -> str:
 def parse_tree(file: SourceFile, data: bytes) -> tuple[Tree | None, list[Fault]]:
     """The document in `data`, placed in `file`, with the faults that did not stop it. Raises YAMLError or Fault."""
     composer = _Composer(file)
-    return composer.compose(yaml.CSafeLoader(data)), composer.faults
+    if b"\\u" in data:  # JSON writes a character past U+FFFF as two escapes, and YAML as one
+        data = re.sub(rb"(?<!\\)\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}", _as_one_escape, data)
+    parser = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    return composer.compose(parser(data)), composer.faults
+
+
+def _as_one_escape(pair: re.Match[bytes]) -> bytes:
+    return b"\\U%08x" % ord(json.loads(b'"%s"' % pair[0]))
 
 
 def too_deep(position: Position) -> Fault:

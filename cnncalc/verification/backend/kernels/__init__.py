@@ -4,16 +4,21 @@ from cnncalc.verification.backend.context import Kernels
 from cnncalc.verification.backend.kernels import (
     convolution,
     dense,
+    general,
     merge,
     normalization,
     pointwise,
     pooling,
     rearrange,
+    recurrent,
     reduction,
     resize,
     transposed,
 )
 
-_FAMILIES = (convolution, dense, merge, normalization, pointwise, pooling, rearrange, reduction, resize, transposed)
+_FAMILIES = (
+    *(convolution, dense, general, merge, normalization, pointwise, pooling),
+    *(rearrange, recurrent, reduction, resize, transposed),
+)
 
 KERNELS: Kernels = {layer: kernel for family in _FAMILIES for layer, kernel in family.KERNELS.items()}

@@ -19,10 +19,25 @@ from cnncalc.verification.backend.arrays import (
 )
 from cnncalc.verification.backend.context import KernelContext, Kernels
 
+_RENAMED = {"and": "logical_and", "or": "logical_or", "xor": "logical_xor", "atan2": "arctan2"}
+
+
+def _operands(context: KernelContext) -> list[Floats]:
+    rank = max([tensor.ndim for tensor in context.inputs])
+    return [tensor[(..., *[None] * (rank - 2))] if tensor.ndim == 2 else tensor for tensor in context.inputs]
+
+
+def where(layer: layers.Where, context: KernelContext) -> Floats:
+    condition, chosen, otherwise = _operands(context)
+    return context.count_flops(np.where(condition, chosen, otherwise))
+
+
+def binary(layer: layers.Binary, context: KernelContext) -> Floats:
+    return elementwise(getattr(np, _RENAMED.get(layer.op, layer.op)), layer, context)
+
 
 def elementwise(combine: np.ufunc, layer: layers.Layer, context: KernelContext) -> Floats:
-    rank = max([tensor.ndim for tensor in context.inputs])
-    operands = [tensor[(..., *[None] * (rank - 2))] if tensor.ndim == 2 else tensor for tensor in context.inputs]
+    operands = _operands(context)
     shape = np.broadcast_shapes(*{operand.shape for operand in operands})
     reusable = (each for each, spent in zip(operands, context.spent, strict=False) if spent and each.shape == shape)
     out = next(reusable, None)
@@ -81,6 +96,8 @@ KERNELS: Kernels = {
     layers.Power: partial(elementwise, np.power),
     layers.Maximum: partial(elementwise, np.maximum),
     layers.Minimum: partial(elementwise, np.minimum),
+    layers.Binary: binary,
+    layers.Where: where,
     layers.Concat: concat,
     layers.Matmul: matmul,
 }
