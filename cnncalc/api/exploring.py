@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.api.models import Model, ModelLike, Options, analyze, as_typed, errors_in, load
 from cnncalc.comparison.diff import Diff, compare, read_allowances
 from cnncalc.core.diagnostics import ModelError, UsageError
 from cnncalc.core.limits import MAX_POINTS
 from cnncalc.core.saving import check_is_not_the_source, write_file
 from cnncalc.search.baseline import Start, starting_point
-from cnncalc.search.resizer import STAND_IN, Resizer
 from cnncalc.search.sizes import Sizes, checked_range, find_sizes, read_range
 from cnncalc.search.sweep import Dimension, Sweep, SweepPoint, check_dimensions, first_inputs, read_limits
 from cnncalc.search.values import read_values
@@ -38,8 +38,8 @@ def sizes(
     The model need not build at its own size. Raises `ModelError` if it builds at none that was tried.
     """
     tried = _tried(range)
-    resizer = start_resizing(load(model, **options), axis, vary)
-    found = find_sizes(resizer, tried)
+    resizer, size_is_open = start_resizing(load(model, **options), axis, vary)
+    found = find_sizes(resizer, size_is_open, tried, None)
     if found.is_hopeless:
         raise ModelError(errors_in(resizer.source, resizer.overrides))
     return found
@@ -80,8 +80,9 @@ def diff(
     return compare(analyze(old, **options), analyze(new, **options), allowances)
 
 
-def start_resizing(model: Model, axes: str | Sequence[str], vary: str | Sequence[str]) -> Resizer:
-    return Resizer(_curable(starting_point(*model, STAND_IN)), _words(axes), _words(vary))
+def start_resizing(model: Model, axes: str | Sequence[str], vary: str | Sequence[str]) -> tuple[Resizer, bool]:
+    source, overrides, graph, size_is_open = _curable(starting_point(*model, {None: 224}))
+    return Resizer(source, overrides, graph, axes=_words(axes), names=_words(vary)), size_is_open
 
 
 def start_sweep(model: Model, dimensions: Sequence[Dimension], within: Iterable[tuple[str, object]]) -> Sweep:

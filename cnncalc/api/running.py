@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.api.models import ModelLike, Options, analyze, load
 from cnncalc.core.diagnostics import Fault, UsageError
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.quantities import parse_quantity
-from cnncalc.verification import Verification, rebuilder, verify_graph
+from cnncalc.verification import Verification, verify_graph
 from cnncalc.verification.limits import Limits
 from cnncalc.verification.own_inputs import as_arrays, fit_to_model, run_forward
 
@@ -32,7 +33,8 @@ def verify(
     """
     memory, seconds = _limits(max_memory, max_seconds)
     loaded = load(model, **options)
-    return verify_graph(analyze(loaded).graph, seed, memory, max_seconds=seconds, rebuild=rebuilder(*loaded))
+    graph = analyze(loaded).graph
+    return verify_graph(graph, seed, memory, max_seconds=seconds, resizer=Resizer(*loaded, graph))
 
 
 def forward(

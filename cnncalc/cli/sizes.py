@@ -39,9 +39,9 @@ def command(
     tried = None if span is None else read_range(span)
     source, as_json = open_source(model), output_format == "json"
     with faults_as_json(as_json, partial(unsized_record, source.path)):
-        resizer = start_resizing(Model(source, overrides), axes, vary)
+        resizer, size_is_open = start_resizing(Model(source, overrides), axes, vary)
     with progress_bar(resizer.graph.name) as advance:
-        sizes = find_sizes(resizer, tried, advance)
+        sizes = find_sizes(resizer, size_is_open, tried, advance)
     errors = errors_in(source, resizer.overrides) if sizes.is_hopeless else []
     if as_json:
         show_json(sizes_record(sizes, errors))

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import click
 
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.cli.options import format_option, model_argument, model_options, quantity, wide_option
 from cnncalc.cli.output import for_each_model, progress_bar, show, show_diagnostics, show_grid, show_json
 from cnncalc.core.diagnostics import UsageError
@@ -58,7 +59,7 @@ def command(
         raise click.BadParameter("it must be above 0", param_hint="--max-memory")
     # Not at the top: `cnncalc --help` and completion load every command, and should not wait for NumPy.
     from cnncalc.report import verification as report
-    from cnncalc.verification import rebuilder, verify_graph
+    from cnncalc.verification import verify_graph
 
     as_json, tables = output_format == "json", 0
 
@@ -75,7 +76,7 @@ def command(
             return False
         try:
             with progress_bar(graph.name) as advance:
-                result = verify_graph(graph, seed, memory, advance, max_seconds, rebuilder(source, overrides))
+                result = verify_graph(graph, seed, memory, advance, max_seconds, Resizer(source, overrides, graph))
         except UsageError as refusal:
             if as_json:
                 show_json(report.unverified_record(graph, seed, found, str(refusal)))

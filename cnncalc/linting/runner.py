@@ -109,9 +109,10 @@ class Linter:
 
 def _verified(graph: Graph, source: Source, overrides: Overrides) -> Iterator[Diagnostic]:
     """The first layer on which a forward pass disagrees, since those after it may only inherit the difference."""
-    from cnncalc.verification import rebuilder, verify_graph
+    from cnncalc.analysis.resizing import Resizer
+    from cnncalc.verification import verify_graph
 
-    result = verify_graph(graph, rebuild=rebuilder(source, overrides))
+    result = verify_graph(graph, resizer=Resizer(source, overrides, graph))
     for node, layer in zip(graph.nodes, result.layers, strict=True):
         if not layer.ok:
             differences = [f"{each.figure} is {each.measured}, not {each.calculated}" for each in layer.mismatches]

@@ -15,8 +15,8 @@ from cnncalc.layers import Dense
 from cnncalc.report.grid import wrapped
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.search.patterns import Rule, abridged, find_rule, runs_of
-from cnncalc.search.resizer import Trial
 from cnncalc.search.sizes import Constraint, Sizes
+from cnncalc.search.trials import Trial
 
 _MOST_CONSTRAINTS = 12
 _LABEL = 9

@@ -9,13 +9,14 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from cnncalc.analysis.coverage import Unread
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.limits import MAX_POINTS
 from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.graph import Graph
 from cnncalc.search.patterns import Rule, find_rule
-from cnncalc.search.resizer import Resizer, Trial
+from cnncalc.search.trials import Examiner, Trial
 
 _USUAL_END, _LARGEST_END = 1024, 8192
 _SLOW_REACH, _SLOW_SEARCH = 64, 512  # for a model that builds slowly: around its size, and for its minimum
@@ -81,7 +82,10 @@ def checked_range(low: int, high: int) -> range:
     return range(low, high + 1)
 
 
-def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress | None = None) -> Sizes:
+def find_sizes(resizer: Resizer, size_is_open: bool, tried: range | None, progress: Progress | None) -> Sizes:
+    if not resizer.names:
+        raise UsageError(f"{resizer.graph.name} has no input to resize")
+    examiner = Examiner(resizer)
     slow = getattr(resizer.source, "builds_slowly", False)
     own = max(resizer.own_size)
     is_chosen, tried = tried is not None, tried or _default_range(own, slow)
@@ -91,7 +95,7 @@ def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress 
 
     def trial(size: int) -> Trial:
         if size not in trials:
-            trials[size] = resizer.attempt(size)
+            trials[size] = examiner.trial(size)
             if progress:
                 progress(len(trials), total if len(trials) <= total else len(tried) + len(search))
         return trials[size]
@@ -102,11 +106,11 @@ def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress 
         search = search[: max(2 * own, _USUAL_END)]
     minimum = next((size for size in search if not trial(size).error), valid[0] if valid else None)
     if minimum and not valid and not is_chosen:  # the model's own size is far from those that work
-        return find_sizes(resizer, _default_range(minimum, slow), progress)
+        return find_sizes(resizer, size_is_open, _default_range(minimum, slow), progress)
     is_true = minimum is not None and (minimum in search or tried.start <= search.stop)
     below = trial(minimum - 1).error if minimum and minimum > 1 and is_true else None
-    current = None if resizer.size_is_open else resizer.own_size
-    current_trial = resizer.attempt(resizer.own_size)
+    current = None if size_is_open else resizer.own_size
+    current_trial = examiner.trial(resizer.own_size)
     return Sizes(
         resizer.graph,
         resizer.names,
@@ -119,12 +123,12 @@ def find_sizes(resizer: Resizer, tried: range | None = None, progress: Progress 
         below,
         current,
         current_trial,
-        _nearest(current, valid, tried, lambda size: not resizer.attempt(size).error),
-        _nearest(current, exact, tried, lambda size: resizer.attempt(size).exact),
-        _same_weights(resizer, valid) if current and not current_trial.error else None,
+        _nearest(current, valid, tried, lambda size: not examiner.trial(size).error),
+        _nearest(current, exact, tried, lambda size: examiner.trial(size).exact),
+        _same_weights(examiner, valid) if current and not current_trial.error else None,
         _constraints({size: trials[size] for size in tried}, minimum or 1, own, resizer.graph),
-        resizer.held_drops.first,
-        list(resizer.fixed_sizes.values()),
+        next(iter(examiner.held_drops.values()), None),
+        list(examiner.fixed_sizes.values()),
     )
 
 
@@ -151,16 +155,16 @@ def _nearest(current: Shape | None, sizes: Sequence[int], tried: range, works: C
     return [each for each in candidates if all(each) and (len(set(each)) == 1 or works(each))]
 
 
-def _same_weights(resizer: Resizer, valid: list[int]) -> list[int] | None:
+def _same_weights(examiner: Examiner, valid: list[int]) -> list[int] | None:
     """A dense layer after `flatten` builds at any size, but with other weights. Those only grow with the input."""
-    own = resizer.stored_values(resizer.own_size)
+    own = examiner.stored_values(examiner.resizer.own_size)
 
     def fits(size: int) -> bool:
-        return resizer.stored_values(size) == own
+        return examiner.stored_values(size) == own
 
     if all(map(fits, valid[:1] + valid[-1:])):
         return None
-    return list(takewhile(fits, valid[bisect_left(valid, own, key=resizer.stored_values) :]))
+    return list(takewhile(fits, valid[bisect_left(valid, own, key=examiner.stored_values) :]))
 
 
 def _constraints(trials: Mapping[int, Trial], minimum: int, own: int, graph: Graph) -> list[Constraint]:

@@ -7,12 +7,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from cnncalc.analysis import Analysis
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.verification.backend import ForwardPass, KernelError, Measurement, RandomWeights
-from cnncalc.verification.limits import Limits, Rebuild, admitted
+from cnncalc.verification.limits import Limits, admitted
 
 
 class WorkDone(NamedTuple):
@@ -96,7 +97,7 @@ def verify_graph(
     max_memory: int = MAX_RUN_BYTES,
     progress: Callable[[int, int], object] | None = None,
     max_seconds: int = MAX_RUN_SECONDS,
-    rebuild: Rebuild | None = None,
+    resizer: Resizer | None = None,
 ) -> Verification:
     """Run the graph on random inputs and weights. `progress(done, total)` is called after each layer.
 
@@ -106,7 +107,7 @@ def verify_graph(
         raise ModelError(graph.diagnostics)
     measured: dict[str, Measurement] = {}
     failure = None
-    with admitted(graph, Limits(max_memory, max_seconds), rebuild) as needs:
+    with admitted(graph, Limits(max_memory, max_seconds), resizer) as needs:
         work = list(accumulate([need.nanoseconds for need in needs]))
         try:
             # With the nodes first, a graph without any makes no input either.
