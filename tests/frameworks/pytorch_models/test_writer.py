@@ -15,7 +15,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import open_source
 from cnncalc.formats.pytorch.read.reader import read_module
-from cnncalc.formats.pytorch.write.steps import STEPS
+from cnncalc.formats.pytorch.write.table import STATEMENTS
 from cnncalc.formats.pytorch.write.writer import write
 from cnncalc.graph import Builder, SpecDetails
 from cnncalc.verification.backend import ForwardPass, RandomWeights
@@ -60,7 +60,7 @@ def refusal_of(graph):
 
 
 def test_every_layer_has_a_step():
-    assert set(STEPS) == set(LAYER_CLASSES)
+    assert set(STATEMENTS) == set(LAYER_CLASSES)
 
 
 def load(module, arrays):

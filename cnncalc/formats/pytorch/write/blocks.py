@@ -10,9 +10,9 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, Names, class_name
-from cnncalc.formats.pytorch.write.calls import APPLY, SEQUENTIAL, Call, Step, sequential
 from cnncalc.formats.pytorch.write.definitions import IMPORTED
 from cnncalc.formats.pytorch.write.parameters import extract_parameters
+from cnncalc.formats.pytorch.write.statements import APPLY, SEQUENTIAL, Constructor, Statement, sequential
 
 # What every nn.Module has already.
 _MODULE_ATTRIBUTES = (
@@ -31,11 +31,11 @@ _UNNAMED = "class "
 _BODY = INDENT * 2
 
 
-class Part(NamedTuple):
+class Component(NamedTuple):
     """One layer, or a block of them."""
 
     path: tuple[str, ...]  # its name within the enclosing block
-    step: Step
+    step: Statement
     operands: tuple[str, ...]
     result: str
     places: Mapping[str, str]  # for each layer that has a module, the way there from the part's own module
@@ -46,13 +46,13 @@ class Part(NamedTuple):
 class Body(NamedTuple):
     """The inside of a class."""
 
-    modules: dict[str, Call]
+    modules: dict[str, Constructor]
     forward: tuple[str, ...]
     places: dict[str, str]
 
 
 class Instance(NamedTuple):
-    call: Call
+    call: Constructor
     body: Body
     word: str  # what its class could be named
 
@@ -60,14 +60,14 @@ class Instance(NamedTuple):
 class Blocks:
     """Makes the classes of one file."""
 
-    def __init__(self, leaves: Sequence[Part], outputs: Sequence[str], network: str) -> None:
+    def __init__(self, leaves: Sequence[Component], outputs: Sequence[str], network: str) -> None:
         self._order = {leaf.result: place for place, leaf in enumerate(leaves)}
         self._last_use = {name: place for place, leaf in enumerate(leaves) for name in leaf.operands}
         self._last_use.update(dict.fromkeys(outputs, len(leaves)))
         self._taken = {*IMPORTED, network}
         self._classes: dict[object, list[Instance]] = {}
 
-    def nest(self, leaves: Sequence[Part], scope: tuple[str, ...] = ()) -> list[Part]:
+    def nest(self, leaves: Sequence[Component], scope: tuple[str, ...] = ()) -> list[Component]:
         """The parts of the block `scope`. Layers under one name become a block if one value leaves it."""
         parts = []
         for head, group in groupby(leaves, key=lambda leaf: leaf.path[0]):
@@ -87,7 +87,7 @@ class Blocks:
                 parts += [part._replace(path=(head, *part.path) * (part.path != (head,)) or (head,)) for part in inner]
         return parts
 
-    def _block(self, parts: list[Part], scope: tuple[str, ...]) -> Part:
+    def _block(self, parts: list[Component], scope: tuple[str, ...]) -> Component:
         made = {part.result for part in parts}
         operands = tuple(dict.fromkeys(name for part in parts for name in part.operands if name not in made))
         arriving = [operands, *((part.result,) for part in parts)]
@@ -105,13 +105,15 @@ class Blocks:
         expression = f"{{module}}({', '.join(f'{{{place}}}' for place in range(len(operands)))})"
         signature = (wiring, *(part.signature for part in parts))
         has_arrays = any(part.has_arrays for part in parts)
-        return Part(scope[-1:], Step(module, expression), operands, parts[-1].result, places, signature, has_arrays)
+        return Component(
+            scope[-1:], Statement(module, expression), operands, parts[-1].result, places, signature, has_arrays
+        )
 
-    def _instance(self, body: Body, scope: tuple[str, ...]) -> Call:
+    def _instance(self, body: Body, scope: tuple[str, ...]) -> Constructor:
         key = (body.forward, *((name, *_outline(module)) for name, module in body.modules.items()))
         instances = self._classes.setdefault(key, [])
         # The class is named once all its instances are known.
-        call = Call(instances[0].call.function if instances else f"{_UNNAMED}{len(self._classes)}")
+        call = Constructor(instances[0].call.function if instances else f"{_UNNAMED}{len(self._classes)}")
         instances.append(Instance(call, body, _class_word(scope)))
         return call
 
@@ -143,22 +145,22 @@ def _class_word(scope: tuple[str, ...]) -> str:
     return class_name(words[-1] or f"{nearest.removesuffix('blocks').removesuffix('block')} block")
 
 
-def _follows(part: Part, arriving: tuple[str, ...]) -> bool:
+def _follows(part: Component, arriving: tuple[str, ...]) -> bool:
     return part.step.expression == APPLY and part.operands == arriving
 
 
-def _outline(module: Call) -> Iterator[object]:
+def _outline(module: Constructor) -> Iterator[object]:
     return ((inner.function, *inner.arguments) for inner in module.walk())
 
 
-def write_body(parts: Sequence[Part], parameters: Mapping[str, str], outputs: Sequence[str]) -> Body:
+def write_body(parts: Sequence[Component], parameters: Mapping[str, str], outputs: Sequence[str]) -> Body:
     """`parameters` names the values that `forward` is given."""
     last_use = {name: place for place, part in enumerate(parts) for name in part.operands}
     last_use.update(dict.fromkeys(outputs, len(parts) + 1))
     attributes, locals_ = Names(_MODULE_ATTRIBUTES), Names([*IMPORTED, *parameters.values(), "x", "out"])
     variables = dict(parameters)
     holders = {variable: name for name, variable in parameters.items()}
-    modules: dict[str, Call] = {}
+    modules: dict[str, Constructor] = {}
     places: dict[str, str] = {}
     known: dict[object, str] = {}
     lines = _header("forward", list(parameters.values()))
@@ -188,7 +190,7 @@ def write_body(parts: Sequence[Part], parameters: Mapping[str, str], outputs: Se
 
 def _header(method: str, parameters: Sequence[str]) -> list[str]:
     names = {str(place): Code(name) for place, name in enumerate(["self", *parameters])}
-    return list(Call(f"def {method}", len(names), **names).lines(INDENT, end=":"))
+    return list(Constructor(f"def {method}", len(names), **names).lines(INDENT, end=":"))
 
 
 def _wrapped(statement: str) -> list[str]:

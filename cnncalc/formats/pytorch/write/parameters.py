@@ -8,13 +8,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from cnncalc.formats.python_code import Names, literal
-from cnncalc.formats.pytorch.write.calls import DEFAULTS, Call
 from cnncalc.formats.pytorch.write.definitions import IMPORTED
+from cnncalc.formats.pytorch.write.statements import DEFAULTS, Constructor
 
 
 class _Argument(NamedTuple):
     attribute: str  # of the module that it belongs to
-    call: Call
+    call: Constructor
     keyword: str
 
     @property
@@ -22,7 +22,7 @@ class _Argument(NamedTuple):
         return self.call.arguments[self.keyword]
 
 
-def extract_parameters(name: str, instances: Sequence[tuple[Call, Mapping[str, Call]]]) -> list[str]:
+def extract_parameters(name: str, instances: Sequence[tuple[Constructor, Mapping[str, Constructor]]]) -> list[str]:
     """The parameters of the class `name`, given each instance's call and modules.
 
     The first instance's modules come to use the parameters, and each call to pass its own values. Arguments that are
@@ -53,9 +53,9 @@ def _is_width(parameter: str) -> bool:
     return parameter.endswith(("channels", "features"))
 
 
-def _arguments(modules: Mapping[str, Call]) -> Iterator[_Argument]:
+def _arguments(modules: Mapping[str, Constructor]) -> Iterator[_Argument]:
     for attribute, module in modules.items():
         for call in module.walk():
             for keyword, value in call.arguments.items():
-                if not isinstance(value, Call):
+                if not isinstance(value, Constructor):
                     yield _Argument(attribute, call, keyword)

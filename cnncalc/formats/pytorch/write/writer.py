@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import prod
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.shape import Shape
-from cnncalc.formats.importer.sharing import stored_arrays
 from cnncalc.formats.python_code import INDENT, Names, class_name, docstring, literal
-from cnncalc.formats.pytorch.write import tensor_steps
-from cnncalc.formats.pytorch.write.blocks import Blocks, Part, write_body, write_class
-from cnncalc.formats.pytorch.write.calls import InexpressibleError, Step
+from cnncalc.formats.pytorch.write import tensors
+from cnncalc.formats.pytorch.write.blocks import Blocks, Component, write_body, write_class
 from cnncalc.formats.pytorch.write.definitions import DEFINITIONS, IMPORTED
-from cnncalc.formats.pytorch.write.steps import STEPS
+from cnncalc.formats.pytorch.write.statements import InexpressibleError, Statement
+from cnncalc.formats.pytorch.write.table import STATEMENTS
 from cnncalc.graph import Graph, Node
 
 _IMPORTS = {
@@ -73,9 +71,7 @@ def _refusal(graph: Graph, node: Node, what: str, help: str) -> Diagnostic:
     return node.origin.diagnostic(graph.path, "cannot-convert", message, help, node.name)
 
 
-def _leaves(graph: Graph) -> list[Part]:
-    nodes = {node.name: node for node in graph.nodes}
-    readers = Counter([*(source for node in graph.nodes for source in node.sources), *graph.outputs])
+def _leaves(graph: Graph) -> list[Component]:
     unbatched: set[str] = set()
     leaves, refusals = [], []
     for node in graph.nodes:
@@ -83,27 +79,36 @@ def _leaves(graph: Graph) -> list[Part]:
         if len(constant) == len(node.sources):
             unbatched.add(node.name)
         try:
-            step = STEPS[type(node.layer)](node.layer, node)
+            step = STATEMENTS[type(node.layer)](node.layer, node)
         except InexpressibleError as error:
             refusals.append(_refusal(graph, node, *error.args))
             continue
         operands = (*node.sources, node.like) if node.like and "{1}" in step.expression else node.sources
         if constant and isinstance(node.layer, layers.Concat):
-            step = tensor_steps.concat(node.layer, node, constant)
-        elif constant and type(node.layer) in tensor_steps.OPERATORS:
-            step, operands = _with_number(step, node, nodes)
+            step = tensors.concat(node.layer, node, constant)
+        elif constant and type(node.layer) in tensors.OPERATORS:
+            step, operands = _with_number(step, node, graph)
         elif step.module and isinstance(node.layer, _WORK_IN_PLACE):
-            source = nodes.get(operands[0])
-            free = source and isinstance(source.layer, _MAY_BE_OVERWRITTEN) and readers[source.name] == 1
-            step.module.arguments["inplace"] = bool(free)
+            step.module.arguments["inplace"] = _may_be_overwritten(operands[0], graph)
         places = {node.name: ""} if step.module else {}
-        has_arrays = bool(stored_arrays(node))
+        has_arrays = bool(_stored(node))
         signature = ((graph.owner(node) or node).name if has_arrays else step.expression, str(step.module))
-        leaves.append(Part(tuple(node.name.split(".")), step, operands, node.name, places, signature, has_arrays))
+        leaves.append(Component(tuple(node.name.split(".")), step, operands, node.name, places, signature, has_arrays))
     if refusals:
         raise ModelError(refusals)
     needed = {*graph.outputs, *(name for leaf in leaves for name in leaf.operands)}
-    return [leaf for leaf in leaves if leaf.result in needed or _number(nodes[leaf.result]) is None]
+    return [leaf for leaf in leaves if leaf.result in needed or _number(graph.node(leaf.result)) is None]
+
+
+def _stored(node: Node) -> dict[str, Shape]:
+    """Its layer's weights and buffers."""
+    arrays = node.layer.arrays(node.input_shapes, node.shape)
+    return {name: shape for name, shape in arrays.items() if node.layer.role(name) != "fixed"}
+
+
+def _may_be_overwritten(value: str, graph: Graph) -> bool:
+    source, is_free = graph.node(value), len(graph.users(value)) == 1 and value not in graph.outputs
+    return bool(is_free and source and isinstance(source.layer, _MAY_BE_OVERWRITTEN))
 
 
 def _number(node: Node | None) -> float | None:
@@ -113,22 +118,24 @@ def _number(node: Node | None) -> float | None:
     return None
 
 
-def _with_number(step: Step, node: Node, nodes: Mapping[str, Node]) -> tuple[Step, tuple[str, ...]]:
+def _with_number(step: Statement, node: Node, graph: Graph) -> tuple[Statement, tuple[str, ...]]:
     """Arithmetic of a tensor and a number has the number written into it."""
     for place in (1, 0) if len(node.sources) == 2 else ():
-        number = _number(nodes.get(node.sources[place]))
+        number = _number(graph.node(node.sources[place]))
         if number is not None and node.input_shapes[1 - place] == node.shape:
             text = f"({literal(number)})" if number < 0 and not place else literal(number)
-            sign = tensor_steps.OPERATORS[type(node.layer)]  # type: ignore[index]
-            return Step(None, f"{{0}} {sign} {text}" if place else f"{text} {sign} {{0}}"), (node.sources[1 - place],)
+            sign = tensors.OPERATORS[type(node.layer)]  # type: ignore[index]
+            return Statement(None, f"{{0}} {sign} {text}" if place else f"{text} {sign} {{0}}"), (
+                node.sources[1 - place],
+            )
     return step, node.sources
 
 
-def _ties(graph: Graph, steps: Mapping[str, Step], places: Mapping[str, str]) -> Iterator[str]:
+def _ties(graph: Graph, steps: Mapping[str, Statement], places: Mapping[str, str]) -> Iterator[str]:
     """The assignments that make one array of those that layers share without being one module."""
     first: dict[object, tuple[str, Shape, Node]] = {}
     for node in graph.nodes:
-        for array, shape in stored_arrays(node).items():
+        for array, shape in _stored(node).items():
             way = f"self{places[node.name]}{steps[node.name].arrays.get(array, f'.{array}')}"
             original, its_shape, holder = first.setdefault(node.arrays[array].key, (way, shape, node))
             if its_shape != shape:

@@ -10,7 +10,7 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.core.shape import Layout, Shape, to_layout
 from cnncalc.formats.python_code import Code, call
-from cnncalc.formats.pytorch.write.calls import Call, Step, cropping, dims, formula
+from cnncalc.formats.pytorch.write.statements import Constructor, Statement, cropping, dims, formula
 from cnncalc.graph import Node
 from cnncalc.layers.rearrange import Regrouping
 
@@ -37,18 +37,18 @@ def _stretched(node: Node) -> list[str]:
     ]
 
 
-def _arithmetic(layer: layers.Layer, node: Node) -> Step:
+def _arithmetic(layer: layers.Layer, node: Node) -> Statement:
     operands, sign = _stretched(node), OPERATORS[type(layer)]  # type: ignore[index]
     if sign == "**" and len(operands) > 2:  # Python's operator groups from the right
         return formula(operands[0] + "".join(f".pow({exponent})" for exponent in operands[1:]))
     return formula(f" {sign} ".join(operands))
 
 
-def _extreme(layer: layers.Maximum | layers.Minimum, node: Node) -> Step:
+def _extreme(layer: layers.Maximum | layers.Minimum, node: Node) -> Statement:
     return formula(reduce(lambda left, right: f"torch.{layer.type_name}({left}, {right})", _stretched(node)))
 
 
-def concat(layer: layers.Concat, node: Node, unbatched: frozenset[int] = frozenset()) -> Step:
+def concat(layer: layers.Concat, node: Node, unbatched: frozenset[int] = frozenset()) -> Statement:
     """The operands at the places in `unbatched` come from constants alone, and `cat` does not broadcast."""
     places = range(len(node.sources))
     batched = next((place for place in places if place not in unbatched), None)
@@ -57,7 +57,7 @@ def concat(layer: layers.Concat, node: Node, unbatched: frozenset[int] = frozens
     return formula(f"torch.cat([{', '.join(operands)}], dim={layer.axis + 1})")
 
 
-def _matmul(layer: layers.Matmul, node: Node) -> Step:
+def _matmul(layer: layers.Matmul, node: Node) -> Statement:
     left, right = node.input_shapes
     rank = max(len(left), len(right), 2)
     first = _in_order("{0}", left, layer.layout) + ".unsqueeze(1)" * (rank - len(left))
@@ -76,12 +76,12 @@ def _from_order(tensor: str, shape: Shape, layout: Layout) -> str:
     return f"{tensor}.movedim(-1, 1)" if layout == "channels_last" and len(shape) > 1 else tensor
 
 
-def _regroup(layer: Regrouping, node: Node) -> Step:
+def _regroup(layer: Regrouping, node: Node) -> Statement:
     old, new = node.input_shapes[0], node.shape
     # The two orders are the same where there is one channel or one position.
     source = "{0}" if prod(old) in (old[0], prod(old[1:])) else _in_order("{0}", old, layer.layout)
     if len(new) == 1:
-        return Step(Call("nn.Flatten")) if source == "{0}" else formula(f"{source}.flatten(1)")
+        return Statement(Constructor("nn.Flatten")) if source == "{0}" else formula(f"{source}.flatten(1)")
     layout = "channels_first" if prod(new) in (new[0], prod(new[1:])) else layer.layout
     written = layer.shape if isinstance(layer, layers.Reshape) else new
     if prod(new) == max(new) > 1:  # so that blocks of any width can share the line
@@ -90,7 +90,7 @@ def _regroup(layer: Regrouping, node: Node) -> Step:
     return formula(_from_order(call(f"{source}.reshape", Code("{0}.size(0)"), *sizes), new, layout))
 
 
-def _slice(layer: layers.Slice, node: Node) -> Step:
+def _slice(layer: layers.Slice, node: Node) -> Statement:
     source, start, stop, step = "{0}", layer.start, layer.stop, layer.step
     if step < 0:  # tensors take no negative step
         last, taken = node.input_shapes[0][layer.axis] - 1, layer.positions(node.input_shapes[0])
@@ -99,39 +99,39 @@ def _slice(layer: layers.Slice, node: Node) -> Step:
     return formula(f"{source}[{':, ' * (layer.axis + 1)}{bounds}]")
 
 
-def _crop(layer: layers.Crop, node: Node) -> Step:
+def _crop(layer: layers.Crop, node: Node) -> Statement:
     return formula("center_crop({0}, {1})" if node.like else "{0}" + cropping(layer.amounts(node.input_shapes)))
 
 
-def _pixel_shuffle(layer: layers.PixelShuffle, node: Node) -> Step:
+def _pixel_shuffle(layer: layers.PixelShuffle, node: Node) -> Statement:
     sizes = node.input_shapes[0][1:]
     if len(sizes) == 2:
-        return Step(Call("nn.PixelShuffle", 1, factor=layer.factor))
+        return Statement(Constructor("nn.PixelShuffle", 1, factor=layer.factor))
     order = [axis for block in range(2, 2 + len(sizes)) for axis in (block + len(sizes), block)]
     return _moved_blocks(node, (node.shape[0], *[layer.factor] * len(sizes), *sizes), order)
 
 
-def _pixel_unshuffle(layer: layers.PixelUnshuffle, node: Node) -> Step:
+def _pixel_unshuffle(layer: layers.PixelUnshuffle, node: Node) -> Statement:
     sizes = node.shape[1:]
     if len(sizes) == 2:
-        return Step(Call("nn.PixelUnshuffle", 1, factor=layer.factor))
+        return Statement(Constructor("nn.PixelUnshuffle", 1, factor=layer.factor))
     blocks = (node.input_shapes[0][0], *(part for size in sizes for part in (size, layer.factor)))
     return _moved_blocks(node, blocks, [*range(3, len(blocks) + 1, 2), *range(2, len(blocks) + 1, 2)])
 
 
-def _moved_blocks(node: Node, blocks: Shape, order: list[int]) -> Step:
+def _moved_blocks(node: Node, blocks: Shape, order: list[int]) -> Statement:
     return formula(
         call("{0}.reshape", -1, *blocks) + call(".permute", 0, 1, *order) + call(".reshape", -1, *node.shape)
     )
 
 
-def _channel_shuffle(layer: layers.ChannelShuffle, node: Node) -> Step:
+def _channel_shuffle(layer: layers.ChannelShuffle, node: Node) -> Statement:
     if len(node.shape) > 1:
-        return Step(Call("nn.ChannelShuffle", 1, groups=layer.groups))
+        return Statement(Constructor("nn.ChannelShuffle", 1, groups=layer.groups))
     return formula(f"{{0}}.unflatten(1, ({layer.groups}, -1)).transpose(1, 2).flatten(1)")
 
 
-def _reduce(layer: layers.Reduce, node: Node) -> Step:
+def _reduce(layer: layers.Reduce, node: Node) -> Statement:
     keep = ", keepdim=True" if layer.keepdims else ""
     if layer.op == "prod":  # it takes one axis at a time
         reduced = "{0}" + "".join(f".prod(dim={axis + 1}{keep})" for axis in sorted(layer.axes, reverse=True))
@@ -141,7 +141,7 @@ def _reduce(layer: layers.Reduce, node: Node) -> Step:
     return formula(f"{reduced}.unsqueeze(1)" if nothing_left else reduced)
 
 
-STEPS: dict[type[layers.Layer], Callable[[Any, Node], Step]] = {
+STATEMENTS: dict[type[layers.Layer], Callable[[Any, Node], Statement]] = {
     **dict.fromkeys(OPERATORS, _arithmetic),
     layers.Maximum: _extreme,
     layers.Minimum: _extreme,

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from cnncalc import layers
 from cnncalc.core.window import Pair, TransposedWindow, Window
 from cnncalc.formats.per_axis import compact
-from cnncalc.formats.pytorch.write.calls import (
+from cnncalc.formats.pytorch.write.statements import (
     APPLY,
-    Call,
+    Constructor,
     InexpressibleError,
-    Step,
+    Statement,
     cropping,
     last_axis_first,
     sequential,
@@ -20,27 +20,27 @@ from cnncalc.graph import Node
 from cnncalc.layers.convolution import Grouped, SlidingConvolution
 
 
-def conv(layer: layers.Conv, node: Node) -> Step:
+def conv(layer: layers.Conv, node: Node) -> Statement:
     return _padded(layer, node, _counted(layer, _conv(layer, node, layer.filters, layer.groups, layer.bias)))
 
 
-def depthwise_conv(layer: layers.DepthwiseConv, node: Node) -> Step:
+def depthwise_conv(layer: layers.DepthwiseConv, node: Node) -> Statement:
     return _padded(layer, node, _conv(layer, node, node.shape[0], node.input_shapes[0][0], layer.bias))
 
 
-def separable_conv(layer: layers.SeparableConv, node: Node) -> Step:
+def separable_conv(layer: layers.SeparableConv, node: Node) -> Statement:
     channels = node.input_shapes[0][0]
     hidden = channels * layer.multiplier
     depthwise = _conv(layer, node, hidden, channels, bias=False)
-    pointwise = Call(
+    pointwise = Constructor(
         depthwise.function, 2, in_channels=hidden, out_channels=layer.filters, kernel_size=1, bias=layer.bias
     )
     return _padded(layer, node, depthwise, pointwise)
 
 
-def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias: bool) -> Call:
+def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias: bool) -> Constructor:
     windows = layer.windows(node.input_shapes[0])
-    return Call(
+    return Constructor(
         f"nn.Conv{len(windows)}d",
         2,
         in_channels=node.input_shapes[0][0],
@@ -52,26 +52,26 @@ def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias
     )
 
 
-def _counted(layer: Grouped, module: Call) -> Call:
+def _counted(layer: Grouped, module: Constructor) -> Constructor:
     if layer.kind == "param":
         return module
-    return Call("unlearned", 1, module=module, persistent=layer.kind == "buffer")
+    return Constructor("unlearned", 1, module=module, persistent=layer.kind == "buffer")
 
 
-def _padded(layer: SlidingConvolution, node: Node, *convolutions: Call) -> Step:
+def _padded(layer: SlidingConvolution, node: Node, *convolutions: Constructor) -> Statement:
     """`convolutions` in a row, after any uneven padding; only a separable one has more than one."""
     windows = layer.windows(node.input_shapes[0])
     modules = [*([] if _even(windows) else [_zero_pad(_pairs(windows))]), *convolutions]
     if len(modules) == 1:
-        return Step(modules[0])
+        return Statement(modules[0])
     arrays = {"weight": "[-1].weight", "bias": "[-1].bias", "depthwise": "[-2].weight", "pointwise": "[-1].weight"}
-    return Step(sequential(modules), arrays=arrays)
+    return Statement(sequential(modules), arrays=arrays)
 
 
-def locally_connected(layer: layers.LocallyConnected, node: Node) -> Step:
+def locally_connected(layer: layers.LocallyConnected, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
-    return Step(
-        Call(
+    return Statement(
+        Constructor(
             "LocallyConnected",
             2,
             in_channels=node.input_shapes[0][0],
@@ -86,10 +86,10 @@ def locally_connected(layer: layers.LocallyConnected, node: Node) -> Step:
     )
 
 
-def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Step:
+def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
     padding, extra, crops = zip(*map(_trimming, windows), strict=True)
-    module = Call(
+    module = Constructor(
         f"nn.ConvTranspose{len(windows)}d",
         2,
         in_channels=node.input_shapes[0][0],
@@ -100,7 +100,7 @@ def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Step:
         groups=layer.groups,
         bias=layer.bias,
     )
-    return Step(_counted(layer, module), APPLY + cropping([(0, 0), *crops]))
+    return Statement(_counted(layer, module), APPLY + cropping([(0, 0), *crops]))
 
 
 def _trimming(axis: TransposedWindow) -> tuple[int, int, Pair]:
@@ -112,16 +112,18 @@ def _trimming(axis: TransposedWindow) -> tuple[int, int, Pair]:
     return both, max(-end, 0), (axis.before - both, max(end, 0) - both)
 
 
-def maxpool(layer: layers.MaxPool, node: Node) -> Step:
+def maxpool(layer: layers.MaxPool, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
     dilation = compact([axis.dilation for axis in windows])
     if (ceil_mode := _native_ceil_mode(windows)) is not None:
-        return Step(_pool("Max", windows, padded=True, dilation=dilation, ceil_mode=ceil_mode))
-    pad = Call(f"nn.ConstantPad{len(windows)}d", 2, padding=last_axis_first(_reached(windows)), value=float("-inf"))
-    return Step(sequential([pad, _pool("Max", windows, padded=False, dilation=dilation)]))
+        return Statement(_pool("Max", windows, padded=True, dilation=dilation, ceil_mode=ceil_mode))
+    pad = Constructor(
+        f"nn.ConstantPad{len(windows)}d", 2, padding=last_axis_first(_reached(windows)), value=float("-inf")
+    )
+    return Statement(sequential([pad, _pool("Max", windows, padded=False, dilation=dilation)]))
 
 
-def avgpool(layer: layers.AvgPool, node: Node) -> Step:
+def avgpool(layer: layers.AvgPool, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
     reached = _reached(windows)
     # AvgPool3d alone refuses a kernel that is larger than its input, whatever the padding.
@@ -131,14 +133,14 @@ def avgpool(layer: layers.AvgPool, node: Node) -> Step:
     if ceil_mode is not None and not too_small and (_even(windows) or not counts_padding):
         include = layer.averages_padding if _even(windows) else False
         include = include or not any(axis.before for axis in windows)
-        return Step(_pool("Avg", windows, padded=True, ceil_mode=ceil_mode, count_include_pad=include))
+        return Statement(_pool("Avg", windows, padded=True, ceil_mode=ceil_mode, count_include_pad=include))
     if not counts_padding:
         pool = _pool("Avg", windows, padded=False)
-        return Step(Call("AverageWithoutPadding", 1, pool=pool, padding=last_axis_first(reached)))
+        return Statement(Constructor("AverageWithoutPadding", 1, pool=pool, padding=last_axis_first(reached)))
     if too_small and any(axis.travel < 0 for axis in windows):
         raise InexpressibleError("a 3-D average pool whose kernel is larger than its padded input", "pad it more")
     pairs = [(axis.before, min(axis.after, after)) for axis, (_, after) in zip(windows, reached, strict=True)]
-    return Step(sequential([_zero_pad(pairs), _pool("Avg", windows, padded=False, ceil_mode=layer.ceil_mode)]))
+    return Statement(sequential([_zero_pad(pairs), _pool("Avg", windows, padded=False, ceil_mode=layer.ceil_mode)]))
 
 
 def _native_ceil_mode(windows: Sequence[Window]) -> bool | None:
@@ -151,9 +153,9 @@ def _native_ceil_mode(windows: Sequence[Window]) -> bool | None:
     return None
 
 
-def _pool(kind: str, windows: Sequence[Window], padded: bool, **options: object) -> Call:
+def _pool(kind: str, windows: Sequence[Window], padded: bool, **options: object) -> Constructor:
     padding = [axis.before if padded else 0 for axis in windows]
-    return Call(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)
+    return Constructor(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)
 
 
 def _geometry(windows: Sequence[Window | TransposedWindow], padding: Sequence[int]) -> dict[str, object]:
@@ -177,5 +179,5 @@ def _reached(windows: Sequence[Window]) -> list[Pair]:
     return [(axis.before, max(axis.reads(axis.outputs - 1)[-1] + 1 - axis.size, 0)) for axis in windows]
 
 
-def _zero_pad(pairs: Sequence[Pair]) -> Call:
-    return Call(f"nn.ZeroPad{len(pairs)}d", 1, padding=last_axis_first(pairs))
+def _zero_pad(pairs: Sequence[Pair]) -> Constructor:
+    return Constructor(f"nn.ZeroPad{len(pairs)}d", 1, padding=last_axis_first(pairs))

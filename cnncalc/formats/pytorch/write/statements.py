@@ -1,4 +1,4 @@
-"""What generated PyTorch code is made of: constructor calls, and the steps of a `forward`."""
+"""What generated PyTorch code is made of: constructor calls, and the statements of a `forward`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class InexpressibleError(Exception):
     """PyTorch has no counterpart of a layer. The arguments say what the layer is, and what to do."""
 
 
-class Call:
+class Constructor:
     """A constructor call. Its first `positional` arguments have names too, in case they become a block's parameters."""
 
     def __init__(self, function: str, positional: int = 0, /, **arguments: object) -> None:
@@ -37,10 +37,10 @@ class Call:
         self.arguments = {name: value for name, value in arguments.items() if value is not None}
         self.defaults = DEFAULTS if function.startswith("nn.") else {}
 
-    def walk(self) -> Iterator[Call]:
+    def walk(self) -> Iterator[Constructor]:
         yield self
         for value in self.arguments.values():
-            if isinstance(value, Call):
+            if isinstance(value, Constructor):
                 yield from value.walk()
 
     def entries(self) -> list[tuple[str, object]]:
@@ -60,13 +60,13 @@ class Call:
     def lines(self, indent: str, start: str = "", end: str = "") -> Iterator[str]:
         """The call between `start` and `end`: on one line, or with one argument on each."""
         line = f"{indent}{start}{self}{end}"
-        if len(line) <= LINE_LENGTH and sum(isinstance(value, Call) for value in self.arguments.values()) < 3:
+        if len(line) <= LINE_LENGTH and sum(isinstance(value, Constructor) for value in self.arguments.values()) < 3:
             yield line
             return
         yield f"{indent}{start}{self.function}("
         for (keyword, text), run in groupby(self.entries(), key=lambda entry: (entry[0], _text(entry[1]))):
             values = [value for _, value in run]
-            if not isinstance(values[0], Call):
+            if not isinstance(values[0], Constructor):
                 yield from [f"{indent}{INDENT}{keyword}{text},"] * len(values)
             elif len(values) > 2:
                 yield from values[0].lines(indent + INDENT, "*[", f" for _ in range({len(values)})],")
@@ -75,20 +75,20 @@ class Call:
         yield f"{indent}){end}"
 
 
-class Step(NamedTuple):
+class Statement(NamedTuple):
     """How one layer is computed: `expression` has `{0}`, `{1}`… for its operands, and `{module}` for its module."""
 
-    module: Call | None = None
+    module: Constructor | None = None
     expression: str = APPLY
     arrays: Mapping[str, str] = MappingProxyType({})  # the way from the module to an array, where that isn't `.name`
 
 
-def sequential(modules: Sequence[Call]) -> Call:
-    return Call(SEQUENTIAL, len(modules), **{str(place): module for place, module in enumerate(modules)})
+def sequential(modules: Sequence[Constructor]) -> Constructor:
+    return Constructor(SEQUENTIAL, len(modules), **{str(place): module for place, module in enumerate(modules)})
 
 
-def formula(expression: str) -> Step:
-    return Step(None, expression)
+def formula(expression: str) -> Statement:
+    return Statement(None, expression)
 
 
 def dims(axes: Sequence[int]) -> str:
@@ -110,4 +110,4 @@ def cropping(pairs: Sequence[tuple[int, int]]) -> str:
 
 
 def _text(value: object) -> str:
-    return str(value) if isinstance(value, Call) else literal(value)
+    return str(value) if isinstance(value, Constructor) else literal(value)
