@@ -3,36 +3,48 @@
 from __future__ import annotations
 
 from math import prod
+from typing import ClassVar
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import KEEPS_INPUT, KEEPS_OUTPUT, OUTPUT, Backward, Kept, product
 from cnncalc.layers.base import Arrays, LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, mixing
 from cnncalc.layers.pointwise import Pointwise
 
+# Its output has the sign of its input, so either serves.
+_KEEPS_EITHER = KEEPS_INPUT._replace(keeps_in_place=(Kept(OUTPUT),))
+
 
 class Activation(Pointwise):
     family = "activation"
     in_place = True
+    _backward: ClassVar[Backward]
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._backward
 
 
 class Relu(Activation):
     """max(x, 0)."""
 
     type_name = "relu"
+    _backward = KEEPS_OUTPUT
 
 
 class Relu6(Activation):
     """x clipped to 0..6."""
 
     type_name = "relu6"
+    _backward = KEEPS_INPUT
 
 
 class LeakyRelu(Activation):
     """x above 0, otherwise `slope` × x."""
 
     type_name = "leaky_relu"
+    _backward = _KEEPS_EITHER
     short_form = "slope"
 
     slope: float = argument("number", "the slope below 0", default=0.01)
@@ -42,6 +54,7 @@ class Elu(Activation):
     """x above 0, otherwise `alpha` × (eˣ − 1)."""
 
     type_name = "elu"
+    _backward = _KEEPS_EITHER
     short_form = "alpha"
 
     alpha: float = argument("number", "the depth of the negative tail", default=1.0)
@@ -51,12 +64,14 @@ class Selu(Activation):
     """ELU with the constants that keep mean and variance."""
 
     type_name = "selu"
+    _backward = _KEEPS_EITHER
 
 
 class Gelu(Activation):
     """x × Φ(x), with Φ the normal distribution function."""
 
     type_name = "gelu"
+    _backward = KEEPS_INPUT
 
     approximate: str = argument("choice", "how Φ is computed", default="none", choices=("none", "tanh"))
 
@@ -65,30 +80,35 @@ class Silu(Activation):
     """x × sigmoid(x), also called swish."""
 
     type_name = "silu"
+    _backward = KEEPS_INPUT
 
 
 class Mish(Activation):
     """x × tanh(softplus(x))."""
 
     type_name = "mish"
+    _backward = KEEPS_INPUT
 
 
 class Softplus(Activation):
     """ln(1 + eˣ)."""
 
     type_name = "softplus"
+    _backward = KEEPS_INPUT._replace(precision="full")
 
 
 class Sigmoid(Activation):
     """1/(1 + e⁻ˣ)."""
 
     type_name = "sigmoid"
+    _backward = KEEPS_OUTPUT
 
 
 class HardSigmoid(Activation):
     """`slope` × x + ½, clipped to 0..1."""
 
     type_name = "hardsigmoid"
+    _backward = KEEPS_INPUT
 
     slope: float = argument("number", "the slope between the bends", default=1 / 6)
 
@@ -97,12 +117,14 @@ class HardSwish(Activation):
     """x × hardsigmoid(x)."""
 
     type_name = "hardswish"
+    _backward = KEEPS_INPUT
 
 
 class Tanh(Activation):
     """The hyperbolic tangent."""
 
     type_name = "tanh"
+    _backward = KEEPS_OUTPUT
 
 
 class LearnedFactor(Pointwise):
@@ -135,6 +157,7 @@ class PRelu(LearnedFactor, Activation):
     """A leaky ReLU whose slope is learned. Needs `per_channel` or `axes`, since the frameworks' defaults differ."""
 
     type_name = "prelu"
+    _backward = KEEPS_INPUT._replace(keeps=(Kept(0), Kept("weight")), precision="half", temporaries=1)
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if self.per_channel is None and self.axes is None:
@@ -151,6 +174,9 @@ class Scale(LearnedFactor):
     """Multiplies by a learned factor, by default one for each channel."""
 
     type_name = "scale"
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return product(0, "weight")._replace(precision="operands", temporaries=1)
 
 
 class Normalizer(Unweighted):
@@ -171,6 +197,9 @@ class Normalizer(Unweighted):
 
     def about_work(self) -> str:
         return "Each value takes an exponential, an addition and a division."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return KEEPS_OUTPUT._replace(precision="full")
 
 
 class Softmax(Normalizer):

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Argument, argument
+from cnncalc.layers.backward import Backward
 from cnncalc.layers.dependence import Dependence
 
 if TYPE_CHECKING:
@@ -135,6 +136,10 @@ class Layer:
 
     @abstractmethod
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence: ...
+
+    @abstractmethod
+    def backward(self, inputs: Shapes, output: Shape) -> Backward | None:
+        """What it takes to train through it, or None if that is not known."""
 
     @abstractmethod
     def about_arrays(self) -> str:

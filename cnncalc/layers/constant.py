@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import Backward
 from cnncalc.layers.base import Arrays, LayerError, Moving, Role, Shapes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence
 
@@ -36,3 +37,6 @@ class Constant(Moving):
 
     def about_work(self) -> str:
         return ""
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return Backward("It is only read.", precision="operands", output="view")

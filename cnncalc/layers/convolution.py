@@ -9,6 +9,7 @@ from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Sizes, argument
+from cnncalc.layers.backward import Backward, Kept, Operand, product
 from cnncalc.layers.base import ROLES, Arrays, LayerError, Role, Shapes
 from cnncalc.layers.checks import check_declared, check_groups, per_axis, spatial_sizes
 from cnncalc.layers.dense import about_bias, about_multiplying
@@ -37,6 +38,13 @@ class Convolution(Windowed):
     def about_work(self) -> str:
         return about_multiplying(self.bias)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        why = "One kernel makes both gradients, from the input and the filters."
+        return Backward(why, (self._kept_input(inputs[0]), Kept("weight")), "half")
+
+    def _kept_input(self, shape: Shape) -> Kept:
+        return Kept(0)
+
 
 class SlidingConvolution(Convolution, Sliding):
     def windows(self, shape: Shape) -> tuple[Window, ...]:
@@ -49,6 +57,12 @@ class SlidingConvolution(Convolution, Sliding):
         sizes = self.output_sizes(inputs[0])
         check_declared("in_channels", self.in_channels, inputs[0][0])
         return (self.output_channels(inputs[0][0]), *sizes)
+
+    def _kept_input(self, shape: Shape) -> Kept:
+        windows = self.windows(shape)
+        if all(axis.before == axis.after for axis in windows):  # PyTorch's kernels pad both ends alike
+            return Kept(0)
+        return Kept("a padded copy of its input", size=shape[0] * prod(w.size + w.before + w.after for w in windows))
 
 
 def _check_grouping(groups: int, channels: int, filters: int) -> None:
@@ -137,6 +151,19 @@ class SeparableConv(SlidingConvolution):
     def about_arrays(self) -> str:
         return f"Depthwise filters, then pointwise ones. {about_bias(self.bias, 'pointwise filter')}"
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        hidden = inputs[0][0] * self.multiplier * prod(output[1:])
+        first, second = prod(self.kernel_sizes(output)) * hidden, self.filters * hidden
+        early: tuple[Operand, ...] = (0, "depthwise")
+        source = self._kept_input(inputs[0])._replace(needed_by=early)
+        return Backward(
+            "Each of its two convolutions needs its own input and filters.",
+            (source, Kept("depthwise", early), Kept("the depthwise result", size=hidden), Kept("pointwise")),
+            "half",
+            hidden / max(prod(inputs[0]), prod(output)),
+            macs={(0,): first, ("depthwise",): first, early: second, ("pointwise",): second},
+        )
+
 
 class LocallyConnected(SlidingConvolution):
     """A convolution without weight sharing: each output value has its own filter and bias."""
@@ -157,6 +184,14 @@ class LocallyConnected(SlidingConvolution):
 
     def about_arrays(self) -> str:
         return f"Each output value has its own filter. {about_bias(self.bias, 'filter')}"
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        patches = prod(self.kernel_sizes(output)) * inputs[0][0] * prod(output[1:])
+        return product(0, "weight")._replace(
+            keeps=(Kept("its input, unfolded into windows", ("weight",), patches), Kept("weight", (0,))),
+            precision="half",
+            temporaries=2 * patches / max(prod(inputs[0]), prod(output)),
+        )
 
 
 class ConvTranspose(Grouped):

@@ -6,6 +6,7 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import Backward, Kept, product
 from cnncalc.layers.base import Arrays, Layer, LayerError, Moving, Shapes
 from cnncalc.layers.checks import check_axes, check_declared
 from cnncalc.layers.dependence import Dependence, following, mixing
@@ -64,6 +65,9 @@ class Dense(Layer):
     def about_work(self) -> str:
         return about_multiplying(self.bias)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return product(0, "weight")._replace(precision="half", packs=len(output) > 1)
+
 
 class Embedding(Moving):
     """Looks up a learned vector for each code: L codes become length L with `size` channels."""
@@ -94,3 +98,7 @@ class Embedding(Moving):
 
     def about_work(self) -> str:
         return "It only looks up values."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        codes = Kept("its codes", size=prod(inputs[0]), dtype="int64")
+        return Backward("The gradient goes to the vectors that it looked up.", (codes,), "operands", gradient=None)

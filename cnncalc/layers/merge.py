@@ -6,6 +6,7 @@ from math import prod
 
 from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, from_layout, to_layout
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import LINEAR, OUTPUT, Backward, Kept, product
 from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence, mixing
@@ -19,6 +20,11 @@ def _broadcast(first: Shape, second: Shape) -> Shape | None:
     if len(first) != len(second) or any(a != b and 1 not in (a, b) for a, b in zip(first, second, strict=True)):
         return None
     return tuple(map(max, first, second))
+
+
+def _stretched(inputs: Shapes, output: Shape) -> int:
+    """The gradient of a broadcast input is first made as large as the output, and then summed."""
+    return sum(prod(shape) < prod(output) for shape in inputs)
 
 
 class Elementwise(Unweighted):
@@ -61,6 +67,15 @@ class Elementwise(Unweighted):
     def about_work(self) -> str:
         return "Each output value takes one operation for each input after the first."
 
+    def _partial_results(self, inputs: Shapes, output: Shape) -> tuple[Kept, ...]:
+        """Three or more inputs are combined one by one, and each step but the last leaves a tensor."""
+        steps = len(inputs) - 2
+        return (Kept("its partial results", size=steps * prod(output)),) if steps else ()
+
+    def _keeping_inputs(self, inputs: Shapes, output: Shape, temporaries: float) -> Backward:
+        keeps = (*map(Kept, range(len(inputs))), *self._partial_results(inputs, output))
+        return Backward("Its slopes depend on its inputs.", keeps, temporaries=temporaries + _stretched(inputs, output))
+
 
 class Add(Elementwise):
     """Adds its inputs, which need equal shapes unless `broadcast` is set."""
@@ -69,11 +84,17 @@ class Add(Elementwise):
 
     broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=False)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR._replace(gradient="view")
+
 
 class Subtract(Elementwise):
     """Subtracts the other inputs from the first."""
 
     type_name = "subtract"
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR._replace(temporaries=_stretched(inputs[:1], output))
 
 
 class Multiply(Elementwise):
@@ -81,11 +102,19 @@ class Multiply(Elementwise):
 
     type_name = "multiply"
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        pair = product(0, 1)._replace(temporaries=_stretched(inputs, output))
+        return pair if len(inputs) == 2 else self._keeping_inputs(inputs, output, 1)
+
 
 class Divide(Elementwise):
     """Divides the first input by the others."""
 
     type_name = "divide"
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        both = self._keeping_inputs(inputs, output, 2)
+        return both._replace(keeps=(Kept(0, tuple(range(1, len(inputs)))), *both.keeps[1:]))
 
 
 class Power(Elementwise):
@@ -93,17 +122,27 @@ class Power(Elementwise):
 
     type_name = "power"
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        both = self._keeping_inputs(inputs, output, 2.5)
+        return both._replace(keeps=(*both.keeps, Kept(OUTPUT, tuple(range(1, len(inputs))))), precision="full")
+
 
 class Maximum(Elementwise):
     """Keeps the largest of its inputs at each position."""
 
     type_name = "maximum"
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._keeping_inputs(inputs, output, 1.5)
+
 
 class Minimum(Elementwise):
     """Keeps the smallest of its inputs at each position."""
 
     type_name = "minimum"
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._keeping_inputs(inputs, output, 1.5)
 
 
 class Concat(Moving):
@@ -126,6 +165,9 @@ class Concat(Moving):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return mixing(len(output), self.axis) if self.axis or len(output) == 1 else SAME_POSITION
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR._replace(gradient="strided")
 
 
 class Matmul(Unweighted):
@@ -164,3 +206,6 @@ class Matmul(Unweighted):
 
     def about_work(self) -> str:
         return "Each output value is a row of the first input times a column of the second."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return product(0, 1)._replace(precision="half", packs=True)

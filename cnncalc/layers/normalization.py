@@ -8,6 +8,7 @@ from typing import ClassVar
 from cnncalc.core.shape import Shape
 from cnncalc.core.wording import listed
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import Backward, Kept
 from cnncalc.layers.base import Arrays, Layer, Role, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, check_declared, check_groups, spatial_sizes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence
@@ -74,6 +75,11 @@ class Normalization(Layer):
     def _learned(self) -> list[str]:
         return ["a scale"] * self.scales + ["a shift"] * self.shifts
 
+    def _keeping(self, sets: int, per_sample: bool = True) -> Backward:
+        """It keeps a mean and a deviation for each set of values that it normalises."""
+        statistics = Kept("its statistics", size=2 * sets, dtype="float32", per_sample=per_sample)
+        return Backward("Its gradient is made from the normalised values.", (Kept(0), statistics))
+
 
 class BatchNorm(Normalization):
     """Scales and shifts each channel by stored statistics, as at inference."""
@@ -86,6 +92,9 @@ class BatchNorm(Normalization):
     @property
     def stores_statistics(self) -> bool:
         return self.track_running_stats
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._keeping(output[0], per_sample=False)
 
 
 class LayerNorm(Normalization):
@@ -102,6 +111,9 @@ class LayerNorm(Normalization):
 
     def _affine_shape(self, shape: Shape) -> Shape:
         return tuple(shape[axis] for axis in sorted(self.axes))
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._keeping(prod(output) // prod(self._affine_shape(output)))._replace(precision="full", packs=True)
 
 
 class InstanceNorm(Normalization):
@@ -120,6 +132,13 @@ class InstanceNorm(Normalization):
     def stores_statistics(self) -> bool:
         return self.track_running_stats
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        # It runs as a batch norm over all samples' channels, so its arrays are repeated for each sample.
+        arrays = self.scales + 2 * self.stores_statistics
+        repeated = (Kept("its arrays, repeated", size=arrays * output[0], dtype="float32"),) if arrays else ()
+        plain = self._keeping(output[0])
+        return plain._replace(keeps=plain.keeps + repeated, packs=True)
+
 
 class GroupNorm(Normalization):
     """Normalises each group of channels over its channels and spatial axes."""
@@ -132,6 +151,9 @@ class GroupNorm(Normalization):
     def output_shape(self, inputs: Shapes) -> Shape:
         check_groups(self.groups, inputs[0][0], "channels")
         return super().output_shape(inputs)
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._keeping(self.groups)._replace(precision="full", packs=True)
 
 
 class Lrn(Unweighted):
@@ -157,3 +179,8 @@ class Lrn(Unweighted):
 
     def about_work(self) -> str:
         return "Each value takes n operations for its neighbours' squares, and 4 to be divided by them."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        squares = Kept("its padded squares", size=(output[0] + self.size - 1) * prod(output[1:]))
+        keeps = (Kept(0), squares, Kept("the divisor and its base", size=2 * prod(output)))
+        return Backward("PyTorch composes it of several operations.", keeps, "full", 4)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import KEEPS_INPUT, KEEPS_OUTPUT, LINEAR, PASSES_ON, Backward, Kept
 from cnncalc.layers.base import Family, LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.dependence import SAME_POSITION, Dependence
 
@@ -14,6 +15,19 @@ MATH_OPS = (
     *("abs", "neg", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf"),
     *("sin", "cos", "floor", "ceil", "round", "softsign"),
 )
+# For each function: what it keeps, the temporaries of its derivative, and whether autocast widens it.
+_DERIVATIVES = {
+    **dict.fromkeys(("neg", "sign", "floor", "ceil", "round"), (LINEAR, 0, False)),
+    **dict.fromkeys(("abs", "sin"), (KEEPS_INPUT, 1, False)),
+    **dict.fromkeys(("rsqrt", "reciprocal"), (KEEPS_OUTPUT, 2, True)),
+    "square": (KEEPS_INPUT, 2, True),
+    "sqrt": (KEEPS_OUTPUT, 1, False),
+    "exp": (KEEPS_OUTPUT, 0, True),
+    "log": (KEEPS_INPUT, 0, True),
+    "erf": (KEEPS_INPUT, 4, False),
+    "cos": (KEEPS_INPUT, 2, False),
+    "softsign": (KEEPS_INPUT, 3, False),
+}
 
 
 class Pointwise(Unweighted):
@@ -42,6 +56,11 @@ class Math(Pointwise):
 
     op: str = argument("choice", "the function", choices=MATH_OPS)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        plain, temporaries, widened = _DERIVATIVES[self.op]
+        divisor = (Kept("its divisor", size=prod(output)),) if self.op == "softsign" else ()
+        return Backward(plain.why, plain.keeps + divisor, "full" if widened else "inputs", temporaries)
+
 
 class Clip(Pointwise):
     """Limits each value to `min`..`max`."""
@@ -56,6 +75,9 @@ class Clip(Pointwise):
         if self.min is None and self.max is None:
             raise LayerError("missing-argument", "{name} has no limit to clip to", "give `min`, `max` or both")
         return inputs[0]
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return KEEPS_INPUT._replace(temporaries=0.5)
 
 
 class Dropout(Moving):
@@ -81,6 +103,13 @@ class Dropout(Moving):
     def about_work(self) -> str:
         return "At inference it does nothing."
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if not self.rate:
+            return PASSES_ON
+        mask = Kept("a mask", size=prod(output), dtype="bool")
+        why = "The gradient passes only where the values did."
+        return Backward(why, (mask,), keeps_in_place=(mask._replace(dtype=None),))
+
 
 class Identity(Moving):
     """Passes its input on, for instance to give it a name."""
@@ -93,3 +122,6 @@ class Identity(Moving):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return SAME_POSITION
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return PASSES_ON

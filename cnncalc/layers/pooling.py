@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window, ceil_div
 from cnncalc.layers.arguments import Sizes, argument
+from cnncalc.layers.backward import KEEPS_INPUT_FOR_SHAPE, LINEAR, Backward, Kept
 from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
@@ -21,6 +22,12 @@ class Pooling(Unweighted):
 
     def about_work(self) -> str:
         return "The largest of n values takes n − 1 comparisons." if self.op == "max" else ABOUT_REDUCING["mean"]
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.op == "mean":
+            return KEEPS_INPUT_FOR_SHAPE
+        indices = Kept("indices", size=prod(output), dtype="int64")
+        return Backward("The gradient goes to where each largest value was.", (Kept(0), indices))
 
 
 class Pool(Pooling, Sliding):
@@ -101,6 +108,9 @@ class GlobalAvgPool(GlobalPool):
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return prod(inputs[0])
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR
+
 
 class GlobalMaxPool(GlobalPool):
     """Keeps the largest value of each channel."""
@@ -146,6 +156,9 @@ class AdaptiveAvgPool(AdaptivePool):
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
         return self._values_read(inputs[0], output)
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR if prod(output[1:]) == 1 else super().backward(inputs, output)
 
 
 class AdaptiveMaxPool(AdaptivePool):

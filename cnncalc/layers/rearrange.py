@@ -6,6 +6,7 @@ from math import prod
 
 from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import LINEAR, PASSES_ON, VIEWS_PART, Backward
 from cnncalc.layers.base import LayerError, Moving, Shapes
 from cnncalc.layers.checks import check_axes, check_groups, spatial_sizes
 from cnncalc.layers.dependence import SAME_POSITION, Dependence, Sampling, following, mixing, shifted
@@ -40,6 +41,9 @@ class Regrouping(Rearranging):
             places[slower, shape[axis]] = axis
             slower *= shape[axis]
         return places
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return PASSES_ON._replace(packs=True)
 
 
 class Flatten(Regrouping):
@@ -94,6 +98,9 @@ class Permute(Rearranging):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return following(self.order)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return PASSES_ON._replace(output="strided", gradient="strided")
+
 
 def slice_length(first: int, last: int, step: int) -> int:
     return (last - first) // step + 1
@@ -131,6 +138,9 @@ class Slice(Rearranging):
         sliced = shifted(self.axis, self.positions(inputs[0]).start, self.step)
         return (*others[: self.axis], sliced, *others[self.axis + 1 :])
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return VIEWS_PART if self.step > 0 else LINEAR._replace(temporaries=1)
+
 
 class PixelShuffle(Rearranging):
     """Moves channels into space, enlarging each spatial axis by `factor`."""
@@ -156,6 +166,9 @@ class PixelShuffle(Rearranging):
             return range(position // self.factor, position // self.factor + 1)
 
         return (None, *(Sampling(axis, reads, period=self.factor) for axis in range(1, len(output))))
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR
 
 
 class PixelUnshuffle(Rearranging):
@@ -183,6 +196,9 @@ class PixelUnshuffle(Rearranging):
 
         return (None, *(Sampling(axis, reads, advance=self.factor) for axis in range(1, len(output))))
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR
+
 
 class ChannelShuffle(Rearranging):
     """Interleaves groups of channels, as in ShuffleNet."""
@@ -198,3 +214,6 @@ class ChannelShuffle(Rearranging):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return SAME_POSITION
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR

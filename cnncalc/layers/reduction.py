@@ -6,6 +6,7 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import KEEPS_INPUT, LINEAR, NO_GRADIENT, OUTPUT, Backward, Kept
 from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, following
@@ -15,6 +16,7 @@ ABOUT_REDUCING = {
     "mean": "A mean of n values takes n − 1 additions and a division.",
     "l2": "The norm of n values takes n squares, n − 1 additions and a root.",
 }
+_KEEPS_BOTH = Backward("Its slopes depend on its input and its output.", (Kept(0), Kept(OUTPUT)))
 
 
 class Reduce(Unweighted):
@@ -47,3 +49,14 @@ class Reduce(Unweighted):
 
     def about_work(self) -> str:
         return ABOUT_REDUCING.get(self.op, "Combining n values takes n − 1 operations.")
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.op in ("max", "min"):
+            return _KEEPS_BOTH._replace(temporaries=0.25)
+        if temporaries := {"prod": 5, "l1": 1, "l2": 1, "logsumexp": 2}.get(self.op):
+            return _KEEPS_BOTH._replace(precision="full", temporaries=temporaries)
+        if self.op == "sum_square":
+            return KEEPS_INPUT._replace(precision="full", temporaries=2)
+        if self.op == "sum":
+            return LINEAR._replace(precision="full", gradient="strided")
+        return LINEAR if self.op == "mean" else NO_GRADIENT

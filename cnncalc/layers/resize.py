@@ -8,6 +8,7 @@ from math import prod
 from cnncalc.core.numbers import divide
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
+from cnncalc.layers.backward import KEEPS_INPUT_FOR_SHAPE, LINEAR, VIEWS_PART, Backward
 from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling, shifted
@@ -72,6 +73,11 @@ class Pad(Border):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return tuple(shifted(axis, -before) for axis, (before, _) in enumerate(self.amounts(inputs)))
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.mode in ("reflect", "edge"):
+            return KEEPS_INPUT_FOR_SHAPE
+        return LINEAR._replace(temporaries=4 * (self.mode == "circular"))
+
 
 class Crop(Border):
     """Cuts a border off."""
@@ -90,6 +96,9 @@ class Crop(Border):
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return tuple(shifted(axis, before) for axis, (before, _) in enumerate(self.amounts(inputs)))
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return VIEWS_PART._replace(temporaries=len(output) > 2)
 
 
 def _scaled(size: int, ratio: Fraction) -> int:
@@ -154,3 +163,6 @@ class Upsample(Unweighted):
             return "It only copies values."
         taps = _TAPS[self.mode]
         return f"Blending n neighbours takes n multiplications and n − 1 additions; there are {taps} along each axis."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR._replace(precision="full")
