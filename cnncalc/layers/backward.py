@@ -33,6 +33,7 @@ class Backward(NamedTuple):
     keeps_in_place: tuple[Kept, ...] | None = None  # if it overwrites its input; by default a kept input is copied
     # The MACs that are spent if one of the operands needs a gradient. By default, each input and `weight` takes `macs`.
     macs: Mapping[tuple[Operand, ...], int] | None = None
+    estimated: bool = False  # on the high side, since the kernel is not known
 
 
 KEEPS_INPUT = Backward("Its slope depends on its input.", (Kept(0),))

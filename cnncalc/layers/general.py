@@ -7,6 +7,7 @@ from typing import Literal
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import LINEAR, NO_GRADIENT, OUTPUT, Backward, Kept
 from cnncalc.layers.base import Arrays, Layer, LayerError, Role, Shapes, Unweighted
 from cnncalc.layers.dependence import Dependence
 
@@ -68,6 +69,19 @@ class Operator(Opaque, Unweighted):
             return f"By convention, each value takes {each} × log₂ of the length, {self.length:,}, rounded up."
         return f"By convention, each {basis} value takes {each}." if each else "It only moves or sets values."
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.op == "fill":
+            return NO_GRADIENT
+        if self.op in ("view", "fold"):
+            return LINEAR
+        if self.op == "sort":
+            indices = Kept("indices", size=prod(output), dtype="int64")
+            return Backward("The gradient goes to where each value was.", (indices,), temporaries=1)
+        is_function = self.op in ("reduce", "scan", "map")
+        keeps = (*map(Kept, range(len(inputs))), *[Kept(OUTPUT)] * is_function)
+        why = "That is the most that an operator of its kind keeps."
+        return Backward(why, keeps, "inputs" if self.op in ("gather", "unpool") else "full", 1, estimated=True)
+
 
 class Custom(Opaque):
     """Anything else, with its figures for one sample as you state them."""
@@ -103,3 +117,6 @@ class Custom(Opaque):
 
     def about_work(self) -> str:
         return "As stated."
+
+    def backward(self, inputs: Shapes, output: Shape) -> None:
+        return None

@@ -6,8 +6,9 @@ from math import prod
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
+from cnncalc.layers.backward import NO_GRADIENT, Backward, Kept
 from cnncalc.layers.base import Shapes
-from cnncalc.layers.merge import Elementwise
+from cnncalc.layers.merge import Elementwise, stretched_count
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "and", "or", "xor")
 BINARY_OPS = (*COMPARISONS, "remainder", "floor_divide", "atan2", "hypot")
@@ -22,6 +23,11 @@ class Binary(Elementwise):
 
     op: str = argument("choice", "the function", choices=BINARY_OPS)
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.op in COMPARISONS or self.op == "floor_divide":
+            return NO_GRADIENT
+        return self._keeping_inputs(inputs, output, 3)
+
 
 class Where(Elementwise):
     """Takes the second input where the first is not 0, and otherwise the third."""
@@ -34,3 +40,7 @@ class Where(Elementwise):
 
     def about_work(self) -> str:
         return "Each output value is one choice."
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        why = "The gradient goes to whichever input was chosen."
+        return Backward(why, (Kept(0),), temporaries=stretched_count(inputs[1:], output))

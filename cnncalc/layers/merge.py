@@ -22,7 +22,7 @@ def _broadcast(first: Shape, second: Shape) -> Shape | None:
     return tuple(map(max, first, second))
 
 
-def _stretched(inputs: Shapes, output: Shape) -> int:
+def stretched_count(inputs: Shapes, output: Shape) -> int:
     """The gradient of a broadcast input is first made as large as the output, and then summed."""
     return sum(prod(shape) < prod(output) for shape in inputs)
 
@@ -74,7 +74,9 @@ class Elementwise(Unweighted):
 
     def _keeping_inputs(self, inputs: Shapes, output: Shape, temporaries: float) -> Backward:
         keeps = (*map(Kept, range(len(inputs))), *self._partial_results(inputs, output))
-        return Backward("Its slopes depend on its inputs.", keeps, temporaries=temporaries + _stretched(inputs, output))
+        return Backward(
+            "Its slopes depend on its inputs.", keeps, temporaries=temporaries + stretched_count(inputs, output)
+        )
 
 
 class Add(Elementwise):
@@ -94,7 +96,7 @@ class Subtract(Elementwise):
     type_name = "subtract"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR._replace(temporaries=_stretched(inputs[:1], output))
+        return LINEAR._replace(temporaries=stretched_count(inputs[:1], output))
 
 
 class Multiply(Elementwise):
@@ -103,7 +105,7 @@ class Multiply(Elementwise):
     type_name = "multiply"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        pair = product(0, 1)._replace(temporaries=_stretched(inputs, output))
+        pair = product(0, 1)._replace(temporaries=stretched_count(inputs, output))
         return pair if len(inputs) == 2 else self._keeping_inputs(inputs, output, 1)
 
 

@@ -11,23 +11,22 @@ from cnncalc.layers.backward import KEEPS_INPUT, KEEPS_OUTPUT, LINEAR, PASSES_ON
 from cnncalc.layers.base import Family, LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.dependence import SAME_POSITION, Dependence
 
-MATH_OPS = (
-    *("abs", "neg", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf"),
-    *("sin", "cos", "floor", "ceil", "round", "softsign"),
-)
-# For each function: what it keeps, the temporaries of its derivative, and whether autocast widens it.
+# For each function: what it keeps for the backward pass, its temporaries there, and whether autocast widens it.
 _DERIVATIVES = {
-    **dict.fromkeys(("neg", "sign", "floor", "ceil", "round"), (LINEAR, 0, False)),
-    **dict.fromkeys(("abs", "sin"), (KEEPS_INPUT, 1, False)),
-    **dict.fromkeys(("rsqrt", "reciprocal"), (KEEPS_OUTPUT, 2, True)),
+    "abs": (KEEPS_INPUT, 1, False),
+    **dict.fromkeys(("neg", "sign"), (LINEAR, 0, False)),
     "square": (KEEPS_INPUT, 2, True),
     "sqrt": (KEEPS_OUTPUT, 1, False),
+    **dict.fromkeys(("rsqrt", "reciprocal"), (KEEPS_OUTPUT, 2, True)),
     "exp": (KEEPS_OUTPUT, 0, True),
     "log": (KEEPS_INPUT, 0, True),
     "erf": (KEEPS_INPUT, 4, False),
+    "sin": (KEEPS_INPUT, 1, False),
     "cos": (KEEPS_INPUT, 2, False),
+    **dict.fromkeys(("floor", "ceil", "round"), (LINEAR, 0, False)),
     "softsign": (KEEPS_INPUT, 3, False),
 }
+MATH_OPS = tuple(_DERIVATIVES)
 
 
 class Pointwise(Unweighted):

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import Padding, Sizes, argument
+from cnncalc.layers.backward import Backward, Kept, Operand
 from cnncalc.layers.base import Arrays, Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_declared
 from cnncalc.layers.convolution import Conv
@@ -28,6 +29,7 @@ class Recurrent(Layer):
     states: ClassVar[tuple[str, ...]] = ("hidden",)
     gates: ClassVar[int]
     gate_flops: ClassVar[int]  # for each unit at each step, beyond the products and the biases
+    kept_per_unit: ClassVar[int]  # at each step, for the backward pass
 
     num_layers: int = argument("count", "how many are stacked, each reading the sequence of the one before", default=1)
     bidirectional: bool = argument("flag", "also run backwards, and join the two results' channels", default=False)
@@ -138,6 +140,23 @@ class Recurrent(Layer):
             f"{self.gate_flops} for its functions and gating."
         )
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        positions, arrays = self._positions(inputs, output), self.arrays(inputs, output)
+        weights = {name: prod(shape) * positions for name, shape in arrays.items() if shape[1:]}
+        # Each cell's output is counted once more, as the sequence that the next one reads.
+        inside = len(self.cells) * (self.kept_per_unit * self.width + 2 * self.hidden_width) * positions
+        first = sum(weights[f"weight_ih_{cell}"] for cell in self.cells[: self.directions])
+        macs: dict[tuple[Operand, ...], int] = {(name,): count for name, count in weights.items()}
+        return Backward(
+            "Each step's gradient needs that step's gates and states; cuDNN's own store for them is not documented.",
+            (*map(Kept, [*range(len(inputs)), *weights]), Kept("its gates and states at every step", size=inside)),
+            "half",
+            self.directions * self.gates * self.width * positions / max(map(prod, (*inputs, output))),
+            packs=True,
+            macs=macs | {(0,): first, (*range(len(inputs)), *arrays): sum(weights.values()) - first},
+            estimated=True,
+        )
+
 
 class SequenceLayer(Recurrent):
     short_form = "units"
@@ -153,14 +172,14 @@ class Rnn(SequenceLayer):
     """The plain recurrent layer: each step's state is a function of the step's input and the state before."""
 
     type_name = "rnn"
-    gates, gate_flops = 1, 1
+    gates, gate_flops, kept_per_unit = 1, 1, 1
 
 
 class Gru(SequenceLayer):
     """A gated recurrent unit. Keras's default has two biases too; with `reset_after: false` it has one."""
 
     type_name = "gru"
-    gates, gate_flops = 3, 8
+    gates, gate_flops, kept_per_unit = 3, 8, 7
 
     reset_after: bool = argument("flag", "apply the reset gate after the state's product, not before", default=True)
 
@@ -171,7 +190,7 @@ class Lstm(SequenceLayer):
     type_name = "lstm"
     input_count = (1, 3)
     states = ("hidden", "cell")
-    gates, gate_flops = 4, 9
+    gates, gate_flops, kept_per_unit = 4, 9, 7
 
     projection: int | None = argument("count", "project each output to this many values", default=None, symbol="M")
 
@@ -193,7 +212,7 @@ class ConvLstm(Recurrent):
     short_form = "filters"
     input_count = (1, 3)
     states = Lstm.states
-    gates, gate_flops = Lstm.gates, Lstm.gate_flops
+    gates, gate_flops, kept_per_unit = Lstm.gates, Lstm.gate_flops, Lstm.kept_per_unit
 
     filters: int = argument("count", "channels in the state", symbol="K")
     kernel: Sizes = argument("sizes", "the window's size in a frame", symbol="F")
