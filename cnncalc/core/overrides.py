@@ -23,6 +23,7 @@ class Overrides(NamedTuple):
     batch: int | None = None
     dtype: str | None = None
     freeze: tuple[str, ...] = ()  # glob patterns
+    training: bool = False  # a model that differs between its modes is read as it trains
 
 
 def resolve_inputs(

@@ -84,6 +84,7 @@ class Builder:
         carried: Mapping[str, Array] = _NO_ARRAYS,
         share: str | None = None,
         trainable: bool = True,
+        overwrites: bool = False,
     ) -> str:
         """Add a node under a name that is not yet taken, and return the name.
 
@@ -115,7 +116,7 @@ class Builder:
             arrays = {**arrays, **{part: _held(array, array.shape, array.role) for part, array in carried.items()}}
         if not trainable:
             self._frozen.update(array.key for array in arrays.values())
-        self._nodes[name] = Node(name, layer, sources, input_shapes, outputs, arrays, origin, like)
+        self._nodes[name] = Node(name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites)
         return name
 
     def add_again(self, node: Node, owner: Node | None = None) -> str:
@@ -130,6 +131,7 @@ class Builder:
             dtypes=dtypes,
             stored=node.arrays,
             share=share,
+            overwrites=node.overwrites,
         )
 
     def add_unknown(self, name: str, sources: tuple[str, ...]) -> str:

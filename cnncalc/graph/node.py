@@ -66,6 +66,7 @@ class Node(NamedTuple):
     arrays: Mapping[str, Array]  # by the layer's names for them; then any that it only carries, such as scales
     origin: Origin = NO_ORIGIN
     like: str | None = None  # a value of which it reads only the shape
+    overwrites: bool = False  # the model says that it runs in place, on its first source
 
     @property
     def shape(self) -> Shape:

@@ -1,0 +1,41 @@
+"""What every target of `cnncalc memory` is asked, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.graph import Graph
+
+
+class Moment(NamedTuple):
+    """All that is alive during one step."""
+
+    layer: str
+    bytes: int
+    phase: str = ""
+
+
+class Part(NamedTuple):
+    """One of the things that the memory is made of."""
+
+    title: str
+    bytes: int
+    remark: str = ""
+
+
+class MemoryUse(NamedTuple):
+    graph: Graph  # the one that was measured
+    totals: Mapping[str, int]
+    parts: Sequence[Part]
+    steps: Sequence[Moment]
+    # `name`, `type` and figures. The table shows those in bytes; it folds `live_bytes` by the largest, others by sums.
+    layers: Sequence[Mapping[str, Any]]
+    notes: Sequence[str] = ()  # what is counted, and what is left out
+    diagnostics: Sequence[Diagnostic] = ()
+    details: Mapping[str, Any] = MappingProxyType({})  # further keys of the JSON
+    lists: Mapping[str, Sequence[Part]] = MappingProxyType({})  # further small tables, by their titles
+
+    @property
+    def peak(self) -> Moment | None:
+        return max(self.steps, key=lambda step: step.bytes, default=None)
