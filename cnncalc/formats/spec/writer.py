@@ -142,7 +142,7 @@ def _items(graph: Graph, names: Mapping[str, str], layout: Layout) -> Iterator[s
 
 def _folded_activations(graph: Graph, names: Mapping[str, str]) -> dict[str, str]:
     """The layers whose next node is what their `activation` argument would add."""
-    readers = Counter([*(name for node in graph.nodes for name in (*node.sources, node.like)), *graph.outputs])
+    named = {*graph.outputs, *(node.like for node in graph.nodes)}
     return {
         node.name: kind
         for node, after in zip(graph.nodes, graph.nodes[1:], strict=False)
@@ -150,7 +150,8 @@ def _folded_activations(graph: Graph, names: Mapping[str, str]) -> dict[str, str
         and (kind := after.layer.type_name) in ACTIVATIONS
         and (names[after.name], after.sources) == (f"{names[node.name]}.{kind}", (node.name,))
         and not after.layer.given()
-        and readers[node.name] == 1
+        and len(graph.users(node.name)) == 1
+        and node.name not in named
     }
 
 

@@ -112,7 +112,7 @@ def picks_other_neighbours(graph):
 def test_a_layer_computes_what_the_numpy_backend_does(kind):
     converted = 0
     for graph in samples(kind, 40):
-        graph = graph._replace(inputs={name: graph.inputs[name] for name in graph.nodes[0].sources})
+        graph = graph._replace(input_values=[graph.values[name] for name in dict.fromkeys(graph.nodes[0].sources)])
         if is_refused(graph):
             continue
         converted += 1

@@ -24,7 +24,7 @@ _OPERATIONS = (
 )
 
 
-class Program:
+class BuildFunction:
     def __init__(self, helper_names: Sequence[str]) -> None:
         self.lines: list[str] = []
         self.variables = Names(("keras", "layers", "ops", "x", "outputs", "build_model", *helper_names))
@@ -42,11 +42,11 @@ class Program:
         return name
 
 
-class Draft:
+class KerasDraft:
     """Axes that are given to it are the graph's; the source is channels last."""
 
-    def __init__(self, program: Program, node: Node, inputs: list[Code], batch_source: Code) -> None:
-        self.program, self.node, self.inputs = program, node, inputs
+    def __init__(self, function: BuildFunction, node: Node, inputs: list[Code], batch_source: Code) -> None:
+        self.function, self.node, self.inputs = function, node, inputs
         self.batch_source = batch_source  # a tensor to take the batch size from
         self.constants: list[bool] = []  # for each input, whether it is a fixed constant without a batch axis
         self.owner: str | None = None  # the first of the nodes that have its weights, if there are several
@@ -75,37 +75,37 @@ class Draft:
 
     def layer(self, kind: str, *arguments: object, on: object = None, part: str = "", **keywords: object) -> Code:
         """Apply a Keras layer, whose `{}` stands for the rank. One with no `part` has the node's name and weights."""
-        program, kind = self.program, kind.format(f"{self.rank}D") if "{}" in kind else kind
-        kind = kind if kind in program.helpers else f"layers.{kind}"
+        function, kind = self.function, kind.format(f"{self.rank}D") if "{}" in kind else kind
+        kind = kind if kind in function.helpers else f"layers.{kind}"
         given = literal(self.x if on is None else on)
         shares = self.owner if not part else None
-        if shares in program.shared:
-            variable, first = program.shared[shares]
+        if shares in function.shared:
+            variable, first = function.shared[shares]
             if first != call(kind, *arguments, **keywords):
                 raise cannot(f"a layer with the weights of {shares}, but other settings", "give both the same settings")
             return Code(f"{variable}({given})")
-        made = call(kind, *arguments, **keywords, name=program.layer_name(f"{self.node.name}_{part}"))
+        made = call(kind, *arguments, **keywords, name=function.layer_name(f"{self.node.name}_{part}"))
         if shares:
-            variable = program.variables.take(f"{shares}_shared")
-            program.shared[shares] = variable, call(kind, *arguments, **keywords)
-            program.lines.append(f"{variable} = {made}")
+            variable = function.variables.take(f"{shares}_shared")
+            function.shared[shares] = variable, call(kind, *arguments, **keywords)
+            function.lines.append(f"{variable} = {made}")
             made = variable
         return Code(f"{made}({given})")
 
     def helper(self, name: str) -> str:
-        self.program.helpers.add(name)
+        self.function.helpers.add(name)
         return name
 
     def then(self, expression: Code) -> None:
         """Give one step of a node with one input a line of its own."""
-        self.program.lines.append(f"x = {expression}")
+        self.function.lines.append(f"x = {expression}")
         self.inputs = [Code("x")]
 
     def permute(self, order: Sequence[int], part: str = "", on: object = None) -> Code:
         return self.layer("Permute", tuple(position + 1 for position in order), part=part, on=on)
 
 
-Writer = Callable[[Draft, Any], Code]
+LayerWriter = Callable[[KerasDraft, Any], Code]
 
 
 def cannot(what: str, help: str) -> Fault:

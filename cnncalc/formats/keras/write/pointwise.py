@@ -6,7 +6,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.formats.keras.write.draft import Draft, Writer, cannot, last, unless
+from cnncalc.formats.keras.write.draft import KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.python_code import Code, call, literal
 from cnncalc.layers import Layer
 from cnncalc.layers.normalization import Normalization
@@ -30,27 +30,27 @@ ACTIVATION_NAMES: dict[Layer, str] = {
 }
 
 
-def _named(draft: Draft, layer: Layer) -> Code:
+def _named(draft: KerasDraft, layer: Layer) -> Code:
     return draft.layer("Activation", ACTIVATION_NAMES[layer])
 
 
-def _gelu(draft: Draft, layer: layers.Gelu) -> Code:
+def _gelu(draft: KerasDraft, layer: layers.Gelu) -> Code:
     return _named(draft, layer) if layer in ACTIVATION_NAMES else call("ops.gelu", draft.x, approximate=True)
 
 
-def _hard_sigmoid(draft: Draft, layer: layers.HardSigmoid) -> Code:
+def _hard_sigmoid(draft: KerasDraft, layer: layers.HardSigmoid) -> Code:
     if abs(layer.slope - 1 / 6) < 1e-7:  # also as a float32
         return _named(draft, layers.HardSigmoid())
     return call("ops.clip", Code(f"{draft.x} * {literal(layer.slope)} + 0.5"), 0.0, 1.0)
 
 
-def _leaky_relu(draft: Draft, layer: layers.LeakyRelu) -> Code:
+def _leaky_relu(draft: KerasDraft, layer: layers.LeakyRelu) -> Code:
     if layer.slope < 0:
         raise cannot("a leaky ReLU with a negative slope", "use a slope from 0")
     return draft.layer("LeakyReLU", layer.slope)
 
 
-def _clip(draft: Draft, layer: layers.Clip) -> Code:
+def _clip(draft: KerasDraft, layer: layers.Clip) -> Code:
     if layer.min is None or layer.max is None:
         return call(
             *(("ops.minimum", draft.x, layer.max) if layer.min is None else ("ops.maximum", draft.x, layer.min))
@@ -58,13 +58,13 @@ def _clip(draft: Draft, layer: layers.Clip) -> Code:
     return call("ops.clip", draft.x, layer.min, layer.max)
 
 
-def _dropout(draft: Draft, layer: layers.Dropout) -> Code:
+def _dropout(draft: KerasDraft, layer: layers.Dropout) -> Code:
     if layer.rate == 1:
         raise cannot("a dropout of every value", "use a `rate` below 1")
     return draft.layer("Dropout", layer.rate)
 
 
-def _dense(draft: Draft, layer: layers.Dense) -> Code:
+def _dense(draft: KerasDraft, layer: layers.Dense) -> Code:
     settings: dict[str, Any] = {"activation": draft.activation, "use_bias": unless(True, layer.bias)}
     if not layer.axis:
         return draft.layer("Dense", layer.units, **settings)
@@ -75,12 +75,12 @@ def _dense(draft: Draft, layer: layers.Dense) -> Code:
     return draft.permute(swap, "swap_back")
 
 
-def _prelu(draft: Draft, layer: layers.PRelu) -> Code:
+def _prelu(draft: KerasDraft, layer: layers.PRelu) -> Code:
     shared = [number for number, axis in enumerate(last(range(len(draft.shape))), 1) if axis not in layer.varies_along]
     return draft.layer("PReLU", shared_axes=shared or None)
 
 
-def _scale(draft: Draft, layer: layers.Scale) -> Code:
+def _scale(draft: KerasDraft, layer: layers.Scale) -> Code:
     """Keras has no layer for a learned factor, but this einsum is one, and needs no custom class to load."""
     axes = last(range(len(draft.shape)))
     letters = ascii_lowercase[: len(axes) + 1]
@@ -91,12 +91,12 @@ def _scale(draft: Draft, layer: layers.Scale) -> Code:
     return draft.layer("EinsumDense", f"{letters},{factor}->{letters}", last(draft.shape), kernel_initializer="ones")
 
 
-def _normalization(draft: Draft, layer: Normalization, kind: str, **settings: Any) -> Code:
+def _normalization(draft: KerasDraft, layer: Normalization, kind: str, **settings: Any) -> Code:
     learned: dict[str, Any] = {"center": unless(True, layer.shifts), "scale": unless(True, layer.scales)}
     return draft.layer(kind, **settings, epsilon=unless(1e-3, layer.eps), **learned)
 
 
-def _batch_norm(draft: Draft, layer: layers.BatchNorm | layers.InstanceNorm) -> Code:
+def _batch_norm(draft: KerasDraft, layer: layers.BatchNorm | layers.InstanceNorm) -> Code:
     if isinstance(layer, layers.InstanceNorm) and not layer.track_running_stats:
         return _normalization(draft, layer, "GroupNormalization", groups=-1)
     if isinstance(layer, layers.BatchNorm) != layer.track_running_stats:
@@ -104,11 +104,11 @@ def _batch_norm(draft: Draft, layer: layers.BatchNorm | layers.InstanceNorm) -> 
     return _normalization(draft, layer, "BatchNormalization")
 
 
-def _lrn(draft: Draft, layer: layers.Lrn) -> Code:
+def _lrn(draft: KerasDraft, layer: layers.Lrn) -> Code:
     return call(draft.helper("local_response_norm"), draft.x, layer.size, layer.alpha, layer.beta, layer.offset)
 
 
-WRITERS: dict[type[Layer], Writer] = {
+WRITERS: dict[type[Layer], LayerWriter] = {
     **dict.fromkeys(map(type, ACTIVATION_NAMES), _named),
     layers.Relu: lambda draft, layer: draft.layer("ReLU"),
     layers.Relu6: lambda draft, layer: draft.layer("ReLU", max_value=6),

@@ -7,16 +7,16 @@ from math import prod
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
-from cnncalc.formats.keras.write.draft import Draft, Writer, cannot, last, unless
+from cnncalc.formats.keras.write.draft import KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.keras.write.windows import indexed
 from cnncalc.formats.python_code import Code, call, literal
 from cnncalc.layers.merge import Elementwise
 
 
-def _elementwise(kind: str | None, symbol: str) -> Writer:
+def _elementwise(kind: str | None, symbol: str) -> LayerWriter:
     """A merge layer where Keras has one that fits, and otherwise an operator, or a function if `symbol` is a word."""
 
-    def write(draft: Draft, layer: Elementwise) -> Code:
+    def write(draft: KerasDraft, layer: Elementwise) -> Code:
         if kind and not any(draft.constants) and (kind != "Subtract" or len(draft.inputs) == 2):
             return draft.layer(kind, on=draft.inputs)
         rank = len(draft.node.shape)
@@ -40,14 +40,14 @@ def inline_constant(layer: layers.Constant) -> Code:
     return call("ops.ones", last(layer.shape)) if value == 1 else call("ops.full", last(layer.shape), value)
 
 
-def _constant(draft: Draft, layer: layers.Constant) -> Code:
+def _constant(draft: KerasDraft, layer: layers.Constant) -> Code:
     if layer.kind == "fixed":
         raise cannot("a fixed constant outside arithmetic with a layer's output", "give it `kind: buffer`")
     kind, trainable = draft.helper("Weight"), unless(True, layer.kind == "param")
     return draft.layer(kind, last(layer.shape), value=layer.value, trainable=trainable, on=draft.batch_source)
 
 
-def _matmul(draft: Draft, layer: layers.Matmul) -> Code:
+def _matmul(draft: KerasDraft, layer: layers.Matmul) -> Code:
     first = layer.layout == "channels_first"
     ranks = [len(shape) for shape in draft.node.input_shapes]
     rank = len(draft.node.shape)
@@ -74,7 +74,7 @@ def _matmul(draft: Draft, layer: layers.Matmul) -> Code:
     return draft.permute(last(range(rank)), on=product) if first and rank > 1 else product
 
 
-def _reduce(draft: Draft, layer: layers.Reduce) -> Code:
+def _reduce(draft: KerasDraft, layer: layers.Reduce) -> Code:
     x, op = draft.x, layer.op
     if op in ("l1", "l2", "sum_square"):
         x, op = call("ops.abs" if op == "l1" else "ops.square", x), "sum"
@@ -99,13 +99,13 @@ def _order_differs(shape: Shape) -> bool:
     return 1 not in (shape[0], prod(shape[1:]))
 
 
-def _flatten(draft: Draft, layer: layers.Flatten) -> Code:
+def _flatten(draft: KerasDraft, layer: layers.Flatten) -> Code:
     if layer.layout == "channels_first" and draft.order_matters and _order_differs(draft.shape):
         draft.then(draft.permute(_channels_first(len(draft.shape)), "channels_first"))
     return draft.layer("Flatten")
 
 
-def _reshape(draft: Draft, layer: layers.Reshape) -> Code:
+def _reshape(draft: KerasDraft, layer: layers.Reshape) -> Code:
     old, new = draft.shape, draft.node.shape
     if layer.layout == "channels_last" or old[0] == new[0]:
         return draft.layer("Reshape", last(new))
@@ -117,11 +117,11 @@ def _reshape(draft: Draft, layer: layers.Reshape) -> Code:
     return draft.permute(last(range(len(new))), "channels_last")
 
 
-def _permute(draft: Draft, layer: layers.Permute) -> Code:
+def _permute(draft: KerasDraft, layer: layers.Permute) -> Code:
     return draft.permute([(axis - 1) % len(layer.order) for axis in last(layer.order)])
 
 
-def _slice(draft: Draft, layer: layers.Slice) -> Code:
+def _slice(draft: KerasDraft, layer: layers.Slice) -> Code:
     if layer.step > 0:
         return indexed(draft, {layer.axis: (layer.start or None, layer.stop, unless(1, layer.step))})
     taken = layer.positions(draft.shape)  # not every backend steps backwards
@@ -130,30 +130,30 @@ def _slice(draft: Draft, layer: layers.Slice) -> Code:
     return call("ops.flip", draft.x, axis=draft.axis(layer.axis))
 
 
-def _regroup(draft: Draft, split: Shape, order: list[int]) -> Code:
+def _regroup(draft: KerasDraft, split: Shape, order: list[int]) -> Code:
     draft.then(draft.layer("Reshape", split, part="split"))
     draft.then(draft.permute(order, "order"))
     return draft.layer("Reshape", last(draft.node.shape))
 
 
-def _channel_shuffle(draft: Draft, layer: layers.ChannelShuffle) -> Code:
+def _channel_shuffle(draft: KerasDraft, layer: layers.ChannelShuffle) -> Code:
     channels, *sizes = draft.shape
     rank = draft.rank
     return _regroup(draft, (*sizes, layer.groups, channels // layer.groups), [*range(rank), rank + 1, rank])
 
 
-def _pixel_shuffle(draft: Draft, layer: layers.PixelShuffle) -> Code:
+def _pixel_shuffle(draft: KerasDraft, layer: layers.PixelShuffle) -> Code:
     rank = draft.rank
     order = [position for axis in range(rank) for position in (axis, rank + 1 + axis)]
     return _regroup(draft, (*draft.shape[1:], draft.node.shape[0], *[layer.factor] * rank), [*order, rank])
 
 
-def _pixel_unshuffle(draft: Draft, layer: layers.PixelUnshuffle) -> Code:
+def _pixel_unshuffle(draft: KerasDraft, layer: layers.PixelUnshuffle) -> Code:
     split = [part for size in draft.node.shape[1:] for part in (size, layer.factor)]
     return _regroup(draft, (*split, draft.shape[0]), [*range(0, len(split) + 1, 2), *range(1, len(split), 2)])
 
 
-WRITERS: dict[type[layers.Layer], Writer] = {
+WRITERS: dict[type[layers.Layer], LayerWriter] = {
     layers.Add: _elementwise("Add", "+"),
     layers.Subtract: _elementwise("Subtract", "-"),
     layers.Multiply: _elementwise("Multiply", "*"),

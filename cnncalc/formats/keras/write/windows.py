@@ -7,8 +7,8 @@ from math import inf
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.window import Pair, TransposedWindow, Window, transposed_word_padding, word_padding
-from cnncalc.formats.keras.write.draft import Draft, Writer, cannot, last, unless
+from cnncalc.core.window import Pair, Window, transposed_word_padding, word_padding
+from cnncalc.formats.keras.write.draft import KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import Code, call
 from cnncalc.layers.convolution import Convolution, SlidingConvolution
@@ -29,28 +29,27 @@ def _is_same(windows: Sequence[Window], pairs: Sequence[Pair]) -> bool:
     return [word_padding("same", each.size, each.span, each.stride) for each in windows] == list(pairs)
 
 
-def _window_settings(
-    draft: Draft, layer: Convolution, windows: Sequence[Window | TransposedWindow], padding: str | None
-) -> dict[str, Any]:
-    strides, rates = (compact([getattr(each, key) for each in windows]) for key in ("stride", "dilation"))
+def _window_settings(draft: KerasDraft, layer: Convolution, padding: str | None) -> dict[str, Any]:
+    strides, rates = compact(layer.stride), compact(layer.dilation)
     if strides != 1 and rates != 1:
         raise cannot("a convolution with both a stride and a dilation", "use only one of them")
-    kind = getattr(layer, "kind", "param")
+    given = layer.given()
+    kind = given.get("kind", "param")
     if kind == "fixed":
         raise cannot("a convolution with filters that are not stored", "give it `kind: buffer`")
     return {
         "strides": unless(1, strides),
         "padding": padding,
         "dilation_rate": unless(1, rates),
-        "groups": unless(1, getattr(layer, "groups", 1)),
-        "depth_multiplier": unless(1, getattr(layer, "multiplier", 1)),
+        "groups": given.get("groups"),
+        "depth_multiplier": given.get("multiplier"),
         "activation": draft.activation,
         "use_bias": unless(True, layer.bias),
         "trainable": unless(True, kind == "param"),
     }
 
 
-def _sliding_settings(draft: Draft, layer: SlidingConvolution) -> dict[str, Any]:
+def _sliding_settings(draft: KerasDraft, layer: SlidingConvolution) -> dict[str, Any]:
     """Pads first where no padding word will do. With a stride, numbers equal `same` only at some input sizes."""
     windows = layer.windows(draft.shape)
     pairs = [(each.before, each.after) for each in windows]
@@ -64,14 +63,14 @@ def _sliding_settings(draft: Draft, layer: SlidingConvolution) -> dict[str, Any]
             padding = "causal"
         else:
             draft.then(draft.layer("ZeroPadding{}", _amounts(pairs), part="pad"))
-    return _window_settings(draft, layer, windows, padding)
+    return _window_settings(draft, layer, padding)
 
 
-def _conv(draft: Draft, layer: layers.Conv) -> Code:
+def _conv(draft: KerasDraft, layer: layers.Conv) -> Code:
     return draft.layer("Conv{}", layer.filters, compact(layer.kernel), **_sliding_settings(draft, layer))
 
 
-def _depthwise(draft: Draft, layer: layers.DepthwiseConv | layers.SeparableConv, **changes: Any) -> Code:
+def _depthwise(draft: KerasDraft, layer: layers.DepthwiseConv | layers.SeparableConv, **changes: Any) -> Code:
     settings = _sliding_settings(draft, layer) | changes
     if draft.rank < 3 and not isinstance(settings["strides"], tuple):
         return draft.layer("DepthwiseConv{}", compact(layer.kernel), **settings)
@@ -80,7 +79,7 @@ def _depthwise(draft: Draft, layer: layers.DepthwiseConv | layers.SeparableConv,
     return draft.layer("Conv{}", channels * layer.multiplier, compact(layer.kernel), **settings)
 
 
-def _separable(draft: Draft, layer: layers.SeparableConv) -> Code:
+def _separable(draft: KerasDraft, layer: layers.SeparableConv) -> Code:
     if draft.rank < 3 and len(set(layer.stride)) == 1:
         return draft.layer("SeparableConv{}", layer.filters, compact(layer.kernel), **_sliding_settings(draft, layer))
     if draft.owner:
@@ -90,7 +89,7 @@ def _separable(draft: Draft, layer: layers.SeparableConv) -> Code:
     return draft.layer("Conv{}", layer.filters, 1, activation=draft.activation, use_bias=bias, part="pointwise")
 
 
-def _transposed(draft: Draft, layer: layers.ConvTranspose) -> Code:
+def _transposed(draft: KerasDraft, layer: layers.ConvTranspose) -> Code:
     if layer.groups > 1:
         raise cannot("a transposed convolution with groups", "use `groups: 1`")
     windows = layer.windows(draft.shape)
@@ -98,12 +97,12 @@ def _transposed(draft: Draft, layer: layers.ConvTranspose) -> Code:
     arguments = "Conv{}Transpose", layer.filters, compact(layer.kernel)
     for word in ("valid", "same"):
         if trims == [transposed_word_padding(word, each.span, each.stride, 0) for each in windows]:
-            return draft.layer(*arguments, **_window_settings(draft, layer, windows, unless("valid", word)))
+            return draft.layer(*arguments, **_window_settings(draft, layer, unless("valid", word)))
     extras = [max(-after, 0) for _, after in trims]
     if any(extra >= each.stride for extra, each in zip(extras, windows, strict=True)):
         raise cannot("a transposed convolution whose `output_padding` is not below its stride", "use a smaller one")
     by_default = extras == [max(each.stride - each.span, 0) for each in windows]
-    settings = _window_settings(draft, layer, windows, None)
+    settings = _window_settings(draft, layer, None)
     whole = draft.layer(*arguments, **settings, output_padding=None if by_default else compact(extras))
     crops = [(before, max(after, 0)) for before, after in trims]
     if not any(map(any, crops)):
@@ -112,11 +111,11 @@ def _transposed(draft: Draft, layer: layers.ConvTranspose) -> Code:
     return draft.layer("Cropping{}", _amounts(crops), part="crop")
 
 
-def _locally_connected(draft: Draft, layer: layers.LocallyConnected) -> Code:
+def _locally_connected(draft: KerasDraft, layer: layers.LocallyConnected) -> Code:
     raise cannot("a locally connected layer", f"Keras 3 dropped it; use `conv`, or {_ANOTHER_TARGET}")
 
 
-def _pool(draft: Draft, layer: Pool, kind: str, same: bool, pairs: Sequence[Pair]) -> Code:
+def _pool(draft: KerasDraft, layer: Pool, kind: str, same: bool, pairs: Sequence[Pair]) -> Code:
     kernel, strides = compact(layer.kernel), compact(layer.stride or layer.kernel)
     if any(map(any, pairs)) and not same:
         if isinstance(layer, layers.AvgPool) or draft.never_negative:
@@ -132,7 +131,7 @@ def _reached(windows: Sequence[Window]) -> list[Pair]:
     return [(each.before, max(each.after, each.reads(each.outputs - 1)[-1] + 1 - each.size)) for each in windows]
 
 
-def _max_pool(draft: Draft, layer: layers.MaxPool) -> Code:
+def _max_pool(draft: KerasDraft, layer: layers.MaxPool) -> Code:
     windows = layer.windows(draft.shape)
     if any(each.span != each.kernel for each in windows):
         raise cannot("a dilated pool", f"leave out `dilation`, or {_ANOTHER_TARGET}")
@@ -140,7 +139,7 @@ def _max_pool(draft: Draft, layer: layers.MaxPool) -> Code:
     return _pool(draft, layer, "MaxPooling{}", _is_same(windows, pairs), pairs)
 
 
-def _avg_pool(draft: Draft, layer: layers.AvgPool) -> Code:
+def _avg_pool(draft: KerasDraft, layer: layers.AvgPool) -> Code:
     """Keras's `same` leaves padding out of the average, and ZeroPadding puts it in."""
     windows = layer.windows(draft.shape)
     pairs, given = _reached(windows), [(each.before, each.after) for each in windows]
@@ -152,15 +151,15 @@ def _avg_pool(draft: Draft, layer: layers.AvgPool) -> Code:
     raise cannot("an average pool that leaves padding other than `same` out of its averages", help)
 
 
-def _global(kind: str) -> Writer:
-    def write(draft: Draft, layer: GlobalPool) -> Code:
+def _global(kind: str) -> LayerWriter:
+    def write(draft: KerasDraft, layer: GlobalPool) -> Code:
         return draft.layer(f"Global{kind}Pooling{{}}", keepdims=unless(False, layer.keepdims))
 
     return write
 
 
-def _adaptive(kind: str) -> Writer:
-    def write(draft: Draft, layer: AdaptivePool) -> Code:
+def _adaptive(kind: str) -> LayerWriter:
+    def write(draft: KerasDraft, layer: AdaptivePool) -> Code:
         axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
         if set(layer.size) == {1}:
             return draft.layer(f"Global{kind}Pooling{{}}", keepdims=True)
@@ -171,11 +170,11 @@ def _adaptive(kind: str) -> Writer:
     return write
 
 
-def _is_spatial(draft: Draft, layer: Border) -> bool:
+def _is_spatial(draft: KerasDraft, layer: Border) -> bool:
     return 1 <= draft.rank <= 3 and layer.amounts(draft.node.input_shapes)[0] == (0, 0)
 
 
-def _pad(draft: Draft, layer: layers.Pad) -> Code:
+def _pad(draft: KerasDraft, layer: layers.Pad) -> Code:
     pairs = layer.amounts(draft.node.input_shapes)
     if layer.mode == "zeros" and _is_spatial(draft, layer):
         return draft.layer("ZeroPadding{}", _amounts(pairs[1:]))
@@ -195,7 +194,7 @@ def _pad(draft: Draft, layer: layers.Pad) -> Code:
     return joined
 
 
-def _borders(draft: Draft, mode: str, axis: int, before: int, after: int) -> tuple[Code, Code]:
+def _borders(draft: KerasDraft, mode: str, axis: int, before: int, after: int) -> tuple[Code, Code]:
     def part(start: int | None, stop: int | None) -> Code:
         return indexed(draft, {axis: (start, stop, None)})
 
@@ -207,7 +206,7 @@ def _borders(draft: Draft, mode: str, axis: int, before: int, after: int) -> tup
     return call("ops.flip", part(1, before + 1), number), call("ops.flip", part(-after - 1, -1), number)
 
 
-def indexed(draft: Draft, bounds: dict[int, tuple[int | None, int | None, int | None]]) -> Code:
+def indexed(draft: KerasDraft, bounds: dict[int, tuple[int | None, int | None, int | None]]) -> Code:
     """`x[:, a:b]`, from a start, a stop and a step for some axes."""
     whole = (None, None, None)
     slices = [bounds.get(axis, whole) for axis in last(range(len(draft.shape)))]
@@ -218,14 +217,14 @@ def indexed(draft: Draft, bounds: dict[int, tuple[int | None, int | None, int | 
     return Code(f"{draft.x}[{key}]")
 
 
-def _crop(draft: Draft, layer: layers.Crop) -> Code:
+def _crop(draft: KerasDraft, layer: layers.Crop) -> Code:
     pairs = layer.amounts(draft.node.input_shapes)
     if _is_spatial(draft, layer):
         return draft.layer("Cropping{}", _amounts(pairs[1:]))
     return indexed(draft, {axis: (before or None, -after or None, None) for axis, (before, after) in enumerate(pairs)})
 
 
-def _upsample(draft: Draft, layer: layers.Upsample) -> Code:
+def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
     interpolation = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}[layer.mode]
     if layer.mode != "nearest" and layer.align_corners and any(old not in (1, new) for old, new in axes):
@@ -240,7 +239,7 @@ def _upsample(draft: Draft, layer: layers.Upsample) -> Code:
     return draft.layer("Resizing", *draft.node.shape[1:], interpolation=unless("bilinear", interpolation))
 
 
-WRITERS: dict[type[layers.Layer], Writer] = {
+WRITERS: dict[type[layers.Layer], LayerWriter] = {
     layers.Conv: _conv,
     layers.DepthwiseConv: _depthwise,
     layers.SeparableConv: _separable,

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from textwrap import wrap
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
 from cnncalc.formats.keras.write import pointwise, tensors, windows
-from cnncalc.formats.keras.write.draft import Draft, Program, cannot, last
+from cnncalc.formats.keras.write.draft import BuildFunction, KerasDraft, cannot, last
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, call, docstring, identifier
-from cnncalc.graph import NO_ORIGIN, Graph, Node
+from cnncalc.graph import NO_ORIGIN, Graph, Node, Origin
 from cnncalc.layers.merge import Elementwise
 
 WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS
@@ -21,18 +20,18 @@ _KEEPS_SIGN = (layers.MaxPool, layers.AvgPool, layers.Concat, layers.Dropout, la
 
 def write(graph: Graph) -> str:
     """Raises `ModelError` with every layer that Keras can't express."""
-    writer = _Writer(graph)
+    writer = _ModelWriter(graph)
     body = writer.body()
     if writer.faults:
         raise ModelError(writer.faults)
-    helpers = [source for name, source in pointwise.HELPERS.items() if name in writer.program.helpers]
-    function = "\n".join(["def build_model():", *map(_wrapped, body), ""])
-    used = [module for module in ("layers", "ops") if any(f"{module}." in text for text in (function, *helpers))]
+    helpers = [source for name, source in pointwise.HELPERS.items() if name in writer.function.helpers]
+    build = "\n".join(["def build_model():", *map(_wrapped, body), ""])
+    used = [module for module in ("layers", "ops") if any(f"{module}." in text for text in (build, *helpers))]
     description = "\n\n".join(filter(None, [graph.spec.description, _left_out(writer.unread_buffers)]))
     header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{description}")
     imports = "import keras\n" + (f"from keras import {', '.join(used)}\n" if used else "")
     main = f'if __name__ == "__main__":\n{INDENT}build_model().summary()\n'
-    return "\n\n".join([f"{header}\n\n{imports}", *helpers, function, main])
+    return "\n\n".join([f"{header}\n\n{imports}", *helpers, build, main])
 
 
 def _left_out(buffers: Mapping[str, int]) -> str:
@@ -58,105 +57,92 @@ def _wrapped(line: str) -> str:
     return "\n".join(INDENT + row for row in [line[:start], *(INDENT + row for row in rows), line[end:]])
 
 
-class _Writer:
+class _ModelWriter:
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.program = Program(list(pointwise.HELPERS))
+        self.function = BuildFunction(list(pointwise.HELPERS))
         self.faults: list[Diagnostic] = []
-        self.values: dict[str, Code] = {}
+        self.variables: dict[str, Code] = {}  # by value
         self.never_negative: set[str] = set()
-        self.readers: dict[str, list[Node]] = defaultdict(list)
         self.unread_buffers: dict[str, int] = {}
-        self.nodes = self._needed_nodes()
-        self.constants = {node.name: node.layer for node in self.nodes if self._is_inline(node)}
-        self.shared = {owner.name for node in self.nodes if (owner := graph.owner(node))}
-        self.tied = Counter(each.key for node in self.nodes if not graph.owner(node) for each in node.arrays.values())
+        self.graph = graph
+        self.graph = graph = graph._replace(nodes=self._needed_nodes())
+        self.constants = {node.name: code for node in graph.nodes if (code := self._inline(node))}
+        self.shared = {owner.name for node in graph.nodes if (owner := graph.owner(node))}
 
-    def _fail(self, name: str, fault: Fault, node: Node | None = None) -> None:
-        origin = node.origin if node else NO_ORIGIN
+    def _fail(self, name: str, fault: Fault, origin: Origin = NO_ORIGIN) -> None:
         self.faults.append(origin.diagnostic(self.graph.path, fault.rule, f"{name} {fault.message}", fault.help, name))
 
     def _needed_nodes(self) -> list[Node]:
         """A Keras model holds only what leads to an output."""
-        needed = []
+        needed, read = [], set(self.graph.output_names)
         for node in reversed(self.graph.nodes):
-            if node.name in self.readers or node.name in self.graph.outputs:
+            if any(value.name in read for value in node.outputs):
                 needed.append(node)
-                for source in node.sources:
-                    self.readers[source].append(node)
-            elif node.layer.count("param", node.input_shapes, node.shape):
+                read.update(node.sources)
+            elif any(array.role == "param" for array in node.arrays.values()):
                 fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
-                self._fail(node.name, fault, node)
-            elif not self.graph.owner(node) and (buffers := node.layer.count("buffer", node.input_shapes, node.shape)):
+                self._fail(node.name, fault, node.origin)
+            elif buffers := sum(each.size for each in self.graph.own_arrays(node).values() if each.role == "buffer"):
                 self.unread_buffers[identifier(node.name)] = buffers
         for name in self.graph.inputs:
-            if name not in self.readers and name not in self.graph.outputs:
+            if name not in read:
                 self._fail(name, cannot("an input that leads to no output", "remove it"))
         return needed[::-1]
 
-    def _is_inline(self, node: Node) -> bool:
+    def _inline(self, node: Node) -> Code | None:
         """A fixed constant has no batch axis, so it can only be an operand."""
-        fixed = isinstance(node.layer, layers.Constant) and node.layer.kind == "fixed"
-        return (
-            fixed
-            and node.name not in self.graph.outputs
-            and all(isinstance(reader.layer, Elementwise | layers.Matmul) for reader in self.readers[node.name])
-        )
+        layer, users = node.layer, self.graph.users(node.name)
+        if not isinstance(layer, layers.Constant) or layer.kind != "fixed" or node.name in self.graph.outputs:
+            return None
+        is_operand = all(isinstance(user.layer, Elementwise | layers.Matmul) for user in users)
+        return tensors.inline_constant(layer) if is_operand else None
 
-    def _only_reader(self, node: Node) -> Node | None:
-        readers = self.readers[node.name]
-        return readers[0] if len(readers) == 1 and node.name not in self.graph.outputs else None
+    def _only_user(self, node: Node) -> Node | None:
+        users = self.graph.users(node.name)
+        return users[0] if len(users) == 1 and node.name not in self.graph.outputs else None
 
     def _activation_of(self, node: Node) -> Node | None:
         """The next layer, if it can be this one's `activation`."""
-        reader = self._only_reader(node)
-        on_channels = node.layer.takes_activation and not getattr(node.layer, "axis", None)
+        user = self._only_user(node)
+        on_channels = node.layer.takes_activation and not node.layer.given().get("axis")
         alone = not self.graph.owner(node) and node.name not in self.shared
-        return reader if reader and on_channels and alone and reader.layer in pointwise.ACTIVATION_NAMES else None
+        return user if user and on_channels and alone and user.layer in pointwise.ACTIVATION_NAMES else None
 
     def _feeds_only_dense(self, node: Node) -> bool:
-        reader = self._only_reader(node)
-        while reader and isinstance(reader.layer, layers.Dropout):
-            reader = self._only_reader(reader)
-        return reader is not None and isinstance(reader.layer, layers.Dense)
+        user = self._only_user(node)
+        while user and isinstance(user.layer, layers.Dropout):
+            user = self._only_user(user)
+        return user is not None and isinstance(user.layer, layers.Dense)
 
     def body(self) -> list[str]:
-        program, graph = self.program, self.graph
+        function, graph = self.function, self.graph
         if graph.dtype in ("float16", "bfloat16", "float64"):
-            program.lines.append(call("keras.config.set_dtype_policy", graph.dtype))
+            function.lines.append(call("keras.config.set_dtype_policy", graph.dtype))
         for name, shape in graph.inputs.items():
-            self.values[name] = program.variables.take("inputs" if name == "input" else name)
-            made = call("keras.Input", last(shape), name=program.layer_name(name))
-            program.lines.append(f"{self.values[name]} = {made}")
-        activations = {node.name: found for node in self.nodes if (found := self._activation_of(node))}
+            self.variables[name] = function.variables.take("inputs" if name == "input" else name)
+            made = call("keras.Input", last(shape), name=function.layer_name(name))
+            function.lines.append(f"{self.variables[name]} = {made}")
+        activations = {node.name: found for node in graph.nodes if (found := self._activation_of(node))}
         folded = {each.name for each in activations.values()} | self.constants.keys()
-        written = [node for node in self.nodes if node.name not in folded]
+        written = [node for node in graph.nodes if node.name not in folded]
         for node, following in zip(written, [*written[1:], None], strict=False):
             self._write(node, activations.get(node.name), following)
-        ends = [[self.values[name] for name in names] for names in (graph.inputs, graph.outputs)]
-        model = call(
-            "keras.Model", *(each[0] if len(each) == 1 else each for each in ends), name=identifier(graph.name)
-        )
-        return [*program.lines, f"return {model}"]
+        ends = [[self.variables[name] for name in names] for names in (graph.inputs, graph.outputs)]
+        model = call("keras.Model", *(each if each[1:] else each[0] for each in ends), name=identifier(graph.name))
+        return [*function.lines, f"return {model}"]
 
     def _variable(self, name: str, result: str, following: Node | None) -> Code:
         """`x` holds what only the next line reads."""
-        if result in self.graph.outputs:
-            return Code("outputs") if len(self.graph.outputs) == 1 else self.program.variables.take(name)
-        return (
-            Code("x") if all(each is following for each in self.readers[result]) else self.program.variables.take(name)
-        )
+        if list(self.graph.outputs) == [result]:
+            return Code("outputs")
+        passing = result not in self.graph.outputs and all(user is following for user in self.graph.users(result))
+        return Code("x") if passing else self.function.variables.take(name)
 
     def _write(self, node: Node, activation: Node | None, following: Node | None) -> None:
         result = activation or node
-        variable = self._variable(node.name, result.name, following)
-        constants = [self.constants.get(source) for source in node.sources]
-        inputs = [
-            tensors.inline_constant(constant) if isinstance(constant, layers.Constant) else self.values[source]
-            for source, constant in zip(node.sources, constants, strict=True)
-        ]
-        draft = Draft(self.program, node, inputs, next(iter(self.values.values())))
-        draft.constants = [constant is not None for constant in constants]
+        inputs = [self.constants.get(source) or self.variables[source] for source in node.sources]
+        draft = KerasDraft(self.function, node, inputs, next(iter(self.variables.values())))
+        draft.constants = [source in self.constants for source in node.sources]
         owner = self.graph.owner(node) or node
         draft.owner = owner.name if owner.name in self.shared else None
         draft.activation = activation and pointwise.ACTIVATION_NAMES[activation.layer]
@@ -164,13 +150,13 @@ class _Writer:
         draft.order_matters = not (isinstance(node.layer, layers.Flatten) and self._feeds_only_dense(node))
         if isinstance(result.layer, _NEVER_NEGATIVE) or (draft.never_negative and isinstance(node.layer, _KEEPS_SIGN)):
             self.never_negative.add(result.name)
-        self.values[result.name] = variable
+        variable = self.variables[result.name] = self._variable(node.name, result.name, following)
         try:
-            if any(self.tied[each.key] > 1 for each in node.arrays.values()):
+            if owner is node and len(self.graph.own_arrays(node)) < len(node.arrays):
                 raise cannot("a layer that has only some weights in common with another", "share all of them, or none")
-            if constants and all(draft.constants):
+            if inputs and all(draft.constants):
                 raise cannot("arithmetic on fixed constants alone", "write its result as one constant")
             expression = WRITERS[type(node.layer)](draft, node.layer)
-            self.program.lines.append(f"{variable} = {expression}")
+            self.function.lines.append(f"{variable} = {expression}")
         except Fault as fault:
-            self._fail(node.name, fault, node)
+            self._fail(node.name, fault, node.origin)
