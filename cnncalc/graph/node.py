@@ -75,3 +75,8 @@ class Node(NamedTuple):
     @property
     def dtype(self) -> str:
         return self.outputs[0].dtype
+
+    @property
+    def frozen(self) -> bool:
+        """Whether it has parameters, and none of them is trained."""
+        return {array.trainable for array in self.arrays.values() if array.role == "param"} == {False}

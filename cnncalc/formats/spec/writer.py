@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_NAME_LENGTH
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.quantities import BUDGET_FIGURES
@@ -43,7 +44,7 @@ def write(graph: Graph) -> str:
         "input": shapes["input"] if len(shapes) == 1 else "",
         "inputs": _mapping({_text(name): shape for name, shape in shapes.items()}) if len(shapes) > 1 else "",
         "batch": str(graph.batch) if graph.batch != 1 else "",
-        "dtype": graph.dtype if graph.dtype != "float32" else "",
+        "dtype": graph.dtype if graph.dtype in MODEL_DTYPES[1:] else "",
         "budget": graph.spec.budgets and _mapping({keys[each.figure]: str(each.limit) for each in graph.spec.budgets}),
         "ignore": graph.spec.ignore and _list(map(_text, sorted(graph.spec.ignore))),
     }
@@ -96,7 +97,8 @@ def _legal_names(graph: Graph) -> dict[str, str]:
             name = f"{stem or 'layer'}_{counts[stem] + 1}"
         taken.add(name)
         names[old] = name
-    return names
+    further = ((node.name, value.name) for node in graph.nodes for value in node.outputs[1:])
+    return names | {value: names[node] + value[len(node) :] for node, value in further}
 
 
 def _items(graph: Graph, names: Mapping[str, str], layout: Layout) -> Iterator[str]:
@@ -135,6 +137,8 @@ def _items(graph: Graph, names: Mapping[str, str], layout: Layout) -> Iterator[s
             for key, other in (("like", node.like), ("share", shares.get(node.name)))
             if other is not None
         }
+        if node.frozen:
+            entries["trainable"] = "false"
         if node.origin.ignore:
             entries["ignore"] = _list(map(_text, sorted(node.origin.ignore)))
         yield _item(node, entries)

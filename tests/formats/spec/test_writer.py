@@ -124,3 +124,16 @@ def test_a_number_that_a_spec_has_no_word_for_is_refused():
     builder.add("masked", layers.Multiply(), (builder.add_input("x", (2,)), "mask"))
     with pytest.raises(ModelError, match=r"error\[cannot-convert\]: a spec can't express mask"):
         write(builder.finish(["masked"]))
+
+
+def test_frozen_layers_and_further_outputs_are_kept():
+    text = """\
+name: net
+layout: channels_last
+input: 9x3
+layers:
+  - lstm: {name: encoder, units: 4, return_state: true, trainable: false}
+  - add: {from: ["encoder:hidden", "encoder:cell"]}
+  - dense: 2
+"""
+    assert write(build(text.replace("9x3", "{length: 9, channels: 3}"))) == text

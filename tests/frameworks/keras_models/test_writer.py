@@ -13,6 +13,7 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.formats.keras.read.reader import read_json
 from cnncalc.formats.keras.write.writer import write
 from cnncalc.formats.loading import open_source
+from cnncalc.graph import Builder
 from tests.networks import networks
 from tests.support import BUNDLED, build, spec
 from tests.verification.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
@@ -40,12 +41,26 @@ def predict(model, arrays):
     return [np.moveaxis(output.numpy(), -1, 1) for output in outputs]
 
 
+def with_keras_biases(graph):
+    """Keras has a second bias in a GRU that resets after the product, and nowhere else."""
+    builder = Builder(graph.name, graph.path)
+    for name, shape in graph.inputs.items():
+        builder.add_input(name, shape)
+    for node in graph.nodes:
+        if node.layer.family == "recurrent":
+            two = isinstance(node.layer, layers.Gru) and node.layer.reset_after
+            node = node._replace(layer=node.layer.replace(recurrent_bias=two))
+        builder.add_again(node)
+    recurrent = any(node.layer.family == "recurrent" for node in graph.nodes)
+    return builder.finish(graph.output_names) if recurrent else graph
+
+
 def assert_runs_and_reads_back(graph, batch=2):
-    graph = graph._replace(batch=1)
+    graph = with_keras_biases(graph)._replace(batch=1)
     model, totals = instantiate(graph), Analysis(graph).totals
     outputs = predict(model, [np.zeros((batch, *shape), "f") for shape in graph.inputs.values()])
     assert [output.shape for output in outputs] == [(batch, *shape) for shape in graph.outputs.values()]
-    assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == totals.params
+    assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == totals.trainable_params
     assert model.count_params() == totals.params + totals.buffers
     if "class Weight" not in write(graph):  # a custom layer, which is not read
         again = read_json(model.to_json().encode(), "again.json").build(Overrides())
@@ -90,6 +105,24 @@ def in_keras_order(layer, name, array):
     return np.moveaxis(array, 0, -1) if 0 in along else array
 
 
+def load_cells(model, node, arrays):
+    """A GRU's update gate comes first in Keras, and its two biases are one array."""
+    layer = node.layer
+    order = [1, 0, 2] if isinstance(layer, layers.Gru) else range(layer.gates)
+
+    def gated(name):
+        gates = np.split(arrays[name], layer.gates)
+        return np.concatenate([gates[index] for index in order])
+
+    values = []
+    for cell in layer.cells:
+        values += [np.moveaxis(gated(f"weight_{side}_{cell}"), (0, 1), (-1, -2)) for side in ("ih", "hh")]
+        biases = [gated(f"bias_{side}_{cell}") for side in ("ih", "hh")[: layer.biases]]
+        values += [np.stack(biases)] if biases else []
+    for weight, value in zip(model.weights, values, strict=True):
+        weight.assign(value.reshape(weight.shape))
+
+
 def load(model, node, arrays):
     names = [name for name, array in node.arrays.items() if array.role != "fixed"]
     for name, weight in zip(names, model.weights, strict=True):
@@ -107,7 +140,8 @@ def picks_other_neighbours(graph):
 
 
 @pytest.mark.parametrize(
-    "kind", [each for each in LAYER_CLASSES if each not in (layers.Constant, layers.LocallyConnected)]
+    "kind",
+    [each for each in LAYER_CLASSES if each not in (layers.Constant, layers.LocallyConnected) and not each.opaque],
 )
 def test_a_layer_computes_what_the_numpy_backend_does(kind):
     converted = 0
@@ -116,13 +150,14 @@ def test_a_layer_computes_what_the_numpy_backend_does(kind):
         if is_refused(graph):
             continue
         converted += 1
+        graph = with_keras_biases(graph)
         about = f"{graph.nodes[0].layer} on {graph.inputs}\n{write(graph)}"
         model = assert_runs_and_reads_back(graph)
         if picks_other_neighbours(graph):
             continue
         inputs = random_inputs(graph)
         expected, arrays = run_layer(graph._replace(nodes=[exact_size(graph.nodes[0])]), inputs)
-        load(model, graph.nodes[0], arrays)
+        (load_cells if kind.family == "recurrent" else load)(model, graph.nodes[0], arrays)
         np.testing.assert_allclose(predict(model, inputs.values())[0], expected, rtol=2e-3, atol=2e-3, err_msg=about)
     assert converted >= 8
 
@@ -180,3 +215,13 @@ def test_constants_names_and_sharing(items):
 def test_a_max_pool_ignores_its_padding():
     model = instantiate(build(spec("4x4x1", "maxpool: {kernel: 3, stride: 2, padding: 1}")))
     assert (predict(model, [np.full((1, 1, 4, 4), -5, "f")])[0] == -5).all()
+
+
+def test_frozen_layers_stay_frozen():
+    frozen = [
+        "separable_conv: {filters: 4, kernel: 3, trainable: false}",
+        "batchnorm: {trainable: false}",
+        "gru: {units: 2, num_layers: 2, bidirectional: true, trainable: false}",
+    ]
+    model = assert_runs_and_reads_back(build(spec("{length: 9, channels: 3}", *frozen, "dense: 5")))
+    assert [tuple(weight.shape) for weight in model.trainable_weights] == [(4, 5), (5,)]

@@ -11,16 +11,18 @@ from cnncalc.core.shape import Shape, to_layout
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import Code, Names, call, identifier, literal
 from cnncalc.graph import Node
+from cnncalc.layers.logic import BINARY_OPS
 from cnncalc.layers.pointwise import MATH_OPS
 from cnncalc.layers.reduction import REDUCE_OPS
 
 T = TypeVar("T")
 
+BINARY_FUNCTIONS = {"remainder": "mod", "atan2": "arctan2", **{op: f"logical_{op}" for op in ("and", "or", "xor")}}
 # Keras names each use of `keras.ops` itself, and refuses a model in which a layer has the same name.
 _OPERATIONS = (
     *("add", "subtract", "multiply", "divide", "true_divide", "power", "maximum", "minimum", "matmul", "clip"),
     *("absolute", "negative", "get_item", "pad", "expand_dims", "log_softmax", "gelu", "flip", "cast", "repeat"),
-    *("concatenate", *MATH_OPS, *REDUCE_OPS),
+    *("concatenate", "where", "zeros_like", *BINARY_FUNCTIONS.values(), *BINARY_OPS, *MATH_OPS, *REDUCE_OPS),
 )
 
 
@@ -53,6 +55,8 @@ class KerasDraft:
         self.activation: str | None = None  # for its layer's `activation`
         self.never_negative = False  # of its input
         self.order_matters = True  # not where only dense layers read it
+        self.further: dict[str, Code] = {}  # for its writer to fill in: the node's further outputs
+        self.trainable = False if node.frozen else None  # as a keyword
 
     @property
     def x(self) -> Code:
@@ -79,6 +83,8 @@ class KerasDraft:
         kind = kind if kind in function.helpers else f"layers.{kind}"
         given = literal(self.x if on is None else on)
         shares = self.owner if not part else None
+        if self.node.frozen and not part:
+            keywords["trainable"] = False
         if shares in function.shared:
             variable, first = function.shared[shares]
             if first != call(kind, *arguments, **keywords):

@@ -7,10 +7,28 @@ from math import prod
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
-from cnncalc.formats.keras.write.draft import KerasDraft, LayerWriter, cannot, last, unless
+from cnncalc.formats.keras.write.draft import BINARY_FUNCTIONS, KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.keras.write.windows import indexed
 from cnncalc.formats.python_code import Code, call, literal
+from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
+
+
+def _lined_up(draft: KerasDraft) -> list[Code]:
+    rank = len(draft.node.shape)
+    return [
+        Code(f"{x}[:, {'None, ' * (rank - 1)}:]") if len(shape) < rank and not constant else x
+        for x, shape, constant in zip(draft.inputs, draft.node.input_shapes, draft.constants, strict=True)
+    ]
+
+
+def _binary(draft: KerasDraft, layer: layers.Binary) -> Code:
+    result = call(f"ops.{BINARY_FUNCTIONS.get(layer.op, layer.op)}", *_lined_up(draft))
+    return call("ops.cast", result, "float32") if layer.op in COMPARISONS else result
+
+
+def _stated(draft: KerasDraft, layer: layers.Layer) -> Code:
+    raise cannot("a layer known only by its figures", "convert the part before it with `--until`, or use `--to yaml`")
 
 
 def _elementwise(kind: str | None, symbol: str) -> LayerWriter:
@@ -19,11 +37,7 @@ def _elementwise(kind: str | None, symbol: str) -> LayerWriter:
     def write(draft: KerasDraft, layer: Elementwise) -> Code:
         if kind and not any(draft.constants) and (kind != "Subtract" or len(draft.inputs) == 2):
             return draft.layer(kind, on=draft.inputs)
-        rank = len(draft.node.shape)
-        operands = [
-            Code(f"{x}[:, {'None, ' * (rank - 1)}:]") if len(shape) < rank and not constant else x
-            for x, shape, constant in zip(draft.inputs, draft.node.input_shapes, draft.constants, strict=True)
-        ]
+        operands = _lined_up(draft)
         if symbol.isalpha() or draft.constants[0] or (symbol == "**" and len(operands) > 2):
             function = symbol if symbol.isalpha() else layer.type_name
             return reduce(lambda left, right: call(f"ops.{function}", left, right), operands)
@@ -161,6 +175,10 @@ WRITERS: dict[type[layers.Layer], LayerWriter] = {
     layers.Power: _elementwise(None, "**"),
     layers.Maximum: _elementwise("Maximum", "maximum"),
     layers.Minimum: _elementwise("Minimum", "minimum"),
+    layers.Binary: _binary,
+    layers.Where: lambda draft, layer: call("ops.where", *_lined_up(draft)),
+    layers.Operator: _stated,
+    layers.Custom: _stated,
     layers.Concat: lambda draft, layer: draft.layer("Concatenate", axis=unless(0, layer.axis), on=draft.inputs),
     layers.Matmul: _matmul,
     layers.Constant: _constant,

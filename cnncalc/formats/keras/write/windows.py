@@ -15,7 +15,7 @@ from cnncalc.layers.convolution import Convolution, SlidingConvolution
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 from cnncalc.layers.resize import Border
 
-_ANOTHER_TARGET = "convert to PyTorch or ONNX instead"
+ANOTHER_TARGET = "convert to PyTorch or ONNX instead"
 
 
 def _amounts(pairs: Sequence[Pair]) -> object:
@@ -29,7 +29,7 @@ def _is_same(windows: Sequence[Window], pairs: Sequence[Pair]) -> bool:
     return [word_padding("same", each.size, each.span, each.stride) for each in windows] == list(pairs)
 
 
-def _window_settings(draft: KerasDraft, layer: Convolution, padding: str | None) -> dict[str, Any]:
+def window_settings(draft: KerasDraft, layer: Convolution, padding: str | None) -> dict[str, Any]:
     strides, rates = compact(layer.stride), compact(layer.dilation)
     if strides != 1 and rates != 1:
         raise cannot("a convolution with both a stride and a dilation", "use only one of them")
@@ -63,7 +63,7 @@ def _sliding_settings(draft: KerasDraft, layer: SlidingConvolution) -> dict[str,
             padding = "causal"
         else:
             draft.then(draft.layer("ZeroPadding{}", _amounts(pairs), part="pad"))
-    return _window_settings(draft, layer, padding)
+    return window_settings(draft, layer, padding)
 
 
 def _conv(draft: KerasDraft, layer: layers.Conv) -> Code:
@@ -85,8 +85,10 @@ def _separable(draft: KerasDraft, layer: layers.SeparableConv) -> Code:
     if draft.owner:
         raise cannot("a shared separable convolution in 3-D or with unequal strides", "write it as two layers")
     draft.then(_depthwise(draft, layer, use_bias=False, activation=None))
-    bias = unless(True, layer.bias)
-    return draft.layer("Conv{}", layer.filters, 1, activation=draft.activation, use_bias=bias, part="pointwise")
+    bias, activation, trainable = unless(True, layer.bias), draft.activation, draft.trainable
+    return draft.layer(
+        "Conv{}", layer.filters, 1, activation=activation, use_bias=bias, trainable=trainable, part="pointwise"
+    )
 
 
 def _transposed(draft: KerasDraft, layer: layers.ConvTranspose) -> Code:
@@ -97,12 +99,12 @@ def _transposed(draft: KerasDraft, layer: layers.ConvTranspose) -> Code:
     arguments = "Conv{}Transpose", layer.filters, compact(layer.kernel)
     for word in ("valid", "same"):
         if trims == [transposed_word_padding(word, each.span, each.stride, 0) for each in windows]:
-            return draft.layer(*arguments, **_window_settings(draft, layer, unless("valid", word)))
+            return draft.layer(*arguments, **window_settings(draft, layer, unless("valid", word)))
     extras = [max(-after, 0) for _, after in trims]
     if any(extra >= each.stride for extra, each in zip(extras, windows, strict=True)):
         raise cannot("a transposed convolution whose `output_padding` is not below its stride", "use a smaller one")
     by_default = extras == [max(each.stride - each.span, 0) for each in windows]
-    settings = _window_settings(draft, layer, None)
+    settings = window_settings(draft, layer, None)
     whole = draft.layer(*arguments, **settings, output_padding=None if by_default else compact(extras))
     crops = [(before, max(after, 0)) for before, after in trims]
     if not any(map(any, crops)):
@@ -112,7 +114,7 @@ def _transposed(draft: KerasDraft, layer: layers.ConvTranspose) -> Code:
 
 
 def _locally_connected(draft: KerasDraft, layer: layers.LocallyConnected) -> Code:
-    raise cannot("a locally connected layer", f"Keras 3 dropped it; use `conv`, or {_ANOTHER_TARGET}")
+    raise cannot("a locally connected layer", f"Keras 3 dropped it; use `conv`, or {ANOTHER_TARGET}")
 
 
 def _pool(draft: KerasDraft, layer: Pool, kind: str, same: bool, pairs: Sequence[Pair]) -> Code:
@@ -134,7 +136,7 @@ def _reached(windows: Sequence[Window]) -> list[Pair]:
 def _max_pool(draft: KerasDraft, layer: layers.MaxPool) -> Code:
     windows = layer.windows(draft.shape)
     if any(each.span != each.kernel for each in windows):
-        raise cannot("a dilated pool", f"leave out `dilation`, or {_ANOTHER_TARGET}")
+        raise cannot("a dilated pool", f"leave out `dilation`, or {ANOTHER_TARGET}")
     pairs = _reached(windows)
     return _pool(draft, layer, "MaxPooling{}", _is_same(windows, pairs), pairs)
 
@@ -228,10 +230,10 @@ def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
     interpolation = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}[layer.mode]
     if layer.mode != "nearest" and layer.align_corners and any(old not in (1, new) for old, new in axes):
-        raise cannot("an interpolation with `align_corners`", f"leave that out, or {_ANOTHER_TARGET}")
+        raise cannot("an interpolation with `align_corners`", f"leave that out, or {ANOTHER_TARGET}")
     whole = all(new % old == 0 for old, new in axes)
     if draft.rank != 2 and not (whole and layer.mode == "nearest"):
-        help = f"use `mode: nearest` with a whole `scale`, or {_ANOTHER_TARGET}"
+        help = f"use `mode: nearest` with a whole `scale`, or {ANOTHER_TARGET}"
         raise cannot(f"a {draft.rank}-D resampling that does not just repeat values", help)
     if whole:
         factors = compact([new // old for old, new in axes])

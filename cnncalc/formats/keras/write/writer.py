@@ -7,13 +7,13 @@ from textwrap import wrap
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
-from cnncalc.formats.keras.write import pointwise, tensors, windows
+from cnncalc.formats.keras.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.keras.write.draft import BuildFunction, KerasDraft, cannot, last
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, call, docstring, identifier
 from cnncalc.graph import NO_ORIGIN, Graph, Node, Origin
 from cnncalc.layers.merge import Elementwise
 
-WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS
+WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS | recurrent.WRITERS
 _NEVER_NEGATIVE = (layers.Relu, layers.Relu6, layers.Sigmoid, layers.HardSigmoid, layers.Softmax)
 _KEEPS_SIGN = (layers.MaxPool, layers.AvgPool, layers.Concat, layers.Dropout, layers.Identity, layers.Lrn)
 
@@ -151,6 +151,7 @@ class _ModelWriter:
         if isinstance(result.layer, _NEVER_NEGATIVE) or (draft.never_negative and isinstance(node.layer, _KEEPS_SIGN)):
             self.never_negative.add(result.name)
         variable = self.variables[result.name] = self._variable(node.name, result.name, following)
+        self.variables |= {value.name: variable for value in node.outputs[1:]}  # for its users, if it is refused
         try:
             if owner is node and len(self.graph.own_arrays(node)) < len(node.arrays):
                 raise cannot("a layer that has only some weights in common with another", "share all of them, or none")
@@ -158,5 +159,6 @@ class _ModelWriter:
                 raise cannot("arithmetic on fixed constants alone", "write its result as one constant")
             expression = WRITERS[type(node.layer)](draft, node.layer)
             self.function.lines.append(f"{variable} = {expression}")
+            self.variables |= draft.further
         except Fault as fault:
             self._fail(node.name, fault, node.origin)
