@@ -176,7 +176,7 @@ class Scale(LearnedFactor):
     type_name = "scale"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return product(0, "weight")._replace(precision="operands", temporaries=1)
+        return product(0, "weight")._replace(precision="operands", temporaries=1, temporaries_for=("weight",))
 
 
 class Normalizer(Unweighted):

@@ -27,6 +27,8 @@ class Backward(NamedTuple):
     keeps: tuple[Kept, ...] = ()
     precision: Precision = "inputs"
     temporaries: float = 0  # of the backward step, in tensors as large as its largest input or output
+    temporaries_for: tuple[Operand, ...] = ()  # only if one of these needs a gradient
+    broadcasts: bool = False  # a smaller input's gradient is first made as large as the output, and then summed
     output: Storage = "new"  # a view is one of its first input
     gradient: Storage | None = "new"  # of each input; a view is one of the output's gradient. None: there is none
     packs: bool = False  # copies a strided input or gradient first

@@ -8,7 +8,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.backward import NO_GRADIENT, Backward, Kept
 from cnncalc.layers.base import Shapes
-from cnncalc.layers.merge import Elementwise, stretched_count
+from cnncalc.layers.merge import Elementwise
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "and", "or", "xor")
 BINARY_OPS = (*COMPARISONS, "remainder", "floor_divide", "atan2", "hypot")
@@ -43,4 +43,4 @@ class Where(Elementwise):
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         why = "The gradient goes to whichever input was chosen."
-        return Backward(why, (Kept(0),), temporaries=stretched_count(inputs[1:], output))
+        return Backward(why, (Kept(0),), broadcasts=True)

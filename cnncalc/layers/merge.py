@@ -22,11 +22,6 @@ def _broadcast(first: Shape, second: Shape) -> Shape | None:
     return tuple(map(max, first, second))
 
 
-def stretched_count(inputs: Shapes, output: Shape) -> int:
-    """The gradient of a broadcast input is first made as large as the output, and then summed."""
-    return sum(prod(shape) < prod(output) for shape in inputs)
-
-
 class Elementwise(Unweighted):
     """Combines inputs value by value. In broadcasting, a flat vector holds one value for each channel."""
 
@@ -74,9 +69,7 @@ class Elementwise(Unweighted):
 
     def _keeping_inputs(self, inputs: Shapes, output: Shape, temporaries: float) -> Backward:
         keeps = (*map(Kept, range(len(inputs))), *self._partial_results(inputs, output))
-        return Backward(
-            "Its slopes depend on its inputs.", keeps, temporaries=temporaries + stretched_count(inputs, output)
-        )
+        return Backward("Its slopes depend on its inputs.", keeps, temporaries=temporaries, broadcasts=True)
 
 
 class Add(Elementwise):
@@ -96,7 +89,7 @@ class Subtract(Elementwise):
     type_name = "subtract"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR._replace(temporaries=stretched_count(inputs[:1], output))
+        return LINEAR
 
 
 class Multiply(Elementwise):
@@ -105,7 +98,7 @@ class Multiply(Elementwise):
     type_name = "multiply"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        pair = product(0, 1)._replace(temporaries=stretched_count(inputs, output))
+        pair = product(0, 1)._replace(broadcasts=True)
         return pair if len(inputs) == 2 else self._keeping_inputs(inputs, output, 1)
 
 
@@ -115,8 +108,8 @@ class Divide(Elementwise):
     type_name = "divide"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        both = self._keeping_inputs(inputs, output, 2)
-        return both._replace(keeps=(Kept(0, tuple(range(1, len(inputs)))), *both.keeps[1:]))
+        both, divisors = self._keeping_inputs(inputs, output, 2), tuple(range(1, len(inputs)))
+        return both._replace(keeps=(Kept(0, divisors), *both.keeps[1:]), temporaries_for=divisors)
 
 
 class Power(Elementwise):

@@ -1,0 +1,102 @@
+"""The memory of one eager PyTorch training step on a GPU, from the second step on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cnncalc.analysis.figures import Analysis, Cost
+from cnncalc.analysis.memory.training.plan import Operation, plan
+from cnncalc.analysis.memory.training.walk import Saved, Walk
+from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
+from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
+from cnncalc.core.quantities import format_count
+from cnncalc.core.wording import counted, listed
+from cnncalc.graph import Graph
+
+_STEP_COUNTER_BYTES = 4  # Adam has one for each array
+_BATCH_COUNTER_BYTES = 8  # beside each running mean
+
+
+def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
+    operations, costs = plan(graph, settings.amp), Analysis(graph).costs
+    walk = Walk(graph, operations)
+    learned = {
+        array.key: array.bytes for each in operations for name, array in each.node.arrays.items() if name in each.wanted
+    }
+    unused = sum([array.bytes for array in graph.unused_arrays if array.role != "fixed"])
+    weights, gradients = sum([cost.weight_bytes for cost in costs]) + unused, sum(learned.values())
+    copies, passing_copies = OPTIMIZERS[settings.optimizer]
+    state = copies * gradients
+    counters = _BATCH_COUNTER_BYTES * sum(["running_mean" in graph.own_arrays(node) for node in graph.nodes])
+    resident = weights + state + counters + _STEP_COUNTER_BYTES * len(learned) * bool(passing_copies)
+    names = [node.name for node in graph.nodes]
+    steps = [Moment(name, resident + size, "forward") for name, size in zip(names, walk.forward, strict=True)]
+    backward = zip(names[::-1], walk.backward[::-1], strict=True)
+    steps += [Moment(name, resident + size, "backward") for name, size in backward if size is not None]
+    steps.append(Moment("optimizer", resident + walk.input_bytes + (1 + passing_copies) * gradients, "step"))
+    walked = zip(operations, costs, walk.saved, walk.forward, walk.backward, strict=True)
+    layers = [
+        _row(operation, cost, saved, resident + max(forward, back or 0), graph.batch)
+        for operation, cost, saved, forward, back in walked
+    ]
+    totals = {
+        "trainable_params": sum([cost.trainable_params for cost in costs]),
+        "macs": sum([row["macs"] for row in layers]),
+        "weight_bytes": weights,
+        "gradient_bytes": gradients,
+        "optimizer_bytes": state,
+        "saved_bytes": sum([row["saved_bytes"] for row in layers]),
+        "peak_bytes": max([step.bytes for step in steps]),
+    }
+    kept = f"{settings.optimizer} keeps {('nothing', 'one copy', 'two copies')[copies]}"
+    parts = [
+        Part("weights", weights, "parameters and buffers" + ", used or not" * bool(unused)),
+        Part("gradients", gradients, f"of {counted(totals['trainable_params'], 'trainable parameter')}"),
+        Part("optimizer state", state, kept + ", and one more during its step" * passing_copies),
+        Part("saved activations", totals["saved_bytes"], "kept for the backward pass"),
+    ]
+    notes = list(_notes(graph, operations, totals["macs"], settings))
+    return MemoryUse(graph, totals, parts, steps, layers, notes, details=settings._asdict())
+
+
+def _row(operation: Operation, cost: Cost, saved: list[Saved], live: int, batch: int) -> dict[str, Any]:
+    node, facts, wanted = operation.node, operation.facts, operation.wanted
+    if facts.macs is None:
+        again = cost.macs * len([each for each in wanted if isinstance(each, int) or each == "weight"])
+    else:
+        again = batch * sum([macs for operands, macs in facts.macs.items() if not wanted.isdisjoint(operands)])
+    return {
+        "name": node.name,
+        "type": node.layer.type_name,
+        "dtype": operation.dtype,
+        "trainable_params": cost.trainable_params,
+        "macs": cost.macs + again,
+        "weight_bytes": cost.weight_bytes,
+        "saved_bytes": sum([each.tensor.storage.bytes for each in saved if each.counts]),
+        "live_bytes": live,
+        "keeps": [
+            {"what": what, "dtype": tensor.dtype, "bytes": tensor.storage.bytes, "counted_at": tensor.storage.keeper}
+            for what, tensor, _ in saved
+        ],
+        "why": facts.why if wanted else "No gradient has to pass through it.",
+    }
+
+
+def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: MemorySettings) -> Iterator[str]:
+    yield (
+        f"One eager PyTorch step{' under autocast' * settings.amp}, of {format_count(macs)} MACs: forward, a loss that "
+        "sums the outputs, backward, and the optimizer. It counts the input, and the temporaries that autograd makes."
+    )
+    yield "It leaves out the labels, your own loss, the CUDA context, cuDNN's workspace and the allocator's slack."
+    if not any(each.wanted for each in operations):
+        yield "Nothing is trainable, so this is a forward pass alone."
+    if estimated := [each.node.name for each in operations if each.wanted and each.facts.estimated]:
+        some = [*estimated[:3], f"{len(estimated) - 3:,} more"] if estimated[4:] else estimated
+        yield f"What is kept by {listed(some)} is an estimate, on the high side."
+    is_export = graph.path.lower().endswith((".onnx", ".tflite"))
+    if is_export and not any(node.layer.type_name == "batchnorm" for node in graph.nodes):
+        yield (
+            "An export drops dropout and folds batch norms away. If the model had them, training needs up to twice "
+            "these activations: give the module itself."
+        )

@@ -1,0 +1,126 @@
+"""What does not depend on the batch: each layer's facts and type, the gradients that it owes, and what dies when."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.dtypes import DTYPE_BITS
+from cnncalc.core.shape import Shape
+from cnncalc.graph import Graph, Node
+from cnncalc.layers.backward import NO_GRADIENT, Backward, Operand, Precision
+from cnncalc.layers.base import Layer, Shapes
+
+AUTOCAST_DTYPES = frozenset({"float32", "float16", "bfloat16"})
+DIFFERENTIABLE_DTYPES = AUTOCAST_DTYPES | {"float64", "complex32", "complex64", "complex128"}
+_MOST_ERRORS = 5
+
+
+class Operation(NamedTuple):
+    node: Node
+    facts: Backward
+    dtype: str  # that it computes in
+    wanted: frozenset[Operand]  # the operands that it must give a gradient
+    batched: bool  # false for what comes from constants alone
+    released: list[str]  # the values that the program lets go of afterwards
+
+
+def plan(graph: Graph, amp: bool) -> list[Operation]:
+    """Raises `ModelError` for a layer that can't be trained through."""
+    dtypes = {value.name: value.dtype for value in graph.input_values}
+    batched, scalars, differentiated = set(dtypes), set(), set()
+    operations, errors = [], []
+    for node, released in zip(graph.nodes, _released(graph), strict=True):
+        facts = _facts(node.layer, node.input_shapes, node.shape)
+        learned = [name for name, array in node.arrays.items() if array.trainable]
+        passing = [place for place, source in enumerate(node.sources) if source in differentiated]
+        wanted = frozenset([*learned, *(passing if not facts or facts.gradient else ())])
+        if fault := _fault(graph, node, facts, learned, wanted):
+            errors.append(fault)
+        facts, dtype = facts or NO_GRADIENT, node.dtype
+        if facts.output != "new" and node.sources and dtype != graph.values[node.sources[0]].dtype:
+            facts = facts._replace(output="new")  # a cast
+        elif amp and dtype in AUTOCAST_DTYPES:
+            arriving = [dtypes[source] for source in node.sources if source not in scalars]
+            dtype = _autocast(node, facts.precision, arriving)
+        is_batched = not batched.isdisjoint(node.sources)
+        for value in node.outputs:
+            dtypes[value.name] = dtype if value.dtype == node.dtype else value.dtype
+            if is_batched:
+                batched.add(value.name)
+            elif value.shape == (1,) and not wanted:
+                scalars.add(value.name)
+            if wanted and value.dtype in DIFFERENTIABLE_DTYPES:
+                differentiated.add(value.name)
+        operations.append(Operation(node, facts, dtype, wanted, is_batched, released))
+    if errors:
+        raise ModelError(errors[:_MOST_ERRORS])
+    return _only_towards_the_loss(operations, differentiated.intersection(graph.output_names))
+
+
+@lru_cache(maxsize=4096)
+def _facts(layer: Layer, inputs: Shapes, output: Shape) -> Backward | None:
+    return layer.backward(inputs, output)
+
+
+def _fault(
+    graph: Graph, node: Node, facts: Backward | None, learned: list[str], wanted: frozenset[Operand]
+) -> Diagnostic | None:
+    if facts is None and wanted:
+        message = f"what {node.name} keeps for the backward pass is not known, so training memory would be too low"
+        help = "write it out in layers that cnncalc knows, or `--freeze` it and all before it"
+    elif fixed := [node.arrays[name].dtype for name in learned if node.arrays[name].dtype not in DIFFERENTIABLE_DTYPES]:
+        message = f"{node.name} has {fixed[0]} weights, which can't be trained"
+        help = "add `--dtype float32` for the model as it was before quantisation"
+    else:
+        return None
+    return node.origin.diagnostic(graph.path, "cannot-train", message, help, node.name)
+
+
+def _autocast(node: Node, precision: Precision, arriving: list[str]) -> str:
+    if precision == "half":
+        return "float16" if node.dtype == "float32" else node.dtype
+    if precision == "full":
+        return "float32"
+    if node.overwrites:
+        arriving = arriving[:1]
+    elif precision == "operands":
+        arriving += [array.dtype for array in node.arrays.values()]
+    return max([each for each in arriving if each in AUTOCAST_DTYPES], key=DTYPE_BITS.__getitem__, default=node.dtype)
+
+
+def _only_towards_the_loss(operations: list[Operation], reached: set[str]) -> list[Operation]:
+    """A layer that no gradient comes back to owes none, and what it kept dies with its output."""
+    for index in reversed(range(len(operations))):
+        operation = operations[index]
+        if any(value.name in reached for value in operation.node.outputs):
+            reached.update([operation.node.sources[each] for each in operation.wanted if isinstance(each, int)])
+        elif operation.wanted:
+            operations[index] = operation._replace(wanted=frozenset())
+    return operations
+
+
+def _released(graph: Graph) -> list[list[str]]:
+    """A caller holds a block's input until the block returns, however early the block is done with it."""
+    paths = [node.name.split(".") for node in graph.nodes]
+    ends: list[list[int]] = [[] for _ in paths]  # for each node, the last step of each block around it
+    for step in reversed(range(len(paths))):
+        shared = _shared_depth(paths[step], paths[step + 1]) if step + 1 < len(paths) else 0
+        ends[step] = (ends[step + 1][:shared] if shared else []) + [step] * (len(paths[step]) + 1 - shared)
+    released: list[list[str]] = [[] for _ in paths]
+    for step, node in enumerate(graph.nodes):
+        for value in node.outputs:
+            last = graph.last_use.get(value.name, step)
+            if last < len(paths):
+                released[ends[last][_shared_depth(paths[step], paths[last])]].append(value.name)
+    return released
+
+
+def _shared_depth(first: list[str], second: list[str]) -> int:
+    depth = 0
+    for mine, theirs in zip(first, second, strict=False):
+        if mine != theirs:
+            break
+        depth += 1
+    return depth
