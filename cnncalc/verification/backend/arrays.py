@@ -19,7 +19,6 @@ Floats = NDArray[np.float32]
 Index = tuple[slice, ...]
 
 CACHE_VALUES = 2**16  # a few arrays of this size stay in a core's own cache
-LINE_VALUES = 16  # in a line of the cache
 # NumPy's inner loop is mostly overhead below the first of these lengths, and at full speed from the second.
 SHORT_RUN, LONG_RUN = 16, 512
 SHARED_VALUES = 2**20  # fewer are done before a second thread has woken
@@ -42,13 +41,6 @@ def channels_first(tensor: Floats) -> Floats:
 
 def empty(shape: Sequence[int]) -> Floats:
     return channels_first(np.empty((shape[0], *shape[2:], shape[1]), np.float32))
-
-
-def aligned(shape: Sequence[int]) -> Floats:
-    """Room that starts on a cache line, which NumPy does not promise."""
-    room = np.empty(prod(shape) + LINE_VALUES, np.float32)
-    start = -room.ctypes.data // room.itemsize % LINE_VALUES
-    return room[start : start - LINE_VALUES].reshape(shape)
 
 
 def packed(tensor: Floats) -> Floats:

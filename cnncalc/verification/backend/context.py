@@ -25,7 +25,7 @@ class Store(Protocol):
 
 
 class KernelContext:
-    """One node's turn. Weights are named and shaped as in PyTorch, but filters may be cut into panels."""
+    """One node's turn. Weights are named and shaped as in PyTorch."""
 
     def __init__(
         self,

@@ -29,34 +29,26 @@ MATRIX_VALUES = 2**21  # the most that a block of windows holds, unless one wind
 
 
 def apply_filters(context: KernelContext, tensor: Floats, tracks: Tracks, weight: Floats, groups: int) -> Floats:
-    """`weight` is (panels, *kernel, a group's channels, a panel's filters). Groups are not cut into panels."""
+    """`weight` is (*kernel, a group's channels, filters)."""
     _, *sizes, channels = tensor.shape
-    filters = len(weight) * weight.shape[-1]
+    filters = weight.shape[-1]
     result = np.empty((len(tensor), *stops(tracks), filters), np.float32)
     long_runs = channels >= SHORT_RUN or (channels > 1 and tracks[-1].starts.step == 1)
     if groups == channels == filters and long_runs:
-        _convolve_channels(context, tensor, tracks, weight[0, ..., 0, :], result)
+        _convolve_channels(context, tensor, tracks, weight[..., 0, :], result)
         return result
-    if groups > 1:
-        matrices = weight.reshape(-1, groups, filters // groups).transpose(1, 0, 2)
-    else:
-        matrices = weight.reshape(len(weight), -1, weight.shape[-1])
-
+    matrices = by_group(weight, groups)
     worth_it = result.size * matrices.shape[1] >= SHARED_MACS or max(tensor.size, result.size) >= SHARED_VALUES
 
     def filter_rows(rows: Floats, slab: Index, block: Index) -> None:
-        context.matmul(rows, matrices, by_group(result[slab][block], len(matrices)))
+        context.matmul(rows, matrices, by_group(result[slab][block], groups))
 
     if all(track.starts == range(size) == range(track.end) for track, size in zip(tracks, sizes, strict=True)):
-        rows, out = by_group(tensor, groups), by_group(result, len(matrices))  # the positions are the windows
+        rows, out = by_group(tensor, groups), by_group(result, groups)  # the positions are the windows
         parts = blocks(rows.shape[1:2], rows_at_once(max(channels, filters)))
         context.pool.share(lambda part: context.matmul(rows[:, part[0]], matrices, out[:, part[0]]), parts, worth_it)
-    elif (
-        groups == len(tracks) == len(weight) == 1
-        and channels >= max(filters, 2 * SHORT_RUN)
-        and result.shape[1] >= LONG_RUN
-    ):
-        _convolve_signal(context, tensor, tracks, weight[0], result)
+    elif groups == len(tracks) == 1 and channels >= max(filters, 2 * SHORT_RUN) and result.shape[1] >= LONG_RUN:
+        _convolve_signal(context, tensor, tracks, weight, result)
     else:
         for_window_rows(context, tensor, tracks, groups, filter_rows, worth_it)
     return result

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from cnncalc.verification.backend.arrays import Floats, aligned
+from cnncalc.verification.backend.arrays import Floats
 
 POOL_VALUES = 2**17
 _RUN = 2**16 - 15  # a prime, so that the seams between runs don't line up with an array's rows
@@ -34,7 +34,7 @@ class RandomWeights:
     def make(self, key: str, shape: Sequence[int], fill: Fill, order: Sequence[int] | None = None) -> Floats:
         """An array of `shape`, whose axes lie in memory in `order`."""
         order = order or range(len(shape))
-        array = aligned([shape[axis] for axis in order])
+        array = np.empty([shape[axis] for axis in order], np.float32)
         values, state = array.reshape(-1), crc32(key.encode(errors="replace"))
         for start in range(0, values.size, _RUN):
             run = values[start : start + _RUN]

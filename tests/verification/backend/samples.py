@@ -12,10 +12,9 @@ from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.graph import Builder
 from cnncalc.layers.merge import Elementwise
 from cnncalc.verification.backend import ForwardPass, RandomWeights, arrays, filtering, products, sliding, threads
-from cnncalc.verification.backend.kernels import convolution, merge, normalization, reduction
+from cnncalc.verification.backend.kernels import merge, normalization, reduction
 
 LAYER_CLASSES = list(layers.LAYER_TYPES.values())
-IN_PANELS = (layers.Conv, layers.DepthwiseConv, layers.SeparableConv)
 
 
 def graph_of(layer, *shapes, like=None, batch=1):
@@ -50,9 +49,6 @@ def run_layer(graph, inputs):
     weights = RecordedWeights()
     forward = ForwardPass(graph, weights, inputs)
     list(forward)
-    for name in weights.arrays if isinstance(graph.nodes[0].layer, IN_PANELS) else ():
-        if (array := weights.arrays[name]).ndim > len(graph.nodes[0].shape) + 1:
-            weights.arrays[name] = array.reshape(-1, *array.shape[2:])
     return forward.outputs["layer"], weights.arrays
 
 
@@ -66,7 +62,6 @@ def shrink_blocks(monkeypatch):
     for module in (arrays, filtering):
         monkeypatch.setattr(module, "SHARED_VALUES", 10)
     monkeypatch.setattr(products, "SHARED_MACS", 10)
-    monkeypatch.setattr(convolution, "PANEL", 2)
     use_threads(monkeypatch, 3)
 
 

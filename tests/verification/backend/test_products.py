@@ -1,4 +1,4 @@
-"""Products that are cut into tiles and pieces, against one product in float64."""
+"""Products that are cut into pieces, against one product in float64."""
 
 import numpy as np
 import pytest
@@ -6,14 +6,12 @@ import pytest
 from cnncalc import layers
 from cnncalc.verification import verify_graph
 from cnncalc.verification.backend import products
-from cnncalc.verification.backend.arrays import aligned
 from cnncalc.verification.backend.threads import ThreadPool
 from tests.verification.backend.samples import graph_of, random_inputs, run_layer, use_threads
 
 
-@pytest.fixture(autouse=True, params=[False, True], ids=["whole", "in tiles"])
-def _either_processor(request, monkeypatch):
-    monkeypatch.setattr(products, "has_small_products", lambda: request.param)
+@pytest.fixture(autouse=True)
+def _three_threads(monkeypatch):
     use_threads(monkeypatch, 3)
 
 
@@ -31,8 +29,7 @@ def _either_processor(request, monkeypatch):
 )
 def test_every_cut_gives_the_whole_product(left_shape, right_shape):
     generator, pool = np.random.default_rng(0), ThreadPool()
-    left, right = generator.random(left_shape, np.float32), aligned(right_shape)
-    generator.random(dtype=np.float32, out=right)
+    left, right = generator.random(left_shape, np.float32), generator.random(right_shape, np.float32)
     expected = left.astype(float) @ right
     out = np.full(expected.shape, np.nan, np.float32)
     with pool.at_work():
@@ -41,7 +38,7 @@ def test_every_cut_gives_the_whole_product(left_shape, right_shape):
 
 
 @pytest.mark.parametrize("kernel", [1, 3])
-def test_filters_in_panels_keep_their_order_and_their_count(kernel):
+def test_filters_of_a_long_signal_keep_their_order_and_their_count(kernel):
     graph = graph_of(layers.Conv(filters=192, kernel=(kernel,), bias=False), (250, 1001), batch=2)
     x = random_inputs(graph)["x0"]
     result, weights = run_layer(graph, {"x0": x})

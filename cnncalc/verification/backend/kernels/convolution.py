@@ -11,7 +11,6 @@ from cnncalc.layers import Conv, DepthwiseConv, LocallyConnected, SeparableConv
 from cnncalc.verification.backend.arrays import Floats, Index, channels_first, channels_last, map_blocks, packed
 from cnncalc.verification.backend.context import NEAR_ZERO, KernelContext, Kernels
 from cnncalc.verification.backend.filtering import apply_filters, for_window_rows
-from cnncalc.verification.backend.products import PANEL
 from cnncalc.verification.backend.sliding import Tracks, each_axis, lay_tracks, stops
 from cnncalc.verification.backend.weights import Fill
 
@@ -77,19 +76,16 @@ def _prepare(layer: Sliding, context: KernelContext) -> tuple[Floats, Tracks]:
     return channels_last(packed(context.input)), tracks
 
 
-def _filters(context: KernelContext, name: str, shape: Sequence[int], fill: Fill, groups: int = 1) -> Floats:
-    """Weights of PyTorch's `shape`, as (panels, *kernel, channels, a panel's filters)."""
-    if groups > 1 or shape[0] % PANEL:
-        order = (*range(2, len(shape)), 1, 0)
-        return context.param(name, shape, fill, order).transpose(order)[None]
-    order = (0, *range(3, len(shape) + 1), 2, 1)
-    return context.param(name, (shape[0] // PANEL, PANEL, *shape[1:]), fill, order).transpose(order)
+def _filters(context: KernelContext, name: str, shape: Sequence[int], fill: Fill) -> Floats:
+    """Weights of PyTorch's `shape`, as (*kernel, channels, filters)."""
+    order = (*range(2, len(shape)), 1, 0)
+    return context.param(name, shape, fill, order).transpose(order)
 
 
 def _convolve(layer: Sliding, context: KernelContext, name: str, filters: int, groups: int) -> Floats:
     tensor, tracks = _prepare(layer, context)
     window = (tensor.shape[-1] // groups, *[len(track.taps) for track in tracks])
-    weight = _filters(context, name, (filters, *window), context.restoring(prod(window)), groups)
+    weight = _filters(context, name, (filters, *window), context.restoring(prod(window)))
     return channels_first(apply_filters(context, tensor, tracks, weight, groups))
 
 

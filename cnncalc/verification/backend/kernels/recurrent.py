@@ -43,7 +43,7 @@ class Cell:
         if isinstance(layer, ConvLstm):
             window = (layer.stride, layer.dilation, layer.padding) if side == "ih" else ((1,), (1,), "same")
             tracks = lay_tracks(tensor.shape[1:-1], layer.kernel, *window)
-            result = apply_filters(self.context, np.ascontiguousarray(tensor), tracks, weight[None], 1)
+            result = apply_filters(self.context, np.ascontiguousarray(tensor), tracks, weight, 1)
         else:
             result = self.context.matmul(tensor, weight)
         return self.context.count_flops(result + self._biases[side][rows]) if side in self._biases else result
