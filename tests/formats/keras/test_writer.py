@@ -34,11 +34,6 @@ def test_padding_is_a_word_only_where_that_holds_at_every_size():
     ]
 
 
-def test_the_source_says_which_buffers_it_leaves_out():
-    graph = configs.build(configs.sequential((4, 4, 3), configs.layer("Normalization", "n")))
-    assert "Its total is 1 lower than the original's, since no output needs these buffers: n_count." in write(graph)
-
-
 def test_a_value_that_is_needed_later_has_its_own_variable():
     assert body("conv: {filters: 3, kernel: 1}", "residual: [relu]") == [
         'conv1 = layers.Conv2D(3, 1, name="conv1")(inputs)',

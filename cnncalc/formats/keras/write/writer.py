@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from textwrap import wrap
 
 from cnncalc import layers
@@ -27,19 +26,10 @@ def write(graph: Graph) -> str:
     helpers = [source for name, source in pointwise.HELPERS.items() if name in writer.function.helpers]
     build = "\n".join(["def build_model():", *map(_wrapped, body), ""])
     used = [module for module in ("layers", "ops") if any(f"{module}." in text for text in (build, *helpers))]
-    description = "\n\n".join(filter(None, [graph.spec.description, _left_out(writer.unread_buffers)]))
-    header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{description}")
+    header = docstring(f"{graph.name}, as a Keras 3 model with channels last.\n\n{graph.spec.description}")
     imports = "import keras\n" + (f"from keras import {', '.join(used)}\n" if used else "")
     main = f'if __name__ == "__main__":\n{INDENT}build_model().summary()\n'
     return "\n\n".join([f"{header}\n\n{imports}", *helpers, build, main])
-
-
-def _left_out(buffers: Mapping[str, int]) -> str:
-    """Otherwise Keras's total would be below `params + buffers` for no visible reason."""
-    if not buffers:
-        return ""
-    total, names = sum(buffers.values()), ", ".join(sorted(buffers))
-    return f"Its total is {total:,} lower than the original's, since no output needs these buffers: {names}."
 
 
 def _wrapped(line: str) -> str:
@@ -63,7 +53,6 @@ class _ModelWriter:
         self.faults: list[Diagnostic] = []
         self.variables: dict[str, Code] = {}  # by value
         self.never_negative: set[str] = set()
-        self.unread_buffers: dict[str, int] = {}
         self.graph = graph
         self.graph = graph = graph._replace(nodes=self._needed_nodes())
         self.constants = {node.name: code for node in graph.nodes if (code := self._inline(node))}
@@ -82,8 +71,6 @@ class _ModelWriter:
             elif any(array.role == "param" for array in node.arrays.values()):
                 fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
                 self._fail(node.name, fault, node.origin)
-            elif buffers := sum(each.size for each in self.graph.own_arrays(node).values() if each.role == "buffer"):
-                self.unread_buffers[identifier(node.name)] = buffers
         for name in self.graph.inputs:
             if name not in read:
                 self._fail(name, cannot("an input that leads to no output", "remove it"))

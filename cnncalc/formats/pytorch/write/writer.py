@@ -132,7 +132,7 @@ def _with_number(step: Statement, node: Node, graph: Graph) -> tuple[Statement, 
 
 
 def _ties(graph: Graph, steps: Mapping[str, Statement], places: Mapping[str, str]) -> Iterator[str]:
-    """The assignments that make one array of those that layers share without being one module."""
+    """The assignments that make one array of those that layers share without being one module, and that freeze."""
     first: dict[object, tuple[str, Shape, Node]] = {}
     for node in graph.nodes:
         for array, shape in _stored(node).items():
@@ -143,3 +143,5 @@ def _ties(graph: Graph, steps: Mapping[str, Statement], places: Mapping[str, str
                 raise ModelError([_refusal(graph, node, what, "give it weights of its own")])
             if way != original:
                 yield f"{way} = {original}"
+            elif node.arrays[array].role == "param" and not node.arrays[array].trainable:
+                yield f"{way}.requires_grad_(False)"
