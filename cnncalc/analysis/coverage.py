@@ -7,7 +7,7 @@ original, so a window on a shifted copy fills the gaps of one on the original.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from math import gcd, lcm
 from operator import sub
@@ -58,44 +58,34 @@ class _Reader(NamedTuple):
         return min(self.window.reads(self.window.outputs - 1)[-1] - self.offset, self.end - 1)
 
 
-def unread_positions(graph: Graph) -> list[Unread]:
+def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
     """Every loss, in execution order.
 
-    In a graph that is not complete, a layer that failed counts as reading all of its inputs. The layers after it
-    are unknown, so they read nothing.
+    The outputs count as fully read, and so do the values `kept` and the inputs of a layer that failed.
     """
     views: dict[str, _View] = {}
     readers: dict[str, list[list[_Reader]]] = {}  # for each tensor that some window does not read in full
     for node in graph.nodes:
         layer = node.layer
         if isinstance(layer, Sliding):
-            if getattr(layer, "stride", None) != (1,) and _loses_positions(layer, node.input_shapes[0]):
+            if _loses_positions(layer, node.input_shapes[0]):
                 readers[_view_of(node.sources[0], node.input_shapes[0], views).tensor] = []
         elif (views or isinstance(layer, _TRIMMERS)) and (view := _passed_on(node, views)):
             views[node.name] = view
     if not readers:
         return []
 
-    watched = {*readers, *(name for name, view in views.items() if view.tensor in readers)}
-    for name, shape, user in _uses(graph, watched):
+    watched = [*readers, *(name for name, view in views.items() if view.tensor in readers)]
+    whole = {*kept, *graph.output_names, *(source for node in graph.failed for source in node.sources)}
+    uses = [(name, user) for name in watched for user in graph.users(name)]
+    for name, user in [*uses, *((name, None) for name in watched if name in whole)]:
+        shape = graph.values[name].shape
         if user is None or user.name not in views:
             tensor, offsets, ends = _view_of(name, shape, views)
             sliding = user if user and isinstance(user.layer, Sliding) else None
             axes = zip(_windows(user, shape), offsets[1:], ends[1:], strict=True)
             readers[tensor].append([_Reader(sliding, *axis) for axis in axes])
     return [loss for tensor, found in readers.items() for loss in _losses(tensor, found)]
-
-
-def _uses(graph: Graph, names: set[str]) -> Iterator[tuple[str, Shape, Node | None]]:
-    """Each time that one of these is read: its name, its shape and the node, or None for an output or a failed node."""
-    kept = {*graph.outputs, *(source for node in graph.failed for source in node.sources)} & names
-    yield from ((name, shape, None) for name, shape in graph.inputs.items() if name in kept)
-    for node in graph.nodes:
-        if not names.isdisjoint(node.sources):
-            inputs = zip(node.sources, node.input_shapes, strict=False)
-            yield from ((name, shape, node) for name, shape in inputs if name in names)
-        if node.name in kept:
-            yield node.name, node.shape, None
 
 
 @lru_cache(maxsize=4096)
@@ -114,7 +104,7 @@ def _passed_on(node: Node, views: dict[str, _View]) -> _View | None:
         is_view = len(node.sources) == 1 and node.sources[0] in views
         keeps = is_view and layer.dependence(node.input_shapes, node.shape) is SAME_POSITION
         return views[node.sources[0]] if keeps else None
-    if node.shape[0] < node.input_shapes[0][0] or getattr(layer, "step", 1) != 1:
+    if node.shape[0] < node.input_shapes[0][0] or "step" in layer.given():
         return None
     tensor, offsets, ends = _view_of(node.sources[0], node.input_shapes[0], views)
     starts = [each.reads(0)[0] if each else 0 for each in layer.dependence(node.input_shapes, node.shape)]

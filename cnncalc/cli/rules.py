@@ -5,7 +5,8 @@ import click
 from cnncalc.cli.options import complete_rule, format_option
 from cnncalc.cli.output import show, show_json, terminal_width
 from cnncalc.core.diagnostics import UsageError
-from cnncalc.linting.manual import manuals, unknown_rule
+from cnncalc.linting.manual import manuals
+from cnncalc.linting.rules import unknown_rule
 from cnncalc.report.rules import manual_markdown, manual_text, rules_markdown, rules_text
 
 

@@ -35,6 +35,29 @@ class Position(NamedTuple):
     column: int
     length: int = 1
 
+    @property
+    def end_column(self) -> int:
+        return self.column + self.length
+
+
+class Change(NamedTuple):
+    """What a fix does to one layer, in the words of the model's own language."""
+
+    layer: str
+    position: Position | None
+    arguments: tuple[tuple[str, str | None], ...] = ()  # None leaves one out
+    inserted: str | None = None  # a layer to put before it
+    replacement: str | None = None  # the new text for `position`, where that is all it takes
+
+
+class Fix(NamedTuple):
+    """Changes, or other input shapes, that a build has shown to get past a fault."""
+
+    text: str
+    changes: tuple[Change, ...] = ()
+    inputs: tuple[tuple[str, tuple[int, ...]], ...] = ()  # by name, channels first
+    uncovers: str | None = None  # the layer or line that then needs a change too
+
 
 class Diagnostic(NamedTuple):
     """One finding. Model files have no `position`, so their findings name only the `layer`."""
@@ -49,6 +72,7 @@ class Diagnostic(NamedTuple):
     notes: tuple[str, ...] = ()
     calls: tuple[Position, ...] = ()  # the block calls and includes that led here, innermost first
     occurrences: int = 1
+    fixes: tuple[Fix, ...] = ()  # the checked ones among what `help` offers
 
     @property
     def line(self) -> int | None:
@@ -57,6 +81,11 @@ class Diagnostic(NamedTuple):
     @property
     def column(self) -> int | None:
         return self.position.column if self.position else None
+
+    @property
+    def end_column(self) -> int | None:
+        """The column after the marked text, which ends on `line`."""
+        return self.position.end_column if self.position else None
 
     @property
     def location(self) -> str:

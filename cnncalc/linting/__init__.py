@@ -1,5 +1,5 @@
 """Rules over an analysed graph."""
 
-from cnncalc.linting.engine import Checked, check
+from cnncalc.linting.engine import Checked, check, errors_in
 
-__all__ = ["Checked", "check"]
+__all__ = ["Checked", "check", "errors_in"]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from cnncalc.core.diagnostics import UsageError, suggest
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.graph import Budget
+from cnncalc.linting.rules import unknown_rule
 from cnncalc.linting.settings import BUDGET_RULE, Settings
 from cnncalc.search.amounts import figure_named, read_amount
 
@@ -67,8 +68,6 @@ def _texts(value: object, where: str) -> list[str]:
 def _rules(value: object, where: str) -> frozenset[str]:
     names = " ".join(_texts(value, where)).lower().replace("_", "-").replace(",", " ").split()
     for name in names:
-        from cnncalc.linting.manual import unknown_rule
-
         if fault := unknown_rule(name):
             raise UsageError(f"{where}: {fault.message}; {fault.help}")
     return frozenset(names)

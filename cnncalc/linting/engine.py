@@ -10,21 +10,10 @@ from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.graph import Graph, Origin, Source
-from cnncalc.linting.rules import (
-    assertions,  # noqa: F401 (they fill RULES)
-    geometry,  # noqa: F401 (they fill RULES)
-    structure,  # noqa: F401 (they fill RULES)
-    waste,  # noqa: F401 (they fill RULES)
-)
-from cnncalc.linting.rules.registry import RULES, Network
+from cnncalc.linting.rules import CHECKED, Rule, rule_named, unknown_rule
+from cnncalc.linting.rules.network import Network
 from cnncalc.linting.settings import Settings, SettingsFinder
 
-# In an included bundled spec, these still follow from the includer's own input and `set`.
-_UP_TO_THE_INCLUDER = ("dropped-input", "single-class-softmax")
-_ADVISED = (
-    *("kernel-too-large", "shape-mismatch", "wrong-input-size", "not-divisible", "empty-output"),
-    *("dropped-input", "stride-skips-input", "padding-only-window", "checkerboard"),
-)
 _MOST_ADVISED = 50
 
 
@@ -39,35 +28,38 @@ class Checked(NamedTuple):
 
 def check(source: Source, overrides: Overrides, settings: Settings | None = None) -> Checked:
     """Without `settings`, those of the model's project apply."""
-    chosen = settings or SettingsFinder().of(source.path)
-    graph = source.build(overrides)
-    network = Network(graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *chosen.budgets))))
-    found = [*_from_reading(graph, chosen), *_from_rules(network, RULES, chosen)]
-    if not found:
-        return Checked(network.analysis, [])
+    return _checked(source, overrides, source.build(overrides), settings or SettingsFinder().of(source.path))
+
+
+def errors_in(source: Source, overrides: Overrides, graph: Graph) -> list[Diagnostic]:
+    """Why `graph`, which the source gave under these overrides, is not complete; with checked fixes."""
+    checked = _checked(source, overrides, graph, SettingsFinder().of(source.path))
+    return [each for each in checked.diagnostics if each.severity == "error"]
+
+
+def _checked(source: Source, overrides: Overrides, graph: Graph, settings: Settings) -> Checked:
+    if settings.budgets:
+        graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
+    network = Network(graph)
+    found = [*_from_reading(graph, settings), *_from_rules(network, CHECKED.values(), settings)]
     diagnostics = _merged(map(_outside_bundled, found))
     diagnostics.sort(key=lambda each: (each.path != graph.path, each.path, each.line or 0, each.column or 0))
-    if any(each.rule in _ADVISED for each in diagnostics):
-        diagnostics = _advised(diagnostics, source, overrides, graph, chosen)
+    if fixable := [each for each in diagnostics if _is_fixable(each, graph)]:
+        from cnncalc.linting.fixes.advisor import Advisor
+
+        def findings(built: Graph, name: str) -> Iterator[Diagnostic]:
+            return map(_outside_bundled, _from_rules(Network(built), [CHECKED[name]], settings))
+
+        advisor = Advisor(source, overrides, graph, findings)
+        improved = {each: advisor.improved(each) for each in fixable[:_MOST_ADVISED]}
+        diagnostics = [improved.get(each, each) for each in diagnostics]
     return Checked(network.analysis, diagnostics)
 
 
-def _advised(
-    diagnostics: list[Diagnostic], source: Source, overrides: Overrides, graph: Graph, settings: Settings
-) -> list[Diagnostic]:
-    from cnncalc.linting.fixes.advisor import Advisor
-    from cnncalc.linting.fixes.rebuilds import Trials
-
-    def findings(built: Graph, rule: str) -> Iterator[Diagnostic]:
-        return map(_outside_bundled, _from_rules(Network(built), [rule], settings))
-
-    advisor = Advisor(Trials(source, overrides, graph, findings))
-    # A fix for a warning can be confirmed only in a model that builds.
-    fixable = [each for each in diagnostics if (each.rule in RULES if graph.complete else each.severity == "error")]
-    improved = {
-        each: advisor.improved(each) for each in [each for each in fixable if each.rule in _ADVISED][:_MOST_ADVISED]
-    }
-    return [improved.get(each, each) for each in diagnostics]
+def _is_fixable(diagnostic: Diagnostic, graph: Graph) -> bool:
+    """A fix for what a check finds can be confirmed only in a model that builds."""
+    rule = rule_named(diagnostic.rule)
+    return bool(rule.fixer) and (graph.complete if rule.check else diagnostic.severity == "error")
 
 
 def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:
@@ -81,24 +73,21 @@ def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:
         else:
             yield each
     for name, position in graph.spec.ignore_entries:
-        if name not in RULES:
-            from cnncalc.linting.manual import unknown_rule
-
-            if fault := unknown_rule(name):
-                yield Origin(position).diagnostic(graph.path, fault.rule, fault.message, fault.help)
+        if fault := unknown_rule(name):
+            yield Origin(position).diagnostic(graph.path, fault.rule, fault.message, fault.help)
 
 
-def _from_rules(network: Network, names: Iterable[str], settings: Settings) -> Iterator[Diagnostic]:
+def _from_rules(network: Network, rules: Iterable[Rule], settings: Settings) -> Iterator[Diagnostic]:
     graph = network.graph
-    for name in names:
-        severity, rule = RULES[name]
-        if name in graph.spec.ignore or not settings.enables(name):
+    for rule in rules:
+        name, severity = rule.name, rule.severity
+        if not rule.check or name in graph.spec.ignore or not settings.enables(name):
             continue
-        for origin, layer, message, help, notes, partner in rule(network):
+        for origin, layer, message, help, notes, partner in rule.check(network):
             involved = (origin, partner.origin) if partner else (origin,)
             if any(name in each.ignore for each in involved):
                 continue
-            if name in _UP_TO_THE_INCLUDER or not all(_is_borrowed(each.position, each.calls) for each in involved):
+            if rule.follows_the_includer or not all(_is_borrowed(each.position, each.calls) for each in involved):
                 yield origin.diagnostic(graph.path, name, message, help, layer, severity)._replace(notes=notes)
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 import textwrap
 from functools import cache
 from inspect import cleandoc
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from cnncalc.core.diagnostics import Fault, Severity, closest
-from cnncalc.linting.rules.build_errors import OTHER_ERRORS, OTHER_WARNINGS, SHAPE_ERRORS
-from cnncalc.linting.rules.reading_errors import READING_ERRORS
-from cnncalc.linting.rules.registry import RULES
+from cnncalc.core.diagnostics import Severity
+from cnncalc.linting.rules import Rule, all_rules
 
 
 class Manual(NamedTuple):
@@ -26,25 +24,12 @@ class Manual(NamedTuple):
 @cache
 def manuals() -> dict[str, Manual]:
     """The rules that can be switched off come first."""
-    entries = [
-        *(_parsed(name, severity, True, check.__doc__ or "") for name, (severity, check) in RULES.items()),
-        *(_parsed(name, "error", False, text) for name, text in (SHAPE_ERRORS | READING_ERRORS | OTHER_ERRORS).items()),
-        *(_parsed(name, "warning", True, text) for name, text in OTHER_WARNINGS.items()),
-    ]
-    entries.sort(key=lambda each: (not each.ignorable, ("error", "warning", "note").index(each.severity)))
-    return {each.name: each for each in entries}
+    rules = sorted(all_rules().values(), key=lambda each: (not each.ignorable, get_args(Severity).index(each.severity)))
+    return {each.name: _parsed(each) for each in rules}
 
 
-def unknown_rule(name: str) -> Fault | None:
-    if name in manuals():
-        return None
-    match = closest(name, manuals())
-    help = f"did you mean `{match}`?" if match else "`cnncalc rules` lists them"
-    return Fault("unknown-rule", f"there is no rule `{name[:80]}`", help)
-
-
-def _parsed(name: str, severity: Severity, ignorable: bool, text: str) -> Manual:
-    prose, _, examples = cleandoc(text).partition("\n\nBad:\n")
+def _parsed(rule: Rule) -> Manual:
+    prose, _, examples = cleandoc(rule.manual).partition("\n\nBad:\n")
     summary, _, explanation = prose.partition("\n\n")
-    bad, _, good = examples.partition("\n\nGood:\n")
-    return Manual(name, severity, ignorable, summary, " ".join(explanation.split()), *map(textwrap.dedent, (bad, good)))
+    bad, _, good = map(textwrap.dedent, examples.partition("\n\nGood:\n"))
+    return Manual(rule.name, rule.severity, rule.ignorable, summary, " ".join(explanation.split()), bad, good)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cnncalc.core.diagnostics import Diagnostic, Position
+from cnncalc.core.diagnostics import Change, Diagnostic, Fix, Position
 from cnncalc.linting.runner import Linted
 from cnncalc.report.diagnostics import headline, remarks
 from cnncalc.report.escape import printable
@@ -33,7 +33,7 @@ def github_annotation(diagnostic: Diagnostic) -> str:
     properties: dict[str, object] = {"file": printable(diagnostic.path)}
     if position := diagnostic.position:
         properties |= {"line": position.line, "col": position.column}
-        properties |= {"endLine": position.line, "endColumn": position.column + position.length - 1}
+        properties |= {"endLine": position.line, "endColumn": position.end_column - 1}
     properties["title"] = diagnostic.rule
     listed = ",".join(f"{name}={str(value).translate(_GITHUB_PROPERTY)}" for name, value in properties.items())
     message = "\n".join(_lines(diagnostic)).translate(_GITHUB_MESSAGE)
@@ -62,7 +62,7 @@ def as_gitlab(results: Iterable[Linted]) -> str:
             "check_name": each.rule,
             "fingerprint": fingerprint,
             "severity": _GITLAB_SEVERITIES[each.severity],
-            "location": {"path": _slashed(each.path), "lines": {"begin": each.line or 1}},
+            "location": {"path": _slashed(each.path), "lines": {"begin": each.line or 1, "end": each.line or 1}},
         }
         for each, fingerprint in _fingerprinted(results)
     ]
@@ -96,10 +96,12 @@ def as_sarif(results: Iterable[Linted], version: str) -> str:
                 "ruleIndex": names.index(each.rule),
                 "level": each.severity,
                 "message": _sarif_message(_lines(each)),
-                "locations": [_sarif_location(each.path, each.position)],
+                "locations": [{"physicalLocation": _physical_location(each.path, each.position)}],
                 "relatedLocations": [
-                    {"id": index, **_sarif_location(call.file.path, call)} for index, call in enumerate(each.calls)
+                    {"id": index, "physicalLocation": _physical_location(call.file.path, call)}
+                    for index, call in enumerate(each.calls)
                 ],
+                "fixes": [_sarif_fix(fix) for fix in each.fixes if fix.changes and all(map(_replaces, fix.changes))],
                 "occurrenceCount": each.occurrences,
                 "partialFingerprints": {"cnncalc/v1": fingerprint},
             }
@@ -114,7 +116,22 @@ def _sarif_message(lines: list[str]) -> dict[str, str]:
     return {"text": "\n".join(lines).replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
-def _sarif_location(path: str, position: Position | None) -> dict[str, Any]:
+def _replaces(change: Change) -> bool:
+    return change.position is not None and change.replacement is not None
+
+
+def _sarif_fix(fix: Fix) -> dict[str, Any]:
+    by_file: dict[str, list[object]] = {}
+    for change in fix.changes:
+        assert change.position
+        place = _physical_location(change.position.file.path, change.position)
+        replacement = {"deletedRegion": place["region"], "insertedContent": {"text": change.replacement}}
+        by_file.setdefault(place["artifactLocation"]["uri"], []).append(replacement)
+    changes = [{"artifactLocation": {"uri": uri}, "replacements": found} for uri, found in by_file.items()]
+    return {"description": _sarif_message([fix.text]), "artifactChanges": changes}
+
+
+def _physical_location(path: str, position: Position | None) -> dict[str, Any]:
     from pathlib import Path
     from urllib.parse import quote
 
@@ -122,8 +139,8 @@ def _sarif_location(path: str, position: Position | None) -> dict[str, Any]:
     region = {"startLine": 1}  # GitHub's code scanning needs one, even for a binary file
     if position:
         region = {"startLine": position.line, "startColumn": position.column}
-        region["endColumn"] = position.column + position.length
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+        region |= {"endLine": position.line, "endColumn": position.end_column}
+    return {"artifactLocation": {"uri": uri}, "region": region}
 
 
 def as_junit(results: Iterable[Linted]) -> str:

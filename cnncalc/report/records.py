@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from cnncalc.analysis import Analysis, LayerFigures
-from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.diagnostics import Diagnostic, Fix, Position
 from cnncalc.core.numbers import Number
 from cnncalc.core.shape import Shape, format_sizes
 
@@ -67,8 +67,7 @@ def layer_record(layer: LayerFigures) -> dict[str, Any]:
 def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:
     return {
         "path": diagnostic.path,
-        "line": diagnostic.line,
-        "column": diagnostic.column,
+        **_span(diagnostic.position),
         "severity": diagnostic.severity,
         "rule": diagnostic.rule,
         "layer": diagnostic.layer,
@@ -77,7 +76,21 @@ def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:
         "notes": diagnostic.notes,
         "calls": [{"path": call.file.path, "line": call.line, "column": call.column} for call in diagnostic.calls],
         "count": diagnostic.occurrences,
+        "fixes": [_fix_record(fix) for fix in diagnostic.fixes],
     }
+
+
+def _span(position: Position | None) -> dict[str, int | None]:
+    line, column, end = (position.line, position.column, position.end_column) if position else (None,) * 3
+    return {"line": line, "column": column, "end_line": line, "end_column": end}
+
+
+def _fix_record(fix: Fix) -> dict[str, Any]:
+    changes = [
+        {"layer": layer, "path": at and at.file.path, **_span(at), "set": dict(values), "insert": new, "replace": text}
+        for layer, at, values, new, text in fix.changes
+    ]
+    return {"text": fix.text, "inputs": tensor_records(dict(fix.inputs)), "changes": changes, "uncovers": fix.uncovers}
 
 
 def conversion_record(

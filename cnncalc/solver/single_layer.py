@@ -20,9 +20,9 @@ from cnncalc.formats.spellings.table import TYPES, Spelling, argument_names, arg
 from cnncalc.graph import NO_ORIGIN, Graph
 from cnncalc.layers import Layer
 from cnncalc.layers.sliding import Windowed
+from cnncalc.linting.rules import rule_named
 
 PATH = "layer"  # what diagnostics show where a file's name would be
-_USAGE_RULES = ("missing-argument", "conflicting-arguments", "invalid-value")
 
 
 class Request(NamedTuple):
@@ -77,7 +77,7 @@ def build_layer(request: Request) -> Graph:
     graph = read_spec("\n".join(line for _, line in lines).encode(), PATH).build(request.overrides)
     misfits = {node.name for node in graph.failed}
     for found in graph.diagnostics:
-        if found.layer not in misfits or found.rule in _USAGE_RULES:
+        if found.layer not in misfits or rule_named(found.rule).cause == "argument":
             option = lines[min(found.line or 1, len(lines)) - 1][0]
             found = in_options(found, request)
             raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")

@@ -15,8 +15,9 @@ from cnncalc.formats.spec.declarations import ITEM_LAYERS
 from cnncalc.graph import Builder, Graph, Node
 from cnncalc.layers import ConvTranspose, LayerError
 from cnncalc.layers.sliding import Sliding, Windowed
+from cnncalc.linting.rules import rule_named
 from cnncalc.solver.single_layer import PATH, Request, build_layer, in_options, layer_spelling, option_name
-from cnncalc.solver.window_search import SETTINGS, WINDOW_RULES, AnyWindow, axis_solutions
+from cnncalc.solver.window_search import SETTINGS, AnyWindow, axis_solutions
 
 MOST_SOLUTIONS = 100
 _MOST_COMBINED = 24  # for each axis, where the axes differ
@@ -68,7 +69,7 @@ def solve_layer(request: Request, output: InputSize, most: int = 10) -> Solved:
 
 def _check(graph: Graph) -> None:
     """Faults that no window can mend are the layer's own."""
-    if faults := [found for found in graph.diagnostics if found.rule not in WINDOW_RULES]:
+    if faults := [found for found in graph.diagnostics if rule_named(found.rule).cause != "window"]:
         raise ModelError(faults)
 
 

@@ -19,7 +19,6 @@ from cnncalc.layers.pooling import Pool
 from cnncalc.layers.sliding import Sliding
 
 SETTINGS = ("kernel", "stride", "padding", "output_padding")
-WINDOW_RULES = ("kernel-too-large", "empty-output", "invalid-padding")
 AnyWindow = Window | TransposedWindow
 
 _MOST_TRIES = 100_000

@@ -1,18 +1,20 @@
 import ast
 import json
 import re
+import subprocess
+import sys
+from pkgutil import resolve_name
 
 import pytest
 
 import cnncalc
 from cnncalc.linting.manual import manuals
-from cnncalc.linting.rules.build_errors import OTHER_ERRORS, OTHER_WARNINGS
-from cnncalc.linting.rules.registry import RULES
+from cnncalc.linting.rules import CHECKED, all_rules
 from cnncalc.report.rules import rules_markdown
 from tests.support import ROOT, check_generated, run
 
 
-@pytest.mark.parametrize("name", [name for name in manuals() if name not in OTHER_ERRORS | OTHER_WARNINGS])
+@pytest.mark.parametrize("name", [name for name, manual in manuals().items() if manual.bad])
 def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(name):
     manual = manuals()[name]
     found = [each for each in cnncalc.lint(cnncalc.loads(manual.bad)) if each.rule == name]
@@ -40,7 +42,22 @@ def rule_names_in(module):
 
 def test_the_manuals_are_those_of_the_rules_in_the_source():
     used = {name for module in (ROOT / "cnncalc").rglob("*.py") for name in rule_names_in(module)}
-    assert used | set(RULES) == set(manuals())
+    assert used | set(CHECKED) == set(all_rules())
+
+
+@pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
+def test_a_rule_has_a_manual_and_names_functions_that_exist(rule):
+    assert manuals()[rule.name].summary.endswith(".")
+    for name in filter(None, (rule.fixer, rule.trace)):
+        assert callable(resolve_name(f"cnncalc.linting.fixes.{name}"))
+
+
+def test_a_clean_summary_loads_no_fixer_and_no_manual_of_an_error():
+    program = "import cnncalc.cli, sys; cnncalc.cli.cli(['lenet5'], standalone_mode=False)"
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+    loaded = subprocess.run([sys.executable, "-c", listing + program], capture_output=True, text=True).stdout
+    assert "cnncalc.linting.engine" in loaded
+    assert not re.findall(r"cnncalc\S*(?:fixes|manual|_errors|edit)\S*", loaded)
 
 
 def test_the_page_is_current():

@@ -58,7 +58,7 @@ def test_sarif():
     place = results[0]["locations"][0]["physicalLocation"]
     assert re.fullmatch(r"[\w.%]+", place["artifactLocation"]["uri"])
     assert unquote(place["artifactLocation"]["uri"]) == ODD_PATH
-    assert place["region"] == {"startLine": 2, "startColumn": 17, "endColumn": 24}
+    assert place["region"] == {"startLine": 2, "startColumn": 17, "endLine": 2, "endColumn": 24}
     assert results[0]["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 7
     assert "](" not in results[1]["message"]["text"]
     assert only["invocations"][0]["executionSuccessful"] is False
@@ -68,7 +68,7 @@ def test_gitlab_has_the_required_fields():
     issues = json.loads(report("gitlab", f"./{ODD_PATH}"))
     assert [each["severity"] for each in issues] == ["major", "minor", "info"]
     assert set(issues[0]) == {"description", "check_name", "fingerprint", "severity", "location"}
-    assert issues[0]["location"] == {"path": ODD_PATH, "lines": {"begin": 2}}
+    assert issues[0]["location"] == {"path": ODD_PATH, "lines": {"begin": 2, "end": 2}}
 
 
 def test_fingerprints_are_distinct_and_outlast_edits():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.dtypes import DEFAULT_DTYPE
@@ -13,6 +13,7 @@ from cnncalc.core.shape import Layout, Shape
 from cnncalc.core.wording import listed
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.expressions import values
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.formats.spec.included_files import Includes
 from cnncalc.formats.spec.items.expansion import Expansion
 from cnncalc.formats.spec.items.place import Place
@@ -22,6 +23,9 @@ from cnncalc.formats.spec.syntax.faults import Stop
 from cnncalc.formats.spec.usage import unused_variables
 from cnncalc.graph import NO_ORIGIN, Builder, Graph, Node, Origin, SpecDetails
 from cnncalc.graph.passes import until, with_dtype, with_overrides
+
+if TYPE_CHECKING:
+    from cnncalc.graph.edits import Editor
 
 
 def read_spec(data: bytes, path: str) -> SpecSource:
@@ -67,6 +71,12 @@ class SpecSource:
                 message = f"{node.name} keeps the {names} that it states for the spec's own input"
                 help = "make the input's size a variable, work its figures out from that, and change it with `--set`"
                 yield node.origin.diagnostic(self.path, "fixed-size", message, help, node.name, "warning")
+
+    @property
+    def editor(self) -> Editor | None:
+        from cnncalc.formats.spec.editing import SpecEditor
+
+        return None if self.path in bundled_specs().values() else SpecEditor(self.document, SpecSource)
 
     def _inputs(self, declared: dict[str, Shape], layout: Layout | None, overrides: Overrides) -> dict[str, Shape]:
         return resolve_inputs(declared, overrides.inputs, layout, "layout" in self.document.keys)

@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import prod
 
-from cnncalc.core.shape import Layout, format_shape, format_sizes
+from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import formulas, listed, positions
-from cnncalc.graph import Node
-from cnncalc.layers import ConvTranspose, Flatten, PixelUnshuffle
-from cnncalc.layers.sliding import Sliding
-from cnncalc.linting.fixes.paths import Side, clashing_axes, main_input, path_to, resizing, sides
+from cnncalc.graph import Graph, Node
+from cnncalc.linting.fixes.paths import Side, clashing_axes, main_input, path_to, resizing, sides, windows_of
 
 _STEPS_SHOWN = 5
 
 
-def root_causes(rule: str, node: Node, nodes: Mapping[str, Node], layout: Layout | None) -> Iterator[str]:
-    if rule == "shape-mismatch" and (both := sides(node, nodes)):
+def shrinking(node: Node, graph: Graph) -> Iterator[str]:
+    if steps := resizing(_path_before(node, graph)):
+        yield _trail(steps, "the size goes")
+
+
+def channels(node: Node, graph: Graph) -> Iterator[str]:
+    if node.layer.type_name == "pixel_unshuffle":  # the one layer that divides positions
+        yield from shrinking(node, graph)
+    elif maker := _channel_maker(_path_before(node, graph)):
+        yield from _flattening(maker, graph) or [f"the {_channels(maker.shape)} come from {maker.name}"]
+
+
+def disagreement(node: Node, graph: Graph) -> Iterator[str]:
+    if both := sides(node, graph):
         yield from _why_they_differ(node, both)
-        return
-    path = path_to(node.sources[0], nodes) if node.sources else []
-    if rule in ("kernel-too-large", "empty-output") or isinstance(node.layer, PixelUnshuffle):
-        if steps := resizing(path):
-            yield _trail(steps, "the size goes")
-    elif rule in ("wrong-input-size", "not-divisible", "shape-mismatch") and (maker := _channel_maker(path)):
-        if isinstance(maker.layer, Flatten):
-            volume = format_shape(maker.input_shapes[0], layout)
-            yield f"the {maker.shape[0]} values are the {volume} of {maker.sources[0]}, flattened"
-        elif rule != "shape-mismatch":
-            yield f"the {_channels(maker.shape)} come from {maker.name}"
+    elif maker := _channel_maker(_path_before(node, graph)):
+        yield from _flattening(maker, graph)
+
+
+def _path_before(node: Node, graph: Graph) -> list[Node]:
+    return path_to(node.sources[0], graph) if node.sources else []
+
+
+def _flattening(node: Node, graph: Graph) -> list[str]:
+    volume = format_shape(node.input_shapes[0], graph.layout)
+    flattens = node.layer.family == "rearrange" and len(node.shape) == 1 < len(node.input_shapes[0])
+    return [f"the {node.shape[0]} values are the {volume} of {node.sources[0]}, flattened"] * flattens
 
 
 def _why_they_differ(merge: Node, both: list[Side]) -> Iterator[str]:
@@ -56,9 +67,9 @@ def scale_between(first: Side, second: Side) -> bool:
 
 def _roundings(steps: list[Node], axes: list[int]) -> Iterator[str]:
     for number, node in enumerate(steps):
-        if not isinstance(node.layer, Sliding) or len(node.shape) <= axes[-1]:
+        if len(windows_of(node)) < axes[-1]:
             continue
-        windows = {axis: node.layer.windows(node.input_shapes[0])[axis - 1] for axis in axes}
+        windows = {axis: windows_of(node)[axis - 1] for axis in axes}
         enlarged_later = any(prod(later.shape[1:]) > prod(node.shape[1:]) for later in steps[number:])
         if dropped := {axis: window.dropped for axis, window in windows.items() if window.dropped}:
             working = formulas(windows[axis] for axis in dropped)
@@ -73,9 +84,8 @@ def _roundings(steps: list[Node], axes: list[int]) -> Iterator[str]:
 def _trail(steps: list[Node], opening: str) -> str:
     shown = steps[-_STEPS_SHOWN:]
     start, last = format_sizes(steps[0].input_shapes[main_input(steps[0])][1:]) or "flat", steps[-1]
-    if len(steps) == 1 and isinstance(last.layer, Sliding | ConvTranspose):
-        working = formulas(last.layer.windows(last.input_shapes[0]))
-        return f"{last.name} turns {start} into {format_sizes(last.shape[1:])}: {working}"
+    if len(steps) == 1 and (windows := last.layer.windows(last.input_shapes[0])):
+        return f"{last.name} turns {start} into {format_sizes(last.shape[1:])}: {formulas(windows)}"
     stations = [f"{format_sizes(node.shape[1:]) or 'flat'} ({node.name})" for node in shown]
     return f"{opening} {' → '.join([start, *['…'] * (len(steps) > len(shown)), *stations])}"
 

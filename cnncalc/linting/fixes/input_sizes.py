@@ -5,13 +5,10 @@ from __future__ import annotations
 from math import lcm, prod
 from typing import NamedTuple
 
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
-from cnncalc.layers import Concat, ConvTranspose, Dense, PixelUnshuffle, Reshape
-from cnncalc.layers.merge import Elementwise
-from cnncalc.layers.sliding import Sliding
-from cnncalc.linting.fixes.paths import clashing_axes, path_to, resizing, windows_of
-from cnncalc.linting.fixes.rebuilds import Trials
+from cnncalc.linting.fixes.paths import clashing_axes, is_join, path_to, resizing, windows_of
 
 _MOST_DOUBLINGS, _MOST_STEPS = 10, 130
 
@@ -25,15 +22,15 @@ class _Misfit(NamedTuple):
 class SizeSearch:
     """A square input stays square. In any other, each axis moves only while it is at fault."""
 
-    def __init__(self, trials: Trials) -> None:
-        self._trials = trials
-        self._start = trials.own_sizes
+    def __init__(self, resizer: Resizer) -> None:
+        self._resizer = resizer
+        self._start = resizer.own_size if any(resizer.axes) else ()
         self._all = set(range(len(self._start)))
         self._square = len(set(self._start)) == 1
 
     def working(self) -> dict[Shape, Graph]:
         """The nearest below and above without a fault of size; or, where it is far off, the smallest."""
-        misfit = self._misfit(self._trials.graph) if self._start else None
+        misfit = self._misfit(self._resizer.graph) if self._start else None
         if misfit is None:
             return {}
         if not misfit.direction:
@@ -43,14 +40,14 @@ class SizeSearch:
             return {}
         if found := self._walk(smallest, 1):
             return found
-        graph = self._trials.resized(smallest)
+        graph = self._at(smallest)
         return {smallest: graph} if graph else {}
 
     def _walk(self, sizes: Shape, direction: int) -> dict[Shape, Graph]:
         merge, turns = None, 0
         for _ in range(_MOST_STEPS):
             too_far = direction < 0 and any(2 * new < old for new, old in zip(sizes, self._start, strict=True))
-            if too_far or not (graph := self._trials.resized(sizes)):
+            if too_far or not (graph := self._at(sizes)):
                 break
             if not (misfit := self._misfit(graph)):
                 return {sizes: graph}
@@ -70,7 +67,7 @@ class SizeSearch:
                 break
             floors |= {axis: sizes[axis] for axis in misfit.axes}
             sizes = tuple(2 * size if axis in misfit.axes else size for axis, size in enumerate(sizes))
-            if not (graph := self._trials.resized(sizes)):
+            if not (graph := self._at(sizes)):
                 return None
             misfit = self._misfit(graph)
         else:
@@ -78,13 +75,16 @@ class SizeSearch:
         for axis in [0] if self._square else sorted(floors):
             while (step := (sizes[axis] - floors[axis]) // 2) > 0:
                 middle = self._moved(sizes, self._all if self._square else {axis}, -step)
-                if not (graph := self._trials.resized(middle)):
+                if not (graph := self._at(middle)):
                     return None
                 if (misfit := self._misfit(graph)) and misfit.direction > 0:
                     floors[axis] = middle[axis]
                 else:
                     sizes = middle
         return sizes
+
+    def _at(self, sizes: Shape) -> Graph | None:
+        return self._resizer.attempt(self._resizer.shapes(sizes))
 
     def _moved(self, sizes: Shape, axes: set[int], step: int) -> Shape:
         return tuple(size + step if axis in axes else size for axis, size in enumerate(sizes))
@@ -103,35 +103,32 @@ class SizeSearch:
         return None
 
     def _misfit_of(self, rule: str, node: Node) -> _Misfit | None:
-        layer, shapes = node.layer, node.input_shapes
+        given, shapes = node.layer.given(), node.input_shapes
         if rule == "kernel-too-large":
             return _Misfit({axis for axis, window in enumerate(windows_of(node)) if window.outputs < 1}, 1)
         if rule == "empty-output" and shapes[0][1:]:
             return _Misfit({shapes[0][1:].index(min(shapes[0][1:]))}, 1)
-        if rule == "not-divisible" and isinstance(layer, PixelUnshuffle):
-            return _Misfit({axis for axis, size in enumerate(shapes[0][1:]) if size % layer.factor})
-        if rule == "shape-mismatch" and isinstance(layer, Reshape) and -1 in layer.shape:
+        if rule == "not-divisible" and node.layer.type_name == "pixel_unshuffle":
+            return _Misfit({axis for axis, size in enumerate(shapes[0][1:]) if size % given["factor"]})
+        if rule == "shape-mismatch" and -1 in given.get("shape", ()):
             return _Misfit(self._all)
-        if rule == "shape-mismatch" and (isinstance(layer, Concat | Elementwise) or node.like):
+        if rule == "shape-mismatch" and (is_join(node) or node.like):
             alike = [shape for shape in shapes if len(shape) == len(shapes[0])]
             axes = {axis - 1 for shape in alike for axis in clashing_axes(node, shapes[0], shape)}
             if node.like:
                 return _Misfit(axes - {-1})
             return None if -1 in axes else _Misfit(axes, merge=node)
-        wanted = prod(layer.shape) if isinstance(layer, Reshape) and rule == "shape-mismatch" else None
-        wanted = layer.in_features if isinstance(layer, Dense) and rule == "wrong-input-size" else wanted
+        wanted = prod(given.get("shape", [0])) if rule == "shape-mismatch" else None
+        wanted = given.get("in_features") if rule == "wrong-input-size" else wanted
         # A count of values does not say which axis is wrong.
         return _Misfit(self._all, 1 if prod(shapes[0]) < wanted else -1) if wanted and self._square else None
 
 
 def _period(merge: Node, graph: Graph) -> int:
     """A merge that fails at this many sizes in a row fails at all; unless a side's size does not follow the input."""
-    nodes = {node.name: node for node in graph.nodes}
-    paths = [path_to(source, nodes) for source in merge.sources[:8]]
+    paths = [path_to(source, graph) for source in merge.sources[:8]]
     steps = {node.name: node for path in paths for node in resizing(path)}.values()
-    if any(
-        not isinstance(node.layer, Sliding | ConvTranspose) and not getattr(node.layer, "scale", None) for node in steps
-    ):
+    if not all(node.layer.given().keys() & {"kernel", "scale"} for node in steps):
         return _MOST_STEPS
     shrinking = [lcm(*(each.stride for each in windows_of(node))) for node in steps]
-    return prod(shrinking) * prod(ratio.denominator for node in steps for ratio in getattr(node.layer, "scale", ()))
+    return prod(shrinking) * prod(ratio.denominator for node in steps for ratio in node.layer.given().get("scale", ()))

@@ -1,35 +1,44 @@
-"""Edits that might make the two sides of a merge agree, the likeliest first."""
+"""Edits that might make the two sides of a merge agree, or a reshape and its input, the likeliest first."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from math import prod
 
-from cnncalc.graph import Node
-from cnncalc.layers import ConvTranspose, Dense
-from cnncalc.layers.pooling import Pool
-from cnncalc.linting.fixes.candidates import centred_padding, trimming_to, typed
+from cnncalc.graph import Graph, Node
+from cnncalc.graph.edits import Edit, Given, Insertion, Setting
+from cnncalc.linting.fixes.arguments import centred_padding, per_axis, setting, trimming_to
 from cnncalc.linting.fixes.causes import scale_between
-from cnncalc.linting.fixes.editing import Change, Draft, Fix
-from cnncalc.linting.fixes.paths import Side, clashing_axes, resizing, windows_of
+from cnncalc.linting.fixes.paths import Side, clashing_axes, resizing, sides, transposed_windows_of, windows_of
 
 
-def join_candidates(draft: Draft, merge: Node, both: list[Side]) -> Iterator[Fix]:
-    axes = clashing_axes(merge, both[0].shape, both[1].shape)
-    # A shortcut comes second, and is more often the one to follow the other.
-    turns = [(both[1], both[0]), (both[0], both[1])]
-    scaled = scale_between(*both)
+def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
+    if len(node.layer.given().get("shape", ())) == 1:
+        yield setting(node, shape=(prod(node.input_shapes[0]),))
+    if not (both := sides(node, graph)):
+        return
+    main, shortcut = both
+    axes, scaled = clashing_axes(node, main.shape, shortcut.shape), scale_between(*both)
+    turns = [(shortcut, main), (main, shortcut)]  # a shortcut is more often the one to follow the other
     if axes[-1] and not scaled:
         for side, other in turns:
-            yield from _keep_the_size(draft, side, other)
-    yield from _project_the_shortcut(draft, merge, both, scaled or 0 in axes)
+            yield from _keep_the_size(side, other)
+    if (scaled or 0 in axes) and not shortcut.path:
+        projection = _projection(node, shortcut, main)
+        stride = {"stride": per_axis(_strides(shortcut, main))} if main.shape[1:] else {}
+        follows = {"filters": _makers(main, "filters"), "stride": resizing(main.path)} if stride else {}
+        yield [projection._replace(arguments={**projection.arguments, **stride}, follows=follows, is_shortcut=True)]
     for side, other in turns:
-        yield from _follow(draft, merge, side, other, 0 in axes, scaled)
+        yield from _follow(side, other, 0 in axes, scaled)
     for side, other in sorted(turns, key=lambda turn: prod(turn[0].shape[1:]), reverse=not scaled):
-        yield from _insert(draft, merge, side, other, axes, scaled)
+        if axes == [0]:
+            yield [_projection(node, side, other)]
+        elif 0 not in axes:
+            type_name = "crop" if prod(side.shape[1:]) > prod(other.shape[1:]) else "upsample" if scaled else "pad"
+            yield [Insertion(node, side.number, type_name, like=other.number)]
 
 
-def _keep_the_size(draft: Draft, side: Side, other: Side) -> Iterator[Fix]:
+def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:
     """Mends a difference of a few positions where it arose."""
     steps = resizing(side.path)
     off_centre = [
@@ -39,15 +48,13 @@ def _keep_the_size(draft: Draft, side: Side, other: Side) -> Iterator[Fix]:
     ]
     overlapping = [node for node in off_centre if not _tiles(node)]
     for nodes in [*([node] for node in overlapping[-3:]), *[overlapping] * (len(overlapping) > 1)]:
-        changes = [draft.own_setting(node, padding=centred_padding(windows_of(node))) for node in nodes]
-        if all(changes) and len(places := {change.item: change for (change,) in changes}) <= 4:
-            yield list(places.values())
-    for node in [node for node in steps if isinstance(node.layer, Pool)][-2:]:
+        yield [Setting(node, {"padding": centred_padding(windows_of(node))}) for node in nodes]
+    for node in [node for node in steps if "ceil_mode" in node.layer.arguments][-2:]:
         if any(each.travel % each.stride for each in windows_of(node)):
-            yield from draft.settings(node, ceil_mode=str(not windows_of(node)[0].ceil_mode).lower())
+            yield setting(node, ceil_mode=not windows_of(node)[0].ceil_mode)
     for node in steps[-1:]:
-        if isinstance(node.layer, ConvTranspose):
-            yield from draft.settings(node, **trimming_to(node.layer.windows(node.input_shapes[0]), other.shape[1:]))
+        if windows := transposed_windows_of(node):
+            yield setting(node, **trimming_to(windows, other.shape[1:]))
 
 
 def _tiles(node: Node) -> bool:
@@ -58,70 +65,30 @@ def _strides(larger: Side, smaller: Side) -> list[int]:
     return [max(round(old / new + 0.25), 1) for old, new in zip(larger.shape[1:], smaller.shape[1:], strict=True)]
 
 
-def _project_the_shortcut(draft: Draft, merge: Node, both: list[Side], wanted: bool) -> Iterator[Fix]:
-    main, shortcut = both
-    item = draft.item(merge)
-    if not (wanted and item and item.spelling.type == "residual" and item.block is None and not item.bodies[1]):
-        return
-    choices = [(str(main.shape[0]), typed(_strides(shortcut, main) or [1]))]
-    filters, strides = _as_written(draft, merge, main)
-    if filters:
-        choices.insert(0, (filters[0], strides[0] if strides else "1"))
-    for count, stride in dict.fromkeys(choices):
-        projection = _projection(draft, main, count, stride)
-        yield [Change(item, "the residual", {"shortcut": f"[{projection}]"})]
+def _makers(side: Side, *arguments: str) -> list[Node]:
+    """The last layer that has one of these arguments, if any has."""
+    return [node for node in side.path if node.layer.arguments.keys() & arguments][-1:]
 
 
-def _as_written(draft: Draft, merge: Node, side: Side) -> tuple[list[str], list[str]]:
-    """The expressions, if any, for a side's last filters and first stride. In a block they hold for every call."""
-    makers = [node for node in side.path if hasattr(node.layer, "filters")]
-    filters = [text for node in makers[-1:] if (text := draft.written(node, "filters", merge))]
-    return filters, [text for node in resizing(side.path) if (text := draft.written(node, "stride", merge))][:1]
+def _projection(merge: Node, side: Side, other: Side) -> Insertion:
+    if len(other.shape) == 1:
+        return Insertion(merge, side.number, "dense", {"units": other.shape[0]})
+    return Insertion(merge, side.number, "conv", {"filters": other.shape[0], "kernel": 1})
 
 
-def _projection(draft: Draft, like: Side, count: str, stride: str = "1", source: str = "") -> str:
-    if len(like.shape) == 1:
-        return draft.new_item("dense", f"{source}units: {count}")
-    return draft.new_item("conv", f"{source}filters: {count}, kernel: 1" + f", stride: {stride}" * (stride != "1"))
-
-
-def _follow(draft: Draft, merge: Node, side: Side, other: Side, channels: bool, scaled: bool) -> Iterator[Fix]:
+def _follow(side: Side, other: Side, channels: bool, scaled: bool) -> Iterator[Edit]:
     """Gives one side the other's channels, its stride, or both."""
-    filters, strides = _as_written(draft, merge, other)
-    makers = [node for node in side.path if hasattr(node.layer, "filters") or isinstance(node.layer, Dense)][-1:]
     sliding = [node for node in side.path if windows_of(node) and len(node.shape) == len(side.shape)]
     shrinks = prod(side.shape[1:]) > prod(other.shape[1:])
-    for node in makers if channels else (sliding if shrinks else resizing(sliding))[:2] if scaled else []:
-        choices: dict[str, list[str]] = {}
+    striding = (sliding if shrinks else resizing(sliding))[:2] if scaled else []
+    for node in _makers(side, "filters", "units") if channels else striding:
+        arguments: dict[str, Given] = {}
+        follows = {}
         if channels:
-            choices["units" if isinstance(node.layer, Dense) else "filters"] = [*filters, str(other.shape[0])]
+            name = "units" if "units" in node.layer.arguments else "filters"
+            arguments[name], follows[name] = other.shape[0], _makers(other, name)
         if scaled and node in sliding:
             axes = zip(windows_of(node), _strides(side, other) if shrinks else _strides(other, side), strict=True)
             steps = [each.stride * ratio if shrinks else max(each.stride // ratio, 1) for each, ratio in axes]
-            choices["stride"] = [*strides * shrinks, typed(steps)]
-        for texts in dict.fromkeys(tuple(each[end] for each in choices.values()) for end in (0, -1)):
-            yield from draft.settings(node, **dict(zip(choices, texts, strict=True)))
-
-
-def _insert(draft: Draft, merge: Node, side: Side, other: Side, axes: list[int], scaled: bool) -> Iterator[Fix]:
-    """Puts a layer that makes `side` like `other` before a merge that lists its inputs."""
-    item, names = draft.item(merge), draft.listed_sources(merge)
-    if not item or not names:
-        return
-    own, model = names[side.number], names[other.number]
-    source = f"from: {own}, " * (own != "previous")
-    if axes == [0]:
-        inserted = _projection(draft, other, str(other.shape[0]), source=source)
-    elif 0 in axes:
-        return
-    elif prod(side.shape[1:]) > prod(other.shape[1:]):
-        inserted = draft.new_item("crop", f"{source}like: {model}")
-    else:
-        inserted = draft.new_item("upsample" if scaled else "pad", f"{source}like: {model}")
-    # `previous` now means the new layer, so what it meant before needs its name.
-    scope = merge.name[: merge.name.rfind(".") + 1]
-    rewired = [
-        "previous" if at == side.number else node.removeprefix(scope).split(".")[0] if name == "previous" else name
-        for at, (name, node) in enumerate(zip(names, merge.sources, strict=True))
-    ]
-    yield [Change(item, merge.name, {"from": f"[{', '.join(rewired)}]"} if rewired != names else {}, inserted)]
+            arguments["stride"], follows["stride"] = per_axis(steps), resizing(other.path) * shrinks
+        yield [Setting(node, arguments, follows)]

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import Window
-from cnncalc.graph import Node
-from cnncalc.layers import Concat
-from cnncalc.layers.merge import Elementwise
-from cnncalc.layers.sliding import Sliding
+from cnncalc.core.window import TransposedWindow, Window
+from cnncalc.graph import Graph, Node
+from cnncalc.layers.merge import Concat, Elementwise
 
 _LONGEST_PATH = 500
 
@@ -25,7 +22,13 @@ class Side(NamedTuple):
 
 
 def windows_of(node: Node) -> tuple[Window, ...]:
-    return node.layer.windows(node.input_shapes[0]) if isinstance(node.layer, Sliding) else ()
+    """Those that slide over its input."""
+    windows = node.layer.windows(node.input_shapes[0]) if node.sources else ()
+    return tuple(each for each in windows if isinstance(each, Window))
+
+
+def transposed_windows_of(node: Node) -> tuple[TransposedWindow, ...]:
+    return tuple(each for each in node.layer.windows(node.input_shapes[0]) if isinstance(each, TransposedWindow))
 
 
 def main_input(node: Node) -> int:
@@ -34,10 +37,10 @@ def main_input(node: Node) -> int:
     return sizes.index(node.shape[1:]) if node.shape[1:] in sizes else 0
 
 
-def path_to(name: str, nodes: Mapping[str, Node]) -> list[Node]:
+def path_to(name: str, graph: Graph) -> list[Node]:
     """One way from an input to `name`, in execution order. Any will do, since paths that merged agree in size."""
     path: list[Node] = []
-    while (node := nodes.get(name)) and node.sources and len(path) < _LONGEST_PATH:
+    while (node := graph.node(name)) and node.sources and len(path) < _LONGEST_PATH:
         path.append(node)
         name = node.sources[main_input(node)]
     return path[::-1]
@@ -45,6 +48,11 @@ def path_to(name: str, nodes: Mapping[str, Node]) -> list[Node]:
 
 def resizing(path: list[Node]) -> list[Node]:
     return [node for node in path if node.shape[1:] != node.input_shapes[main_input(node)][1:]]
+
+
+def is_join(node: Node) -> bool:
+    """Is it a merge whose inputs have to agree axis by axis?"""
+    return isinstance(node.layer, Concat | Elementwise)
 
 
 def clashing_axes(merge: Node, first: Shape, second: Shape) -> list[int]:
@@ -61,14 +69,14 @@ def clashing_axes(merge: Node, first: Shape, second: Shape) -> list[int]:
 def clashing_pair(merge: Node) -> tuple[int, int] | None:
     """Two of its inputs that disagree, if it is a merge of volumes with the same axes."""
     shapes = merge.input_shapes
-    if not isinstance(merge.layer, Concat | Elementwise) or len(set(map(len, shapes))) != 1:
+    if not is_join(merge) or len(set(map(len, shapes))) != 1:
         return None
     return next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), None)
 
 
-def sides(merge: Node, nodes: Mapping[str, Node]) -> list[Side]:
+def sides(merge: Node, graph: Graph) -> list[Side]:
     pair = clashing_pair(merge) or ()
-    paths = [path_to(merge.sources[at], nodes) for at in pair]
+    paths = [path_to(merge.sources[at], graph) for at in pair]
     found = []
     for at, path, other in zip(pair, paths, paths[::-1], strict=True):
         shared = {node.name for node in other}

@@ -8,7 +8,8 @@ from cnncalc.analysis.figures import Cost
 from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
 from cnncalc.core.shape import Shape, format_shape
 from cnncalc.graph import Expectation
-from cnncalc.linting.rules.registry import Finding, Network, rule
+from cnncalc.linting.rules.network import Network
+from cnncalc.linting.rules.registry import Finding, rule
 
 _NOUNS = {
     "params": "parameters",
@@ -41,15 +42,13 @@ def unmet_expectation(network: Network) -> Iterator[Finding]:
     costs: dict[str, Cost] = {}
     for each in graph.spec.expectations:
         if isinstance(each.expected, tuple):
-            node = network.nodes.get(each.output)
-            shape = node.shape if node else graph.inputs.get(each.output)
-            if shape and shape != each.expected:
-                yield _wrong_shape(network, each, each.expected, shape)
+            if (value := graph.values.get(each.output)) and value.shape != each.expected:
+                yield _wrong_shape(network, each, each.expected, value.shape)
         elif each.nodes is None:
             if graph.complete:
                 yield from _wrong_count(each, each.expected, network.analysis.costs)
         elif not any(name in graph.unbuilt for name in each.nodes):
-            costs = costs or dict(zip(network.nodes, network.analysis.costs, strict=True))
+            costs = costs or {node.name: cost for node, cost in zip(graph.nodes, network.analysis.costs, strict=True)}
             yield from _wrong_count(each, each.expected, [costs[name] for name in each.nodes if name in costs])
 
 
@@ -116,7 +115,7 @@ def over_budget(network: Network) -> Iterator[Finding]:
 
 
 def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:
-    amounts = zip(_amounts(network, figure), network.nodes, strict=True)
+    amounts = zip(_amounts(network, figure), [node.name for node in network.graph.nodes], strict=True)
     top = [(amount, name) for amount, name in sorted(amounts, key=lambda each: -each[0])[:3] if amount]
     shown = format_bytes if figure.endswith("_bytes") else "{:,}".format
     if top and figure == "peak_bytes":

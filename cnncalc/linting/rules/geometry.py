@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from cnncalc.analysis.coverage import Unread
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window, ceil_div
-from cnncalc.layers import ConvTranspose
-from cnncalc.layers.sliding import Sliding
-from cnncalc.linting.rules.registry import Finding, Network, rule
+from cnncalc.layers import Layer
+from cnncalc.linting.rules.network import Network
+from cnncalc.linting.rules.registry import Finding, rule
 
 _MOST_WINDOWS_TRIED = 10_000
 
 
-@rule("warning")
+@rule("warning", resizes=True, fixer="arguments.read_to_the_end", follows_the_includer=True)
 def dropped_input(network: Network) -> Iterator[Finding]:
     """(W − F + 2P)/S is not whole, so the last rows or columns are never read.
 
@@ -46,7 +47,7 @@ def dropped_input(network: Network) -> Iterator[Finding]:
         )
 
 
-@rule("warning")
+@rule("warning", fixer="arguments.close_the_gaps")
 def stride_skips_input(network: Network) -> Iterator[Finding]:
     """The windows leave gaps that no other path reads.
 
@@ -85,7 +86,7 @@ def _by_layer(losses: list[Unread]) -> list[list[Unread]]:
     return list(grouped.values())
 
 
-@rule("warning")
+@rule("warning", fixer="arguments.pad_less")
 def padding_only_window(network: Network) -> Iterator[Finding]:
     """Some outputs see nothing but padding.
 
@@ -103,29 +104,24 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
           - conv: {filters: 8, kernel: 1}
     """
     for node in network.graph.nodes:
-        layer = node.layer
-        if isinstance(layer, Sliding) and _is_suspect(layer) and (blind := _blind_outputs(layer, node.input_shapes[0])):
+        if "kernel" in node.layer.arguments and (blind := _blind_outputs(node.layer, node.input_shapes[0])):
             from cnncalc.core.wording import extent, positions
 
+            kernel = [each.kernel for each in node.layer.windows(node.input_shapes[0])]
             yield Finding(
                 node.origin,
                 node.name,
                 f"in {positions(blind, len(node.shape))} of its {extent(node.shape[1:])} output, the "
-                f"{extent(layer.kernel_sizes(node.shape), 'wide')} kernel of {node.name} sees only padding",
+                f"{extent(kernel, 'wide')} kernel of {node.name} sees only padding",
                 "use less padding, or a smaller dilation",
             )
 
 
-def _is_suspect(layer: Sliding) -> bool:
-    """A quick look that clears nearly every layer: without dilation, it takes padding as wide as the kernel."""
-    if max(getattr(layer, "dilation", (1,))) > 1:
-        return True
-    return not isinstance(layer.padding, str) and max(map(max, layer.padding)) >= min(layer.kernel)
-
-
-def _blind_outputs(layer: Sliding, shape: Shape) -> dict[int, int]:
+@lru_cache(maxsize=4096)
+def _blind_outputs(layer: Layer, shape: Shape) -> dict[int, int]:
     """By axis, how many outputs read no real position."""
-    return {axis: count for axis, window in enumerate(layer.windows(shape), 1) if (count := _blind_count(window))}
+    windows = enumerate(layer.windows(shape), 1)
+    return {axis: count for axis, each in windows if isinstance(each, Window) and (count := _blind_count(each))}
 
 
 def _blind_count(window: Window) -> int:
@@ -138,7 +134,7 @@ def _blind_count(window: Window) -> int:
     return window.outputs - len(touching) + missing
 
 
-@rule("warning")
+@rule("warning", fixer="arguments.even_the_overlap")
 def checkerboard(network: Network) -> Iterator[Finding]:
     """A transposed convolution's stride does not divide its kernel.
 
@@ -155,7 +151,7 @@ def checkerboard(network: Network) -> Iterator[Finding]:
           - conv_transpose: {filters: 3, kernel: 4, stride: 2, padding: same}
     """
     for node in network.graph.nodes:
-        if isinstance(node.layer, ConvTranspose) and node.layer.kind == "param":
+        if node.layer.type_name == "conv_transpose" and node.layer.role("weight") == "param":
             for _, kernel, stride, *_ in [each for each in node.layer.windows(node.input_shapes[0]) if each.size > 1]:
                 if kernel % stride:
                     yield Finding(

@@ -1,7 +1,11 @@
-"""The manuals of the errors in how a spec is written, in the form of a rule's docstring."""
+"""Rules that the reader of specs raises, for how one is written."""
 
-READING_ERRORS = {
-    "invalid-yaml": """The file is not valid YAML, or YAML reads it otherwise than it was meant.
+from cnncalc.linting.rules.registry import raised
+
+
+@raised(cause="text")
+def invalid_yaml() -> None:
+    """The file is not valid YAML, or YAML reads it otherwise than it was meant.
 
     Bad:
         input: 8x8x3
@@ -10,8 +14,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [maxpool: {kernel: 2}]
-    """,
-    "not-a-spec": """The file is empty, or has no keys.
+    """
+
+
+@raised(cause="text")
+def not_a_spec() -> None:
+    """The file is empty, or has no keys.
 
     Bad:
         - relu
@@ -19,8 +27,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [relu]
-    """,
-    "missing-key": """The spec lacks `input` or `layers`, or a block lacks `layers`.
+    """
+
+
+@raised(cause="text")
+def missing_key() -> None:
+    """The spec lacks `input` or `layers`, or a block lacks `layers`.
 
     Bad:
         layers: [relu]
@@ -28,8 +40,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [relu]
-    """,
-    "unknown-key": """A key or an argument is not known.
+    """
+
+
+@raised(cause="text")
+def unknown_key() -> None:
+    """A key or an argument is not known.
 
     Passing over a misspelt one would give wrong figures. Keys of your own belong under `meta`.
 
@@ -40,8 +56,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [maxpool: {kernel: 2, stride: 1}]
-    """,
-    "unknown-layer": """An item is neither a layer type nor a block.
+    """
+
+
+@raised(cause="text")
+def unknown_layer() -> None:
+    """An item is neither a layer type nor a block.
 
     Bad:
         input: 16
@@ -50,8 +70,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [dense: 10]
-    """,
-    "unknown-name": """`from`, `like`, `share`, `until` or `outputs` names no earlier layer.
+    """
+
+
+@raised()
+def unknown_name() -> None:
+    """`from`, `like`, `share`, `until` or `outputs` names no earlier layer.
 
     Bad:
         input: 16
@@ -60,8 +84,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [relu, add: {from: [relu1, input]}]
-    """,
-    "unknown-variable": """An expression reads a variable that does not exist there.
+    """
+
+
+@raised()
+def unknown_variable() -> None:
+    """An expression reads a variable that does not exist there.
 
     Bad:
         input: 16
@@ -71,8 +99,12 @@ READING_ERRORS = {
         input: 16
         vars: {classes: 10}
         layers: [dense: classes]
-    """,
-    "unknown-rule": """`ignore` names a rule that does not exist.
+    """
+
+
+@raised()
+def unknown_rule() -> None:
+    """`ignore` names a rule that does not exist.
 
     Bad:
         input: 16
@@ -81,8 +113,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [dense: 8, dense: {units: 4, ignore: missing-activation}]
-    """,
-    "duplicate-key": """A key is given twice, perhaps in two spellings.
+    """
+
+
+@raised(cause="text")
+def duplicate_key() -> None:
+    """A key is given twice, perhaps in two spellings.
 
     Bad:
         input: 8x8x3
@@ -91,8 +127,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [maxpool: {kernel: 2}]
-    """,
-    "duplicate-name": """Two layers have one name.
+    """
+
+
+@raised(cause="text")
+def duplicate_name() -> None:
+    """Two layers have one name.
 
     Bad:
         input: 16
@@ -101,8 +141,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [relu: {name: a}, tanh: {name: b}]
-    """,
-    "missing-argument": """A layer or a block lacks an argument that has no default.
+    """
+
+
+@raised(cause="argument")
+def missing_argument() -> None:
+    """A layer or a block lacks an argument that has no default.
 
     Bad:
         input: 8x8x3
@@ -111,8 +155,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [conv: {filters: 8, kernel: 3}]
-    """,
-    "conflicting-arguments": """Two arguments set the same thing.
+    """
+
+
+@raised(cause="argument")
+def conflicting_arguments() -> None:
+    """Two arguments set the same thing.
 
     Bad:
         input: 8x8x3
@@ -121,8 +169,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [upsample: {scale: 2}]
-    """,
-    "invalid-value": """A value has the wrong type or is out of range.
+    """
+
+
+@raised(cause="argument")
+def invalid_value() -> None:
+    """A value has the wrong type or is out of range.
 
     Bad:
         input: 8x8x3
@@ -131,8 +183,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [maxpool: {kernel: 2, stride: 1}]
-    """,
-    "invalid-expression": """An expression can't be read or worked out.
+    """
+
+
+@raised()
+def invalid_expression() -> None:
+    """An expression can't be read or worked out.
 
     Bad:
         input: 16
@@ -141,8 +197,12 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [dense: in_channels // 2]
-    """,
-    "ambiguous-shape": """A shape does not show which number is the channels.
+    """
+
+
+@raised()
+def ambiguous_shape() -> None:
+    """A shape does not show which number is the channels.
 
     Bad:
         input: 12x1000
@@ -151,8 +211,12 @@ READING_ERRORS = {
     Good:
         input: {length: 1000, channels: 12}
         layers: [maxpool: 2]
-    """,
-    "ambiguous-axis": """An axis is given by number, in a file whose layout is not known.
+    """
+
+
+@raised()
+def ambiguous_axis() -> None:
+    """An axis is given by number, in a file whose layout is not known.
 
     Bad:
         input: {height: 8, width: 8, channels: 3}
@@ -161,8 +225,12 @@ READING_ERRORS = {
     Good:
         input: {height: 8, width: 8, channels: 3}
         layers: [softmax: {axis: channels}]
-    """,
-    "ambiguous-layer": """A word could mean several layer types.
+    """
+
+
+@raised(cause="text")
+def ambiguous_layer() -> None:
+    """A word could mean several layer types.
 
     Bad:
         input: 8x8x3
@@ -171,8 +239,12 @@ READING_ERRORS = {
     Good:
         input: 8x8x3
         layers: [maxpool: 2]
-    """,
-    "ambiguous-argument": """An argument has two readings.
+    """
+
+
+@raised(cause="text")
+def ambiguous_argument() -> None:
+    """An argument has two readings.
 
     Bad:
         input: 18x18x3
@@ -181,8 +253,12 @@ READING_ERRORS = {
     Good:
         input: 18x18x3
         layers: [maxpool: {kernel: 3x3}]
-    """,
-    "invalid-include": """`include` names something that is missing or is not a spec.
+    """
+
+
+@raised()
+def invalid_include() -> None:
+    """`include` names something that is missing or is not a spec.
 
     Bad:
         input: 224x224x3
@@ -191,8 +267,12 @@ READING_ERRORS = {
     Good:
         input: 224x224x3
         layers: [include: resnet18]
-    """,
-    "recursive-definition": """A block or an included file contains itself.
+    """
+
+
+@raised()
+def recursive_definition() -> None:
+    """A block or an included file contains itself.
 
     Bad:
         input: 16
@@ -203,8 +283,12 @@ READING_ERRORS = {
         input: 16
         blocks: {step: [relu]}
         layers: [step: {repeat: 3}]
-    """,
-    "limit-exceeded": """The model is past one of the limits that keep every run quick.
+    """
+
+
+@raised()
+def limit_exceeded() -> None:
+    """The model is past one of the limits that keep every run quick.
 
     Bad:
         input: 16
@@ -213,5 +297,4 @@ READING_ERRORS = {
     Good:
         input: 16
         layers: [relu: {repeat: 10}]
-    """,
-}
+    """

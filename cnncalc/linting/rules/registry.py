@@ -1,17 +1,15 @@
-"""What a rule is: a function from a network to findings, whose docstring is its manual."""
+"""What a rule is: its severity, manual, check, fixer and other facts, declared in one place."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cnncalc.analysis import Analysis
-from cnncalc.analysis.coverage import Unread, unread_positions
 from cnncalc.core.diagnostics import Severity
-from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Graph, Node, Origin
-from cnncalc.layers import Layer
+from cnncalc.graph import Node, Origin
+
+if TYPE_CHECKING:
+    from cnncalc.linting.rules.network import Network
 
 
 class Finding(NamedTuple):
@@ -23,58 +21,44 @@ class Finding(NamedTuple):
     partner: Node | None = None  # the other layer involved; an `ignore` on either silences the finding
 
 
-class Network:
-    """One build, with the look-ups that rules share."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.analysis = graph, Analysis(graph)
-
-    @cached_property
-    def nodes(self) -> dict[str, Node]:
-        return {node.name: node for node in self.graph.nodes}
-
-    @cached_property
-    def kept(self) -> dict[str, Shape]:
-        """The outputs, and whatever a layer that could not be built reads. All of these count as fully used."""
-        awaited = {source: () for sources in self.graph.unbuilt.values() for source in sources}
-        return {**awaited, **self.graph.outputs}
-
-    @cached_property
-    def unread(self) -> list[Unread]:
-        return unread_positions(
-            self.graph._replace(output_names=[name for name in self.kept if name in self.graph.values])
-        )
-
-    @cached_property
-    def _branching(self) -> set[str]:
-        seen = set(self.kept)
-        again: set[str] = set()
-        for node in self.graph.nodes:
-            for source in node.sources:
-                (again if source in seen else seen).add(source)
-        return again
-
-    def feeder(self, node: Node, through: tuple[type[Layer], ...] = ()) -> Node | None:
-        """The layer whose output goes to `node` and nowhere else, looking past layers of the types `through`."""
-        while (source := node.sources[0]) in self.nodes and source not in self._branching:
-            node = self.nodes[source]
-            if not isinstance(node.layer, through):
-                return node
-        return None
-
-    def shown(self, shape: Shape) -> str:
-        return format_shape(shape, self.graph.layout)
+Check = Callable[["Network"], Iterator[Finding]]
+# How a model is written, which no size or variable mends; an argument that no input suits; a window or its padding.
+Cause = Literal["text", "argument", "window"]
 
 
-Check = Callable[[Network], Iterator[Finding]]
-RULES: dict[str, tuple[Severity, Check]] = {}
+class Rule(NamedTuple):
+    """`fixer` and `trace` name functions in `linting.fixes`, which is loaded only once something is found."""
+
+    name: str
+    severity: Severity
+    manual: str  # a summary, an explanation, and a spec each under `Bad:` and `Good:`
+    check: Check | None  # None where a reader, the builder or a command raises it
+    fixer: str | None = None  # from the node and its graph to edits that might mend it, the likeliest first
+    trace: str | None = None  # from the same to notes on where the fault arose
+    resizes: bool = False  # another input size may mend it
+    cause: Cause | None = None
+    casts_doubt: bool = False  # as a warning, it means that the figures may be wrong
+    follows_the_includer: bool = False  # in an included bundled spec, it still comes of the includer's input or `set`
+
+    @property
+    def ignorable(self) -> bool:
+        return self.check is not None or self.severity != "error"
 
 
-def rule(severity: Severity) -> Callable[[Check], Check]:
-    """Registers a function under its own name, with dashes."""
+CHECKED: dict[str, Rule] = {}
+RAISED: dict[str, Rule] = {}
 
-    def register(check: Check) -> Check:
-        RULES[check.__name__.replace("_", "-")] = severity, check
-        return check
 
-    return register
+def rule(severity: Severity, **facts: Any) -> Callable[[Check], None]:
+    """Declares a rule by its check. The function's name, with dashes, is the rule's, and its docstring the manual."""
+    return lambda check: _register(CHECKED, check, severity, check, facts)
+
+
+def raised(severity: Severity = "error", **facts: Any) -> Callable[[Callable[[], None]], None]:
+    """The same for a rule that is raised elsewhere, whose function has only a name and a docstring."""
+    return lambda manual: _register(RAISED, manual, severity, None, facts)
+
+
+def _register(rules: dict[str, Rule], function: Any, severity: Severity, check: Check | None, facts: Any) -> None:
+    name = function.__name__.replace("_", "-")
+    rules[name] = Rule(name, severity, function.__doc__ or "", check, **facts)

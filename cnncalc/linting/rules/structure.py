@@ -6,21 +6,17 @@ from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
-from cnncalc import layers
 from cnncalc.graph import Node, Origin
-from cnncalc.layers import Conv, Dense, Dropout, Flatten, Identity
-from cnncalc.layers.activation import Normalizer
-from cnncalc.layers.convolution import Convolution
-from cnncalc.linting.rules.registry import Finding, Network, rule
+from cnncalc.linting.rules.network import Network, is_learned_and_linear
+from cnncalc.linting.rules.registry import Finding, rule
 
-_LINEAR = (Convolution, Dense)
-_TRANSPARENT = (Dropout, Flatten, Identity)
+_TRANSPARENT = ("dropout", "flatten", "identity")
+_SOFTMAXES = ("softmax", "log_softmax")
 _SPOILS_SCORES = {
-    layers.Relu: "all negative scores become the same",
-    layers.Relu6: "all negative scores become the same",
-    layers.Sigmoid: "scores stay within 0..1 and no prediction can be confident",
-    layers.HardSigmoid: "scores stay within 0..1 and no prediction can be confident",
-    layers.Softmax: "scores stay within 0..1 and no prediction can be confident",
+    **dict.fromkeys(("relu", "relu6"), "all negative scores become the same"),
+    **dict.fromkeys(
+        ("sigmoid", "hardsigmoid", "softmax"), "scores stay within 0..1 and no prediction can be confident"
+    ),
 }
 
 
@@ -47,18 +43,20 @@ def unused_layer(network: Network) -> Iterator[Finding]:
     graph = network.graph
     if not graph.complete:
         return
-    leads_to: dict[str, Node | None] = dict.fromkeys(graph.outputs)  # None for an output, or else a dead end
+    # For each layer None if it leads to an output, or else a dead end.
+    leads_to: dict[str, Node | None] = {node.name: None for node in map(graph.node, graph.outputs) if node}
     for node in reversed(graph.nodes):
         end = leads_to.setdefault(node.name, node)
-        for source in (*node.sources, node.like) if node.like else node.sources:
-            if end is None or source not in leads_to:
-                leads_to[source] = end
-    sizes = Counter(end.name for name, end in leads_to.items() if end and name in network.nodes)
+        for source in map(graph.node, (*node.sources, node.like) if node.like else node.sources):
+            if source and (end is None or source.name not in leads_to):
+                leads_to[source.name] = end
+    ends = {end.name: end for end in leads_to.values() if end}
+    sizes = Counter(end.name for end in leads_to.values() if end)
     used = [node.origin.calls for node in graph.nodes if sizes and not leads_to[node.name]]
     used_calls = {calls[depth:] for calls in used for depth in range(len(calls))}
     for name, size in reversed(sizes.items()):
-        position, calls, ignore = origin = network.nodes[name].origin
-        if (owner := network.nodes.get(name.rpartition(".")[0])) and owner.origin == origin and size > 1:
+        position, calls, ignore = origin = ends[name].origin
+        if (owner := graph.node(name.rpartition(".")[0])) and owner.origin == origin and size > 1:
             name, size = owner.name, size - 1  # the item, and not its `activation`
         # Where a whole block call is unused, the call is at fault and not the block's last line.
         unused = sum(calls[depth:] not in used_calls for depth in range(len(calls)))
@@ -113,9 +111,9 @@ def missing_activation(network: Network) -> Iterator[Finding]:
           - dense: 10
     """
     for node in network.graph.nodes:
-        if isinstance(node.layer, _LINEAR):
+        if is_learned_and_linear(node):
             first = network.feeder(node, _TRANSPARENT)
-            if first and _is_learned_and_linear(first) and _is_learned_and_linear(node) and not _factorise(first, node):
+            if first and is_learned_and_linear(first) and not _factorise(first, node):
                 yield Finding(
                     node.origin,
                     node.name,
@@ -123,10 +121,6 @@ def missing_activation(network: Network) -> Iterator[Finding]:
                     f"add an activation such as `relu` after {first.name}",
                     partner=first,
                 )
-
-
-def _is_learned_and_linear(node: Node) -> bool:
-    return isinstance(node.layer, _LINEAR) and getattr(node.layer, "kind", "param") == "param"
 
 
 def _factorise(first: Node, second: Node) -> bool:
@@ -137,16 +131,14 @@ def _factorise(first: Node, second: Node) -> bool:
         return bool(wide) and not wide & then_wide
     if not wide and channels >= first.shape[0] < second.shape[0]:
         return True
-    layer = first.layer
-    return isinstance(layer, layers.DepthwiseConv) or (isinstance(layer, Conv) and layer.groups == channels > 1)
+    return first.layer.type_name == "depthwise_conv" or first.layer.given().get("groups") == channels
 
 
 def _wide_axes(node: Node) -> set[int]:
-    sizes = node.layer.kernel_sizes(node.shape) if isinstance(node.layer, Convolution) else ()
-    return {axis for axis, size in enumerate(sizes) if size > 1}
+    return {axis for axis, window in enumerate(node.layer.windows(node.input_shapes[0])) if window.kernel > 1}
 
 
-@rule("warning")
+@rule("warning", follows_the_includer=True)
 def single_class_softmax(network: Network) -> Iterator[Finding]:
     """A softmax over one value always gives 1.
 
@@ -163,11 +155,11 @@ def single_class_softmax(network: Network) -> Iterator[Finding]:
           - dense: {units: 1, activation: sigmoid}
     """
     for node in network.graph.nodes:
-        if isinstance(node.layer, Normalizer) and node.shape[node.layer.axis] == 1:
+        if node.layer.type_name in _SOFTMAXES and node.shape[node.layer.given().get("axis", 0)] == 1:
             yield Finding(
                 node.origin,
                 node.name,
-                f"{node.name} is taken over a single value, so it is always {int(type(node.layer) is layers.Softmax)}",
+                f"{node.name} is taken over a single value, so it is always {int(node.layer.type_name == 'softmax')}",
                 "use `sigmoid` for one yes-or-no score, or give the layer before it one output for each class"
                 + "; or choose another `axis`" * (prod(node.shape) > 1),
             )
@@ -193,8 +185,8 @@ def activation_before_softmax(network: Network) -> Iterator[Finding]:
           - softmax
     """
     for node in network.graph.nodes:
-        if isinstance(node.layer, Normalizer):
-            first = network.feeder(node, (*_TRANSPARENT, layers.Reshape, layers.Permute))
-            if first and (effect := _SPOILS_SCORES.get(type(first.layer))):
+        if node.layer.type_name in _SOFTMAXES:
+            first = network.feeder(node, (*_TRANSPARENT, "reshape", "permute"))
+            if first and (effect := _SPOILS_SCORES.get(first.layer.type_name)):
                 message = f"{first.name} feeds {node.name}, so {effect}"
                 yield Finding(node.origin, node.name, message, f"remove {first.name}", partner=first)

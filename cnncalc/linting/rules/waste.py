@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from math import prod
 
 from cnncalc.graph import Node
-from cnncalc.layers import BatchNorm, Dense, Dropout, Flatten, Identity, LocallyConnected
-from cnncalc.layers.convolution import Convolution
-from cnncalc.linting.rules.registry import Finding, Network, rule
+from cnncalc.linting.rules.network import Network, is_learned_and_linear
+from cnncalc.linting.rules.registry import Finding, rule
 
 
 @rule("note")
@@ -30,11 +29,9 @@ def redundant_bias(network: Network) -> Iterator[Finding]:
           - batchnorm
     """
     for node in network.graph.nodes:
-        if isinstance(node.layer, BatchNorm) and (biased := network.feeder(node)):
-            layer = biased.layer
-            if not (isinstance(layer, Convolution | Dense) and layer.bias) or isinstance(layer, LocallyConnected):
-                continue
-            if not getattr(layer, "axis", None) and getattr(layer, "kind", "param") == "param":
+        if node.layer.type_name == "batchnorm" and (biased := network.feeder(node)) and is_learned_and_linear(biased):
+            bias = biased.arrays.get("bias")
+            if bias and bias.shape == biased.shape[:1] and not biased.layer.given().get("axis"):
                 yield Finding(
                     biased.origin,
                     biased.name,
@@ -68,8 +65,8 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
     graph = network.graph
     total = 0
     for index, node in enumerate(graph.nodes if graph.complete else ()):
-        flatten = network.feeder(node, (Dropout, Identity)) if isinstance(node.layer, Dense) else None
-        if not flatten or not isinstance(flatten.layer, Flatten) or _takes_the_input(flatten, network):
+        flatten = network.feeder(node, ("dropout", "identity")) if node.layer.type_name == "dense" else None
+        if not flatten or flatten.layer.type_name != "flatten" or _takes_the_input(flatten, network):
             continue
         volume, params = flatten.input_shapes[0], network.analysis.costs[index].params
         total = total or sum([cost.params for cost in network.analysis.costs])
@@ -87,6 +84,6 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
 
 def _takes_the_input(node: Node, network: Network) -> bool:
     """At most normalised or dropped out, as in a plain perceptron, where pooling would leave only the mean colour."""
-    while (before := network.nodes.get(node.sources[0])) and before.layer.in_place:
+    while (before := network.graph.node(node.sources[0])) and before.layer.in_place:
         node = before
     return before is None

@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
 import cnncalc
 from cnncalc.formats.spec.source import SpecSource
-from cnncalc.linting.fixes.rebuilds import MOST_WORK
+from cnncalc.linting.fixes.advisor import MOST_WORK
+from tests.support import run
 
 UNET = """\
 input: {size}
@@ -199,3 +202,16 @@ def test_the_nearest_exact_sizes_take_one_build_each(size, builds):
 def test_exact_sizes_are_found_behind_an_upsample():
     (found,) = cnncalc.lint(cnncalc.loads("input: 85x85x1\nlayers: [upsample: 2, maxpool: 2, maxpool: 2]"))
     assert found.help.startswith("an input of 84 or 86 drops nothing")
+
+
+def test_a_diagnostic_carries_its_fixes_as_data_and_its_end():
+    text = "input: 6x6x2\nlayers:\n  - flatten\n  - dense: {units: 2, in_features: 50}"
+    (found,) = json.loads(run("lint", "-", "--json", input=text).stdout)
+    span = {"line": 4, "column": 5, "end_line": 4, "end_column": 10}
+    assert span.items() <= found.items()
+    resized, declared, left_out = found["fixes"]
+    assert (resized["inputs"], resized["changes"]) == ([{"name": "input", "shape": [2, 5, 5]}], [])
+    change = {"layer": "dense1", "path": "<stdin>", **span, "insert": None, "replace": None}
+    assert declared["changes"] == [change | {"set": {"in_features": "72"}}]
+    assert left_out["changes"] == [change | {"set": {"in_features": None}}]
+    assert found["help"] == "; or ".join(fix["text"] for fix in found["fixes"])

@@ -1,0 +1,100 @@
+"""Other arguments that might mend one layer, the likeliest first. None is offered until a build has confirmed it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from math import gcd
+
+from cnncalc.core.window import TransposedWindow, Window, ceil_div
+from cnncalc.graph import Graph, Node
+from cnncalc.graph.edits import Edit, Given, Setting
+from cnncalc.layers.checks import nearest_divisors
+from cnncalc.linting.fixes.paths import transposed_windows_of, windows_of
+
+
+def setting(node: Node, **arguments: Given) -> Edit:
+    return [Setting(node, arguments)]
+
+
+def per_axis(numbers: Iterable[int]) -> Given:
+    values = tuple(numbers)
+    return values[0] if len(set(values)) == 1 else values
+
+
+def centred_padding(windows: tuple[Window, ...]) -> Given:
+    """The padding under which only the stride changes the size."""
+    return per_axis(each.span // 2 for each in windows) if all(each.span % 2 for each in windows) else "same"
+
+
+def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> dict[str, Given]:
+    """The paddings, where they have to change, that make a transposed convolution give these sizes."""
+    axes = list(zip(windows, sizes, strict=True))
+    excess = [each._replace(before=0, after=0, output_padding=0).outputs - size for each, size in axes]
+    padding = [max(ceil_div(over, 2), 0) for over in excess]
+    extra = [2 * trimmed - over for trimmed, over in zip(padding, excess, strict=True)]
+    values = {}
+    if [(each.before, each.after) for each, _ in axes] != [(trimmed, trimmed) for trimmed in padding]:
+        values["padding"] = per_axis(padding)
+    if [each.output_padding for each, _ in axes] != extra:
+        values["output_padding"] = per_axis(extra)
+    return values
+
+
+def fit_the_kernel(node: Node, graph: Graph) -> Iterator[Edit]:
+    windows = windows_of(node)
+    needed = (max(ceil_div(each.span - each.size, 2), each.before, each.after) for each in windows)
+    yield setting(node, padding=per_axis(needed))
+    yield setting(node, padding="same")
+    fitting = (min((each.travel + each.span - 1) // each.dilation + 1, each.kernel) for each in windows)
+    yield setting(node, kernel=per_axis(fitting))
+
+
+def trim_less(node: Node, graph: Graph) -> Iterator[Edit]:
+    if transposed_windows_of(node):
+        yield setting(node, padding="same")
+        yield setting(node, padding=0)
+
+
+def declare_what_arrives(node: Node, graph: Graph) -> Iterator[Edit]:
+    given = node.layer.given()
+    for name in given.keys() & {"in_features", "in_channels"}:
+        yield setting(node, **{name: node.input_shapes[0][given.get("axis", 0)]})
+        yield setting(node, **{name: None})
+
+
+def regroup(node: Node, graph: Graph) -> Iterator[Edit]:
+    given = node.layer.given()
+    if "groups" in given:
+        common = gcd(node.input_shapes[0][0], given.get("filters", 0))
+        for count in dict.fromkeys([*nearest_divisors(common, given["groups"]), 1]):
+            yield setting(node, groups=count)
+
+
+def read_to_the_end(node: Node, graph: Graph) -> Iterator[Edit]:
+    if "ceil_mode" in node.layer.arguments:
+        yield setting(node, ceil_mode=True)
+    for padding in dict.fromkeys([centred_padding(windows_of(node)), "same"]):
+        yield setting(node, padding=padding)
+
+
+def close_the_gaps(node: Node, graph: Graph) -> Iterator[Edit]:
+    windows = windows_of(node)
+    if any(each.dilation > 1 for each in windows):
+        yield setting(node, dilation=1)
+    yield setting(node, kernel=per_axis(max(each.kernel, each.stride) for each in windows))
+    yield setting(node, stride=per_axis(min(each.kernel, each.stride) for each in windows))
+
+
+def pad_less(node: Node, graph: Graph) -> Iterator[Edit]:
+    yield setting(node, padding=per_axis(min(each.before, (each.span - 1) // 2) for each in windows_of(node)))
+    yield setting(node, dilation=1)
+
+
+def even_the_overlap(node: Node, graph: Graph) -> Iterator[Edit]:
+    windows = [
+        each._replace(kernel=ceil_div(each.kernel, each.stride) * each.stride) for each in transposed_windows_of(node)
+    ]
+    kernel = per_axis(each.kernel for each in windows)
+    if node.layer.given().get("padding") != "same":
+        yield setting(node, kernel=kernel, **trimming_to(windows, node.shape[1:]))
+    yield setting(node, kernel=kernel)

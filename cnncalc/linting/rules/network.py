@@ -1,0 +1,40 @@
+"""What a check is given."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from functools import cached_property
+
+from cnncalc.analysis import Analysis
+from cnncalc.analysis.coverage import Unread, unread_positions
+from cnncalc.core.shape import Shape, format_shape
+from cnncalc.graph import Graph, Node
+
+
+class Network:
+    """One build, with what several rules work out from it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.analysis = graph, Analysis(graph)
+        # The outputs, and whatever a layer that could not be built reads. All of these count as fully used.
+        self._kept = {*graph.output_names, *(source for sources in graph.unbuilt.values() for source in sources)}
+
+    @cached_property
+    def unread(self) -> list[Unread]:
+        return unread_positions(self.graph, self._kept)
+
+    def feeder(self, node: Node, through: Container[str] = ()) -> Node | None:
+        """The layer whose output goes to `node` and nowhere else, looking past layers of the types `through`."""
+        while (source := node.sources[0]) not in self._kept and len(self.graph.users(source)) == 1:
+            if not (before := self.graph.node(source)) or before.layer.type_name not in through:
+                return before
+            node = before
+        return None
+
+    def shown(self, shape: Shape) -> str:
+        return format_shape(shape, self.graph.layout)
+
+
+def is_learned_and_linear(node: Node) -> bool:
+    layer = node.layer
+    return (layer.family == "convolution" or layer.type_name == "dense") and layer.role("weight") == "param"

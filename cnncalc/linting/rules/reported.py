@@ -1,0 +1,63 @@
+"""Rules that the other readers and the commands raise. No spec can show them."""
+
+from cnncalc.linting.rules.registry import raised
+
+
+@raised(cause="text")
+def invalid_model() -> None:
+    """A model file is damaged, is of a kind that is not opened, or fails when it is traced.
+
+    `.pt`, `.pth` and other pickles are never opened, since loading one can run code. Export the model to ONNX.
+    """
+
+
+@raised(cause="text")
+def unsupported_op() -> None:
+    """A model file uses an operator that no layer expresses.
+
+    Nothing is counted as zero in silence. `--until LAYER` gives the figures for the part before it.
+    """
+
+
+@raised(casts_doubt=True)
+def fixed_size() -> None:
+    """`--input` or `--batch` changes a size that is frozen into a model file.
+
+    It is a warning, and can be ignored, where the model still builds. Export the model again at the new size.
+    """
+
+
+@raised()
+def cannot_convert() -> None:
+    """The target of `cnncalc convert` can't express one of the layers."""
+
+
+@raised()
+def no_solution() -> None:
+    """No kernel, stride and padding give the `--output` that `cnncalc layer` was asked for."""
+
+
+@raised()
+def failed_verification() -> None:
+    """Under `--verify`, a NumPy forward pass disagrees with the calculated figures.
+
+    One of the two is wrong, so this is a fault in cnncalc and not in the model.
+    """
+
+
+@raised("warning", casts_doubt=True)
+def ambiguous_sharing() -> None:
+    """Two nested Keras models have a layer of the same name and settings.
+
+    It may be one layer or a copy, and `to_json()` and Keras 3's `.h5` files don't say which. Both are counted, and the
+    message gives the parameters at stake. A `.keras` file settles it.
+    """
+
+
+@raised("warning", casts_doubt=True)
+def uncounted_macs() -> None:
+    """A PyTorch module runs convolutions or matrix products on constants alone.
+
+    A learned position encoding or position bias is the usual case. That work does not depend on the input or grow with
+    the batch, so it is not in the totals. PyTorch does it on every pass, and the message gives its MACs.
+    """
