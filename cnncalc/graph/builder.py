@@ -17,6 +17,7 @@ from cnncalc.graph.passes import not_needed, with_frozen_arrays
 from cnncalc.layers.base import Layer, LayerError, Role, Shapes
 
 MAX_VALUES = 2**128
+_CARRIED = "carried"
 _NO_ARRAYS: Mapping[str, Array] = MappingProxyType({})
 
 
@@ -81,7 +82,7 @@ class Builder:
         like: str | None = None,
         dtypes: Sequence[str] = (),
         stored: Mapping[str, Array] = _NO_ARRAYS,
-        carried: Mapping[str, Array] = _NO_ARRAYS,
+        weight_dtype: str | None = None,
         share: str | None = None,
         trainable: bool = True,
         overwrites: bool = False,
@@ -89,8 +90,8 @@ class Builder:
         """Add a node under a name that is not yet taken, and return the name.
 
         `dtypes` are its outputs', the last standing for the rest; by default they are the first source's. `stored`
-        gives the key, dtype and trainability of the layer's arrays, which are otherwise new and as wide as the output;
-        or else it uses all those of the node `share`. `carried` are further arrays, which the layer does not know of.
+        gives the key, dtype and trainability of the layer's arrays, which are otherwise new, and of `weight_dtype` or
+        the output's; or else it uses all those of the node `share`.
         """
         needs = sources if like is None else (*sources, like)
         self.add_unknown(name, needs)
@@ -111,9 +112,8 @@ class Builder:
             return name
         self._values[name] = first = Value(name, shape, dtype)
         outputs = (first, *self._further(name, further, dtypes[1:] or (dtype,))) if further else (first,)
-        arrays = self._arrays(name, declared, owner.arrays if owner else stored, dtype) if declared else _NO_ARRAYS
-        if carried:
-            arrays = {**arrays, **{part: _held(array, array.shape, array.role) for part, array in carried.items()}}
+        held = owner.arrays if owner else stored
+        arrays = self._arrays(name, declared, held, weight_dtype or dtype) if declared else _NO_ARRAYS
         if not trainable:
             self._frozen.update(array.key for array in arrays.values())
         self._nodes[name] = Node(name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites)
@@ -122,7 +122,7 @@ class Builder:
     def add_again(self, node: Node, owner: Node | None = None) -> str:
         """Add a node of an earlier build, whose inputs may now have other shapes. `owner` must still fit it."""
         dtypes, share = [value.dtype for value in node.outputs], owner.name if owner else None
-        return self.add(
+        self.add(
             node.name,
             node.layer,
             node.sources,
@@ -133,6 +133,19 @@ class Builder:
             share=share,
             overwrites=node.overwrites,
         )
+        if _CARRIED + "1" in node.arrays and node.name in self._nodes:
+            self.carry(node.name, [array for name, array in node.arrays.items() if name.startswith(_CARRIED)])
+        return node.name
+
+    def carry(self, value: str, arrays: Sequence[Array]) -> None:
+        """Give the node that writes a value buffers that its layer does not know of, such as quantisation scales."""
+        if arrays and (node := self.node(value)):
+            held = dict(node.arrays)
+            for array in arrays:
+                if all(array.key != each.key for each in held.values()):
+                    number = 1 + sum(name.startswith(_CARRIED) for name in held)
+                    held[f"{_CARRIED}{number}"] = _held(array, array.shape, "buffer")
+            self._nodes[node.name] = node._replace(arrays=held)
 
     def add_unknown(self, name: str, sources: tuple[str, ...]) -> str:
         """Take a name for a layer that could not be read, whose fault the reader reports."""

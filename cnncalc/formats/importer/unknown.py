@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from cnncalc.graph import Builder, Graph
+from cnncalc.formats.importer.faults import STOP_BEFORE as STOP_BEFORE
+from cnncalc.graph import NO_ORIGIN, Builder, Graph, Origin
 
-STOP_BEFORE = "use `--until LAYER` for the part before, or describe the network in a spec"
 _LISTED_NAMES = 3
 
 
@@ -13,10 +13,10 @@ class Unread:
         self._builder = builder
         self._found: dict[str, tuple[str, str]] = {}
 
-    def add(self, layer: str, kind: str, help: str = STOP_BEFORE) -> None:
+    def add(self, layer: str, kind: str, help: str = STOP_BEFORE, origin: Origin = NO_ORIGIN) -> None:
         """Each is reported apart and without words at first, so that `--until` can cut it off."""
         self._found[layer] = kind, help
-        self._builder.report("unsupported-op", "", "", layer)
+        self._builder.report("unsupported-op", "", "", layer, origin)
 
     def listed(self, graph: Graph) -> Graph:
         """The builder's finished graph, with one error for those that are left."""
