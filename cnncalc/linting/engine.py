@@ -37,10 +37,20 @@ def errors_in(source: Source, overrides: Overrides, graph: Graph) -> list[Diagno
     return [each for each in checked.diagnostics if each.severity == "error"]
 
 
+def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
+    """The warnings that put the figures in doubt, unless their rule is ignored. No limit counts as met while any stand.
+
+    Without `settings`, those of the model's project apply. To leave a rule out of `select` is not to ignore it.
+    """
+    found = [each for each in graph.diagnostics if each.severity == "warning" and rule_named(each.rule).casts_doubt]
+    ignored = graph.spec.ignore | (settings or SettingsFinder().of(graph.path)).ignore if found else ()
+    return [each for each in found if each.rule not in ignored]
+
+
 def _checked(source: Source, overrides: Overrides, graph: Graph, settings: Settings) -> Checked:
     if settings.budgets:
         graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
-    network = Network(graph)
+    network = Network(graph, doubts(graph, settings))
     found = [*_from_reading(graph, settings), *_from_rules(network, CHECKED.values(), settings)]
     diagnostics = _merged(map(_outside_bundled, found))
     diagnostics.sort(key=lambda each: (each.path != graph.path, each.path, each.line or 0, each.column or 0))

@@ -10,6 +10,8 @@ from typing import NamedTuple, get_args
 from cnncalc.core.diagnostics import Severity
 from cnncalc.linting.rules import Rule, all_rules
 
+_DOUBT = " As a warning it puts the figures in doubt: no budget or other limit is met until it is ignored."
+
 
 class Manual(NamedTuple):
     name: str
@@ -32,4 +34,5 @@ def _parsed(rule: Rule) -> Manual:
     prose, _, examples = cleandoc(rule.manual).partition("\n\nBad:\n")
     summary, _, explanation = prose.partition("\n\n")
     bad, _, good = map(textwrap.dedent, examples.partition("\n\nGood:\n"))
-    return Manual(rule.name, rule.severity, rule.ignorable, summary, " ".join(explanation.split()), bad, good)
+    explanation = " ".join((explanation + _DOUBT * rule.casts_doubt).split())
+    return Manual(rule.name, rule.severity, rule.ignorable, summary, explanation, bad, good)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from cnncalc.analysis.figures import Cost
 from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Expectation
+from cnncalc.graph import Expectation, Origin
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
 
@@ -82,10 +82,11 @@ def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost])
 
 @rule("error")
 def over_budget(network: Network) -> Iterator[Finding]:
-    """A total is above its limit.
+    """A total is above its limit, or may be.
 
     Limits come from the file's `budget`, from `--budget` and from `[tool.cnncalc]`. They hold under `--input` and
-    `--set` too. The finding names the layers that cost most.
+    `--set` too. The finding names the layers that cost most. No budget is met while a warning puts the figures in
+    doubt, unless that warning's rule is ignored.
 
     Bad:
         input: 32x32x3
@@ -102,6 +103,7 @@ def over_budget(network: Network) -> Iterator[Finding]:
     graph = network.graph
     for figure, limit, origin in graph.spec.budgets if graph.complete else ():
         if (total := getattr(network.analysis.totals, figure)) <= limit:
+            yield from _unproven(network, f"its budget of {limit:,} {_NOUNS[figure]}", origin)
             continue
         key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
         where = "the budget" if origin.position else "the budget given by `--budget` or [tool.cnncalc]"
@@ -112,6 +114,14 @@ def over_budget(network: Network) -> Iterator[Finding]:
             f"cut `{key}` by {-((limit - total) * 100 // total)}%, or raise {where} to at least {total}",
             tuple(_costliest(network, figure, total)),
         )
+
+
+def _unproven(network: Network, budget: str, origin: Origin) -> Iterator[Finding]:
+    if network.doubts:
+        rules = ",".join(dict.fromkeys(each.rule for each in network.doubts))
+        message = f"{network.graph.name} may be over {budget}, since its figures are in doubt"
+        help = f"settle the doubt, or accept the figures as they are with `--ignore {rules}`"
+        yield Finding(origin, None, message, help, tuple(f"{each.rule}: {each.message}" for each in network.doubts[:3]))
 
 
 def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:

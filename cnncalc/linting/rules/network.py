@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.coverage import Unread, unread_positions
+from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Shape, format_shape
 from cnncalc.graph import Graph, Node
 
@@ -14,8 +15,8 @@ from cnncalc.graph import Graph, Node
 class Network:
     """One build, with what several rules work out from it."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.analysis = graph, Analysis(graph)
+    def __init__(self, graph: Graph, doubts: Sequence[Diagnostic] = ()) -> None:
+        self.graph, self.analysis, self.doubts = graph, Analysis(graph), doubts
         # The outputs, and whatever a layer that could not be built reads. All of these count as fully used.
         self._kept = {*graph.output_names, *(source for sources in graph.unbuilt.values() for source in sources)}
 
