@@ -1,0 +1,61 @@
+"""Whether a model's memory is within limits, and the largest batch and input at which it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from cnncalc.analysis.memory.use import MemoryUse
+from cnncalc.analysis.resizing import Resizer, largest_batch, largest_input
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.shape import Shape
+from cnncalc.graph import Graph
+
+_RESERVE_FLOOR = 512 * 2**20
+
+
+class MemoryLimit(NamedTuple):
+    figure: str  # one of the totals
+    bytes: int
+    reserve: int = 0
+
+    @property
+    def usable(self) -> int:
+        return self.bytes - self.reserve
+
+
+class Largest(NamedTuple):
+    batch: int | None  # at the model's own input. None if not even one sample fits, or if the target has no batch
+    inputs: dict[str, Shape] | None  # at the model's own batch
+    inputs_are_proven: bool = True  # false if the search ran out of time, so that larger ones may fit too
+
+
+def default_reserve(limit: int) -> int:
+    """An allowance for the CUDA context and cuDNN's workspace, and a share for the allocator's slack."""
+    return min(_RESERVE_FLOOR + limit // 10, limit // 2)
+
+
+def fits(use: MemoryUse, limits: Sequence[MemoryLimit]) -> bool:
+    return all(use.totals[limit.figure] <= limit.usable for limit in limits)
+
+
+def largest(
+    resizer: Resizer,
+    use: MemoryUse,
+    measure: Callable[[Graph], MemoryUse | None],
+    limits: Sequence[MemoryLimit],
+    has_batch: bool,
+) -> Largest:
+    """`use` is of the resizer's graph. `measure` may pass a build over, by giving None."""
+
+    def fullness(graph: Graph) -> float | None:
+        is_own = graph.nodes is resizer.graph.nodes and graph.batch == resizer.graph.batch
+        try:
+            found = use if is_own else measure(graph)
+        except ModelError:
+            return None
+        return found and max([found.totals[limit.figure] / max(limit.usable, 0.5) for limit in limits])
+
+    batch = largest_batch(resizer.graph, fullness, 1) if has_batch else None
+    graph = largest_input(resizer, fullness, 1)
+    return Largest(batch, graph and graph.inputs, not resizer.budget.is_spent)
