@@ -33,6 +33,11 @@ def cannot_convert() -> None:
 
 
 @raised()
+def cannot_train() -> None:
+    """A training step can't be worked out: a layer's backward pass is unknown, or its weights are integers."""
+
+
+@raised()
 def no_solution() -> None:
     """No kernel, stride and padding give the `--output` that `cnncalc layer` was asked for."""
 
