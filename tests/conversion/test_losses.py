@@ -96,7 +96,7 @@ def test_a_mixed_model_is_written_as_float32_without_its_scales():
     builder = Builder("net", "net")
     weight, scale = Array("w", (), "int8"), Array("s", (), "float32", "buffer")
     x = builder.add_input("x", (2,))
-    builder.add("fc", layers.Dense(units=2), (x,), stored={"weight": weight}, carried={"scale": scale})
+    builder.carry(builder.add("fc", layers.Dense(units=2), (x,), stored={"weight": weight}), [scale])
     graph = builder.finish(["fc"])
     assert "dtype" not in write(writable(graph))
     assert messages(graph, "yaml") == [
