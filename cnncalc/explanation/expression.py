@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cnncalc.explanation.symbols import OUTPUT
 from cnncalc.explanation.terms import Number, Term
 
-_ORDER = "FWHZXNDMVKJSdrBb"  # of factors, by their symbols' first letters
+_ORDER = "FWHDXNCMVKJSdrBb"  # of factors, by their symbols' first letters
 
 
 class Expression(NamedTuple):
@@ -76,7 +76,7 @@ def _factors(expressions: Sequence[Expression]) -> tuple[Number, tuple[Expressio
 def _product(expressions: Sequence[Expression]) -> Expression:
     constant, factors = _factors(expressions)
     # What is read comes before what is written, channels included: F·F·D·W₂·H₂·K, but W₂·H₂·D.
-    reads = any(factor.symbol[:1] in tuple("FWHZX") and OUTPUT not in factor.symbol for factor in factors)
+    reads = any(factor.symbol[:1] in tuple("FWHDX") and OUTPUT not in factor.symbol for factor in factors)
 
     def place(factor: Expression) -> tuple[int, int, int]:
         name = next(factor.symbols(), factor).symbol

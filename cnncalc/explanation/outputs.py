@@ -70,7 +70,7 @@ def trace_sizes(layer: Sliding | ConvTranspose, shape: Shape) -> Section:
 
 
 def _named(traced: Traced) -> Traced:
-    """Gives each size that changed an equation and a symbol: W₂. The channels stay K or D if that is all they are."""
+    """Gives each size that changed an equation and a symbol: W₂. The channels stay K or C if that is all they are."""
     names = shape_symbols(traced.output, "output", OUTPUT)
     pairs, output = [], []
     for axis, (name, size) in enumerate(zip(names, traced.output, strict=True)):

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+
 from cnncalc.analysis.figures import Analysis
 from cnncalc.core.diagnostics import UsageError, closest, suggest
 from cnncalc.explanation.faults import failed_working
 from cnncalc.explanation.sheets import layer_working, total_working
-from cnncalc.explanation.steps import Working
+from cnncalc.explanation.steps import Step, Working
 from cnncalc.graph import Graph
+from cnncalc.graph.passes import paths
 
-_MOST_COMPARED = 5_000
+TOPICS = ("output", "weights", "sharing", "pooling", "work", "memory", "field")
+_TOPIC_ALIASES = {"shape": "output", "params": "weights", "macs": "work", "flops": "work"}
 
 
 def select_working(analysis: Analysis, name: str | None = None, total: bool = True) -> list[Working]:
@@ -36,10 +40,33 @@ def select_working(analysis: Analysis, name: str | None = None, total: bool = Tr
 def _unknown(name: str, graph: Graph) -> str:
     if name in graph.inputs:
         return f"`{name}` is an input, which has no working; name a layer, or leave the name out for all"
-    split = [node.name.split(".") for node in graph.nodes[:_MOST_COMPARED]]
-    depths = {".".join(parts[:depth]): depth for parts in split for depth in range(1, len(parts) + 1)}
-    paths = sorted(depths, key=depths.__getitem__)
-    match = next((path for path in paths if f".{path}".lower().endswith(f".{name}".lower())), None)
-    match = match or closest(name, paths)
-    hint = f"did you mean `{match}`?" if match else suggest(name, paths[:25], "layers")
+    known = [path for path in paths(graph)[:5_000] if path not in graph.inputs]
+    match = next((path for path in known if f".{path}".lower().endswith(f".{name}".lower())), None)
+    match = match or closest(name, known)
+    hint = f"did you mean `{match}`?" if match else suggest(name, known[:25], "layers")
     return f"{graph.name} has no layer `{name}`; {hint}"
+
+
+def read_topics(names: str | Sequence[str]) -> set[str]:
+    """From `output,weights`, or a list of those."""
+    words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
+    topics = {_TOPIC_ALIASES.get(word, word) for word in words}
+    for word in sorted(topics.difference(TOPICS)):
+        raise UsageError(f"--only: there is no topic `{word}`; {suggest(word, TOPICS, 'topics')}")
+    return topics
+
+
+def with_topics(workings: Sequence[Working], topics: Collection[str]) -> list[Working]:
+    """Only these sections. Of several layers, those are left out that have nothing to work out in any of them."""
+    kept = []
+    for working in workings:
+        sections = [each for each in working.sections if each.topic in topics or working.kind == "failed"]
+        telling = [each for each in sections if working.kind != "layer" or any(map(_is_telling, each.steps))]
+        if sections := telling if workings[1:] else sections:
+            kept.append(working._replace(sections=sections))
+    return kept
+
+
+def _is_telling(step: Step) -> bool:
+    """Not `params = 0`, nor `R₂ = R`."""
+    return bool(step.value) and not (step.name[0] in "RJ" and step.expression.symbol)

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from cnncalc.analysis.figures import Analysis, LayerFigures
 from cnncalc.analysis.receptive_field import Field
-from cnncalc.core.wording import counted
+from cnncalc.core.shape import format_shape
+from cnncalc.core.wording import abridged, counted
 from cnncalc.explanation.costs import Holdings, bytes_of, cost_sections, holdings
 from cnncalc.explanation.expression import Expression, listed_sum, tidy
 from cnncalc.explanation.fields import field_section
@@ -30,6 +31,12 @@ def layer_working(analysis: Analysis, figures: LayerFigures) -> Working:
             each._replace(notes=[f"It uses the weights of {owner.name}."]) if each.topic == "weights" else each
             for each in sections
         ]
+    if node.sources[1:]:
+        named = [
+            f"{name} ({format_shape(shape, graph.layout)})"
+            for name, shape in zip(node.sources, node.input_shapes, strict=False)
+        ]
+        sections = [sections[0]._replace(notes=[f"It reads {abridged(named, 8)}.", *sections[0].notes]), *sections[1:]]
     return Working(node.name, figures.type, node.input_shapes[: len(node.sources)], node.shape, [*sections, field])
 
 

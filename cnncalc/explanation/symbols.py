@@ -1,4 +1,4 @@
-"""The letters: the textbook's W×H×D for a volume, and each argument's own."""
+"""The letters: W×H×C for a volume, as in the tables, and each argument's own."""
 
 from __future__ import annotations
 
@@ -12,15 +12,14 @@ from cnncalc.layers.arguments import Pairs
 
 OUTPUT = "₂"
 
-# D is always the channels, so a 3-D volume's depth is Z.
-_LETTERS = {1: "N", 2: "DW", 3: "DHW", 4: "DZHW"}
-_SIDES = {"w": ("left", "right"), "h": ("top", "bottom"), "z": ("front", "back")}
+_LETTERS = {1: "N", 2: "CW", 3: "CHW", 4: "CDHW"}
+_SIDES = {"w": ("left", "right"), "h": ("top", "bottom"), "d": ("front", "back")}
 
 
 def axis_symbols(rank: int, mark: str = "") -> list[str]:
     if rank in _LETTERS:
         return [letter + mark for letter in _LETTERS[rank]]
-    return [f"D{mark}", *(f"X{mark}_{axis + 1}" for axis in range(1, rank))]
+    return [f"C{mark}", *(f"X{mark}_{axis + 1}" for axis in range(1, rank))]
 
 
 def shape_symbols(shape: Shape, whose: str, mark: str = "") -> Shape:
@@ -32,7 +31,7 @@ def shape_symbols(shape: Shape, whose: str, mark: str = "") -> Shape:
 
 
 def numbered_symbols(shape: Shape, index: int) -> Shape:
-    """For one of several inputs: D_a, D_b and so on."""
+    """For one of several inputs: C_a, C_b and so on."""
     tag = f"{ascii_lowercase[index % 26]}{index // 26 or ''}"
     names = [f"{name}{'' if '_' in name else '_'}{tag}" for name in axis_symbols(len(shape))]
     return tuple(

@@ -13,12 +13,12 @@ from cnncalc.report.escape import printable
 from cnncalc.report.explanation_math import sides
 from cnncalc.report.grid import wrapped
 
-_SYMBOL_ORDER = "WHZXDNKVFSPOdEGMrnUQBbRJ"
+_SYMBOL_ORDER = "WHDXCNKVFSPOdEGMrnUQBbRJ"
 _MARGIN = 11
 _MOST_INPUTS = 6
 
 
-def as_text(workings: Sequence[Working], layout: Layout | None, width: int | None) -> str:
+def as_text(workings: Sequence[Working], layout: Layout | None, width: int | None, glossary: bool = True) -> str:
     """With ANSI styles. No number is ever split."""
     room = width and max(width - _MARGIN, 20)
     blocks = []
@@ -28,7 +28,7 @@ def as_text(workings: Sequence[Working], layout: Layout | None, width: int | Non
             notes = (style(line, dim=True) for note in section.notes for line in wrapped(note, room))
             lines += _under(section.topic, [*_equations(section.steps, room), *notes])
         blocks.append("\n".join(lines))
-    if symbols := legend(workings):
+    if glossary and (symbols := legend(workings)):
         indent = max(map(len, symbols)) + 4
         lines = [style("where", bold=True)]
         for name, meaning in symbols.items():

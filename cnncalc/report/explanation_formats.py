@@ -16,7 +16,7 @@ from cnncalc.report.explanation_math import LATEX, TEXT, equation, written
 from cnncalc.report.records import plain_number, summary_record
 
 
-def as_markdown(workings: Sequence[Working], layout: Layout | None) -> str:
+def as_markdown(workings: Sequence[Working], layout: Layout | None, glossary: bool = True) -> str:
     """Equations are code spans, which every renderer shows as they are."""
     blocks = []
     for working in workings:
@@ -26,12 +26,12 @@ def as_markdown(workings: Sequence[Working], layout: Layout | None) -> str:
             label = f"- **{section.topic.capitalize()}:**"
             items += [label, *(f"  - {line}" for line in lines)] if lines[1:] else [f"{label} {lines[0]}"]
         blocks += [f"### {escape.markdown(heading(working, layout))}", "\n".join(items)]
-    if symbols := legend(workings):
+    if glossary and (symbols := legend(workings)):
         blocks += ["### Symbols", "\n".join(f"- `{name}`: {escape.markdown(text)}" for name, text in symbols.items())]
     return "\n\n".join(blocks)
 
 
-def as_latex(workings: Sequence[Working], layout: Layout | None) -> str:
+def as_latex(workings: Sequence[Working], layout: Layout | None, glossary: bool = True) -> str:
     """Needs no package. The mathematics is inline, so that LaTeX breaks long equations itself."""
 
     def listing(title: str, items: Iterator[tuple[str, str]], options: str = "") -> str:
@@ -44,7 +44,7 @@ def as_latex(workings: Sequence[Working], layout: Layout | None) -> str:
         return section.topic.capitalize(), " \\par\n    ".join([*equations, *map(escape.latex, section.notes)])
 
     blocks = [listing(escape.latex(heading(each, layout)), map(item, all_sections(each))) for each in workings]
-    if symbols := legend(workings):
+    if glossary and (symbols := legend(workings)):
         meanings = ((f"${LATEX.symbol(name)}$", escape.latex(text)) for name, text in symbols.items())
         blocks.append(listing("Symbols", meanings, r"\setlength{\itemsep}{0pt}"))
     return "\n\n".join(blocks)

@@ -27,7 +27,7 @@ def figures_grid(analysis: Analysis) -> Grid:
     kept = [index for index, column in enumerate(grid.columns) if column.title not in ("type", "share", "jump")]
     rows = [[row[index] for index in kept] for row in grid.rows[len(analysis.graph.inputs) :]]
     name, output, *costs = (grid.columns[index] for index in kept)
-    # In the working's letters, where D is the channels and not a volume's depth.
+    # In the working's letters, where a signal's length is the formula's W.
     graph = analysis.graph
     rank = len(graph.nodes[-1].shape)
     letters = format_sizes(to_layout(tuple(axis_symbols(rank)), graph.layout)) if 1 < rank < 5 else ""

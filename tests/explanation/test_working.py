@@ -19,7 +19,7 @@ from tests.networks import networks
 from tests.support import BUNDLED, build
 from tests.verification.backend.samples import LAYER_CLASSES, samples
 
-LETTERS = {1: ["N"], 2: ["D", "W"], 3: ["D", "H", "W"], 4: ["D", "Z", "H", "W"]}
+LETTERS = {1: ["N"], 2: ["C", "W"], 3: ["C", "H", "W"], 4: ["C", "D", "H", "W"]}
 
 
 def explained(graph, width=80):
@@ -40,7 +40,7 @@ def assert_true_to_the_summary(analysis, text):
                 before = layer.node.input_shapes[0]
                 assert layer.shape[axis] == before[axis - len(layer.shape) if axis else 0]
         for name, figure in (("R₂", layer.receptive_field), ("J₂", layer.jump)):
-            tags = "zhw"[-len(figure) :] if figure else ""
+            tags = "dhw"[-len(figure) :] if figure else ""
             assert tuple(shown.get(f"{name}_{tag}", shown.get(name)) for tag in tags) == (figure or ())
     shown, totals = values[f"{analysis.graph.name} total"], analysis.totals
     names = ("params", "buffers", "MACs", "FLOPs", "weights", "activations", "peak")
@@ -82,7 +82,7 @@ def one(item, input="32x32x3", **top_level):
 def test_the_textbook_examples():
     text = cnncalc.explain("alexnet_2012", "conv1").text()
     assert "W₂ = (W − F + 2P)/S + 1 = (227 − 11 + 0)/4 + 1 = 55\n" in text
-    assert "params = (F·F·D + 1)·K = (11·11·3 + 1)·96 = 34,944\n" in text
+    assert "params = (F·F·C + 1)·K = (11·11·3 + 1)·96 = 34,944\n" in text
     assert not {"G", "d", "E", "B"} & checked_values(text)["conv1"].keys()
     assert "⌊" not in text
 
@@ -106,14 +106,14 @@ def conv(**arguments):
         (conv(stride=5), "11x10x3", "rows 9 to 11 and columns 9 and 10 are lost"),
         (conv(stride=2, padding=1), "32x32x3", "Only padding is left over, so no input is lost."),
         (conv(dilation=2), "32x32x3", "E = (F − 1)·d + 1 = (3 − 1)·2 + 1 = 5"),
-        (conv(groups=2), "32x32x4", "params = (F·F·(D/G) + 1)·K = (3·3·(4/2) + 1)·8 = 152"),
-        (conv(bias=False), "32x32x3", "params = F·F·D·K = 3·3·3·8 = 216"),
+        (conv(groups=2), "32x32x4", "params = (F·F·(C/G) + 1)·K = (3·3·(4/2) + 1)·8 = 152"),
+        (conv(bias=False), "32x32x3", "params = F·F·C·K = 3·3·3·8 = 216"),
         (conv(padding="same"), "32x32x3", "P = (F − 1)/2 = (3 − 1)/2 = 1"),
         (conv(padding="same", stride=2), "32x32x3", "(W − F + P_left + P_right)/S + 1 = (32 − 3 + 0 + 1)/2 + 1 = 16"),
         (conv(kernel=[1, 7]), "32x32x3", "W₂ = (W − F_w + 2P)/S + 1 = (32 − 7 + 0)/1 + 1 = 26"),
-        (conv(), "100x3", "params = (F·D + 1)·K = (3·3 + 1)·8 = 80"),
-        (conv(), "10x20x30x2", "W = 30, H = 20, Z = 10, D = 2"),
-        (conv(), "10x20x30x2", "Z₂ = (Z − F + 2P)/S + 1 = (10 − 3 + 0)/1 + 1 = 8"),
+        (conv(), "100x3", "params = (F·C + 1)·K = (3·3 + 1)·8 = 80"),
+        (conv(), "10x20x30x2", "W = 30, H = 20, D = 10, C = 2"),
+        (conv(), "10x20x30x2", "D₂ = (D − F + 2P)/S + 1 = (10 − 3 + 0)/1 + 1 = 8"),
         ({"maxpool": 2}, "224x224x3", "discarded = 1 − (W₂·H₂)/(W·H) = 1 − (112·112)/(224·224) = 75%"),
         ({"maxpool": 2}, "224x224x3", "The windows do not overlap."),
         ({"maxpool": {"kernel": 3, "stride": 2}}, "55x55x3", "≈ 75.9%\n           The windows overlap by 1"),
@@ -126,13 +126,13 @@ def conv(**arguments):
             "W₂ = (W − 1)·S + F − 2P + O = (16 − 1)·2 + 3 − 2·1 + 1 = 32",
         ),
         ({"dense": 10}, 84, "params = (N + 1)·K = (84 + 1)·10 = 850"),
-        ("flatten", "6x6x256", "N₂ = W·H·D = 6·6·256 = 9,216"),
-        ("batchnorm", "8x8x64", "params = 2·D = 2·64 = 128"),
-        ({"pixel_shuffle": 2}, "8x8x12", "D₂ = D/(r·r) = 12/(2·2) = 3"),
+        ("flatten", "6x6x256", "N₂ = W·H·C = 6·6·256 = 9,216"),
+        ("batchnorm", "8x8x64", "params = 2·C = 2·64 = 128"),
+        ({"pixel_shuffle": 2}, "8x8x12", "C₂ = C/(r·r) = 12/(2·2) = 3"),
         ({"upsample": 1.5}, "5x5x3", "W₂ = ⌊W·r⌋ = ⌊5·1.5⌋ = 7"),
-        ({"slice": {"start": 1, "step": 2}}, "5x5x8", "D₂ = (last − first)/step + 1 = (7 − 1)/2 + 1 = 4"),
+        ({"slice": {"start": 1, "step": 2}}, "5x5x8", "C₂ = (last − first)/step + 1 = (7 − 1)/2 + 1 = 4"),
         ([conv(stride=2), conv()], "33x33x3", "R₂ = R + (F − 1)·J = 3 + (3 − 1)·2 = 7"),
-        ({"parallel": {"branches": [[], [conv(padding=1)]]}}, "8x8x3", "D₂ = D_a + D_b = 3 + 8 = 11"),
+        ({"parallel": {"branches": [[], [conv(padding=1)]]}}, "8x8x3", "C₂ = C_a + C_b = 3 + 8 = 11"),
         ({"parallel": {"branches": [[], [conv(padding=1)]]}}, "8x8x3", "The paths that meet here see 1×1 and 3×3"),
     ],
 )
@@ -150,7 +150,7 @@ def test_the_recurrence_is_shown_only_where_it_gives_the_figure():
 
 def test_batch_and_dtype_are_in_the_working():
     text = one(conv(), batch=16, dtype="float16")
-    assert "MACs = F·F·D·W₂·H₂·K·B = 3·3·3·30·30·8·16 = 3,110,400" in text
+    assert "MACs = F·F·C·W₂·H₂·K·B = 3·3·3·30·30·8·16 = 3,110,400" in text
     assert "output = W₂·H₂·K·B·b = 30·30·8·16·2 = 230,400 bytes" in text
 
 
@@ -173,8 +173,8 @@ def test_tied_arrays_are_counted_once():
     ("item", "input", "expected"),
     [
         (conv(kernel=5), "3x3x8", "W₂ = (W − F + 2P)/S + 1 = (3 − 5 + 0)/1 + 1 = −1"),
-        (conv(groups=2), "8x8x3", "channels in a group = D/G = 3/2 = 1.5"),
-        ({"reshape": 100}, "8x8x3", "values = W·H·D = 8·8·3 = 192"),
+        (conv(groups=2), "8x8x3", "channels in a group = C/G = 3/2 = 1.5"),
+        ({"reshape": 100}, "8x8x3", "values = W·H·C = 8·8·3 = 192"),
         (conv(), 100, "This layer can't be built: conv1 needs channels"),
     ],
 )
