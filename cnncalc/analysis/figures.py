@@ -12,6 +12,8 @@ from cnncalc.core.shape import Shape
 from cnncalc.graph import Array, Graph, Node
 from cnncalc.layers.base import Layer, Shapes
 
+_FEW_ROWS = 30
+
 
 class Cost(NamedTuple):
     """What one node adds to the totals. An array counts at the first node that holds it."""
@@ -40,6 +42,7 @@ class LayerFigures(NamedTuple):
     jump: tuple[Number, ...] | None
     dtype: str  # of its output
     node: Node
+    groups: tuple[str, ...]  # levels above its name, where names have none to fold by
 
 
 class Totals(NamedTuple):
@@ -73,10 +76,10 @@ class Analysis:
 
     @cached_property
     def layers(self) -> list[LayerFigures]:
-        rows = zip(self.graph.nodes, self.costs, receptive_fields(self.graph), strict=True)
+        rows = zip(self.graph.nodes, self.costs, receptive_fields(self.graph), _groups(self.graph), strict=True)
         return [
-            LayerFigures(node.name, node.layer.type_name, node.shape, *cost, *field, node.dtype, node)
-            for node, cost, field in rows
+            LayerFigures(node.name, node.layer.type_name, node.shape, *cost, *field, node.dtype, node, groups)
+            for node, cost, field, groups in rows
         ]
 
     @cached_property
@@ -117,6 +120,15 @@ class Analysis:
 
 def count_flops(macs: int, other_flops: int) -> int:
     return 2 * macs + other_flops
+
+
+def _groups(graph: Graph) -> list[tuple[str, ...]]:
+    tops = len({node.name.partition(".")[0] for node in graph.nodes})
+    if tops <= max(_FEW_ROWS, len(graph.nodes) // 3):
+        return [()] * len(graph.nodes)
+    from cnncalc.analysis.outline import outline
+
+    return outline(graph)
 
 
 @lru_cache(maxsize=4096)

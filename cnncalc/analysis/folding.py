@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from cnncalc.analysis.figures import LayerFigures
+from cnncalc.graph import Graph
 
 
 class Fold(NamedTuple):
@@ -32,7 +33,7 @@ class Fold(NamedTuple):
 
 def fold(layers: Sequence[LayerFigures], depth: int) -> list[Fold]:
     """One row for each path of `depth` parts; depth 0 folds nothing."""
-    groups = groupby(layers, lambda layer: _path(layer.name, depth))
+    groups = groupby(layers, lambda layer: _path(layer, depth))
     runs = ((path, list(run)) for path, run in groups)
     return [Fold(path if run[1:] else run[0].name, run) for path, run in runs]
 
@@ -42,10 +43,36 @@ def fitting_depth(layers: Sequence[LayerFigures], most_rows: int) -> int:
     if len(layers) <= most_rows:
         return 0
     depth = 1
-    while len(list(groupby(_path(layer.name, depth + 1) for layer in layers))) <= most_rows:
+    while len(list(groupby(_path(layer, depth + 1) for layer in layers))) <= most_rows:
         depth += 1
     return depth
 
 
-def _path(name: str, depth: int) -> str:
-    return ".".join(name.split(".", depth)[:depth]) if depth else name
+def levels(layers: Sequence[LayerFigures]) -> int:
+    """The depth at which nothing is left to unfold."""
+    return max((len(layer.groups) + layer.name.count(".") + 1 for layer in layers), default=0)
+
+
+def with_activations_folded(folds: Sequence[Fold], graph: Graph) -> list[Fold]:
+    """An activation joins the row before it, if nothing else reads that."""
+    rows: list[Fold] = []
+    for row in folds:
+        node = row.layers[0].node
+        follows = rows and node.sources == (rows[-1].layers[-1].name,) and len(graph.users(node.sources[0])) == 1
+        if (
+            follows
+            and len(row.layers) == 1
+            and node.layer.family == "activation"
+            and node.sources[0] not in graph.outputs
+        ):
+            rows[-1] = Fold(rows[-1].name, rows[-1].layers + row.layers)
+        else:
+            rows.append(row)
+    return rows
+
+
+def _path(layer: LayerFigures, depth: int) -> str:
+    if 0 < depth <= len(layer.groups):
+        return layer.groups[depth - 1]
+    parts = depth - len(layer.groups)
+    return ".".join(layer.name.split(".", parts)[:parts]) if depth else layer.name

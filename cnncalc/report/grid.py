@@ -17,6 +17,9 @@ from cnncalc.report import escape
 ESSENTIAL = 100
 _GAP = 2
 _SHORTEST_TEXT = 14
+_LATEX_ROWS = 36  # an article's page holds 45, and a heading or a caption takes some
+# Each font size, and the characters that fit an article's 345 pt in it.
+_LATEX_SIZES = (("", 64), (r"\footnotesize", 78), (r"\scriptsize", 84))
 
 
 class Column(NamedTuple):
@@ -43,7 +46,7 @@ def as_text(grid: Grid, width: int | None) -> str:
     # Cells repeat, so each distinct one is measured and padded once.
     shown = [{cell: escape.printable(cell) for cell in set(cells)} for cells in table]
     widths = {index: max(map(cell_width, texts.values())) for index, texts in enumerate(shown)}
-    notes = [*grid.notes, *(_fit(grid.columns, widths, width) if width else ())]
+    notes = [*grid.notes, *(_fit(grid.columns, widths, width, "--wide or a wider terminal") if width else ())]
     end = 1 + len(grid.rows)
 
     def laid_out(index: int, first: bool) -> list[str]:
@@ -86,7 +89,7 @@ def _total(columns: Sequence[Column], widths: dict[int, int]) -> int:
     return sum(size + columns[index].gap for index, size in widths.items()) - columns[next(iter(widths))].gap
 
 
-def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Iterator[str]:
+def _fit(columns: Sequence[Column], widths: dict[int, int], width: int, remedy: str) -> Iterator[str]:
     """Narrow `widths`, and say what that hid."""
     hidden: list[int] = []
     room = width - _total(
@@ -108,7 +111,7 @@ def _fit(columns: Sequence[Column], widths: dict[int, int], width: int) -> Itera
             shortened = True
     lost = [columns[index].title for index in sorted(hidden) if columns[index].title] + ["long names"] * shortened
     if lost:
-        yield f"Use --wide or a wider terminal for: {', '.join(lost)}."
+        yield f"Use {remedy} for: {', '.join(lost)}."
 
 
 def cell_width(text: str) -> int:
@@ -145,17 +148,32 @@ def as_markdown(grid: Grid) -> str:
     return "\n\n".join([*title, "\n".join(table), *map(escape.markdown, grid.notes)])
 
 
-def as_latex(grid: Grid) -> str:
-    """A `tabular` that needs no package; the title and notes are comments."""
-    escaped = cache(escape.latex)
+def as_latex(grid: Grid, wide: bool = False) -> str:
+    """Needs no package, and fits an article's page unless `wide`. The title and notes are comments.
 
-    def lines(rows: Iterable[Sequence[str]]) -> list[str]:
-        return ["  " + " & ".join(map(escaped, row)) + r" \\" for row in rows] + [r"  \hline"]
+    A page can't break inside a `tabular`, so a long table is several.
+    """
+    table = [_titles(grid), *grid.rows, *grid.footer]
+    widths = {index: max(map(cell_width, cells)) for index, cells in enumerate(zip(*table, strict=True))}
+    essential = {index: size for index, size in widths.items() if grid.columns[index].importance == ESSENTIAL}
+    needed = _total(grid.columns, essential or widths)
+    size, room = next((each for each in _LATEX_SIZES if wide or needed <= each[1]), _LATEX_SIZES[-1])
+    notes = [*grid.notes, *(() if wide else _fit(grid.columns, widths, room, "--wide"))]
+    escaped = cache(lambda index, cell: escape.latex(shortened_text(cell, widths[index])))
 
-    alignment = "".join("r" if column.numeric else "l" for column in grid.columns)
-    comments = [f"% {escape.latex(text)}" for text in (grid.title, *grid.notes) if text]
-    body = lines([_titles(grid)]) + lines(grid.rows) + (lines(grid.footer) if grid.footer else [])
-    return "\n".join([*comments, rf"\begin{{tabular}}{{{alignment}}}", r"  \hline", *body, r"\end{tabular}"])
+    def lines(rows: Sequence[Sequence[str]]) -> list[str]:
+        written = ["  " + " & ".join(escaped(index, row[index]) for index in widths) + r" \\" for row in rows]
+        return written + [r"  \hline"] * bool(rows)
+
+    alignment = "".join("r" if grid.columns[index].numeric else "l" for index in widths)
+    parts = []
+    for start in range(0, len(grid.rows) or 1, _LATEX_ROWS):
+        footer = grid.footer if start + _LATEX_ROWS >= len(grid.rows) else ()
+        body = [r"  \hline", *lines(table[:1]), *lines(grid.rows[start : start + _LATEX_ROWS]), *lines(footer)]
+        parts.append("\n".join([rf"\noindent\begin{{tabular}}{{@{{}}{alignment}@{{}}}}", *body, r"\end{tabular}"]))
+    text = "\n\n".join(parts)
+    comments = [f"% {escape.latex(note)}" for note in (grid.title, *notes) if note]
+    return "\n".join([*comments, f"{{{size}\\setlength{{\\tabcolsep}}{{4pt}}\n{text}\\par}}" if size else text])
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

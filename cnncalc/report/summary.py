@@ -2,19 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from cnncalc.analysis import Analysis, Totals
-from cnncalc.analysis.folding import Fold, fitting_depth, fold
+from cnncalc.analysis import Analysis, LayerFigures, Totals
+from cnncalc.analysis.folding import Fold, fitting_depth, fold, with_activations_folded
+from cnncalc.core.diagnostics import UsageError, suggest
+from cnncalc.core.dtypes import MIXED
 from cnncalc.core.quantities import format_bytes, format_count
 from cnncalc.core.shape import AXIS_NAMES, format_shape, format_sizes, to_layout
+from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph, Value
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
 from cnncalc.report.records import plain_number
 
 SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
 _UNFOLDED_ROWS = 60
+_COLUMNS = {
+    "layer": Column("layer", shrinks=True),
+    "type": Column("type", importance=6),
+    **{name: Column(name, True) for name in ("kernel", "stride", "padding", "dilation", "groups", "output")},
+    "dtype": Column("dtype", importance=9),
+    "params": Column("params", True),
+    "trainable": Column("trainable", True, 10),
+    "buffers": Column("buffers", True),
+    "macs": Column("MACs", True),
+    "flops": Column("FLOPs", True, 2),
+    "memory": Column("memory", True, 3),
+    "field": Column("field", True, 7),
+    "jump": Column("jump", True, 1, follows=True),
+}
+_USUAL = ("layer", "type", "output", "params", "macs", "flops", "memory", "field", "jump")
+_COLUMN_ALIASES = {"name": "layer", "shape": "output", "trainable_params": "trainable", "receptive_field": "field"}
+_SETTINGS = frozenset(("kernel", "stride", "padding", "dilation", "groups"))
+_COUNTS = {"params": "params", "trainable": "trainable_params", "buffers": "buffers", "macs": "macs", "flops": "flops"}
+_SHARE_COLORS = {"params": "cyan", "macs": "magenta"}
+_CELLS: dict[str, Callable[[Fold], str]] = {
+    **{name: partial(lambda figure, row: f"{row.total(figure):,}", figure) for name, figure in _COUNTS.items()},
+    "layer": lambda row: row.name,
+    "type": lambda row: row.type,
+    "dtype": lambda row: row.layers[-1].dtype,
+    "params": lambda row: "shared" if row.only_shares else f"{row.total('params'):,}",
+    "memory": lambda row: format_bytes(row.total("activation_bytes")),
+    "field": lambda row: _per_axis(row.layers[-1].receptive_field),
+    "jump": lambda row: _per_axis([round(plain_number(jump), 4) for jump in row.layers[-1].jump or ()]),
+}
 
 
 class View(NamedTuple):
@@ -22,17 +55,21 @@ class View(NamedTuple):
     sort: str | None = None
     top: int | None = None
     bar_width: int = 0  # characters for a share's bar
+    columns: tuple[str, ...] = ()  # from `read_columns`; by default the usual ones, as far as there is room
+    fold_activations: bool = False
 
 
 def summary_grid(analysis: Analysis, view: View) -> Grid:
     graph, layers = analysis.graph, analysis.layers
     sort = view.sort or ("macs" if view.top else None)
-    depth = view.depth if view.depth is not None else 0 if sort else fitting_depth(layers, _UNFOLDED_ROWS)
+    whole = sort or not _SETTINGS.isdisjoint(view.columns)
+    depth = view.depth if view.depth is not None else 0 if whole else fitting_depth(layers, _UNFOLDED_ROWS)
     folds = fold(layers, depth)
     notes = _total_notes(analysis.totals) if graph.complete else _partial_notes(analysis.partial_totals)
     if len(folds) < len(layers):
         folded = f"{len(layers):,} layers are folded into {len(folds):,} rows"
         notes.append(f"{folded}; --depth {depth + 1} shows more, and --depth 0 all.")
+    folds = with_activations_folded(folds, graph) if view.fold_activations else folds
     if sort:
         ranked = sorted(folds, key=lambda row: -row.total(SORT_FIGURES[sort]))[: view.top]
         notes += [f"These are the top {len(ranked)} of {len(folds):,} by {sort}; totals are for all."] * (
@@ -40,14 +77,27 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
         )
         folds = ranked
     totals = analysis.totals if graph.complete else None
-    rows = [] if sort else [_input_row(value, graph) for value in graph.input_values]
-    shares = (_shares(folds, figure, totals, view.bar_width) for figure in ("params", "macs"))
-    rows += [_row(each, graph, *its_shares) for each, *its_shares in zip(folds, *shares, strict=True)]
-    footer = [_total_row("total", totals)] if totals else []
-    footer += [_total_row("at least", analysis.partial_totals)] if analysis.partial_totals else []
-    return Grid(
-        _columns(graph, view.bar_width, sort), rows, footer, f"{graph.name} (batch {graph.batch}, {graph.dtype})", notes
-    )
+    columns = _columns(analysis, view, sort)
+    inputs = [] if sort else [_input_cells(value, graph) for value in graph.input_values]
+    body = [
+        _shares(folds, name.removesuffix("%"), totals, view.bar_width) if "%" in name else _cells(name, folds, graph)
+        for name in columns
+    ]
+    summed = {"total": totals, "at least": analysis.partial_totals}
+    sums = [_total_cells(title, figures) for title, figures in summed.items() if figures]
+    first, last = ([[cells.get(name, "") for name in columns] for cells in rows] for rows in (inputs, sums))
+    title = f"{graph.name} (batch {graph.batch}, {graph.dtype})"
+    return Grid(list(columns.values()), [*first, *zip(*body, strict=True)], last, title, notes)
+
+
+def read_columns(names: str | Sequence[str]) -> tuple[str, ...]:
+    """From `layer,kernel,output`, or a list of those."""
+    words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
+    chosen = tuple(dict.fromkeys(_COLUMN_ALIASES.get(word, word) for word in words))
+    for word in chosen:
+        if word not in _COLUMNS:
+            raise UsageError(f"--columns: there is no column `{word}`; {suggest(word, _COLUMNS, 'columns')}")
+    return chosen
 
 
 def shape_heading(graph: Graph) -> str:
@@ -61,45 +111,51 @@ def shape_heading(graph: Graph) -> str:
     return format_sizes(to_layout(tuple(name[0].upper() for name in AXIS_NAMES[rank]), graph.layout))
 
 
-def _columns(graph: Graph, bar_width: int, sort: str | None) -> list[Column]:
-    def share(color: str) -> Column:
-        return Column("" if bar_width else "share", not bar_width, 8, color, gap=1)
+def _columns(analysis: Analysis, view: View, sort: str | None) -> dict[str, Column]:
+    graph, columns = analysis.graph, {}
+    wanted = [*_USUAL]
+    if any(layer.trainable_params != layer.params for layer in analysis.layers):
+        wanted.insert(wanted.index("macs"), "trainable")
+    if graph.dtype == MIXED:
+        wanted.insert(wanted.index("params"), "dtype")
+    for name in view.columns or wanted:
+        columns[name] = (
+            _COLUMNS[name]._replace(importance=ESSENTIAL) if view.columns or name == sort else _COLUMNS[name]
+        )
+        if name in _SHARE_COLORS and not view.columns:
+            title, importance = ("", 8) if view.bar_width else ("share", 4)
+            columns[f"{name}%"] = Column(title, not view.bar_width, importance, _SHARE_COLORS[name], gap=1)
+    if "output" in columns:
+        columns["output"] = columns["output"]._replace(title=f"output {shape_heading(graph)}")
+    return columns
 
-    return [
-        Column("layer", shrinks=True),
-        Column("type", importance=6),
-        Column(f"output {shape_heading(graph)}", numeric=True),
-        Column("params", numeric=True),
-        share("cyan"),
-        Column("MACs", numeric=True),
-        share("magenta"),
-        Column("FLOPs", True, ESSENTIAL if sort == "flops" else 2),
-        Column("memory", True, ESSENTIAL if sort == "memory" else 3),
-        Column("field", True, 7),
-        Column("jump", True, 1, follows=True),
-    ]
 
-
-def _input_row(value: Value, graph: Graph) -> list[str]:
+def _input_cells(value: Value, graph: Graph) -> dict[str, str]:
     shape, size = format_shape(value.shape, graph.layout), format_bytes(value.bytes(graph.batch))
-    return [value.name, "input", shape, "", "", "", "", "", size, "", ""]
+    return {"layer": value.name, "type": "input", "output": shape, "dtype": value.dtype, "memory": size}
 
 
-def _row(row: Fold, graph: Graph, params_share: str, macs_share: str) -> list[str]:
-    last, params, macs = row.layers[-1], row.total("params"), row.total("macs")
-    return [
-        row.name,
-        row.type,
-        format_shape(last.shape, graph.layout),
-        "shared" if row.only_shares else f"{params:,}",
-        params_share,
-        f"{macs:,}",
-        macs_share,
-        f"{row.total('flops'):,}",
-        format_bytes(row.total("activation_bytes")),
-        _per_axis(last.receptive_field),
-        _per_axis([round(plain_number(jump), 4) for jump in last.jump or ()]),
-    ]
+def _cells(name: str, folds: Sequence[Fold], graph: Graph) -> list[str]:
+    if name == "output":
+        return [format_shape(row.layers[-1].shape, graph.layout) for row in folds]
+    if name in _SETTINGS:
+        return [layer_setting(row.layers, name) for row in folds]
+    return list(map(_CELLS[name], folds))
+
+
+def layer_setting(layers: Sequence[LayerFigures], name: str) -> str:
+    """Of the one layer among these that has a window. A padding word shows as the amounts that it comes to."""
+    nodes = [each.node for each in layers if each.node.sources and each.node.layer.windows(each.node.input_shapes[0])]
+    if len(nodes) != 1:
+        return ""
+    windows = nodes[0].layer.windows(nodes[0].input_shapes[0])
+    if name == "groups":
+        return str(nodes[0].layer.given().get("groups", 1)) * (name in nodes[0].layer.arguments)
+    if name == "kernel":
+        return format_sizes(window.kernel for window in windows)
+    return setting_text(
+        tuple((each.before, each.after) if name == "padding" else getattr(each, name) for each in windows)
+    )
 
 
 def _per_axis(values: Sequence[float] | None) -> str:
@@ -122,9 +178,9 @@ def _share(part: int, whole: int, largest: int, bar_width: int) -> str:
     return f"{percent:>4}{'' if bar_width == 1 else ' '}{bar}"
 
 
-def _total_row(title: str, totals: Totals) -> list[str]:
-    params, macs, flops = (f"{count:,}" for count in (totals.params, totals.macs, totals.flops))
-    return [title, "", "", params, "", macs, "", flops, format_bytes(totals.activation_bytes), "", ""]
+def _total_cells(title: str, totals: Totals) -> dict[str, str]:
+    counts = {name: f"{getattr(totals, figure):,}" for name, figure in _COUNTS.items()}
+    return {"layer": title, "memory": format_bytes(totals.activation_bytes), **counts}
 
 
 def _partial_notes(least: Totals | None) -> list[str]:
