@@ -12,7 +12,7 @@ from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.saving import check_is_not_the_source, write_file
 from cnncalc.drawing.diagram import Diagram, diagram_of
 from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record
-from cnncalc.drawing.picture import picture_of
+from cnncalc.drawing.picture import Look, picture_of
 from cnncalc.drawing.svg import THEMES, svg_text
 
 if TYPE_CHECKING:
@@ -59,10 +59,10 @@ def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, them
     def as_html() -> str:
         from cnncalc.drawing.page import as_page
 
-        return as_page(diagram, style, theme)
+        return as_page(diagram, Look(style, theme))
 
     writers: dict[str, Callable[[], str]] = {
-        "svg": lambda: _Svg(svg_text(picture_of(diagram, style, theme).root)),
+        "svg": lambda: _Svg(svg_text(picture_of(diagram, Look(style, theme)).root)),
         "html": as_html,
         "dot": lambda: as_dot(diagram),
         "mermaid": lambda: as_mermaid(diagram),

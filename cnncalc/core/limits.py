@@ -19,6 +19,7 @@ MAX_DRAWN_BOXES = 10_000
 MAX_ARROWS_AT_A_BOX = 100
 MAX_CROWDED_ARROWS = 1_000  # those that start or end where more than ten run side by side
 MAX_PAGE_LAYERS = 10_000
+MAX_MERMAID_EDGES, MAX_MERMAID_LENGTH = 500, 50_000  # Mermaid's own defaults
 
 # The defaults for a NumPy forward pass.
 MAX_RUN_BYTES = 4 * 2**30

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from cnncalc.drawing import marks
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.drawing.hourglass import hourglass_placements
 from cnncalc.drawing.labels import HUES, Label, label_of
 from cnncalc.drawing.layered import Placement, layered
@@ -30,11 +30,10 @@ class _Row(NamedTuple):
     placement: Placement
 
 
-def draw_flow(boxes: Sequence[Box], graph: Graph, reserved: float, named: bool = True) -> Panel:
-    """`reserved` is the height that the rest of the slide takes."""
+def draw_flow(boxes: Sequence[Box], graph: Graph, room: marks.Room, named: bool = True) -> Panel:
     labels = [label_of(box, graph, named=named) for box in boxes]
     sizes = [_size(label) for label in labels]
-    rows = _laid_out(boxes, sizes, reserved)
+    rows = _laid_out(boxes, sizes, room)
     joined = [False, *map(_can_join, rows, rows[1:], _read_later(rows)), False]
     gutter = GUTTER if any(joined) else 0
     width = max(row.placement.width for row in rows) + 2 * gutter
@@ -72,13 +71,13 @@ def _size(label: Label) -> Size:
     return 2 * ceil(width / 2) + 14, len(label.lines) * LINE_HEIGHT + 10
 
 
-def _laid_out(boxes: Sequence[Box], sizes: Sequence[Size], reserved: float) -> list[_Row]:
+def _laid_out(boxes: Sequence[Box], sizes: Sequence[Size], room: marks.Room) -> list[_Row]:
     ranks = ranks_of(boxes)
     edges = [(source, target) for target, box in enumerate(boxes) for source in box.sources]
-    if shapes := hourglass_placements(boxes, sizes, ranks):
-        best = max(reversed(shapes), key=lambda each: marks.slide_fit(each.width, each.height + reserved))
+    if shapes := hourglass_placements(boxes, sizes):
+        best = max(reversed(shapes), key=lambda each: room.fit(each.width, each.height))
         return [_Row(list(range(len(boxes))), [], [], edges, best)]
-    members = rows_of(boxes, sizes, ranks, reserved)
+    members = rows_of(boxes, sizes, ranks, room)
     row_of = {index: place for place, row in enumerate(members) for index in row}
     leaving = {source for source, target in edges if row_of[source] != row_of[target]}
     return [_row(row, boxes, sizes, leaving) for row in members]

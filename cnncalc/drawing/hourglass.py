@@ -7,9 +7,10 @@ from itertools import accumulate, pairwise
 from math import prod
 from typing import NamedTuple
 
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.drawing.layered import COLUMN_GAP, Placement
 from cnncalc.drawing.marks import Point, Size
+from cnncalc.drawing.wrapping import ranks_of
 
 Cell = tuple[int, int]  # column and row
 _ROW_GAP = 24
@@ -22,9 +23,15 @@ class _Skip(NamedTuple):
     through: list[int]  # the boxes on it, such as a crop
 
 
-def hourglass_placements(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Sequence[int]) -> list[Placement]:
-    """From a narrow U to a wide one; none unless the skips are nested, and the image shrinks at each level."""
-    path = [len(boxes) - 1]
+def hourglass_placements(boxes: Sequence[Box], sizes: Sequence[Size]) -> list[Placement]:
+    """From a narrow U to a wide one, if the boxes make a U."""
+    found = find_hourglass(boxes)
+    return [_placed(boxes, sizes, _cells(*found, step)) for step in range(_LONGEST_STEP)] if found else []
+
+
+def find_hourglass(boxes: Sequence[Box]) -> tuple[list[int], list[_Skip]] | None:
+    """The main path and its skips, if those are nested and the image shrinks at each level."""
+    path, ranks = [len(boxes) - 1], ranks_of(boxes)
     while sources := boxes[path[-1]].sources:
         path.append(max(sources, key=ranks.__getitem__))
     path.reverse()
@@ -32,12 +39,10 @@ def hourglass_placements(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Seq
     nested = all(outer.start < inner.start and inner.end < outer.end for outer, inner in pairwise(skips))
     drawn = [*path, *(index for skip in skips for index in skip.through)]
     if len(skips) < 2 or not nested or sorted(drawn) != list(range(len(boxes))):
-        return []
+        return None
     areas = [prod(boxes[index].shape[1:]) for index in path]
     levels = [*(areas[skip.start] for skip in skips), min(areas[skips[-1].start : skips[-1].end])]
-    if any(upper <= lower for upper, lower in pairwise(levels)):
-        return []
-    return [_placed(boxes, sizes, _cells(path, skips, step)) for step in range(_LONGEST_STEP)]
+    return (path, skips) if all(upper > lower for upper, lower in pairwise(levels)) else None
 
 
 def _skips(boxes: Sequence[Box], path: Sequence[int]) -> list[_Skip]:
@@ -57,40 +62,47 @@ def _skips(boxes: Sequence[Box], path: Sequence[int]) -> list[_Skip]:
 
 
 def _cells(path: Sequence[int], skips: Sequence[_Skip], step: int) -> dict[int, Cell]:
-    """Each skip has a row. Up to `step` boxes at either end share it, and the others of its level stand above them."""
+    """Each skip has a row. Up to `step` boxes at either end share it, and the others of its level stand above them.
+
+    Both ends of a skip are equally far from the sides, so that the U is symmetric.
+    """
     left: dict[int, Cell] = {}
     right: dict[int, Cell] = {}  # with columns counted from the right
-    start, end, left_column, right_column, row = 0, len(path), 0, 0, -1
+    start, end, column, row = 0, len(path), 0, -1
     for skip in skips:
         down, up = path[start : skip.start + 1], path[skip.end : end][::-1]
         row += 1 + max(len(down) - 1 - step, len(up) - 1 - step, 0)
-        left_column = _descend(left, down, left_column, row, step)
-        right_column = _descend(right, up, right_column, row, step)
-        left.update((index, (left_column + offset, row)) for offset, index in enumerate(skip.through, 1))
+        column += min(max(len(down), len(up)) - 1, step)
+        _descend(left, down, column, row, step)
+        _descend(right, up, column, row, step)
+        left.update((index, (column + offset, row)) for offset, index in enumerate(skip.through, 1))
         start, end = skip.start + 1, skip.end
     bottom = path[start:end]
-    left.update((index, (left_column + offset, row + 1)) for offset, index in enumerate(bottom))
+    left.update((index, (column + offset, row + 1)) for offset, index in enumerate(bottom))
     span = max(len(bottom) - 1, 1 + max(len(skip.through) for skip in skips))
-    return left | {index: (left_column + span + right_column - column, at) for index, (column, at) in right.items()}
+    return left | {index: (2 * column + span - inset, at) for index, (inset, at) in right.items()}
 
 
-def _descend(cells: dict[int, Cell], run: Sequence[int], column: int, row: int, step: int) -> int:
-    """Down to `row`, then inwards along it. Gives the column where the run ends."""
+def _descend(cells: dict[int, Cell], run: Sequence[int], column: int, row: int, step: int) -> None:
+    """Down to `row`, then inwards along it as far as `column`."""
     turn = max(len(run) - 1 - step, 0)
     for place, index in enumerate(run):
-        cells[index] = column + max(place - turn, 0), row + min(place - turn, 0)
-    return cells[run[-1]][0]
+        cells[index] = column - (len(run) - 1 - max(place, turn)), row + min(place - turn, 0)
 
 
 def _placed(boxes: Sequence[Box], sizes: Sequence[Size], cells: dict[int, Cell]) -> Placement:
-    xs, width = _tracks([(cells[index][0], size[0]) for index, size in enumerate(sizes)], COLUMN_GAP)
+    columns = [(cells[index][0], size[0]) for index, size in enumerate(sizes)]
+    last = max(columns)[0]
+    xs, width = _tracks(columns + [(last - column, length) for column, length in columns], COLUMN_GAP)
     ys, height = _tracks([(cells[index][1], size[1]) for index, size in enumerate(sizes)], _ROW_GAP)
-    centres = list(zip(xs, ys, strict=True))
+    centres = list(zip(xs, ys, strict=False))
 
     def route(source: int, target: int) -> list[Point]:
         (x, y), (to_x, to_y) = centres[source], centres[target]
         if y == to_y:
             return [(x + sizes[source][0] / 2, y), (to_x - sizes[target][0] / 2, y)]
+        if to_y > y and x != to_x:  # down first, since the skip leaves along this row
+            return [(x, y + sizes[source][1] / 2), (x, to_y), (to_x - sizes[target][0] / 2, to_y)]
         sign = 1 if to_y > y else -1
         start = [(x, y + sign * sizes[source][1] / 2)] if x == to_x else [(x + sizes[source][0] / 2, y), (to_x, y)]
         return [*start, (to_x, to_y - sign * sizes[target][1] / 2)]

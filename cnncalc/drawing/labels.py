@@ -10,12 +10,9 @@ from cnncalc.analysis.folding import Fold
 from cnncalc.core.quantities import format_count
 from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import setting_text
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.graph import Graph
-from cnncalc.layers import Conv, Dense, Embedding, Math
-from cnncalc.layers.convolution import Convolution
-from cnncalc.layers.merge import Concat, Elementwise, Matmul
-from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
+from cnncalc.layers import Conv
 from cnncalc.layers.sliding import Windowed
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import shortened_text
@@ -26,14 +23,9 @@ HUES = {
     "pooling": "orange",
     "dense": "green",
     "merge": "purple",
+    "recurrent": "red",
     "block": "teal",
     "other": "yellow",
-}
-_FAMILIES: dict[type, str] = {
-    Convolution: "convolution",
-    **dict.fromkeys((Pool, GlobalPool, AdaptivePool), "pooling"),
-    **dict.fromkeys((Dense, Embedding), "dense"),
-    **dict.fromkeys((Elementwise, Concat, Matmul), "merge"),
 }
 _SETTINGS = ("kernel", "stride", "padding", "dilation", "groups")
 _LONGEST_NAME = 28
@@ -73,8 +65,8 @@ def totals_line(params: int, macs: int, batch: int) -> str:
 def family_of(box: Box) -> str:
     if len(box.subject) != 1:
         return "block" if box.subject else "input"
-    kinds = type(box.subject[0].node.layer).__mro__
-    return next((_FAMILIES[kind] for kind in kinds if kind in _FAMILIES), "other")
+    family = box.subject[0].node.layer.family
+    return family if family in HUES else "other"
 
 
 def symbols_used(boxes: Iterable[Box]) -> list[str]:
@@ -85,13 +77,16 @@ def symbols_used(boxes: Iterable[Box]) -> list[str]:
 
 
 def _details(box: Box, graph: Graph) -> Iterator[str]:
+    times = f" ×{box.repeats:,}" * (box.repeats > 1)
     if len(box.subject) > 1:
-        yield f"{len(box.subject):,} layers"
+        yield f"{len(box.subject):,} layers{times}"
     elif box.subject:
-        yield _operation(box.subject[0])
-    described = {layer.name for layer in box.subject}
-    if others := list(dict.fromkeys(_type(layer) for layer in box.layers if layer.name not in described)):
-        yield "+ " + ", ".join(others[:_MOST_LISTED] + ["…"] * (len(others) > _MOST_LISTED))
+        yield _operation(box.subject[0]) + times
+    described, first = {layer.name for layer in box.subject}, box.layers[: len(box.layers) // box.repeats]
+    if others := list(dict.fromkeys(_type(layer) for layer in first if layer.name not in described)):
+        listed = others[:_MOST_LISTED] + ["…"] * (len(others) > _MOST_LISTED)
+        # A U has joins in every column, so theirs stay narrow.
+        yield from (f"+ {each}" for each in (listed if family_of(box) == "merge" else [", ".join(listed)]))
     last = box.layers[-1].name if box.layers else box.name
     for name in box.outputs[:_MOST_LISTED]:
         if name != last:
@@ -103,7 +98,7 @@ def _details(box: Box, graph: Graph) -> Iterator[str]:
 
 
 def _type(figures: LayerFigures) -> str:
-    return figures.node.layer.op if isinstance(figures.node.layer, Math) else figures.type
+    return figures.node.layer.given()["op"] if figures.type in ("math", "binary", "operator") else figures.type
 
 
 def _operation(figures: LayerFigures) -> str:
@@ -121,8 +116,8 @@ def _settings(figures: LayerFigures) -> dict[str, str]:
         return {}
     texts = {name: setting_text(getattr(layer, name)) for name in _SETTINGS if name in layer.arguments}
     usual = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1"}
-    if isinstance(layer, Pool):
-        texts["stride"] = setting_text(layer.stride or layer.kernel)
+    if layer.family == "pooling":
+        texts["stride"] = setting_text(layer.given().get("stride", layer.kernel))
         del usual["stride"]
     if len(figures.shape) > 2:
         del texts["kernel"]

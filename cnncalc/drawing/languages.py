@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cnncalc.core.diagnostics import Diagnostic
-from cnncalc.drawing.diagram import Diagram
+from cnncalc.core.limits import MAX_MERMAID_EDGES, MAX_MERMAID_LENGTH
+from cnncalc.drawing.diagram import Diagram, check_size
 from cnncalc.drawing.labels import HUES, Label, family_of, label_of, short, totals_line
 from cnncalc.drawing.svg import LIGHT_HUES
 from cnncalc.graph import Graph
@@ -33,6 +34,20 @@ def as_dot(diagram: Diagram) -> str:
 
 
 def as_mermaid(diagram: Diagram) -> str:
+    check_size(diagram, _excess_for_mermaid)
+    return _mermaid(diagram)
+
+
+def _excess_for_mermaid(diagram: Diagram) -> str | None:
+    if (edges := len(diagram.edges)) > MAX_MERMAID_EDGES:
+        return f"{edges:,} arrows, and Mermaid's limit is {MAX_MERMAID_EDGES:,}"
+    length = len(_mermaid(diagram).encode("utf-16-le")) // 2  # as JavaScript counts
+    return (
+        f"{length:,} characters, and Mermaid's limit is {MAX_MERMAID_LENGTH:,}" if length > MAX_MERMAID_LENGTH else None
+    )
+
+
+def _mermaid(diagram: Diagram) -> str:
     labels = _labels(diagram)
     lines = [
         f'n{index}["{"<br>".join(map(_mermaid_text, label.lines))}"]:::{label.family}Box'
@@ -55,6 +70,7 @@ def diagram_record(diagram: Diagram) -> dict[str, Any]:
             "shape": box.shape,
             **{figure: box.total(figure) for figure in ("params", "macs", "flops")},
             "outputs": box.outputs,
+            "repeats": box.repeats,
         }
         for index, box in enumerate(diagram.boxes)
     ]

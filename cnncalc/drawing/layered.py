@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from cnncalc.core.diagnostics import UsageError
 from cnncalc.drawing.marks import Point, Size
 
 COLUMN_GAP, BOX_GAP = 30, 12
@@ -57,7 +58,13 @@ def _misleads(edges: Sequence[Edge], routes: Sequence[Sequence[Point]]) -> bool:
 
 
 def _placed(sizes: Sequence[Size], edges: Sequence[Edge], options: Mapping[str, object]) -> Placement:
-    import graphlay
+    try:
+        import graphlay
+    except ImportError:
+        raise UsageError(
+            "drawing a branching network needs the `graphlay` package, which has no wheel for some platforms; "
+            "build it with `pip install graphlay`, which needs Rust, or write .dot or .mmd, which need no layout"
+        ) from None
 
     graph = graphlay.Graph()
     for width, height in sizes:

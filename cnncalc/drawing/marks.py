@@ -8,7 +8,7 @@ from math import dist
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.drawing.svg import element, number
 
 Point = tuple[float, float]
@@ -29,9 +29,19 @@ class Panel(NamedTuple):
     shown: list[tuple[Box, Element]]
 
 
-def slide_fit(width: float, height: float) -> float:
-    """The scale at which a drawing fits a 1280×720 slide. Past a comfortable size, larger is no better."""
-    return min(1280 / width, 720 / height, 1.1)
+class Room(NamedTuple):
+    """The sheet that a drawing is arranged for, by default a slide, and how much of it is taken by other things."""
+
+    width: float = 1280
+    height: float = 720
+    taken: Size = (0, 0)
+
+    def less(self, width: float, height: float) -> Room:
+        return self._replace(taken=(self.taken[0] + width, self.taken[1] + height))
+
+    def fit(self, width: float, height: float) -> float:
+        """The scale at which a drawing fits. Past a comfortable size, larger is no better."""
+        return min(self.width / (width + self.taken[0]), self.height / (height + self.taken[1]), 1.1)
 
 
 def box_group(parent: Element, box: Box) -> Element:

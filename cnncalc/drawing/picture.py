@@ -8,22 +8,36 @@ from math import ceil
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.limits import MAX_ARROWS_AT_A_BOX, MAX_CROWDED_ARROWS, MAX_DRAWN_BOXES
 from cnncalc.drawing import marks
-from cnncalc.drawing.diagram import Box, Diagram, folded_diagrams, is_chain, sample_block
+from cnncalc.drawing.boxes import Box
+from cnncalc.drawing.diagram import Diagram, check_size, is_chain, sample_block
 from cnncalc.drawing.flow import draw_flow
 from cnncalc.drawing.labels import HUES, family_of, short, symbols_used, totals_line
-from cnncalc.drawing.marks import NAME_SIZE, Panel
-from cnncalc.drawing.svg import canvas, element, text_width
+from cnncalc.drawing.marks import NAME_SIZE, Panel, Room
+from cnncalc.drawing.svg import FONT_SIZE, canvas, element, number, text_width
 from cnncalc.drawing.volumes import draw_volumes
 from cnncalc.drawing.wrapping import crossing_counts, ranks_of
+from cnncalc.graph import Graph
 from cnncalc.report.summary import shape_heading
 
-_MARGIN, _HEADING, _KEY, _CAPTION, _PADDING = 24, 58, 52, 36, 14
-_FRAME = 2 * _MARGIN, 2 * _MARGIN + _HEADING + _KEY  # the width and the height around the network
+_MARGIN, _HEADING, _KEY_GAP, _CAPTION, _PADDING = 24, 58, 20, 36, 14
+_BARE_MARGIN = 6
 _TITLE_SIZE = 20
 _CROWD = 10
+_PRINTED_POINTS = 7  # the size that the smallest labels are arranged for, at a stated width
+_PAGE_POINTS = 550  # the height of an article's text
+
+
+class Look(NamedTuple):
+    style: str = "auto"
+    theme: str = "auto"
+    title: bool = True
+    legend: bool = True
+    width: float | None = None  # in points, as it will be printed
+
+
+_USUAL = Look()
 
 
 class Picture(NamedTuple):
@@ -31,32 +45,49 @@ class Picture(NamedTuple):
     shown: list[tuple[Box, Element]]
 
 
-def picture_of(diagram: Diagram, style: str = "auto", theme: str = "auto") -> Picture:
-    _check_size(diagram)
+def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
+    check_size(diagram, _excess)
     graph, totals = diagram.analysis.graph, diagram.analysis.totals
-    if style == "auto" and is_chain(diagram.boxes):
+    margin, top = (_MARGIN, _HEADING) if look.title else (_BARE_MARGIN, 0)
+    scale = FONT_SIZE / _PRINTED_POINTS
+    sheet = Room(look.width * scale, _PAGE_POINTS * scale) if look.width else Room()
+    room = sheet.less(2 * margin, 2 * margin + top + (32 + _KEY_GAP) * look.legend)
+    if look.style == "auto" and is_chain(diagram.boxes):
         sample = sample_block(diagram)
-        body = _with_inset(diagram, *sample) if sample else draw_volumes(diagram.boxes, graph, _FRAME)
+        body = _with_inset(diagram, room, *sample) if sample else draw_volumes(diagram.boxes, graph, room)
     else:
-        body = draw_flow(diagram.boxes, graph, _FRAME[1])
-    title = short(graph.name, 60)
+        body = draw_flow(diagram.boxes, graph, room)
+    line = max(body.width, sheet.width - 2 * margin)
     costs = totals_line(totals.params, totals.macs, graph.batch)
-    subtitle = " · ".join(filter(None, [short(" ".join(graph.spec.description.split()), 100), costs]))
-    key = _key(body, shape_heading(graph))
-    width = max(text_width(title, _TITLE_SIZE, bold=True), text_width(subtitle, NAME_SIZE), key.width, body.width)
-    height = ceil(body.height + _FRAME[1])
-    root = canvas(ceil(width + _FRAME[0]), height, f"{graph.name}: {costs}", theme)
-    marks.heading(root, title, _MARGIN, _MARGIN + 16, _TITLE_SIZE)
-    element(root, "text", subtitle, x=_MARGIN, y=_MARGIN + 37, class_="muted", font_size=NAME_SIZE)
-    _place(root, body, _MARGIN + (width - body.width) / 2, _MARGIN + _HEADING)
-    _place(root, key, _MARGIN, height - _MARGIN - key.height)
+    heading = [_heading(graph, costs, line)] * look.title
+    key = [_key(body, shape_heading(graph), line)] if look.legend else []
+    width = max(panel.width for panel in (*heading, body, *key))
+    height = ceil(2 * margin + top + body.height + sum(_KEY_GAP + panel.height for panel in key))
+    root = canvas(ceil(width + 2 * margin), height, f"{graph.name}: {costs}", look.theme)
+    if look.width:
+        points = min(look.width / ceil(width + 2 * margin), 0.75)  # a small picture is not blown up
+        root.attrib.update({side: f"{number(float(root.attrib[side]) * points)}pt" for side in ("width", "height")})
+    for panel in heading:
+        _place(root, panel, margin, margin)
+    _place(root, body, margin + (width - body.width) / 2, margin + top)
+    for panel in key:
+        _place(root, panel, margin, height - margin - panel.height)
     return Picture(root, body.shown)
 
 
-def _with_inset(diagram: Diagram, name: str, boxes: Sequence[Box]) -> Panel:
+def _heading(graph: Graph, costs: str, line: float) -> Panel:
+    group, title = element(None, "g"), short(graph.name, min(60, int(line / 12)))
+    subtitle = " · ".join(filter(None, [short(" ".join(graph.spec.description.split()), 100), costs]))
+    subtitle = subtitle if text_width(subtitle, NAME_SIZE) <= line else costs
+    marks.heading(group, title, 0, 16, _TITLE_SIZE)
+    element(group, "text", subtitle, x=0, y=37, class_="muted", font_size=NAME_SIZE)
+    return Panel(group, max(text_width(title, _TITLE_SIZE, bold=True), text_width(subtitle, NAME_SIZE)), _HEADING, [])
+
+
+def _with_inset(diagram: Diagram, room: Room, name: str, boxes: Sequence[Box]) -> Panel:
     """The volumes, and one block in a frame below or beside them."""
     graph, caption = diagram.analysis.graph, f"Inside {short(name, 60)}"
-    block = draw_flow(boxes, graph, reserved=720, named=False)
+    block = draw_flow(boxes, graph, room.less(2 * _PADDING, room.height), named=False)
     width = max(block.width, text_width(caption, NAME_SIZE, bold=True)) + 2 * _PADDING
     inset = Panel(element(None, "g"), width, block.height + _CAPTION + _PADDING, block.shown)
     element(inset.group, "rect", width=inset.width, height=inset.height, rx=8, class_="faint")
@@ -65,7 +96,7 @@ def _with_inset(diagram: Diagram, name: str, boxes: Sequence[Box]) -> Panel:
 
     def arranged(beside: bool) -> Panel:
         right, below = (inset.width + _MARGIN, 0.0) if beside else (0.0, inset.height + _PADDING)
-        main = draw_volumes(diagram.boxes, graph, (_FRAME[0] + right, _FRAME[1] + below))
+        main = draw_volumes(diagram.boxes, graph, room.less(right, below))
         size = max(main.width + right, inset.width), max(main.height + below, inset.height)
         both = Panel(element(None, "g"), *size, main.shown + inset.shown)
         _place(both.group, main, (both.width - right - main.width) / 2, 0)
@@ -74,36 +105,33 @@ def _with_inset(diagram: Diagram, name: str, boxes: Sequence[Box]) -> Panel:
         return both
 
     choices = arranged(beside=False), arranged(beside=True)
-    return max(choices, key=lambda both: marks.slide_fit(both.width + _FRAME[0], both.height + _FRAME[1]))
+    return max(choices, key=lambda both: room.fit(both.width, both.height))
 
 
 def _place(parent: Element, panel: Panel, x: float, y: float) -> None:
     element(parent, "g", transform=f"translate({marks.coordinates((x, y))})").extend(panel.group)
 
 
-def _key(body: Panel, axes: str) -> Panel:
-    group, x = element(None, "g"), 0.0
-    boxes = [box for box, _ in body.shown]
-    has_tags = body.group.find(".//g[@class='tag']") is not None
+def _key(body: Panel, axes: str, line: float) -> Panel:
+    """The colours, then the notes, each on as many lines as they need."""
+    group, boxes = element(None, "g"), [box for box, _ in body.shown]
     families = set(map(family_of, boxes))
-    for family in filter(families.__contains__, HUES):
-        element(group, "rect", x=x, y=0, width=12, height=12, rx=3, class_=HUES[family])
-        marks.details(group, [family], x + 17, 10)
-        x += text_width(family) + 28
+    has_tags = body.group.find(".//g[@class='tag']") is not None
     notes = [f"Shapes are {axes}", *symbols_used(boxes), *["tags with one number are joined"] * has_tags]
-    marks.details(group, [" · ".join(notes)], 0, 30)
-    return Panel(group, max(x, text_width(" · ".join(notes))), 32, [])
-
-
-def _check_size(diagram: Diagram) -> None:
-    if not (excess := _excess(diagram)):
-        return
-    advice = "no --depth folds it enough, so draw a part with --until, or write .dot"
-    for folded in folded_diagrams(diagram.analysis):
-        if _excess(folded):
-            break
-        advice = f"--depth {folded.depth} works, and .dot has no limit"
-    raise UsageError(f"can't draw {diagram.analysis.graph.name} at depth {diagram.depth}: it has {excess}; {advice}")
+    notes += ["×N equal blocks in a row"] * any(box.repeats > 1 for box in boxes)
+    width = y = 0.0
+    for words, indent in (([family for family in HUES if family in families], 17), (notes, 0)):
+        x = 0.0
+        for word in words:
+            if x and x + indent + text_width(word) > line:
+                x, y = 0.0, y + 20
+            if indent:
+                element(group, "rect", x=x, y=y, width=12, height=12, rx=3, class_=HUES[word])
+            marks.details(group, [word], x + indent, y + 10)
+            width = max(width, x + indent + text_width(word))
+            x += indent + text_width(word) + 11
+        y += 20
+    return Panel(group, width, y - 8, [])
 
 
 def _excess(diagram: Diagram) -> str | None:

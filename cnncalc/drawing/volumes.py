@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from cnncalc.core.shape import Shape
 from cnncalc.drawing import marks
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.drawing.labels import HUES, Label, label_of
 from cnncalc.drawing.marks import GUTTER, LINE_HEIGHT, NAME_SIZE, Panel
 from cnncalc.drawing.svg import element, text_width
@@ -45,14 +45,13 @@ class _Row(NamedTuple):
     height: float
 
 
-def draw_volumes(boxes: Sequence[Box], graph: Graph, reserved: marks.Size) -> Panel:
-    """`reserved` is the width and the height that the rest of the slide takes."""
+def draw_volumes(boxes: Sequence[Box], graph: Graph, room: marks.Room) -> Panel:
     volumes = _sized(boxes, graph)
     slots = [max(each.width + _ARROW_ROOM, _label_width(each.label) + _LABEL_GAP) for each in volumes]
-    counts = range(1, min(isqrt(len(volumes)) + 1, len(volumes)) + 1)
+    counts = range(1, min(2 * isqrt(len(volumes)) + 2, len(volumes)) + 1)
     rows = max(
         (_rows(volumes, slots, count) for count in counts),
-        key=lambda rows: marks.slide_fit(reserved[0] + max(row.width for row in rows), reserved[1] + _height(rows)),
+        key=lambda rows: room.fit(max(row.width for row in rows) + 2 * GUTTER * bool(rows[1:]), _height(rows)),
     )
     width = max(row.width for row in rows)
     gutter = GUTTER if rows[1:] else 0

@@ -6,12 +6,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from cnncalc.drawing.diagram import Box
+from cnncalc.drawing.boxes import Box
 from cnncalc.drawing.layered import BOX_GAP, COLUMN_GAP
-from cnncalc.drawing.marks import Size, slide_fit
+from cnncalc.drawing.marks import Room, Size
 
 ROW_GAP = 36
-_NARROWEST_ROW = 900
+_NARROWEST_ROW = 0.7  # of the room's width
 _LANE = 12
 
 
@@ -35,8 +35,8 @@ def crossing_counts(spans: Iterable[tuple[int, int]], columns: int) -> list[int]
     return list(accumulate(changes))
 
 
-def rows_of(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Sequence[int], reserved: float) -> list[list[int]]:
-    """The boxes of each row, for the row width that is estimated to fit a slide best."""
+def rows_of(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Sequence[int], room: Room) -> list[list[int]]:
+    """The boxes of each row, for the row width that is estimated to fit the room best."""
     columns: list[list[int]] = [[] for _ in range(max(ranks) + 1)]
     last_read = list(ranks)
     for index, box in enumerate(boxes):
@@ -54,10 +54,10 @@ def rows_of(boxes: Sequence[Box], sizes: Sequence[Size], ranks: Sequence[int], r
         width = max(lefts[row.stop] - lefts[row.start] for row in rows)
         height = sum(max(heights[row.start : row.stop]) + ROW_GAP for row in rows)
         tangled = sum(alive[row.stop - 1] > 1 for row in rows) / len(rows)
-        return slide_fit(width, height + reserved) * (1 - tangled / 2)
+        return room.fit(width, height) * (1 - tangled / 2)
 
     limits = [lefts[-1]]
-    while limits[-1] > _NARROWEST_ROW:
+    while limits[-1] > _NARROWEST_ROW * room.width:
         limits.append(limits[-1] * 0.95)
     best = max((_broken(lefts, alive, limit) for limit in limits), key=fit)
     return [sorted(index for rank in row for index in columns[rank]) for row in best]

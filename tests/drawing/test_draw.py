@@ -9,7 +9,7 @@ import pytest
 
 import cnncalc
 from cnncalc.drawing import page, picture
-from tests.drawing.samples import NAMES, dense_block, named
+from tests.drawing.samples import NAMES, dense_block, named, wired
 from tests.support import BUNDLED, ROOT, run, spec
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -68,6 +68,7 @@ def test_json(tmp_path):
         "layers": ["a"],
         "shape": [2, 8, 8],
         "outputs": [],
+        "repeats": 1,
         "params": 2 * 2 + 2,
         "macs": 2 * 8 * 8 * 2 * 2,
         "flops": 2 * 512 + 2 * 8 * 8 * 2,
@@ -142,8 +143,34 @@ def test_a_refusal_names_a_depth_that_works():
 
 
 def test_a_refusal_says_when_no_depth_helps():
-    with pytest.raises(cnncalc.UsageError, match=r"arrows in crowded places.*no --depth"):
-        cnncalc.draw(cnncalc.loads(dense_block(50)))
+    with pytest.raises(cnncalc.UsageError, match=r"arrows on one side of a box.*no --depth"):
+        names = [f"x{index}" for index in range(101)]
+        cnncalc.draw(cnncalc.loads(json.dumps({"inputs": dict.fromkeys(names, 4), "layers": [{"add": names}]})))
+
+
+def test_a_crowded_graph_is_refused():
+    with pytest.raises(cnncalc.UsageError, match=r"arrows in crowded places.*--depth 1 works"):
+        cnncalc.draw(cnncalc.loads(dense_block(50)), depth=0)
+
+
+@pytest.mark.parametrize(("name", "excess"), [("densenet121", None), ("resnet152", None), ("long", "600 arrows")])
+def test_mermaid_stays_within_its_limits(name, excess):
+    if excess is None:
+        text = cnncalc.draw(name, format="mermaid", depth=0)
+        assert text.count("-->") <= 500 and len(text) <= 50_000
+        return
+    model = cnncalc.loads(spec("4", "group: {name: g, repeat: 300, layers: [dense: 4, dense: 4]}"))
+    with pytest.raises(cnncalc.UsageError, match=rf"{excess}.*--depth 2 works"):
+        cnncalc.draw(model, format="mermaid", depth=0)
+    with pytest.raises(cnncalc.UsageError, match="characters"):
+        cnncalc.draw(named([f"{'(' * 70}{index}" for index in range(200)], False), format="mermaid", depth=0)
+
+
+def test_without_the_layout_library_only_graphs_are_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "graphlay", None)
+    result = run("draw", "-", input=wired([[0], [0], [0], [1, 2, 3], [4], [4, 5, 1]]))
+    assert result.exit_code == 2 and "pip install graphlay" in result.stderr
+    assert "<svg" in cnncalc.draw("lenet5")
 
 
 def test_the_number_of_boxes_has_a_limit(monkeypatch):
@@ -188,7 +215,7 @@ def test_a_long_name_is_shortened_and_kept_as_a_tooltip():
 def test_the_page_says_where_the_cost_goes():
     html = cnncalc.draw("alexnet_2012", format="html")
     assert f"<span>fc6</span><span>37.8M · {(9216 + 1) * 4096 / 60_965_224:.1%}</span>" in html
-    assert "<span>input</span><span>604 KiB" in html  # 227·227·3·4 bytes
+    assert "peak: 2.22 MiB at lrn1" in html  # 2·55·55·96·4 bytes
 
 
 def test_the_output_is_the_same_each_run_and_a_chain_needs_no_layout_library():

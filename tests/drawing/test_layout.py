@@ -21,7 +21,7 @@ def drawn(diagram):
     routes = []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(marks, "connector", lambda parent, route, head=True: routes.append(route))
-        panel = flow.draw_flow(diagram.boxes, diagram.analysis.graph, 150)
+        panel = flow.draw_flow(diagram.boxes, diagram.analysis.graph, marks.Room().less(0, 150))
 
     def sides(group):
         x, y, width, height = (float(group.find("rect").get(name)) for name in ("x", "y", "width", "height"))
