@@ -8,28 +8,32 @@ __version__ = "0.1.0"
 _HOMES = {
     "load": "api.models",
     "loads": "api.models",
-    "analyze": "api.models",
+    "Model": "api.models",
+    "analyze": "api.summary",
+    "Summary": "api.summary",
     "lint": "api.linting",
     "draw": "api.drawing",
-    "sizes": "api.exploring",
-    "sweep": "api.exploring",
-    "diff": "api.exploring",
+    "sizes": "api.sizing",
+    "Sizes": "api.sizing",
+    "sweep": "api.sweeping",
+    "SweepPoints": "api.sweeping",
+    "diff": "api.comparing",
+    "Diff": "api.comparing",
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
+    "Verification": "api.running",
     "explain": "api.explaining",
-    "layer": "api.explaining",
-    "solve": "api.explaining",
     "Explanation": "api.explaining",
+    "layer": "api.single_layer",
+    "solve": "api.single_layer",
+    "Solutions": "api.single_layer",
+    "Result": "api.results",
     "Solution": "solver.solutions",
-    "Model": "api.models",
+    "SweepPoint": "search.sweep",
     "Analysis": "analysis",
     "LayerFigures": "analysis",
     "Totals": "analysis",
-    "Sizes": "search.sizes",
-    "SweepPoint": "search.sweep",
-    "Diff": "comparison.diff",
-    "Verification": "verification",
     "Diagnostic": "core.diagnostics",
     "CnncalcError": "core.diagnostics",
     "ModelError": "core.diagnostics",
@@ -40,31 +44,35 @@ if TYPE_CHECKING:
     from cnncalc.analysis import Analysis as Analysis
     from cnncalc.analysis import LayerFigures as LayerFigures
     from cnncalc.analysis import Totals as Totals
+    from cnncalc.api.comparing import Diff as Diff
+    from cnncalc.api.comparing import diff as diff
     from cnncalc.api.conversion import convert as convert
     from cnncalc.api.drawing import draw as draw
     from cnncalc.api.explaining import Explanation as Explanation
     from cnncalc.api.explaining import explain as explain
-    from cnncalc.api.explaining import layer as layer
-    from cnncalc.api.explaining import solve as solve
-    from cnncalc.api.exploring import diff as diff
-    from cnncalc.api.exploring import sizes as sizes
-    from cnncalc.api.exploring import sweep as sweep
     from cnncalc.api.linting import lint as lint
     from cnncalc.api.models import Model as Model
-    from cnncalc.api.models import analyze as analyze
     from cnncalc.api.models import load as load
     from cnncalc.api.models import loads as loads
+    from cnncalc.api.results import Result as Result
+    from cnncalc.api.running import Verification as Verification
     from cnncalc.api.running import forward as forward
     from cnncalc.api.running import verify as verify
-    from cnncalc.comparison.diff import Diff as Diff
+    from cnncalc.api.single_layer import Solutions as Solutions
+    from cnncalc.api.single_layer import layer as layer
+    from cnncalc.api.single_layer import solve as solve
+    from cnncalc.api.sizing import Sizes as Sizes
+    from cnncalc.api.sizing import sizes as sizes
+    from cnncalc.api.summary import Summary as Summary
+    from cnncalc.api.summary import analyze as analyze
+    from cnncalc.api.sweeping import SweepPoints as SweepPoints
+    from cnncalc.api.sweeping import sweep as sweep
     from cnncalc.core.diagnostics import CnncalcError as CnncalcError
     from cnncalc.core.diagnostics import Diagnostic as Diagnostic
     from cnncalc.core.diagnostics import ModelError as ModelError
     from cnncalc.core.diagnostics import UsageError as UsageError
-    from cnncalc.search.sizes import Sizes as Sizes
     from cnncalc.search.sweep import SweepPoint as SweepPoint
     from cnncalc.solver.solutions import Solution as Solution
-    from cnncalc.verification import Verification as Verification
 else:
     __all__ = list(_HOMES)
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, overload
 
-from cnncalc.api.models import ModelLike, Options, analyze, load
-from cnncalc.core.diagnostics import UsageError, suggest
-from cnncalc.core.saving import check_is_not_the_source, write_file
+from cnncalc.api.models import ModelLike, Options, load
+from cnncalc.api.results import unanswered
+from cnncalc.api.summary import Summary
+from cnncalc.api.written import Output, Written
+from cnncalc.core.diagnostics import ModelError, UsageError, suggest
+from cnncalc.core.saving import check_is_not_the_source
+from cnncalc.report.records import conversion_record
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    Output = str | os.PathLike[str] | None
 
 # Each target, and the module whose `write` turns a graph into it.
 WRITERS = {
@@ -33,16 +36,28 @@ def convert(
 @overload
 def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[Options]) -> str | bytes: ...
 def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[Options]) -> str | bytes:
-    """A spec, PyTorch or Keras source, or an ONNX file's bytes; also saved as `output`, if that is given.
+    """The network as `yaml`, `pytorch` or `keras` text, or as `onnx` bytes; also saved as `output`, if that is given.
 
     Raises `ModelError` if the model can't be built, or if the target can't express one of its layers.
+
+    >>> convert("lenet5", "yaml").splitlines()[0]
+    'name: lenet5'
     """
+    return conversion(model, to, output, **options).content
+
+
+def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Options]) -> Written[str | bytes]:
     if to not in WRITERS:
         raise UsageError(f"can't convert to `{to}`; {suggest(str(to), WRITERS, 'targets')}")
-    loaded = load(model, **options)
+    summary = Summary(load(model, **options))
+    path = summary.model.source.path
     if output is not None:
-        check_is_not_the_source(output, loaded.source.path)
-    content: str | bytes = import_module(WRITERS[to]).write(analyze(loaded).graph)
-    if output is not None:
-        write_file(output, content)
-    return content
+        check_is_not_the_source(output, path)
+    try:
+        if summary.errors:
+            raise ModelError(summary.errors)
+        content = import_module(WRITERS[to]).write(summary.graph)
+    except ModelError as error:
+        raise unanswered(error.diagnostics, partial(conversion_record, path, to, None, None)) from None
+    name, printed = (None, content) if output is None else (os.fspath(output), None)
+    return Written(content, output, partial(conversion_record, path, to, name, printed))

@@ -7,18 +7,21 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from cnncalc.api.models import ModelLike, Options, analyze
+from cnncalc.api.models import ModelLike, Options, check_choice, check_count, load
+from cnncalc.api.results import unanswered
+from cnncalc.api.summary import Summary
+from cnncalc.api.written import Output, Written
 from cnncalc.core.diagnostics import UsageError
-from cnncalc.core.saving import check_is_not_the_source, write_file
-from cnncalc.drawing.diagram import Diagram, diagram_of
-from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record
+from cnncalc.core.saving import check_is_not_the_source
+from cnncalc.drawing.diagram import diagram_of
+from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record, empty_record
 from cnncalc.drawing.picture import Look, picture_of
 from cnncalc.drawing.svg import THEMES, svg_text
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    Output = str | os.PathLike[str] | None
+__all__ = ["FORMATS", "STYLES", "THEMES", "draw", "drawing"]
 
 FORMATS = ("svg", "html", "dot", "mermaid", "json")
 STYLES = ("auto", "graph")
@@ -42,20 +45,35 @@ def draw(
     theme: str = "auto",
     **options: Unpack[Options],
 ) -> str:
-    """The text of a picture; also saved as `output`, if that is given. The format is by default `output`'s, or SVG.
+    """The text of a picture; also saved as `output`, if that is given. The `format` is by default `output`'s, or SVG.
 
-    Raises `ModelError` if the model can't be built, and `UsageError` if it is too large to draw at this `depth`.
+    `depth` folds all below that many levels into one box. `style="graph"` draws even a chain as boxes, and `theme` is
+    `light` or `dark`. Raises `ModelError` if the model can't be built, and `UsageError` if it is too large to draw.
+
+    >>> draw("lenet5", format="mermaid").split()[0]
+    'flowchart'
     """
-    format = format or format_of(output)
+    return drawing(model, output, format, depth, style, theme, **options).content
+
+
+def drawing(
+    model: ModelLike,
+    output: Output,
+    format: str | None,
+    depth: int | None,
+    style: str,
+    theme: str,
+    **options: Unpack[Options],
+) -> Written[str]:
+    format = format or _format_of(output)
     for name, value, choices in (("format", format, FORMATS), ("style", style, STYLES), ("theme", theme, THEMES)):
-        if value not in choices:
-            raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    if depth is not None and not (isinstance(depth, int) and depth >= 0):
-        raise UsageError(f"depth must be a whole number from 0, not {depth!r}")
-    return draw_diagram(diagram_of(analyze(model, **options), depth), output, format, style, theme)
+        check_choice(name, value, choices)
+    check_count("depth", depth, 0)
+    summary = Summary(load(model, **options))
+    if summary.errors:
+        raise unanswered(summary.errors, lambda errors: empty_record(summary.graph, errors) | {"output": None})
+    diagram = diagram_of(summary, depth)
 
-
-def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, theme: str) -> str:
     def as_html() -> str:
         from cnncalc.drawing.page import as_page
 
@@ -68,14 +86,13 @@ def draw_diagram(diagram: Diagram, output: Output, format: str, style: str, them
         "mermaid": lambda: as_mermaid(diagram),
         "json": lambda: json.dumps(diagram_record(diagram)) + "\n",
     }
-    text = writers[format]()
     if output is not None:
-        check_is_not_the_source(output, diagram.analysis.graph.path, "drawn")
-        write_file(output, text)
-    return text
+        check_is_not_the_source(output, summary.graph.path, "drawn")
+    where = {"output": output and os.fspath(output)}
+    return Written(writers[format](), output, lambda _: diagram_record(diagram) | where)
 
 
-def format_of(output: Output) -> str:
+def _format_of(output: Output) -> str:
     if output is None:
         return "svg"
     if (suffix := os.path.splitext(output)[1].lower()) not in _SUFFIXES:

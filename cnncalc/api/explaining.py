@@ -1,88 +1,59 @@
-"""`explain`, `layer` and `solve`: the arithmetic behind the figures, and one layer with no file."""
+"""`explain`: the arithmetic behind the figures."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
-from click import unstyle
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from cnncalc.analysis import Analysis
-from cnncalc.api.models import ModelLike, Options, analyze, with_options
-from cnncalc.core.diagnostics import ModelError
-from cnncalc.core.overrides import InputSize, Overrides
-from cnncalc.core.shape import Layout
+from cnncalc.api.models import ModelLike, Options, load
+from cnncalc.api.results import Block, Record, Result
+from cnncalc.api.summary import Summary
+from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.explanation import Working, select_working
-from cnncalc.report.explanation import as_text
-from cnncalc.report.explanation_formats import as_latex, as_markdown, explanation_record
-from cnncalc.solver.single_layer import Request, build_layer, own_names
-from cnncalc.solver.solutions import Solution, solve_layer
+from cnncalc.report.explanation import all_sections, as_text
+from cnncalc.report.explanation_formats import as_latex, as_markdown, explanation_record, section_record
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Inputs = InputSize | Sequence[int] | Sequence[InputSize]
 
+class Explanation(Result):
+    """`analysis` has the figures, and `workings` the equations as objects. Its records are the equations."""
 
-class Explanation:
-    """Print it, or show it in a notebook. `analysis` has the figures, and `workings` the equations as objects."""
+    def __init__(self, analysis: Analysis, workings: Sequence[Working], diagnostics: Sequence[Diagnostic] = ()) -> None:
+        self.analysis, self.workings, self.diagnostics = analysis, workings, diagnostics
 
-    def __init__(self, analysis: Analysis, workings: Sequence[Working]) -> None:
-        self.analysis, self.workings = analysis, workings
+    def record(self) -> Record:
+        return explanation_record(self.analysis, self.workings, self.diagnostics)
 
-    def text(self, width: int | None = 80) -> str:
-        return unstyle(as_text(self.workings, self.analysis.graph.layout, width))
+    def records(self) -> list[Record]:
+        return [
+            {"layer": working.name, "topic": section.topic, **equation}
+            for working in self.workings
+            for section in all_sections(working)
+            for equation in section_record(section)["equations"]
+        ]
 
-    def markdown(self) -> str:
-        return as_markdown(self.workings, self.analysis.graph.layout)
+    def _blocks(self, format: str, width: int | None) -> Iterator[Block]:
+        layout, write = self.analysis.graph.layout, {"markdown": as_markdown, "latex": as_latex}.get(format)
+        if self.workings:
+            yield write(self.workings, layout) if write else as_text(self.workings, layout, width)
 
-    def latex(self) -> str:
-        return as_latex(self.workings, self.analysis.graph.layout)
-
-    def record(self) -> dict[str, Any]:
-        """What `--format json` prints."""
-        return explanation_record(self.analysis, self.workings, self.analysis.graph.diagnostics)
-
-    def __repr__(self) -> str:
-        return self.text()
-
-    _repr_markdown_ = markdown
+    _repr_markdown_ = Result.markdown
 
 
 def explain(model: ModelLike, layer: str | None = None, **options: Unpack[Options]) -> Explanation:
-    """The working of every layer, or of one layer or path. Raises `ModelError` if the model can't be built."""
-    analysis = analyze(model, **options)
-    return Explanation(analysis, select_working(analysis, layer))
+    """The working of every layer, or of one `layer` or path. Raises `ModelError` if the model can't be built.
 
-
-def layer(
-    type: str,
-    input: Inputs = (),
-    *,
-    layout: Layout | None = None,
-    batch: int | None = None,
-    dtype: str | None = None,
-    **arguments: object,
-) -> Explanation:
-    """One layer's figures and working, with `arguments` as in a spec. Raises `ModelError` if it does not fit.
-
-    A shape is text, or a channels-first tuple; a layer with several inputs takes a list of shapes.
+    >>> explain("lenet5", "conv1").records()[0]["topic"]
+    'given'
     """
-    overrides = with_options(Overrides(), {"batch": batch, "dtype": dtype})
-    graph = build_layer(Request(type, _shapes(input), own_names(type, arguments), layout, overrides))
-    if not graph.complete:
-        raise ModelError(graph.diagnostics)
-    analysis = Analysis(graph)
-    return Explanation(analysis, select_working(analysis, total=False))
-
-
-def solve(
-    type: str, input: Inputs, output: InputSize, *, layout: Layout | None = None, top: int = 10, **arguments: object
-) -> list[Solution]:
-    """The kernels, strides and paddings, of those left out, that give `output`; simplest first, and empty if none."""
-    return solve_layer(Request(type, _shapes(input), own_names(type, arguments), layout), output, top).solutions
-
-
-def _shapes(given: Any) -> list[InputSize]:
-    one_shape = isinstance(given, str | int) or (given and all(isinstance(size, int) for size in given))
-    return [each if isinstance(each, str | int) else tuple(each) for each in ([given] if one_shape else given)]
+    summary = Summary(load(model, **options))
+    workings = select_working(summary, layer)
+    shown = {working.name for working in workings}  # warnings about other layers would bury the one asked for
+    found = [each for each in summary.diagnostics if layer is None or each.severity == "error" or each.layer in shown]
+    explanation = Explanation(summary, workings, found)
+    if summary.errors:
+        raise ModelError(summary.errors, explanation)
+    return explanation

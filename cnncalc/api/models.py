@@ -1,29 +1,30 @@
-"""`load`, `loads` and `analyze`, and the options that every function takes."""
+"""`load` and `loads`, and the options that every function takes."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, TypeVar
 
-from cnncalc.analysis import Analysis
-from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.dtypes import MODEL_DTYPES
-from cnncalc.core.overrides import InputSize, Overrides
+from cnncalc.core.overrides import InputSize, Overrides, as_typed
 from cnncalc.core.shape import MAX_SIZE
 from cnncalc.formats.loading import open_module, open_source
 from cnncalc.formats.spec import read_spec
 from cnncalc.graph import Source
-from cnncalc.linting import check
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_Value = TypeVar("_Value")
+Pairs = Mapping[str, _Value] | Iterable[tuple[str, _Value]]
 
 
 class Options(TypedDict, total=False):
     """The command line's options. A shape given as a tuple is channels first; as text, it is read like `--input`."""
 
-    input: InputSize | Sequence[int] | Mapping[str, InputSize | Sequence[int]] | None
+    input: InputSize | Sequence[int] | Mapping[Any, InputSize | Sequence[int]] | None  # by name; None: unnamed
     set: Mapping[str, object] | None
     until: str | None
     batch: int | None
@@ -46,7 +47,13 @@ ModelLike = Model | str | os.PathLike[str] | _PyTorchModule
 
 
 def load(model: ModelLike, **options: Unpack[Options]) -> Model:
-    """Read a spec, a bundled spec, a model file or a PyTorch module. Faults in it show when it is used."""
+    """Read a spec, a bundled spec, a model file or a PyTorch module. Faults in it show when it is used.
+
+    The options stay with it, and later ones add to them.
+
+    >>> load("resnet18", set={"classes": 10}).overrides.variables
+    {'classes': '10'}
+    """
     if not isinstance(model, Model):
         source = open_source(os.fspath(model)) if isinstance(model, str | os.PathLike) else open_module(model)
         model = Model(source, Overrides())
@@ -54,22 +61,12 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
 
 
 def loads(text: str, **options: Unpack[Options]) -> Model:
-    """Read a spec from text."""
+    """Read a spec from text.
+
+    >>> loads("{input: 8x8x3, layers: [maxpool: 2]}").source.path
+    '<text>'
+    """
     return load(Model(read_spec(text.encode(), "<text>"), Overrides()), **options)
-
-
-def analyze(model: ModelLike, **options: Unpack[Options]) -> Analysis:
-    """The figures of each layer and in total. Raises `ModelError` if the model can't be built."""
-    source, overrides = load(model, **options)
-    graph = source.build(overrides)
-    if not graph.complete:
-        raise ModelError(errors_in(source, overrides))
-    return Analysis(graph)
-
-
-def errors_in(source: Source, overrides: Overrides) -> list[Diagnostic]:
-    """Why a model can't be built, with checked fixes."""
-    return [each for each in check(source, overrides).diagnostics if each.severity == "error"]
 
 
 def with_options(overrides: Overrides, options: Options) -> Overrides:
@@ -78,10 +75,8 @@ def with_options(overrides: Overrides, options: Options) -> Overrides:
             f"unexpected option {', '.join(sorted(unknown))}; the options are {', '.join(Options.__annotations__)}"
         )
     size, batch, dtype = options.get("input"), options.get("batch"), options.get("dtype")
-    if batch is not None and not (isinstance(batch, int) and 1 <= batch <= MAX_SIZE):
-        raise UsageError(f"batch must be a whole number from 1 to 2^31, not {batch!r}")
-    if dtype is not None and dtype not in MODEL_DTYPES:
-        raise UsageError(f"dtype must be one of {', '.join(MODEL_DTYPES)}, not {dtype!r}")
+    check_count("batch", batch, 1)
+    check_choice("dtype", dtype, MODEL_DTYPES)
     inputs = overrides.inputs
     if isinstance(size, Mapping):
         inputs = {**inputs, **{name: _input_size(each) for name, each in size.items()}}
@@ -106,5 +101,15 @@ def _input_size(size: InputSize | Sequence[int]) -> InputSize:
     return size if isinstance(size, str | int) else tuple(size)
 
 
-def as_typed(value: object) -> str:
-    return f"[{', '.join(map(as_typed, value))}]" if isinstance(value, list | tuple) else str(value)
+def check_count(name: str, value: object, least: int) -> None:
+    if value is not None and not (isinstance(value, int) and least <= value <= MAX_SIZE):
+        raise UsageError(f"{name} must be a whole number from {least} to 2^31, not {value!r}")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def pairs_of(given: Pairs[_Value] | None) -> list[tuple[str, _Value]]:
+    return list(given.items() if isinstance(given, Mapping) else given or ())

@@ -6,13 +6,10 @@ from functools import partial
 
 import click
 
-from cnncalc.api.conversion import WRITERS, convert
-from cnncalc.api.models import Model
+from cnncalc.api.conversion import WRITERS, conversion
+from cnncalc.api.models import Options
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import faults_as_json, show_json
-from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import open_source
-from cnncalc.report.records import conversion_record
+from cnncalc.cli.output import show_written
 
 _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}
 
@@ -27,7 +24,7 @@ _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}
 @click.option("--output", "-o", metavar="FILE", type=click.Path(), help="Write this file, not standard output.")
 @model_options
 @format_option("text", "json")
-def command(model: str, to: str | None, output: str | None, overrides: Overrides, output_format: str) -> None:
+def command(model: str, to: str | None, output: str | None, options: Options, output_format: str) -> None:
     """Write a network as a spec, as PyTorch or Keras source, or as an ONNX file. Trained weights are not carried over.
 
     \b
@@ -42,11 +39,4 @@ def command(model: str, to: str | None, output: str | None, overrides: Overrides
         raise click.UsageError(f"say what to convert to, with --to {'|'.join(WRITERS)}")
     if to == "onnx" and output is None and (output_format == "json" or sys.stdout.isatty()):
         raise click.UsageError("an ONNX file is not text; name a file to write, with -o")
-    source = open_source(model)
-    as_json, record = output_format == "json", partial(conversion_record, source.path, to)
-    with faults_as_json(as_json, partial(record, None, None)):
-        content = convert(Model(source, overrides), to, output)
-    if as_json:
-        show_json(record(output, content if output is None else None, ()))
-    elif output is None:  # as bytes, since both YAML and Python source are UTF-8 whatever the locale
-        click.echo(content if isinstance(content, bytes) else content.encode(), nl=False)
+    show_written(output_format, output, partial(conversion, model, to, output, **options))

@@ -1,20 +1,14 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 
 import click
 
-from cnncalc.analysis import Analysis
-from cnncalc.api.drawing import FORMATS, STYLES, draw_diagram, format_of
-from cnncalc.api.models import errors_in
+from cnncalc.api.drawing import FORMATS, STYLES, THEMES, drawing
+from cnncalc.api.models import Options
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import faults_as_json, show_json
-from cnncalc.core.diagnostics import ModelError
-from cnncalc.core.overrides import Overrides
-from cnncalc.drawing.diagram import diagram_of
-from cnncalc.drawing.languages import diagram_record, empty_record
-from cnncalc.drawing.svg import THEMES
-from cnncalc.formats.loading import open_source
+from cnncalc.cli.output import show_written
 
 
 @click.command("draw", short_help="A picture: SVG, an HTML page, DOT or Mermaid.")
@@ -31,7 +25,7 @@ from cnncalc.formats.loading import open_source
 @model_options
 @format_option("auto", *FORMATS)
 def command(
-    model: str, output: str | None, depth: int | None, style: str, theme: str, overrides: Overrides, output_format: str
+    model: str, output: str | None, depth: int | None, style: str, theme: str, options: Options, output_format: str
 ) -> None:
     """Draw a chain as a row of volumes, and a branching network as a graph. The file's extension picks the format.
 
@@ -44,17 +38,6 @@ def command(
     if output is None and output_format == "auto" and sys.stdout.isatty():
         raise click.UsageError("name a file to write, as in `-o net.svg`, or print one with --format")
     output = None if output == "-" else output
-    as_json = output_format == "json"
-    drawn_format = format_of(output) if as_json or output_format == "auto" else output_format
-    source = open_source(model)
-    graph = source.build(overrides)
-    with faults_as_json(as_json, lambda errors: empty_record(graph, errors) | {"output": None}):
-        if not graph.complete:
-            raise ModelError(errors_in(source, overrides))
-    diagram = diagram_of(Analysis(graph), depth)
-    if output is not None or not as_json:
-        text = draw_diagram(diagram, output, drawn_format, style, theme)
-        if output is None:  # as bytes, since every format is UTF-8 whatever the locale
-            click.echo(text.encode(), nl=False)
-    if as_json:
-        show_json(diagram_record(diagram) | {"output": output})
+    # Beside a file, --json is the form of the report, and not of the file.
+    drawn = None if output_format == "auto" or (output_format == "json" and output) else output_format
+    show_written(output_format, output, partial(drawing, model, output, drawn, depth, style, theme, **options))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from cnncalc import __version__
+from cnncalc.api.models import Options, with_options
 from cnncalc.cli.options import complete_model, complete_rule, format_option, model_options, split_assignment
 from cnncalc.cli.output import show, show_error, show_json, show_note
 from cnncalc.core.overrides import Overrides
@@ -44,7 +45,7 @@ def command(
     select: tuple[str, ...],
     budget: tuple[str, ...],
     only_specs: bool,
-    overrides: Overrides,
+    options: Options,
     output_format: str,
     **choices: object,
 ) -> None:
@@ -61,7 +62,7 @@ def command(
     limits = dict(split_assignment(text, "--budget") for text in budget)
     linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"), parallel=True)
     tally = _Tally()
-    _write(tally.recorded(linter.paths(paths or ["."], overrides, only_specs)), output_format)
+    _write(tally.recorded(linter.paths(paths or ["."], with_options(Overrides(), options), only_specs)), output_format)
     if output_format == "text" and tally.severities:
         show_note(str(tally))
     sys.exit(tally.exit_code)

@@ -2,13 +2,9 @@ from __future__ import annotations
 
 import click
 
-from cnncalc.analysis import Analysis
+from cnncalc.api.catalog import Catalog
 from cnncalc.cli.options import format_option, wide_option
-from cnncalc.cli.output import show_grid, show_json
-from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import open_source
-from cnncalc.formats.spec.files import bundled_specs
-from cnncalc.report.catalog import catalog_grid, catalog_record
+from cnncalc.cli.output import show_results
 
 
 @click.command("list", short_help="The bundled specs.")
@@ -22,8 +18,4 @@ def command(wide: bool, output_format: str) -> None:
       cnncalc list
       cp "$(cnncalc lenet5 --json | jq -r .path)" mine.yaml
     """
-    analyses = [Analysis(open_source(path).build(Overrides())) for path in bundled_specs().values()]
-    if output_format == "json":
-        show_json([catalog_record(analysis) for analysis in analyses])
-    else:
-        show_grid(catalog_grid(analyses), output_format, wide)
+    show_results(output_format, wide, Catalog)

@@ -9,13 +9,7 @@ from typing import Any
 
 import click
 
-from cnncalc.core.diagnostics import Fault, closest
-from cnncalc.core.dtypes import MODEL_DTYPES
-from cnncalc.core.overrides import InputSize, Overrides
-from cnncalc.core.quantities import parse_quantity
-from cnncalc.core.shape import MAX_SIZE
-from cnncalc.formats.spec.files import bundled_specs
-from cnncalc.report.escape import printable
+from cnncalc.api import MAX_SIZE, MODEL_DTYPES, bundled_specs, closest, printable
 
 Command = Callable[..., Any]
 
@@ -54,6 +48,10 @@ def check_not_a_command(word: str, commands: Sequence[str]) -> None:
             raise click.UsageError(f"there is no command or model `{word}`; did you mean `{match or '--help'}`?")
 
 
+def assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
+    return [split_assignment(text, option) for text in texts]
+
+
 def split_assignment(text: str, option: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip() or not value.strip():
@@ -61,8 +59,14 @@ def split_assignment(text: str, option: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def read_inputs(texts: Sequence[str]) -> dict[str | None, InputSize]:
-    return dict(split_assignment(text, "--input") if text.count("=") == 1 else (None, text) for text in texts)
+def read_inputs(texts: Sequence[str], option: str) -> dict[str | None, str]:
+    inputs: dict[str | None, str] = {}
+    for name, shape in [split_assignment(text, option) if text.count("=") == 1 else (None, text) for text in texts]:
+        if inputs.setdefault(name, shape) != shape:
+            hint = f"give each input its name, as in `{option} NAME={shape}`" if name is None else "keep one"
+            message = f"`{shape}` would replace `{inputs[name]}`{f' for `{name}`' * bool(name)}; {hint}"
+            raise click.BadParameter(printable(message), param_hint=option)
+    return inputs
 
 
 batch_option = click.option("--batch", type=click.IntRange(1, MAX_SIZE), metavar="N", help="Samples in a batch.")
@@ -70,7 +74,7 @@ dtype_option = click.option("--dtype", type=click.Choice(MODEL_DTYPES), help="Th
 
 
 def model_options(command: Command) -> Command:
-    """Adds --input, --set, --until, --batch, --dtype and --freeze, and passes them on as `overrides`."""
+    """Adds --input, --set, --until, --batch, --dtype and --freeze, and passes them on as the API's `options`."""
 
     @click.option(
         "--input",
@@ -86,20 +90,12 @@ def model_options(command: Command) -> Command:
     @dtype_option
     @click.option("--freeze", multiple=True, metavar="GLOB", help="Count these layers' weights as not trainable.")
     @wraps(command)
-    def with_overrides(
-        *,
-        inputs: tuple[str, ...],
-        variables: tuple[str, ...],
-        until: str | None,
-        batch: int | None,
-        dtype: str | None,
-        freeze: tuple[str, ...],
-        **others: Any,
-    ) -> Any:
-        changes = dict(split_assignment(text, "--set") for text in variables)
-        return command(overrides=Overrides(read_inputs(inputs), changes, until, batch, dtype, freeze), **others)
+    def with_options(*, inputs: Sequence[str], variables: Sequence[str], **others: Any) -> Any:
+        options = {name: others.pop(name) for name in ("until", "batch", "dtype", "freeze")}
+        options |= {"input": read_inputs(inputs, "--input"), "set": dict(assignments(variables, "--set"))}
+        return command(options=options, **others)
 
-    return with_overrides
+    return with_options
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
@@ -120,10 +116,3 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
 
 
 wide_option = click.option("--wide", is_flag=True, help="Show every column, whatever the terminal's width.")
-
-
-def quantity(text: str, option: str, memory: bool = False) -> int:
-    try:
-        return parse_quantity(text, memory)
-    except Fault as fault:
-        raise click.BadParameter(printable(f"{fault.message}; {fault.help}"), param_hint=option) from None

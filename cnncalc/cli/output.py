@@ -8,19 +8,19 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
-from cnncalc.report.escape import printable
+from cnncalc.api import CnncalcError, ModelError, UsageError, printable
+from cnncalc.api.results import Progress, Result, error_message, messages_of
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    import rich.progress
 
-    from cnncalc.report.grid import Grid
+    from cnncalc.api.written import Written
 
 # Each stands in with one character, so that columns stay aligned.
 _ASCII = str.maketrans("×−–─·…→▁▂▃▄▅▆▇█▏▎▍▌▋▊▉₁₂≈", "x---*~>..::||##...::##12~")
@@ -60,48 +60,66 @@ def terminal_width(wide: bool = False) -> int | None:
     return (int(columns) if columns.isdecimal() else os.get_terminal_size(1).columns if os.isatty(1) else 0) or 80
 
 
-def show_grid(grid: Grid, output_format: str = "table", wide: bool = False) -> None:
-    from cnncalc.report.grid import as_latex, as_markdown, as_text
-
-    writers = {"markdown": as_markdown, "latex": as_latex}
-    show(writers[output_format](grid) if output_format in writers else as_text(grid, terminal_width(wide)))
-
-
 def show_note(text: str) -> None:
     show(click.style(printable(text), dim=True), err=True)
 
 
-def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
-    """The errors and warnings; notes are left to `lint` and to JSON."""
-    for diagnostic in diagnostics:
-        if diagnostic.severity != "note":
-            from cnncalc.report.diagnostics import diagnostic_text
-
-            show(f"\n{diagnostic_text(diagnostic)}", err=True)
-
-
-@contextmanager
-def faults_as_json(as_json: bool, record: Callable[[Sequence[Diagnostic]], object]) -> Iterator[None]:
-    """So that a script gets its object for a model that can't be built too. The exit code is 1 either way."""
-    try:
-        yield
-    except ModelError as error:
-        if not as_json:
-            raise
-        show_json(record(error.diagnostics))
-        sys.exit(1)
-
-
 def show_error(message: str) -> None:
-    show(f"{click.style('error', fg='red', bold=True)}: {printable(message)}", err=True)
+    show(error_message(message), err=True)
 
 
-def _report(error: UsageError | ModelError) -> int:
-    if isinstance(error, ModelError):
-        show_diagnostics(error.diagnostics)
-        return 1
-    show_error(str(error))
-    return 2
+def show_results(output_format: str, wide: bool, *calls: Callable[[], Result]) -> NoReturn:
+    """Makes each call and prints its result. A bad one does not stop the rest; the worst sets the exit code."""
+    worst, is_first = 0, True
+    for call in calls:
+        try:
+            result = call()
+            worst = max(worst, 0 if result.passed else 1)
+            refusal = None
+        except CnncalcError as error:
+            result, worst = error.result, max(worst, _exit_code(error))
+            refusal = error if result is None or isinstance(error, UsageError) else None
+        if result is not None:
+            if text := result.render(output_format, terminal_width(wide)):
+                show(text if is_first else _following(text, output_format))
+                is_first = False
+            _show_messages(result.messages(output_format))
+        if refusal:
+            _report(refusal)
+    sys.exit(worst)
+
+
+def show_written(output_format: str, output: str | None, call: Callable[[], Written[Any]]) -> NoReturn:
+    """A file that has no name goes to standard output: as bytes, since every format is UTF-8 whatever the locale."""
+
+    def printed() -> Result:
+        written = call()
+        if output is None and output_format != "json":
+            click.echo(written.data, nl=False)
+        return written
+
+    show_results(output_format, False, printed)
+
+
+def _following(text: str, output_format: str) -> str:
+    """After another model's: a table needs a gap, and CSV no second header."""
+    if output_format == "csv":
+        return text.partition("\n")[2]
+    return text if output_format in ("json", "verdict") else f"\n{text}"
+
+
+def _show_messages(messages: Iterable[str]) -> None:
+    for message in messages:
+        show(message, err=True)
+
+
+def _exit_code(error: CnncalcError) -> int:
+    return 1 if isinstance(error, ModelError) else 2
+
+
+def _report(error: CnncalcError) -> int:
+    _show_messages(messages_of(error.diagnostics) if isinstance(error, ModelError) else [error_message(str(error))])
+    return _exit_code(error)
 
 
 @contextmanager
@@ -109,7 +127,7 @@ def reported_errors() -> Iterator[None]:
     """Turns the library's errors into a message and an exit code."""
     try:
         yield
-    except (UsageError, ModelError) as error:
+    except CnncalcError as error:
         sys.exit(_report(error))
     except KeyboardInterrupt:
         sys.exit(130)
@@ -123,33 +141,20 @@ def reported_errors() -> Iterator[None]:
         sys.exit(_report(UsageError(f"{error.filename or 'output'}: {error.strerror}")))
 
 
-def for_each_model(models: Iterable[str], action: Callable[[str], bool]) -> None:
-    """`action` says whether a model is fine. One bad model does not stop the others; the worst sets the exit code."""
-    worst = 0
-    for model in models:
-        try:
-            worst = max(worst, 0 if action(model) else 1)
-        except (UsageError, ModelError) as error:
-            worst = max(worst, _report(error))
-    sys.exit(worst)
-
-
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(description: str) -> Iterator[Progress]:
     """Gives a function to call with the work done and its total. A bar appears on a terminal after half a second."""
     from time import monotonic
 
     start = monotonic()
-    bars: list[tuple[Progress, TaskID]] = []
+    bars: list[tuple[rich.progress.Progress, rich.progress.TaskID]] = []
 
     def advance(done: int, total: int) -> None:
         if not bars and monotonic() - start > 0.5 and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.markup import escape
-            from rich.progress import Progress
+            from rich import console, markup, progress
 
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bars.append((bar, bar.add_task(escape(printable(description)))))
+            bar = progress.Progress(console=console.Console(stderr=True), transient=True, redirect_stdout=False)
+            bars.append((bar, bar.add_task(markup.escape(printable(description)))))
             bar.start()
         for bar, task in bars:
             bar.update(task, completed=done, total=total)

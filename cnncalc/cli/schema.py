@@ -4,9 +4,9 @@ import json
 
 import click
 
+from cnncalc.api.catalog import json_schema
 from cnncalc.cli.options import format_option
 from cnncalc.cli.output import show
-from cnncalc.formats.spec.schema import json_schema
 
 
 @click.command("schema", short_help="The JSON Schema of specs, for editors.")

@@ -1,20 +1,14 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 
 import click
 
-from cnncalc.api.exploring import check_plot, start_sweep, write_plot
-from cnncalc.api.models import Model
-from cnncalc.cli.options import format_option, model_argument, model_options, split_assignment, wide_option
-from cnncalc.cli.output import faults_as_json, progress_bar, show, show_grid, show_json, show_note
-from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import open_source
-from cnncalc.report.grid import as_csv
-from cnncalc.report.sweep import csv_header, csv_row, fit_note, point_record, sweep_grid, unswept_record
-from cnncalc.search.sweep import Dimension, SweepPoint
-from cnncalc.search.values import read_values
+from cnncalc.api import ModelError
+from cnncalc.api.models import Options, load
+from cnncalc.api.sweeping import SweepPoints
+from cnncalc.cli.options import assignments, format_option, model_argument, model_options, wide_option
+from cnncalc.cli.output import progress_bar, show, show_note, show_results, terminal_width
 
 
 @click.command("sweep", short_help="The totals across variables and input sizes.")
@@ -37,7 +31,7 @@ def command(
     over: tuple[str, ...],
     within: tuple[str, ...],
     plot: str | None,
-    overrides: Overrides,
+    options: Options,
     wide: bool,
     output_format: str,
 ) -> None:
@@ -50,37 +44,22 @@ def command(
       cnncalc sweep resnet18 --over 'depths=[2,2,2,2],[3,4,6,3]' --format csv
       cnncalc sweep resnet50 --over input=128..512:32 --plot cost.svg
     """
-    assignments = [split_assignment(text, "--over") for text in over]
-    dimensions = [Dimension(name, read_values(name, values)) for name, values in assignments]
-    limits = [split_assignment(text, "--within") for text in within]
-    with faults_as_json(output_format == "json", unswept_record):
-        sweep = start_sweep(Model(open_source(model), overrides), dimensions, limits)
-    if plot is not None:
-        check_plot(sweep, plot)
-    streams = output_format in ("json", "csv")
-    if output_format == "csv":
-        show(as_csv([csv_header(sweep)]))
-
-    points: list[SweepPoint] = []
-    counts = Counter[str]()
-    with progress_bar(sweep.graph.name) as advance:
-        for done, point in enumerate(sweep, 1):
-            counts["failed" if point.error else "fitting" if point.fits else "past"] += 1
-            if plot is not None or not streams:
-                points.append(point)
-            if streams and sweep.keeps(point):
-                show_json(point_record(sweep, point)) if output_format == "json" else show(as_csv([csv_row(point)]))
-            if not (streams and sys.stdout.isatty()):  # there, the rows are the progress
-                advance(done, sweep.count)
-
-    notes = [fit_note(sweep, counts["fitting"], counts["failed"])] if sweep.limits else []
-    if kept := [point for point in points if sweep.keeps(point) and not streams]:
-        show_grid(sweep_grid(sweep, kept, notes), output_format, wide)
-    elif notes:
-        show_note(notes[0])
-    if counts["failed"] == sweep.count:
-        if plot is not None:
-            show_note(f"No combination builds, so {plot} was not written.")
-        sys.exit(1)
-    if plot is not None:
-        write_plot(sweep, points, plot)
+    values, limits = assignments(over, "--over"), assignments(within, "--within")
+    try:
+        points = SweepPoints(load(model, **options), values, limits, plot)
+    except ModelError as error:
+        failed = error.result
+        show_results(output_format, wide, lambda: failed)
+    with progress_bar(model) as advance:
+        if output_format in ("json", "csv"):  # in a terminal, the rows are the progress
+            for line in points.lines(points.run(None if sys.stdout.isatty() else advance), output_format):
+                show(line)
+        else:
+            points += list(points.run(advance))
+    if points:
+        show(points.render(output_format, terminal_width(wide)))
+    elif points.notes:
+        show_note(points.notes[0])
+    if plot is not None and not points.passed:
+        show_note(f"No combination builds, so {plot} was not written.")
+    sys.exit(0 if points.passed else 1)

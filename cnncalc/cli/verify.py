@@ -1,15 +1,14 @@
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
-from cnncalc.analysis.resizing import Resizer
-from cnncalc.cli.options import format_option, model_argument, model_options, quantity, wide_option
-from cnncalc.cli.output import for_each_model, progress_bar, show, show_diagnostics, show_grid, show_json
-from cnncalc.core.diagnostics import UsageError
-from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
-from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import open_source
-from cnncalc.linting import check
+from cnncalc.api import MAX_RUN_BYTES, MAX_RUN_SECONDS
+from cnncalc.api.models import Options
+from cnncalc.api.results import Result
+from cnncalc.cli.options import format_option, model_argument, model_options, wide_option
+from cnncalc.cli.output import progress_bar, show_results
 
 
 @click.command("verify", short_help="Check the figures against a real NumPy forward pass.")
@@ -36,7 +35,7 @@ from cnncalc.linting import check
 @format_option("table", "json")
 def command(
     models: tuple[str, ...],
-    overrides: Overrides,
+    options: Options,
     seed: int,
     max_memory: str,
     max_seconds: int,
@@ -54,43 +53,12 @@ def command(
       cnncalc verify --quiet specs/*.yaml
       cnncalc verify net.yaml --json | jq .measured
     """
-    memory = quantity(max_memory, "--max-memory", memory=True)
-    if not memory:
-        raise click.BadParameter("it must be above 0", param_hint="--max-memory")
     # Not at the top: `cnncalc --help` and completion load every command, and should not wait for NumPy.
-    from cnncalc.report import verification as report
-    from cnncalc.verification import verify_graph
+    from cnncalc.api.running import verify
 
-    as_json, tables = output_format == "json", 0
+    def run(model: str) -> Result:
+        with progress_bar(model) as advance:
+            return verify(model, seed=seed, max_memory=max_memory, max_seconds=max_seconds, progress=advance, **options)
 
-    def verify(model: str) -> bool:
-        nonlocal tables
-        source = open_source(model)
-        checked = check(source, overrides)
-        graph, found = checked.analysis.graph, checked.diagnostics
-        if not as_json:
-            show_diagnostics(found)
-        if not graph.complete:
-            if as_json:
-                show_json(report.unverified_record(graph, seed, found))
-            return False
-        try:
-            with progress_bar(graph.name) as advance:
-                result = verify_graph(graph, seed, memory, advance, max_seconds, Resizer(source, overrides, graph))
-        except UsageError as refusal:
-            if as_json:
-                show_json(report.unverified_record(graph, seed, found, str(refusal)))
-            raise
-        if as_json:
-            show_json(report.verification_record(result, found))
-            return result.ok and not checked.has_errors
-        if not quiet:
-            if tables:
-                show("")
-            show_grid(report.verification_grid(result), wide=wide)
-            show("")
-            tables += 1
-        show(report.verdict(result))
-        return result.ok and not checked.has_errors
-
-    for_each_model(models, verify)
+    shown = "verdict" if quiet and output_format != "json" else output_format
+    show_results(shown, wide, *(partial(run, model) for model in models))

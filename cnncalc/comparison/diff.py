@@ -76,7 +76,7 @@ class Allowance(NamedTuple):
         return total.change > (self.amount * total.old / 100 if self.is_percentage else self.amount)
 
 
-class Diff(NamedTuple):
+class Comparison(NamedTuple):
     old: Graph
     new: Graph
     totals: dict[str, TotalChange]  # for each field of `Totals`
@@ -102,7 +102,7 @@ def read_allowances(entries: Iterable[tuple[str, object]]) -> list[Allowance]:
     return allowances
 
 
-def compare(old: Analysis, new: Analysis, allowances: Sequence[Allowance] = ()) -> Diff:
+def compare(old: Analysis, new: Analysis, allowances: Sequence[Allowance] = ()) -> Comparison:
     totals = dict(zip(Totals._fields, map(TotalChange, old.totals, new.totals), strict=True))
     numbers: dict[Hashable, int] = {}
     sides = [list(map(Side, each.graph.nodes, each.costs)) for each in (old, new)]
@@ -120,7 +120,7 @@ def compare(old: Analysis, new: Analysis, allowances: Sequence[Allowance] = ()) 
         layers = min(layers, changes(wired), key=lambda rows: (len(rows), sum(len(row.settings) for row in rows)))
     unchanged = len(new.graph.nodes) - sum(each.new is not None for each in layers)
     exceeded = [each for each in allowances if each.is_exceeded(totals[each.figure])]
-    return Diff(old.graph, new.graph, totals, layers, unchanged, exceeded)
+    return Comparison(old.graph, new.graph, totals, layers, unchanged, exceeded)
 
 
 def _traits(side: Side, numbers: dict[Hashable, int]) -> Traits:

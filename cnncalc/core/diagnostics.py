@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
 
@@ -115,7 +115,12 @@ class Fault(Exception):
 
 
 class CnncalcError(Exception):
-    """The base of every error that cnncalc raises on purpose."""
+    """The base of every error that cnncalc raises on purpose. `result` is what could still be worked out, or None."""
+
+    result: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args  # a result holds its open model, which can't be pickled
 
 
 class UsageError(CnncalcError):
@@ -125,9 +130,9 @@ class UsageError(CnncalcError):
 class ModelError(CnncalcError):
     """A fault in a model. Exit 1."""
 
-    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+    def __init__(self, diagnostics: Sequence[Diagnostic], result: object = None) -> None:
         super().__init__(diagnostics)
-        self.diagnostics = tuple(diagnostics)
+        self.diagnostics, self.result = tuple(diagnostics), result
 
     def __str__(self) -> str:
         return "\n".join(f"{diagnostic}\n  help: {diagnostic.help}" for diagnostic in self.diagnostics)

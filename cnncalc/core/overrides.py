@@ -26,6 +26,10 @@ class Overrides(NamedTuple):
     training: bool = False  # a model that differs between its modes is read as it trains
 
 
+def as_typed(value: object) -> str:
+    return f"[{', '.join(map(as_typed, value))}]" if isinstance(value, list | tuple) else str(value)
+
+
 def resolve_inputs(
     declared: Mapping[str, DeclaredShape],
     wanted: Mapping[str | None, InputSize],

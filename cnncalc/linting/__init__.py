@@ -1,5 +1,5 @@
 """Rules over an analysed graph."""
 
-from cnncalc.linting.engine import Checked, check, doubts, errors_in
+from cnncalc.linting.engine import Checked, check, doubts
 
-__all__ = ["Checked", "check", "doubts", "errors_in"]
+__all__ = ["Checked", "check", "doubts"]

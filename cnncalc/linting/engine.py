@@ -26,17 +26,6 @@ class Checked(NamedTuple):
         return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
 
-def check(source: Source, overrides: Overrides, settings: Settings | None = None) -> Checked:
-    """Without `settings`, those of the model's project apply."""
-    return _checked(source, overrides, source.build(overrides), settings or SettingsFinder().of(source.path))
-
-
-def errors_in(source: Source, overrides: Overrides, graph: Graph) -> list[Diagnostic]:
-    """Why `graph`, which the source gave under these overrides, is not complete; with checked fixes."""
-    checked = _checked(source, overrides, graph, SettingsFinder().of(source.path))
-    return [each for each in checked.diagnostics if each.severity == "error"]
-
-
 def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
     """The warnings that put the figures in doubt, unless their rule is ignored. No limit counts as met while any stand.
 
@@ -47,7 +36,11 @@ def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
     return [each for each in found if each.rule not in ignored]
 
 
-def _checked(source: Source, overrides: Overrides, graph: Graph, settings: Settings) -> Checked:
+def check(
+    source: Source, overrides: Overrides, settings: Settings | None = None, graph: Graph | None = None
+) -> Checked:
+    """Without `settings`, those of the model's project apply. `graph` is the build, if it has been made already."""
+    graph, settings = graph or source.build(overrides), settings or SettingsFinder().of(source.path)
     if settings.budgets:
         graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
     network = Network(graph, doubts(graph, settings))

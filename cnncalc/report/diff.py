@@ -7,7 +7,7 @@ from fractions import Fraction
 from math import floor, log10
 from typing import Any
 
-from cnncalc.comparison.diff import COUNTS, Allowance, Diff, LayerChange, Side, TotalChange
+from cnncalc.comparison.diff import COUNTS, Allowance, Comparison, LayerChange, Side, TotalChange
 from cnncalc.comparison.equivalence import Setting
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Layout, Shape, format_shape, format_sizes
@@ -22,7 +22,7 @@ from cnncalc.search.amounts import is_memory
 _MARKS = {"added": "+", "removed": "−", "changed": "~"}
 
 
-def totals_grid(diff: Diff) -> Grid:
+def totals_grid(diff: Comparison) -> Grid:
     params = diff.totals["params"]
     unremarkable = {"buffers": (0, 0), "unused_params": (0, 0), "trainable_params": (params.old, params.new)}
     rows = [
@@ -34,7 +34,7 @@ def totals_grid(diff: Diff) -> Grid:
     return Grid(columns, rows, title=" → ".join(_names(diff)), notes=list(_interface_notes(diff)))
 
 
-def _names(diff: Diff) -> tuple[str, str]:
+def _names(diff: Comparison) -> tuple[str, str]:
     old, new = diff.old, diff.new
     return (old.path, new.path) if old.name == new.name and old.path != new.path else (old.name, new.name)
 
@@ -55,12 +55,12 @@ def _percent(total: TotalChange) -> str:
     return f"{'+' if total.change > 0 else '−'}{size:,.{decimals}f}%"
 
 
-def _layout(diff: Diff) -> Layout | None:
+def _layout(diff: Comparison) -> Layout | None:
     """One order for both sides: channels first only if both are."""
     return diff.old.layout if diff.old.layout == diff.new.layout else "channels_last"
 
 
-def _interface_notes(diff: Diff) -> Iterator[str]:
+def _interface_notes(diff: Comparison) -> Iterator[str]:
     def described(graph: Graph) -> dict[str, str]:
         tensors = {"Input": graph.inputs, "Output": graph.outputs}
         shapes = {
@@ -73,7 +73,7 @@ def _interface_notes(diff: Diff) -> Iterator[str]:
     return (f"{word}: {old[word]} → {new[word]}" for word in old if old[word] != new[word])
 
 
-def layers_grid(diff: Diff, most: int | None, one_line: bool) -> Grid:
+def layers_grid(diff: Comparison, most: int | None, one_line: bool) -> Grid:
     """With too many to show, those that were edited come before those that only follow, and the costly first."""
     changes = diff.layers
     weights = [
@@ -103,7 +103,7 @@ def layers_grid(diff: Diff, most: int | None, one_line: bool) -> Grid:
     return Grid(columns, rows, notes=notes)
 
 
-def tally(diff: Diff) -> str:
+def tally(diff: Comparison) -> str:
     if not diff.layers:
         return "No layer differs."
     counts = {status: sum(each.status == status for each in diff.layers) for status in _MARKS}
@@ -144,13 +144,13 @@ def _value(setting: Setting, value: Any, side: Side, layout: Layout | None) -> s
     return f"[{format_sizes(value, ', ')}]" if setting.name in ("axes", "order") else setting_text(value)
 
 
-def excess(diff: Diff, allowance: Allowance) -> str:
+def excess(diff: Comparison, allowance: Allowance) -> str:
     figure, total = allowance.figure, diff.totals[allowance.figure]
     grown = f"{total.change:,}{' bytes' * is_memory(figure)} ({_percent(total)})"
     return f"{FIGURE_TITLES[figure]} grew by {grown}, and --fail-over allows {allowance.text}"
 
 
-def diff_record(diff: Diff) -> dict[str, Any]:
+def diff_record(diff: Comparison) -> dict[str, Any]:
     return {
         **uncompared_record(diff.old, diff.new, ()),
         "totals": {
@@ -192,6 +192,18 @@ def _layer_record(change: LayerChange) -> dict[str, Any]:
         "settings": {name: {"old": _plain(old), "new": _plain(new)} for name, old, new in change.settings},
         "change": {figure: change.change(figure) for figure in COUNTS},
     }
+
+
+def change_row(diff: Comparison, change: LayerChange) -> dict[str, Any]:
+    """Flat: the counts are by how much each changed."""
+    details = "; ".join(_details(change, _layout(diff)))
+    counts = {figure: change.change(figure) for figure in COUNTS}
+    return {
+        "status": change.status,
+        "name": change.name,
+        "type": change.node.layer.type_name,
+        "change": details,
+    } | counts
 
 
 def _side_record(side: Side) -> dict[str, Any]:

@@ -48,12 +48,12 @@ def solutions_grid(solved: Solved) -> Grid:
     return Grid(columns, rows, (), title, [f"The first is: {options}"] if options else [])
 
 
+def solution_row(solution: Solution) -> dict[str, Any]:
+    return {name: getattr(solution, name) for name in SETTINGS} | {"remarks": list(_remarks(solution))}
+
+
 def solutions_record(solved: Solved) -> dict[str, Any]:
-    solutions = [
-        {name: getattr(each, name) for name in SETTINGS}
-        | {"remarks": list(_remarks(each)), "working": [section_record(_working(each))]}
-        for each in solved.solutions
-    ]
+    solutions = [solution_row(each) | {"working": [section_record(_working(each))]} for each in solved.solutions]
     return {
         "schema_version": SCHEMA_VERSION,
         "type": solved.type,

@@ -15,7 +15,7 @@ from cnncalc.layers import Dense
 from cnncalc.report.grid import wrapped
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.search.patterns import Rule, abridged, find_rule, runs_of
-from cnncalc.search.sizes import Constraint, Sizes
+from cnncalc.search.sizes import Constraint, Scan
 from cnncalc.search.trials import Trial
 
 _MOST_CONSTRAINTS = 12
@@ -25,7 +25,7 @@ _NARROWEST = 30
 Entry = tuple[str, list[str]]  # a label, and its paragraphs
 
 
-def sizes_text(sizes: Sizes, width: int | None) -> str:
+def sizes_text(sizes: Scan, width: int | None) -> str:
     """With ANSI styles."""
     subject = f" of {listed(sizes.inputs)}" if len(sizes.graph.inputs) > 1 else ""
     title = f"{sizes.graph.name}: {' = '.join(sizes.axes)}{subject} from {sizes.tried[0]} to {sizes.tried[-1]}"
@@ -46,7 +46,7 @@ def _labelled(entries: Sequence[Entry], width: int | None) -> Iterator[str]:
             label = ""
 
 
-def _findings(sizes: Sizes) -> Iterator[Entry]:
+def _findings(sizes: Scan) -> Iterator[Entry]:
     end = sizes.tried[-1]
     if sizes.minimum is None:
         yield "minimum", ["none found"]
@@ -81,7 +81,7 @@ def _described(sizes: Sequence[int], end: int, examples: bool = False) -> str:
     return abridged(sizes, 12 if examples else 6) + f" ({len(sizes):,} sizes)" * (len(runs) > (12 if examples else 6))
 
 
-def _current(sizes: Sizes, current: Shape) -> Iterator[str]:
+def _current(sizes: Scan, current: Shape) -> Iterator[str]:
     trial = sizes.current_trial
     verdict = "does not build: " if trial.error else "builds, but " if trial.drop else "is exact"
     yield f"{_size(current)} {verdict}{_reason(trial)}"
@@ -106,14 +106,14 @@ def _drop(drop: Unread) -> str:
     return f"{drop.node.name} drops {lost}: {formulas([drop.window])}"
 
 
-def _constraint(constraint: Constraint, sizes: Sizes) -> Entry:
+def _constraint(constraint: Constraint, sizes: Scan) -> Entry:
     layer, where, example, (error, drop) = constraint
     heading = f"{layer or 'the model'}: {_described(where, sizes.tried[-1])}"
     reason = error.message if error else formulas([drop.window]) if drop else ""
     return "fails" if error else "drops", [heading, f"at {example}, {reason}"]
 
 
-def _notes(sizes: Sizes) -> Iterator[str]:
+def _notes(sizes: Scan) -> Iterator[str]:
     graph, inputs = sizes.graph, sizes.graph.inputs
     if (hidden := len(sizes.constraints) - _MOST_CONSTRAINTS) > 0:
         yield f"--json lists {hidden:,} more constraints."
@@ -141,10 +141,10 @@ def _notes(sizes: Sizes) -> Iterator[str]:
         yield f"At other sizes the model builds, but {warning.message}.{others}"
 
 
-def sizes_record(sizes: Sizes, diagnostics: Sequence[Diagnostic] = ()) -> dict[str, Any]:
+def sizes_record(sizes: Scan, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     current = sizes.current_trial
     return {
-        **unsized_record(sizes.graph.path, [*diagnostics, *sizes.warnings]),
+        **unsized_record(sizes.graph.path, diagnostics),
         "name": sizes.graph.name,
         "inputs": sizes.inputs,
         "axes": sizes.axes,

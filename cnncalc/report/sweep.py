@@ -111,5 +111,11 @@ def csv_row(point: SweepPoint) -> list[object]:
     return [*swept, *shapes, *totals, " ".join(point.over_budget), point.error and point.error.message]
 
 
+def flat_record(sweep: Sweep, point: SweepPoint) -> dict[str, Any]:
+    """The CSV's row, with numbers as numbers."""
+    swept = [point.set.get(name, int(text) if text.isdecimal() else text) for name, text in point.over.items()]
+    return dict(zip(csv_header(sweep), [*swept, *csv_row(point)[len(swept) :]], strict=True))
+
+
 def _is_negative(value: object) -> bool:
     return isinstance(value, int | float) and value < 0

@@ -15,12 +15,12 @@ from cnncalc.report.escape import printable
 from cnncalc.report.grid import Column, Grid
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.report.summary import shape_heading
-from cnncalc.verification import LayerCheck, Verification
+from cnncalc.verification import LayerCheck, Outcome
 
 _COUNTS = {"params": "params", "buffers": "buffers", "macs": "MACs", "flops": "FLOPs"}
 
 
-def verification_grid(result: Verification) -> Grid:
+def verification_grid(result: Outcome) -> Grid:
     """The measured figures; the verdict gives the calculated ones where they differ."""
     graph = result.graph
     columns = [
@@ -52,7 +52,7 @@ def _figure(value: Any, graph: Graph) -> str:
     return f"{value:,}" if isinstance(value, int) else format_shape(value, graph.layout)
 
 
-def verdict(result: Verification) -> str:
+def verdict(result: Outcome) -> str:
     """One line, and one more for each mismatch. With ANSI styles."""
     graph, count = result.graph, len(result.layers)
     name, layers = printable(graph.name), counted(count - len(result.unchecked), "layer")
@@ -94,7 +94,7 @@ def unverified_record(
     }
 
 
-def verification_record(result: Verification, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+def verification_record(result: Outcome, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     return unverified_record(result.graph, result.seed, diagnostics, result.failure) | {
         "ok": result.ok,
         "layers": [
@@ -112,3 +112,11 @@ def verification_record(result: Verification, diagnostics: Sequence[Diagnostic])
         "mismatches": [mismatch._asdict() for mismatch in result.mismatches],
         "unchecked": result.unchecked,
     }
+
+
+def check_row(layer: LayerCheck) -> dict[str, Any]:
+    measured = {
+        f"measured_{name}": layer.measured and getattr(layer.measured, name) for name in layer.calculated._fields
+    }
+    ok = layer.ok if layer.checkable else None
+    return {"name": layer.name, "type": layer.type, "ok": ok, **layer.calculated._asdict(), **measured}

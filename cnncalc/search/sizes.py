@@ -21,7 +21,7 @@ from cnncalc.search.trials import Examiner, Trial
 _USUAL_END, _LARGEST_END = 1024, 8192
 _SLOW_REACH, _SLOW_SEARCH = 64, 512  # for a model that builds slowly: around its size, and for its minimum
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], object]
 
 
 class Constraint(NamedTuple):
@@ -33,7 +33,7 @@ class Constraint(NamedTuple):
     trial: Trial  # at that size
 
 
-class Sizes(NamedTuple):
+class Scan(NamedTuple):
     """A size is given to all of `axes` of all of `inputs`; a `Shape` here has one entry for each of those axes."""
 
     graph: Graph  # at the model's own size
@@ -55,11 +55,6 @@ class Sizes(NamedTuple):
     warnings: list[Diagnostic]
 
     @property
-    def is_hopeless(self) -> bool:
-        """Whether the model built at no size at all."""
-        return self.minimum is None and not self.graph.complete
-
-    @property
     def valid_rule(self) -> Rule | None:
         return find_rule(self.valid, self.tried[-1])
 
@@ -68,13 +63,15 @@ class Sizes(NamedTuple):
         return find_rule(self.exact, self.tried[-1])
 
 
-def read_range(text: str) -> range:
-    if not (match := re.fullmatch(r"\s*(\d{1,30})\s*\.\.\s*(\d{1,30})\s*", text, re.ASCII)):
-        raise UsageError(f"--range: `{text}` is not LO..HI; write it like 200..600")
-    return checked_range(int(match[1]), int(match[2]))
-
-
-def checked_range(low: int, high: int) -> range:
+def read_range(span: str | tuple[int, int] | range) -> range:
+    if isinstance(span, str):
+        if not (match := re.fullmatch(r"\s*(\d{1,30})\s*\.\.\s*(\d{1,30})\s*", span, re.ASCII)):
+            raise UsageError(f"--range: `{span}` is not LO..HI; write it like 200..600")
+        span = int(match[1]), int(match[2])
+    ends = (span.start, span.stop - 1) if isinstance(span, range) and span.step == 1 else span
+    if isinstance(ends, range) or len(ends) != 2 or not all(isinstance(end, int) for end in ends):
+        raise UsageError(f"range must be 'LO..HI', (LO, HI) or a range with a step of 1, not {span!r}")
+    low, high = ends
     if not 1 <= low <= high <= MAX_SIZE:
         raise UsageError(f"--range: {low}..{high} must run upwards, from at least 1 to at most 2^31")
     if high - low >= MAX_POINTS:
@@ -82,7 +79,7 @@ def checked_range(low: int, high: int) -> range:
     return range(low, high + 1)
 
 
-def find_sizes(resizer: Resizer, size_is_open: bool, tried: range | None, progress: Progress | None) -> Sizes:
+def scan_sizes(resizer: Resizer, size_is_open: bool, tried: range | None, progress: Progress | None) -> Scan:
     if not resizer.names:
         raise UsageError(f"{resizer.graph.name} has no input to resize")
     examiner = Examiner(resizer)
@@ -106,12 +103,12 @@ def find_sizes(resizer: Resizer, size_is_open: bool, tried: range | None, progre
         search = search[: max(2 * own, _USUAL_END)]
     minimum = next((size for size in search if not trial(size).error), valid[0] if valid else None)
     if minimum and not valid and not is_chosen:  # the model's own size is far from those that work
-        return find_sizes(resizer, size_is_open, _default_range(minimum, slow), progress)
+        return scan_sizes(resizer, size_is_open, _default_range(minimum, slow), progress)
     is_true = minimum is not None and (minimum in search or tried.start <= search.stop)
     below = trial(minimum - 1).error if minimum and minimum > 1 and is_true else None
     current = None if size_is_open else resizer.own_size
     current_trial = examiner.trial(resizer.own_size)
-    return Sizes(
+    return Scan(
         resizer.graph,
         resizer.names,
         [resizer.axis_names[axis] for axis in resizer.axes],

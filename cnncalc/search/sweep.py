@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import Any, NamedTuple
 
 from cnncalc.analysis import Analysis, Totals
 from cnncalc.core.diagnostics import Diagnostic, UsageError, suggest
 from cnncalc.core.dtypes import MODEL_DTYPES
+from cnncalc.core.limits import MAX_POINTS
 from cnncalc.core.notation import split_sizes
-from cnncalc.core.overrides import InputSize, Overrides, resolve_inputs
+from cnncalc.core.overrides import InputSize, Overrides, as_typed, resolve_inputs
 from cnncalc.core.shape import MAX_SIZE, Layout, Shape, format_sizes
 from cnncalc.graph import SpecDetails
 from cnncalc.search.amounts import figure_named, read_amount
 from cnncalc.search.baseline import Start, errors_of
-from cnncalc.search.values import check_count
+from cnncalc.search.values import check_count, read_values
 
 _SETTINGS = ("batch", "dtype")
 
@@ -50,6 +51,18 @@ class SweepPoint(NamedTuple):
     def input(self) -> Shape | None:
         """The first input's shape."""
         return next(iter(self.inputs.values()), None)
+
+
+def read_dimension(name: str, values: str | Iterable[object]) -> Dimension:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return Dimension(name, read_values(name, str(values)))
+    listed = list(islice(values, MAX_POINTS + 1))
+    if len(listed) > MAX_POINTS:
+        raise UsageError(f"over: `{name}` has more values than the limit of {MAX_POINTS:,}")
+    is_input = Dimension(name, ()).is_input
+    return Dimension(
+        name, [tuple(each) if is_input and isinstance(each, list | tuple) else as_typed(each) for each in listed]
+    )
 
 
 def read_limits(within: Iterable[tuple[str, object]]) -> dict[str, int]:
@@ -92,9 +105,6 @@ class Sweep:
         self.variables = [each.name for each in dimensions if each.name in self.graph.spec.variables]
         for dimension in dimensions:
             self._check(dimension)
-
-    def keeps(self, point: SweepPoint) -> bool:
-        return point.fits or not self.limits
 
     def _check(self, dimension: Dimension) -> None:
         name, graph = dimension.name, self.graph

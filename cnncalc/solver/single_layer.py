@@ -10,58 +10,23 @@ from typing import NamedTuple
 
 import yaml
 
-from cnncalc.core.diagnostics import Diagnostic, UsageError, closest, suggest
+from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import InputSize, Overrides
 from cnncalc.core.shape import Layout, to_layout
 from cnncalc.formats.spec import read_spec
-from cnncalc.formats.spec.declarations import ITEM_LAYERS
-from cnncalc.formats.spec.syntax.keys import plain
-from cnncalc.formats.spellings.table import TYPES, Spelling, argument_names, argument_spellings, read_type
 from cnncalc.graph import NO_ORIGIN, Graph
-from cnncalc.layers import Layer
-from cnncalc.layers.sliding import Windowed
 from cnncalc.linting.rules import rule_named
+from cnncalc.solver.layer_types import LayerType
 
 PATH = "layer"  # what diagnostics show where a file's name would be
 
 
 class Request(NamedTuple):
-    type: str
+    type: LayerType
     inputs: Sequence[InputSize]  # text is read as a spec reads a shape; a tuple is channels first
     arguments: Mapping[str, object]  # under their own names; text is read as a spec reads a value
     layout: Layout | None = None
     overrides: Overrides = Overrides()
-
-
-def layer_spelling(word: str) -> Spelling:
-    spelling = read_type(word)
-    if spelling and spelling.type in ITEM_LAYERS:
-        return spelling
-    known = {alias: name for name in ITEM_LAYERS for alias in (*TYPES.get(name, "").split(), name)}
-    within = sorted((name for name in ITEM_LAYERS if word and name.endswith(word.lower())), key=len)
-    match = closest(re.sub("[123]d", "", word.lower()), known)
-    guesses = within[:2] or ([known[match]] if match else [])
-    hint = f"did you mean `{'` or `'.join(guesses)}`?" if guesses else "`cnncalc layer --help` lists them"
-    raise UsageError(f"there is no layer type `{word}`; {hint}")
-
-
-def own_name(key: str, spelling: Spelling) -> str | None:
-    """The argument that `key` is a spelling of."""
-    name = argument_spellings(spelling).get(plain(key))
-    return name if name in argument_names(spelling.type) else None
-
-
-def own_names(word: str, arguments: Mapping[str, object]) -> dict[str, object]:
-    spelling = layer_spelling(word)
-    named = {}
-    for key, value in arguments.items():
-        if (name := own_name(key, spelling)) is None:
-            hint = suggest(key, argument_names(spelling.type), "arguments")
-            raise UsageError(f"{spelling.type} has no argument `{key}`; {hint}")
-        if name in named:
-            raise UsageError(f"`{name}` is given twice, once as `{key}`")
-        named[name] = value
-    return {name: value for name, value in named.items() if value is not None}
 
 
 def option_name(argument: str) -> str:
@@ -70,10 +35,8 @@ def option_name(argument: str) -> str:
 
 def build_layer(request: Request) -> Graph:
     """Raises UsageError for options that are wrong whatever the input; a layer that does not fit has a diagnostic."""
-    spelling = layer_spelling(request.type)
-    layer = ITEM_LAYERS[spelling.type]
-    _check_complete(request, spelling, layer)
-    lines = _spec_lines(request, spelling)
+    _check_complete(request)
+    lines = _spec_lines(request)
     graph = read_spec("\n".join(line for _, line in lines).encode(), PATH).build(request.overrides)
     misfits = {node.name for node in graph.failed}
     for found in graph.diagnostics:
@@ -88,24 +51,25 @@ def build_layer(request: Request) -> Graph:
     )
 
 
-def _check_complete(request: Request, spelling: Spelling, layer: type[Layer]) -> None:
-    fewest, most = layer.input_count
+def _check_complete(request: Request) -> None:
+    kind = request.type
+    fewest, most = kind.input_count
     if not fewest <= len(request.inputs) <= (len(request.inputs) if most is None else most):
         needed = ("no --input", "one --input, such as 32x32x3", f"--input twice{' or more' * (most is None)}")[fewest]
-        raise UsageError(f"{spelling.type} takes {needed}")
-    known = {*request.arguments, *dict(spelling.dialect.defaults)}
+        raise UsageError(f"{kind.name} takes {needed}")
+    known = {*request.arguments, *kind.defaults}
     missing = [
         option_name(name) + f" (-{declared.symbol})" * bool(declared.symbol)
-        for name, declared in layer.arguments.items()
+        for name, declared in kind.layer.arguments.items()
         if declared.required and name not in known
     ]
     if missing:
-        solvable = issubclass(layer, Windowed) and "kernel" not in known
+        solvable = kind.is_solvable and "kernel" not in known
         hint = "; or give --output SIZE to find the kernel" * solvable
-        raise UsageError(f"{spelling.type} needs {' and '.join(missing)}{hint}")
+        raise UsageError(f"{kind.name} needs {' and '.join(missing)}{hint}")
 
 
-def _spec_lines(request: Request, spelling: Spelling) -> list[tuple[str, str]]:
+def _spec_lines(request: Request) -> list[tuple[str, str]]:
     """Each line of the spec, and the option that it comes from."""
     arguments = dict(request.arguments)
     several = len(request.inputs) > 1
@@ -117,11 +81,11 @@ def _spec_lines(request: Request, spelling: Spelling) -> list[tuple[str, str]]:
         shapes["like"], arguments["like"] = ("--like", arguments["like"]), "like"
     has_tuple = any(isinstance(shape, tuple | list) for _, shape in shapes.values())
     layout = request.layout or ("channels_first" if has_tuple else None)
-    declared = ITEM_LAYERS[spelling.type].arguments
-    lines = [("", f"name: {spelling.type}"), ("--layout", f"layout: {_value(layout, '--layout')}"), ("", "input:")]
+    declared = request.type.layer.arguments
+    lines = [("", f"name: {request.type.name}"), ("--layout", f"layout: {_value(layout, '--layout')}"), ("", "input:")]
     for name, (option, shape) in (shapes or {"input": ("", 1)}).items():
         lines.append((option, f"  {name}: {_shape(shape, layout, option)}"))
-    lines += [("", "layers:"), ("", f"- {json.dumps(request.type)}:")]
+    lines += [("", "layers:"), ("", f"- {json.dumps(request.type.word)}:")]
     lines += [("", f"    from: [{', '.join(sources)}]")] * bool(sources)
     for name, value in arguments.items():
         option, kind = option_name(name), declared[name].kind if name in declared else ""
@@ -163,7 +127,7 @@ def _advised(found: Diagnostic, graph: Graph) -> Diagnostic:
 
 def in_options(found: Diagnostic, request: Request) -> Diagnostic:
     """Reworded from a file's keys and lines to options."""
-    names = "|".join([*argument_names(layer_spelling(request.type).type), "input", "layout"])
+    names = "|".join([*request.type.argument_names, "input", "layout"])
 
     def option(match: re.Match[str]) -> str:
         name, value = option_name(match[1]), match[2]

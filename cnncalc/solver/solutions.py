@@ -11,12 +11,11 @@ from cnncalc.core.overrides import InputSize, resolve_inputs
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import TransposedWindow
 from cnncalc.core.wording import listed
-from cnncalc.formats.spec.declarations import ITEM_LAYERS
 from cnncalc.graph import Builder, Graph, Node
 from cnncalc.layers import ConvTranspose, LayerError
-from cnncalc.layers.sliding import Sliding, Windowed
+from cnncalc.layers.sliding import Sliding
 from cnncalc.linting.rules import rule_named
-from cnncalc.solver.single_layer import PATH, Request, build_layer, in_options, layer_spelling, option_name
+from cnncalc.solver.single_layer import PATH, Request, build_layer, in_options, option_name
 from cnncalc.solver.window_search import SETTINGS, AnyWindow, axis_solutions
 
 MOST_SOLUTIONS = 100
@@ -46,8 +45,8 @@ class Solved(NamedTuple):
 
 def solve_layer(request: Request, output: InputSize, most: int = 10) -> Solved:
     """Finds the settings that `request` leaves out, simplest first."""
-    layer_class = ITEM_LAYERS[layer_spelling(request.type).type]
-    if not issubclass(layer_class, Windowed):
+    layer_class = request.type.layer
+    if not request.type.is_solvable:
         raise UsageError(f"--output solves for convolutions and pools, and {layer_class.type_name} has no window")
     if not 1 <= most <= MOST_SOLUTIONS:
         raise UsageError(f"the number of solutions must be from 1 to {MOST_SOLUTIONS}, not {most}")

@@ -1,5 +1,5 @@
 """Runs the NumPy backend, within limits, and compares what it measures with what was calculated."""
 
-from cnncalc.verification.comparison import LayerCheck, Mismatch, Verification, WorkDone, verify_graph
+from cnncalc.verification.comparison import LayerCheck, Mismatch, Outcome, WorkDone, verify_graph
 
-__all__ = ["LayerCheck", "Mismatch", "Verification", "WorkDone", "verify_graph"]
+__all__ = ["LayerCheck", "Mismatch", "Outcome", "WorkDone", "verify_graph"]

@@ -49,8 +49,8 @@ class LayerCheck(NamedTuple):
         return [Mismatch(self.name, figure, calculated[figure], measured[figure]) for figure in figures]
 
 
-class Verification(NamedTuple):
-    """The outcome of one forward pass."""
+class Outcome(NamedTuple):
+    """Of one forward pass."""
 
     graph: Graph
     seed: int
@@ -98,7 +98,7 @@ def verify_graph(
     progress: Callable[[int, int], object] | None = None,
     max_seconds: int = MAX_RUN_SECONDS,
     resizer: Resizer | None = None,
-) -> Verification:
+) -> Outcome:
     """Run the graph on random inputs and weights. `progress(done, total)` is called after each layer.
 
     Raises `ModelError` for a graph that is not complete, and `UsageError` for a run past the limits.
@@ -130,4 +130,4 @@ def verify_graph(
         )
         for node, cost in zip(graph.nodes, Analysis(graph).costs, strict=True)
     ]
-    return Verification(graph, seed, layers, failure)
+    return Outcome(graph, seed, layers, failure)

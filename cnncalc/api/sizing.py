@@ -1,0 +1,80 @@
+"""`sizes`: which input sizes work."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from cnncalc.analysis.resizing import Resizer
+from cnncalc.api.models import Model, ModelLike, Options, load
+from cnncalc.api.results import Block, Progress, Record, Result, unanswered
+from cnncalc.api.summary import Summary
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.report.sizes import sizes_record, sizes_text, unsized_record
+from cnncalc.search.baseline import starting_point
+from cnncalc.search.sizes import Scan, read_range, scan_sizes
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from typing_extensions import Unpack
+
+_STAND_IN = 224  # for a model that leaves its size open
+
+
+class Sizes(Result, Scan):
+    """Its records are the sizes that were tried."""
+
+    def record(self) -> Record:
+        return sizes_record(self, self.diagnostics)
+
+    def records(self) -> list[Record]:
+        valid, exact = set(self.valid), set(self.exact)
+        layers = {size: each.layer for each in self.constraints for size in each.sizes}
+        return [
+            {"size": size, "valid": size in valid, "exact": size in exact, "layer": layers.get(size)}
+            for size in self.tried
+        ]
+
+    def messages(self, format: str = "text") -> Iterator[str]:
+        return iter(()) if self.passed else super().messages(format)  # its text has the warnings
+
+    def _blocks(self, format: str, width: int | None) -> list[Block]:
+        return [sizes_text(self, width)]
+
+
+def sizes(
+    model: ModelLike,
+    range: str | tuple[int, int] | builtins.range | None = None,
+    *,
+    axis: str | Sequence[str] = (),
+    vary: str | Sequence[str] = (),
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Sizes:
+    """The input sizes that build and those that are exact. Raises `ModelError` if none that was tried builds.
+
+    `range` is `"LO..HI"`, `(LO, HI)` or a Python range. `axis` names the axes that vary, and `vary` the inputs. The
+    model need not build at its own size.
+
+    >>> sizes("unet", (150, 230)).exact
+    [188, 204, 220]
+    """
+    tried = None if range is None else read_range(range)
+    start = starting_point(*load(model, **options), {None: _STAND_IN})
+    own = Summary(Model(start.source, start.overrides), start.graph)
+    if start.is_incurable:
+        raise unanswered(own.errors, partial(unsized_record, start.source.path))
+    resizer = Resizer(*own.model, own.graph, axes=_words(axis), names=_words(vary))
+    found = Sizes(*scan_sizes(resizer, start.size_is_open, tried, progress))
+    errors = own.errors if found.minimum is None else []
+    found.diagnostics = [*errors, *found.warnings]
+    if errors:
+        raise ModelError(errors, found)
+    return found
+
+
+def _words(words: str | Sequence[str]) -> Sequence[str]:
+    return [word.strip() for each in ([words] if isinstance(words, str) else words) for word in each.split(",")]

@@ -1,0 +1,82 @@
+"""`analyze`: each layer's volume and cost, and the totals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from cnncalc.analysis import Analysis
+from cnncalc.api.models import Model, ModelLike, Options, check_choice, check_count, load
+from cnncalc.api.results import Block, Record, Result
+from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.graph import Graph
+from cnncalc.linting import check
+from cnncalc.report.grid import as_csv
+from cnncalc.report.records import CSV_HEADER, layer_record, summary_csv_rows, summary_record
+from cnncalc.report.summary import SORT_FIGURES, View, summary_grid
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+SORTS = tuple(SORT_FIGURES)
+
+
+class Summary(Result, Analysis):
+    """The `Analysis` of one build of a model, complete or not. Its records are the layers."""
+
+    view = View()
+
+    def __init__(self, model: Model, graph: Graph | None = None) -> None:
+        super().__init__(graph or model.source.build(model.overrides))
+        self.model = model
+
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:  # type: ignore[override]
+        return check(*self.model, graph=self.graph).diagnostics
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        """Why the model can't be built, with checked fixes. Empty if it can."""
+        return [] if self.graph.complete else [each for each in self.diagnostics if each.severity == "error"]
+
+    def record(self) -> Record:
+        return summary_record(self, self.diagnostics)
+
+    def records(self) -> list[Record]:
+        return [layer_record(layer) for layer in self.layers]
+
+    def _blocks(self, format: str, width: int | None) -> Iterator[Block]:
+        if not self.graph.nodes and not self.graph.complete:
+            return
+        if format == "csv":
+            yield as_csv([CSV_HEADER, *summary_csv_rows(self)])
+        else:
+            bar_width = 0 if format not in ("table", "text") else 8 if (width or 160) >= 140 else 1
+            yield summary_grid(self, self.view._replace(bar_width=bar_width))
+
+
+def analyze(
+    model: ModelLike,
+    *,
+    depth: int | None = None,
+    sort: str | None = None,
+    top: int | None = None,
+    **options: Unpack[Options],
+) -> Summary:
+    """The figures of each layer and in total. Raises `ModelError` if the model can't be built.
+
+    The other arguments shape only the table: `depth` folds all below that many levels into one row, `sort` (`params`,
+    `macs`, `flops` or `memory`) lists the costliest rows first, and `top` only that many.
+
+    >>> analyze("lenet5").totals.params
+    61706
+    """
+    check_count("depth", depth, 0)
+    check_count("top", top, 1)
+    check_choice("sort", sort, SORTS)
+    summary = Summary(load(model, **options))
+    summary.view = View(depth, sort, top)
+    if summary.errors:
+        raise ModelError(summary.errors, summary)
+    return summary

@@ -1,0 +1,122 @@
+"""`sweep`: the totals across variables and input sizes."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from cnncalc.api.models import Model, ModelLike, Options, Pairs, load, pairs_of
+from cnncalc.api.results import Block, Progress, Record, Result, unanswered
+from cnncalc.api.summary import Summary
+from cnncalc.api.written import Output
+from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.saving import check_is_not_the_source, write_file
+from cnncalc.report.grid import as_csv
+from cnncalc.report.sweep import csv_header, csv_row, fit_note, flat_record, point_record, sweep_grid, unswept_record
+from cnncalc.search.baseline import starting_point
+from cnncalc.search.sweep import Sweep, SweepPoint, check_dimensions, first_inputs, read_dimension, read_limits
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class SweepPoints(Result, list[SweepPoint]):
+    """A list, which starts empty: `run` builds the points, so that a caller may stream them instead of keeping them."""
+
+    first_error: Diagnostic | None = None
+
+    def __init__(
+        self, model: Model, over: Pairs[str | Iterable[object]], within: Pairs[int | str] | None, plot: Output
+    ) -> None:
+        dimensions, limits = [read_dimension(*each) for each in pairs_of(over)], read_limits(pairs_of(within))
+        check_dimensions(dimensions, model.overrides)
+        start = starting_point(*model, first_inputs(dimensions))
+        if start.is_incurable:
+            raise unanswered(Summary(Model(start.source, start.overrides), start.graph).errors, unswept_record)
+        self._sweep, self._plot, self._counts = Sweep(start, dimensions, limits), plot, Counter[str]()
+        if plot is not None:
+            _check_plot(self._sweep, os.fspath(plot))
+
+    def run(self, progress: Progress | None = None) -> Iterator[SweepPoint]:
+        """Each point that is kept. The plot is written after the last, unless none builds."""
+        sweep, plotted = self._sweep, []
+        for done, point in enumerate(sweep, 1):
+            self._counts["failed" if point.error else "fitting" if point.fits else "past"] += 1
+            self.first_error = self.first_error or point.error
+            if self._plot is not None:
+                plotted.append(point)
+            if point.fits or not sweep.limits:
+                yield point
+            if progress:
+                progress(done, sweep.count)
+        if self._plot is not None and self.passed:
+            from cnncalc.drawing.plot import sweep_plot
+
+            write_file(self._plot, sweep_plot(sweep, plotted))
+
+    @property
+    def passed(self) -> bool:
+        """Whether some combination builds."""
+        return self._counts["failed"] < self._sweep.count
+
+    @property
+    def notes(self) -> list[str]:
+        """How many points fit the limits, if there are any."""
+        return [fit_note(self._sweep, self._counts["fitting"], self._counts["failed"])] if self._sweep.limits else []
+
+    def lines(self, points: Iterable[SweepPoint], format: str) -> Iterator[str]:
+        """As `json` or `csv`."""
+        if format == "csv":
+            yield as_csv([csv_header(self._sweep)])
+        for point in points:
+            yield as_csv([csv_row(point)]) if format == "csv" else json.dumps(point_record(self._sweep, point))
+
+    def record(self) -> list[Record]:
+        return [point_record(self._sweep, point) for point in self]
+
+    def records(self) -> list[Record]:
+        return [flat_record(self._sweep, point) for point in self]
+
+    def _blocks(self, format: str, width: int | None) -> Iterable[Block]:
+        if format == "csv":
+            return ["\n".join(self.lines(self, format))]
+        return [sweep_grid(self._sweep, self, self.notes)] if self else self.notes
+
+
+def sweep(
+    model: ModelLike,
+    over: Pairs[str | Iterable[object]],
+    *,
+    within: Pairs[int | str] | None = None,
+    plot: Output = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> SweepPoints:
+    """A list with the totals of each combination. One that can't be built has an `error` in their place.
+
+    `over` gives each variable, `input`, `batch` or `dtype` its values, as a list or as the text of `--over`. `within`
+    keeps only the combinations that fit these limits. `plot` names an SVG file to write.
+
+    >>> [point.totals.macs for point in sweep("lenet5", {"batch": [1, 2]})]
+    [416520, 833040]
+    """
+    points = SweepPoints(load(model, **options), over, within, plot)
+    points += list(points.run(progress))
+    if plot is not None and points.first_error and not points.passed:
+        raise ModelError([points.first_error], points)
+    return points
+
+
+def _check_plot(sweep: Sweep, path: str) -> None:
+    """Before the work is done."""
+    from cnncalc.drawing.plot import check_plottable
+
+    if os.path.splitext(path)[1].lower() != ".svg":
+        raise UsageError(f"--plot: can't write {path}: name an .svg file")
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise UsageError(f"--plot: can't write {path}: there is no folder {folder}")
+    check_is_not_the_source(path, sweep.source.path, "swept")
+    check_plottable(sweep)
