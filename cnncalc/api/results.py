@@ -9,6 +9,7 @@ from typing import Any
 from click import style, unstyle
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.linting import is_shown
 from cnncalc.report import grid as grids
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import Grid
@@ -57,7 +58,7 @@ class Result:
         )
 
     def messages(self, format: str = "text") -> Iterator[str]:
-        """For standard error, with ANSI styles: the errors and warnings, unless JSON has them. Notes are left out."""
+        """For standard error, with ANSI styles: the diagnostics but for notes of taste, unless JSON has them."""
         return messages_of(() if format == "json" else self.diagnostics)
 
     def _blocks(self, format: str, width: int | None) -> Iterable[Block]:
@@ -95,7 +96,7 @@ def unanswered(diagnostics: Sequence[Diagnostic], record: Callable[[Sequence[Dia
 
 def messages_of(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
     for diagnostic in diagnostics:
-        if diagnostic.severity != "note":
+        if is_shown(diagnostic):
             from cnncalc.report.diagnostics import diagnostic_text
 
             yield f"\n{diagnostic_text(diagnostic)}"

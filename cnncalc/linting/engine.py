@@ -26,6 +26,11 @@ class Checked(NamedTuple):
         return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
 
 
+def is_shown(diagnostic: Diagnostic) -> bool:
+    """Beside a command's answer. Notes of taste are left to `lint` and JSON."""
+    return diagnostic.severity != "note" or rule_named(diagnostic.rule).always_shown
+
+
 def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
     """The warnings that put the figures in doubt, unless their rule is ignored. No limit counts as met while any stand.
 
@@ -83,14 +88,15 @@ def _from_reading(graph: Graph, settings: Settings) -> Iterator[Diagnostic]:
 def _from_rules(network: Network, rules: Iterable[Rule], settings: Settings) -> Iterator[Diagnostic]:
     graph = network.graph
     for rule in rules:
-        name, severity = rule.name, rule.severity
+        name = rule.name
         if not rule.check or name in graph.spec.ignore or not settings.enables(name):
             continue
-        for origin, layer, message, help, notes, partner in rule.check(network):
+        for origin, layer, message, help, notes, partner, is_taste in rule.check(network):
             involved = (origin, partner.origin) if partner else (origin,)
             if any(name in each.ignore for each in involved):
                 continue
             if rule.follows_the_includer or not all(_is_borrowed(each.position, each.calls) for each in involved):
+                severity = "note" if is_taste else rule.severity
                 yield origin.diagnostic(graph.path, name, message, help, layer, severity)._replace(notes=notes)
 
 
@@ -109,10 +115,18 @@ def _outside_bundled(diagnostic: Diagnostic) -> Diagnostic:
 
 
 def _merged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """One for each rule and place in a spec: the first, with a count."""
-    merged: dict[object, Diagnostic] = {}
+    """One for each rule and place in the text, and one note for each rule and file: the first, with a count."""
+    groups: dict[object, list[Diagnostic]] = {}
     for each in diagnostics:
-        key = (each.rule, each.position) if each.position and each.layer else each
-        first = merged.get(key)
-        merged[key] = first._replace(occurrences=first.occurrences + each.occurrences) if first else each
-    return list(merged.values())
+        place = each.path if each.severity == "note" else each.position
+        groups.setdefault((each.rule, each.severity, place) if place and each.layer else each, []).append(each)
+    return [_as_one(*group) if group[1:] else group[0] for group in groups.values()]
+
+
+def _as_one(first: Diagnostic, *others: Diagnostic) -> Diagnostic:
+    from cnncalc.core.wording import abridged
+
+    elsewhere = [each for each in others if each.position is None or each.position != first.position]
+    names = [f"{each.layer}" + f" (line {each.line})" * bool(each.line) for each in elsewhere]
+    notes = (*first.notes, f"also in {abridged(names)}") if names else first.notes
+    return first._replace(occurrences=sum(each.occurrences for each in (first, *others)), notes=notes)

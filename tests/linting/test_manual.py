@@ -73,8 +73,8 @@ def test_the_list_fits_a_terminal_and_names_every_rule():
 def test_one_manual_is_shown_with_its_examples():
     text = run("rules", "Dropped_Input").stdout
     assert text.startswith("dropped-input (warning)\n")
-    assert "Bad:\n    input: 31x31x3\n" in text
-    assert json.loads(run("rules", "checkerboard", "--json").stdout)["severity"] == "warning"
+    assert "Bad:\n    input: 7x7x3\n" in text
+    assert json.loads(run("rules", "checkerboard", "--json").stdout)["severity"] == "note"
 
 
 def test_an_unknown_rule_gets_a_suggestion():

@@ -157,3 +157,27 @@ def test_a_perceptron_is_not_told_to_pool_its_input(first):
 def test_a_length_reads_as_one():
     (found,) = cnncalc.lint(cnncalc.loads("input: {length: 7, channels: 2}\nlayers: [maxpool: 2]"))
     assert found.message.startswith("maxpool1 drops a position of its 7-long input")
+
+
+@pytest.mark.parametrize("layers", ["permute: [2, 3, 1]", "permute: [2, 3, 1], dropout, reshape: 16x4x2"])
+def test_pooling_is_reckoned_before_the_axes_are_moved(layers):
+    (found,) = lint(f"{conv(1, 2)}, {layers}, flatten, dense: 10", "8x8x2")
+    assert found.help == "with `global_avgpool` after conv1, in place of flattening, it would hold 30"  # 2·10 + 10
+
+
+@pytest.mark.parametrize(
+    ("layer", "rule"),
+    [
+        (conv(3, 1, "padding: 3"), "padding-only-window"),
+        (conv(2, 1, "dilation: 7, padding: 9"), "padding-only-window"),
+        ("maxpool: 5", "dropped-input"),
+        (conv(1, 1, "stride: 3"), "stride-skips-input"),
+        ("conv_transpose: {filters: 1, kernel: 3, stride: 2}", "checkerboard"),
+        ("residual: [maxpool: 2]", "shape-mismatch"),
+        (f"residual: [{conv(3, 1)}]", "shape-mismatch"),
+        ("fc: {units: 1, in_features: 4}", "wrong-input-size"),
+    ],
+)
+def test_sizes_past_64_bits(layer, rule):
+    found = lint(f"upsample: {{scale: 2147483648, repeat: 2}}, {layer}", "{length: 9, channels: 1}")
+    assert rule in [each.rule for each in found]

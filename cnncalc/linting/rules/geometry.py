@@ -15,28 +15,27 @@ from cnncalc.linting.rules.registry import Finding, rule
 _MOST_WINDOWS_TRIED = 10_000
 
 
-@rule("warning", resizes=True, fixer="arguments.read_to_the_end", follows_the_includer=True)
+@rule("warning", resizes=True, fixer="arguments.read_to_the_end", always_shown=True, follows_the_includer=True)
 def dropped_input(network: Network) -> Iterator[Finding]:
     """(W − F + 2P)/S is not whole, so the last rows or columns are never read.
 
-    Frameworks round down in silence. The network is blind along its bottom and right edges, and a decoder that
-    doubles the size again comes out short. Losing only padding is fine, and so is a position that another layer reads.
+    Frameworks round down in silence, so the network is blind along its bottom and right edges. Losing one position, or
+    at most a tenth of an axis, is usual and only a note, unless a decoder enlarges the result and so comes out short.
 
     Bad:
-        input: 31x31x3
-        layers:
-          - maxpool: 2
+        input: 7x7x3
+        layers: [avgpool: 4]
 
     Good:
-        input: 32x32x3
-        layers:
-          - maxpool: 2
+        input: 8x8x3
+        layers: [avgpool: 4]
     """
     # What is no more than one of the gaps between windows is left to `stride-skips-input`.
     for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
         from cnncalc.core.wording import extent, formulas, positions
 
         node = losses[0].node
+        is_slight = all(loss.dropped <= max(loss.window.size // 10, 1) for loss in losses)
         lost = positions({loss.axis: loss.dropped for loss in losses}, len(node.shape))
         yield Finding(
             node.origin,
@@ -44,6 +43,7 @@ def dropped_input(network: Network) -> Iterator[Finding]:
             f"{node.name} drops {lost} of its {extent(node.input_shapes[0][1:])} input: "
             + formulas(loss.window for loss in losses),
             "make the division whole with another input size or padding",
+            is_taste=is_slight and node.name not in network.before_enlarging,
         )
 
 
@@ -51,18 +51,16 @@ def dropped_input(network: Network) -> Iterator[Finding]:
 def stride_skips_input(network: Network) -> Iterator[Finding]:
     """The windows leave gaps that no other path reads.
 
-    A stride larger than the kernel throws away values that earlier layers paid to compute. A strided 1×1 shortcut
-    is fine where the main path reads everything.
+    A stride larger than the kernel throws away values that earlier layers paid to compute. Where several paths take
+    every other position, as in the first ResNets, it is only a note.
 
     Bad:
         input: 33x33x3
-        layers:
-          - conv: {filters: 8, kernel: 1, stride: 2}
+        layers: [conv: {filters: 8, kernel: 1, stride: 2}]
 
     Good:
         input: 33x33x3
-        layers:
-          - conv: {filters: 8, kernel: 3, stride: 2, padding: 1}
+        layers: [conv: {filters: 8, kernel: 3, stride: 2, padding: 1}]
     """
     for losses in _by_layer([loss for loss in network.unread if loss.skipped]):
         from cnncalc.core.wording import listed, unit
@@ -76,6 +74,7 @@ def stride_skips_input(network: Network) -> Iterator[Finding]:
             f"{node.name} never reads {listed(gaps)} of {losses[0].tensor}: "
             f"it has kernel {window.kernel}{dilated} and stride {window.stride}",
             "use a kernel at least as large as the stride, and a dilation that has no factor in common with it",
+            is_taste=window.span == 1 and window.stride == 2 and len(network.graph.users(losses[0].tensor)) > 1,
         )
 
 
@@ -127,14 +126,13 @@ def _blind_outputs(layer: Layer, shape: Shape) -> dict[int, int]:
 def _blind_count(window: Window) -> int:
     first = max(ceil_div(window.before - window.span + 1, window.stride), 0)
     stop = min(ceil_div(window.size + window.before, window.stride), window.outputs)
-    touching = range(first, stop)
     # Taps that are further apart than the input is long can fall on both sides of it.
-    straddling = touching[:_MOST_WINDOWS_TRIED] if window.dilation > window.size else ()
+    straddling = range(first, stop)[:_MOST_WINDOWS_TRIED] if window.dilation > window.size else ()
     missing = sum(window.reads(output).start % window.dilation >= window.size for output in straddling)
-    return window.outputs - len(touching) + missing
+    return window.outputs - max(stop - first, 0) + missing
 
 
-@rule("warning", fixer="arguments.even_the_overlap")
+@rule("note", fixer="arguments.even_the_overlap")
 def checkerboard(network: Network) -> Iterator[Finding]:
     """A transposed convolution's stride does not divide its kernel.
 

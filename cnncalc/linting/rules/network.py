@@ -24,6 +24,15 @@ class Network:
     def unread(self) -> list[Unread]:
         return unread_positions(self.graph, self._kept)
 
+    @cached_property
+    def before_enlarging(self) -> set[str]:
+        """The values that an upsampling layer reads, however indirectly."""
+        found: set[str] = set()
+        for node in reversed(self.graph.nodes):
+            if node.name in found or node.layer.type_name in ("conv_transpose", "upsample", "pixel_shuffle"):
+                found.update(node.sources)
+        return found
+
     def feeder(self, node: Node, through: Container[str] = ()) -> Node | None:
         """The layer whose output goes to `node` and nowhere else, looking past layers of the types `through`."""
         while (source := node.sources[0]) not in self._kept and len(self.graph.users(source)) == 1:

@@ -19,6 +19,7 @@ class Finding(NamedTuple):
     help: str
     notes: tuple[str, ...] = ()
     partner: Node | None = None  # the other layer involved; an `ignore` on either silences the finding
+    is_taste: bool = False  # well-known networks do it too, so it is a note whatever the rule's severity
 
 
 Check = Callable[["Network"], Iterator[Finding]]
@@ -38,6 +39,7 @@ class Rule(NamedTuple):
     resizes: bool = False  # another input size may mend it
     cause: Cause | None = None
     casts_doubt: bool = False  # as a warning, it means that the figures may be wrong
+    always_shown: bool = False  # as a note it bears on the figures, so it is not left to `lint` and JSON
     follows_the_includer: bool = False  # in an included bundled spec, it still comes of the includer's input or `set`
 
     @property

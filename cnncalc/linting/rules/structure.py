@@ -25,7 +25,7 @@ def unused_layer(network: Network) -> Iterator[Finding]:
     """A layer reaches no output.
 
     Its costs are in the totals, but it can't change the result. Usually a `from` names the wrong layer, or a second
-    head is missing from `outputs`. For a model file, it also reports weights that the graph does not use.
+    head is missing from `outputs`. Weights that a pass never reaches, such as an auxiliary head's, are only a note.
 
     Bad:
         input: 16
@@ -96,7 +96,7 @@ def missing_activation(network: Network) -> Iterator[Finding]:
     """Two convolutions or dense layers have nothing but dropout or flatten between them.
 
     Two linear maps make one linear map, so the second adds cost and no power. Deliberate factorisations are fine:
-    depthwise then pointwise, 1×n then n×1, and a linear 1×1 bottleneck before a wider 1×1.
+    depthwise then pointwise, 1×n then n×1, and a linear bottleneck. Beside a transposed convolution it is a note.
 
     Bad:
         input: 784
@@ -120,12 +120,13 @@ def missing_activation(network: Network) -> Iterator[Finding]:
                     f"there is no activation between {first.name} and {node.name}, so they act as one linear layer",
                     f"add an activation such as `relu` after {first.name}",
                     partner=first,
+                    is_taste="conv_transpose" in (first.layer.type_name, node.layer.type_name),
                 )
 
 
 def _factorise(first: Node, second: Node) -> bool:
     if len(first.shape) == 1 or len(second.shape) == 1:
-        return False
+        return prod(first.input_shapes[0]) > prod(first.shape) < prod(second.shape)
     wide, then_wide, channels = _wide_axes(first), _wide_axes(second), first.input_shapes[0][0]
     if then_wide:
         return bool(wide) and not wide & then_wide

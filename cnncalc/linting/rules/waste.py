@@ -9,6 +9,8 @@ from cnncalc.graph import Node
 from cnncalc.linting.rules.network import Network, is_learned_and_linear
 from cnncalc.linting.rules.registry import Finding, rule
 
+_REORDERING = ("permute", "reshape", "dropout", "identity")
+
 
 @rule("note")
 def redundant_bias(network: Network) -> Iterator[Finding]:
@@ -36,7 +38,7 @@ def redundant_bias(network: Network) -> Iterator[Finding]:
                     biased.origin,
                     biased.name,
                     f"the bias of {biased.name} has no effect, since {node.name} subtracts the mean",
-                    f"set `bias: false` on {biased.name}",
+                    f"set `bias: false` on {biased.name}" if network.graph.spec.item_outputs else "leave the bias out",
                     partner=node,
                 )
 
@@ -66,18 +68,20 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
     total = 0
     for index, node in enumerate(graph.nodes if graph.complete else ()):
         flatten = network.feeder(node, ("dropout", "identity")) if node.layer.type_name == "dense" else None
-        if not flatten or flatten.layer.type_name != "flatten" or _takes_the_input(flatten, network):
+        if not flatten or flatten.layer.type_name != "flatten":
             continue
+        while (before := graph.node(flatten.sources[0])) and before.layer.type_name in _REORDERING:
+            flatten = before  # the channels are where they were before the axes were moved
         volume, params = flatten.input_shapes[0], network.analysis.costs[index].params
         total = total or sum([cost.params for cost in network.analysis.costs])
-        if prod(volume[1:]) > 1 and total < 2 * params < 2 * total:
+        if prod(volume[1:]) > 1 and total < 2 * params < 2 * total and not _takes_the_input(flatten, network):
             pooled = params - (prod(volume) - volume[0]) * node.shape[0]
             yield Finding(
                 node.origin,
                 node.name,
                 f"{node.name} holds {params * 100 // total}% of the parameters ({params:,} of {total:,}), "
                 f"as it connects all of {network.shown(volume)} to {node.shape[0]:,} units",
-                f"with `global_avgpool` before it, in place of flattening, it would hold {pooled:,}",
+                f"with `global_avgpool` after {flatten.sources[0]}, in place of flattening, it would hold {pooled:,}",
                 partner=flatten,
             )
 
