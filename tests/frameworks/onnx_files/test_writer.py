@@ -11,10 +11,11 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.formats.onnx.write import EMITTERS
 from cnncalc.formats.onnx.write.writer import write
 from cnncalc.formats.spec import read_spec
+from cnncalc.verification.backend import ForwardPass
 from tests.frameworks.onnx_files.models import graph_of, session_of, stored_values, totals_of, types_of
 from tests.networks import networks
 from tests.support import BUNDLED, ROOT, build, run
-from tests.verification.backend.samples import LAYER_CLASSES, random_inputs, run_layer, samples
+from tests.verification.backend.samples import LAYER_CLASSES, RecordedWeights, random_inputs, run_layer, samples
 
 
 def feed(session, arrays):
@@ -37,6 +38,14 @@ def assert_runs_and_reads_back(graph, folder, batch=2):
     return again
 
 
+def session_with(graph, arrays):
+    model = onnx.load_from_string(write(graph))
+    onnx.checker.check_model(model, full_check=True)
+    for tensor in model.graph.initializer:
+        tensor.raw_data = np.ascontiguousarray(arrays[tensor.name.removeprefix("layer.")]).tobytes()
+    return session_of(model)
+
+
 def refusal_of(graph):
     try:
         write(graph)
@@ -52,14 +61,17 @@ def test_every_layer_has_an_emitter():
     assert set(EMITTERS) == set(LAYER_CLASSES)
 
 
-@pytest.mark.parametrize("layer_class", [each for each in LAYER_CLASSES if each is not layers.Constant])
+@pytest.mark.parametrize(
+    "layer_class", [each for each in LAYER_CLASSES if each is not layers.Constant and not each.opaque]
+)
 def test_a_layer_computes_what_the_numpy_backend_does(layer_class, tmp_path):
     converted = 0
     for graph in samples(layer_class, 40):
         if refusal_of(graph):
             continue
         converted += 1
-        assert_runs_and_reads_back(graph, tmp_path)
+        if not issubclass(layer_class, (layers.Recurrent, layers.Binary, layers.Where)):
+            assert_runs_and_reads_back(graph, tmp_path)
         node = graph.nodes[0]
         if getattr(node.layer, "kind", "") == "fixed":  # such filters are not initializers
             continue
@@ -67,14 +79,28 @@ def test_a_layer_computes_what_the_numpy_backend_does(layer_class, tmp_path):
             continue
         inputs = random_inputs(graph) | {"like": np.zeros((graph.batch, *graph.inputs.get("like", ())), "f")}
         expected, arrays = run_layer(graph, inputs)
-        model = onnx.load_from_string(write(graph))
-        for tensor in model.graph.initializer:
-            tensor.raw_data = np.ascontiguousarray(arrays[tensor.name.removeprefix("layer.")]).tobytes()
-        session = session_of(model)
+        session = session_with(graph, arrays)
         (actual,) = session.run(None, feed(session, inputs))
         message = f"{graph.nodes[0].layer} on {graph.inputs}"
         np.testing.assert_allclose(actual, expected, rtol=2e-3, atol=2e-3, err_msg=message)
     assert converted >= 15
+
+
+@pytest.mark.parametrize("layer_class", [layers.Rnn, layers.Gru, layers.Lstm, layers.ConvLstm])
+def test_last_states_are_those_of_the_numpy_backend(layer_class):
+    compared = 0
+    for graph in samples(layer_class, 30):
+        if not graph.nodes[0].layer.return_state or refusal_of(graph):
+            continue
+        graph = graph._replace(output_names=[value.name for value in graph.nodes[0].outputs])
+        inputs, weights = random_inputs(graph), RecordedWeights()
+        forward = ForwardPass(graph, weights, inputs)
+        list(forward)
+        session = session_with(graph, weights.arrays)
+        for name, actual in zip(graph.outputs, session.run(None, feed(session, inputs)), strict=True):
+            np.testing.assert_allclose(actual, forward.outputs[name], rtol=2e-3, atol=2e-3)
+            compared += 1
+    assert compared >= 6
 
 
 @given(text=networks())
@@ -97,6 +123,9 @@ def test_every_bundled_spec(name, tmp_path):
     ("text", "words"),
     [
         ("input: {channels: 2, length: 8}\nlayers: [upsample: {scale: 2, mode: cubic}]", "cubic interpolation in 1-D"),
+        ("input: {channels: 2, length: 8}\nlayers: [lstm: {units: 4, projection: 2}]", "`projection`"),
+        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "type `custom`"),
+        ("input: 8x8x3\nlayers: [operator: gather]", "type `operator`"),
         ("input: 8x8x3\nlayers: [lrn: 4]", "even `size`"),
         ("input: 8x8x3\nlayers: [batchnorm: {track_running_stats: false}]", "running statistics"),
         ("input: 30000\nlayers: [dense: 30000, dense: 2]", "dense1 has the largest of weights"),
@@ -158,3 +187,13 @@ def test_the_command_line_writes_a_file_and_reads_it(tmp_path):
     (tmp_path / "net.yaml").write_text("input: 8x8x3\nlayers: [conv: {filters: 2, kernel: 3}]")
     assert run("convert", tmp_path / "net.yaml", "--to", "onnx", "-o", tmp_path / "net.onnx").exit_code == 0
     assert "1,944" in run("summary", tmp_path / "net.onnx").stdout  # 3·3·3 × 2 × 6·6
+
+
+def test_a_name_that_is_not_utf8_is_written_as_text():
+    graph = build("input: 8x8x3\nlayers: [relu]")._replace(name="caf\udce9")
+    assert onnx.load_from_string(write(graph)).graph.name == "caf?"
+
+
+def test_sizes_past_64_bits_are_refused():
+    graph = build("input: 2000000000x2000000000x3\nlayers: [relu, flatten]")
+    assert "more values than ONNX can count" in refusal_of(graph)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf, prod
+from math import inf, pi, prod
 from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.core.window import ceil_div
-from cnncalc.formats.onnx.read.call import padded
+from cnncalc.formats.importer.tensors import with_rank
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
 from cnncalc.formats.onnx.read.operators.reduction import REDUCTIONS
-from cnncalc.formats.onnx.write.draft import Draft, Emit, Emitters, check_pieces, inexpressible
+from cnncalc.formats.onnx.write.draft import BOOL, FLOAT, Draft, Emit, Emitters, check_pieces, inexpressible
 from cnncalc.formats.onnx.write.weighted import window_attributes
+from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
 
 _PLAIN_OPS = {layer: op for op, layer in PLAIN.items()}
@@ -42,15 +43,49 @@ def _dropout(layer: layers.Dropout, draft: Draft) -> None:
     draft.op("Dropout", draft.input, draft.number(min(layer.rate, 0.999)))  # ONNX's rate is below 1
 
 
-def _join(layer: Elementwise, draft: Draft) -> None:
+def _operands(draft: Draft) -> list[str]:
     """ONNX would line a flat vector up with the last axis, not with the channels."""
     node, rank = draft.node, len(draft.node.shape)
-    result, *others = (
+    return [
         source if len(shape) == rank else draft.reshape(source, shape + (1,) * (rank - 1))
         for source, shape in zip(node.sources, node.input_shapes, strict=True)
-    )
+    ]
+
+
+def _join(layer: Elementwise, draft: Draft) -> None:
+    result, *others = _operands(draft)
     for other in others:
         result = draft.op(_JOINING_OPS[type(layer)], result, other)
+
+
+def _binary(layer: layers.Binary, draft: Draft) -> None:
+    op, (a, b) = draft.op, _operands(draft)
+    if layer.op in ("and", "or", "xor"):
+        op("Cast", draft.main(layer.op.title(), op("Cast", a, to=BOOL), op("Cast", b, to=BOOL)), to=FLOAT)
+    elif layer.op in COMPARISONS:
+        holds = draft.main(layer.op.removeprefix("not_").title().replace("_", "Or"), a, b)
+        op("Cast", op("Not", holds) if layer.op == "not_equal" else holds, to=FLOAT)
+    elif layer.op == "hypot":
+        op("Sqrt", op("Add", op("Mul", a, a), op("Mul", b, b)))
+    elif layer.op == "atan2":
+        angle, zero = op("Atan", op("Div", a, b)), draft.number(0.0)
+        half_turn = op("Where", op("Less", a, zero), draft.number(-pi), draft.number(pi))
+        angle = op("Where", op("Less", b, zero), op("Add", angle, half_turn), angle)
+        op("Where", op("And", op("Equal", a, zero), op("Equal", b, zero)), zero, angle)
+    else:
+        whole = op("Floor", op("Div", a, b))
+        if layer.op == "remainder":  # for floats, `Mod` has the sign of the dividend
+            op("Sub", a, op("Mul", whole, b))
+
+
+def _where(layer: layers.Where, draft: Draft) -> None:
+    condition, *choices = _operands(draft)
+    draft.op("Where", draft.op("Cast", condition, to=BOOL), *choices)
+
+
+def _opaque(layer: layers.Layer, draft: Draft) -> None:
+    what = f"a layer of type `{layer.type_name}`, which has figures but does not say what it computes"
+    raise inexpressible(what, "convert the part before it with `--until`, or export the model from its framework")
 
 
 def _matmul(layer: layers.Matmul, draft: Draft) -> None:
@@ -58,7 +93,7 @@ def _matmul(layer: layers.Matmul, draft: Draft) -> None:
     node = draft.node
     left, right = (to_layout(shape, layer.layout) for shape in node.input_shapes)
     rank = max(len(left), len(right), 2)
-    matrices = padded(left, rank), padded(right if len(right) > 1 else (*right, 1), rank)
+    matrices = with_rank(left, rank), with_rank(right if len(right) > 1 else (*right, 1), rank)
     operands = []
     for source, shape, wanted in zip(node.sources, (left, right), matrices, strict=True):
         x = draft.permute(source, to_layout(tuple(range(len(shape))), layer.layout))
@@ -76,7 +111,7 @@ def _reduce(layer: layers.Reduce, draft: Draft) -> None:
         result = draft.main(_REDUCE_OPS[layer.op], draft.input, draft.integers(axes), keepdims=keepdims)
     else:
         index = draft.main(f"Arg{layer.op[3:].title()}", draft.input, axis=axes[0], keepdims=keepdims)
-        result = draft.op("Cast", index, to=1)  # float32
+        result = draft.op("Cast", index, to=FLOAT)
     if len(axes) == len(draft.shape) and not keepdims:
         draft.reshape(result, (1,))
 
@@ -138,6 +173,10 @@ def _lrn(layer: layers.Lrn, draft: Draft) -> None:
 EMITTERS: Emitters = {
     **{type(layer): _single(op) for op, layer in PLAIN.items()},
     **dict.fromkeys(_JOINING_OPS, _join),
+    layers.Binary: _binary,
+    layers.Where: _where,
+    layers.Operator: _opaque,
+    layers.Custom: _opaque,
     layers.Math: _math,
     layers.Relu6: lambda layer, draft: _clip(draft, 0.0, 6.0),
     layers.Clip: lambda layer, draft: _clip(draft, layer.min, layer.max),

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterable, Sequence
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
+from cnncalc.formats.onnx.protobuf import Message
 from cnncalc.formats.onnx.read.naming import Names
-from cnncalc.formats.onnx.read.values import MAX_KNOWN_VALUES, Const, Step
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Layer
 
+FLOAT, INT64, BOOL = 1, 7, 9  # element types
+MAX_PIECES = 1024
+_LARGEST_FLOAT = 3.4028235e38
 
-class Array(NamedTuple):
-    """An initializer, whose values are uniform within `spread` of `mean`."""
+
+class Initializer(NamedTuple):
+    """Its values are uniform within `spread` of `mean`."""
 
     name: str
     dims: Shape
@@ -29,8 +34,8 @@ def inexpressible(what: str, help: str) -> Fault:
 
 
 def check_pieces(count: int, what: str) -> None:
-    if count > MAX_KNOWN_VALUES:
-        raise inexpressible(f"{what}, which in ONNX takes over {MAX_KNOWN_VALUES:,} slices", "make it smaller")
+    if count > MAX_PIECES:
+        raise inexpressible(f"{what}, which in ONNX takes over {MAX_PIECES:,} slices", "make it smaller")
 
 
 class Draft:
@@ -38,14 +43,9 @@ class Draft:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.nodes = {node.name: node for node in graph.nodes}
-        self.readers: dict[str, list[Node]] = {name: [] for name in (*graph.inputs, *self.nodes)}
-        for node in graph.nodes:
-            for source in node.sources:
-                self.readers[source].append(node)
-        self.names = Names(self.readers)
-        self.steps: list[Step] = []
-        self.arrays: dict[object, Array] = {}
+        self.names = Names(graph.values)
+        self.nodes: list[Message] = []  # with their attributes as pairs of a name and a Python value
+        self.arrays: dict[object, Initializer] = {}
         self._is_named = False
 
     @property
@@ -58,43 +58,62 @@ class Draft:
         return self.node.input_shapes[0]
 
     def write(self, node: Node, emit: Emit) -> None:
-        self.node, self._is_named, count = node, False, len(self.steps)
+        self.node, self._is_named, count = node, False, len(self.nodes)
         emit(node.layer, self)
-        if len(self.steps) == count:
+        if len(self.nodes) == count:
             self.op("Identity", self.input)
-        last = self.steps[-1]
-        self.steps[-1] = last._replace(name=last.name if self._is_named else node.name, outputs=(node.name,))
+        self.nodes[-1] |= {"output": [node.name]} | ({} if self._is_named else {"name": node.name})
 
     def op(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = self.names.take(f"{self.node.name}_{op.lower()}")
-        self.steps.append(Step(op, name, inputs, (name,), attributes))
+        self.nodes.append(
+            {"op_type": op, "name": name, "input": inputs, "output": [name], "attribute": attributes.items()}
+        )
         return name
 
     def main(self, op: str, *inputs: str, **attributes: Any) -> str:
         """The node that takes the layer's name, where that is not the last."""
         output = self.op(op, *inputs, **attributes)
-        self.steps[-1], self._is_named = self.steps[-1]._replace(name=self.node.name), True
+        self.nodes[-1]["name"], self._is_named = self.node.name, True
         return output
+
+    def further_outputs(self, count: int) -> list[str]:
+        """Of the node just written."""
+        outputs = self.nodes[-1]["output"]
+        outputs += [self.names.take(outputs[0]) for _ in range(count)]
+        return list(outputs[1:])
+
+    def give(self, value: str, x: str) -> None:
+        """Make `x` one of the layer's further outputs."""
+        self.op("Identity", x)
+        self.nodes[-1]["output"] = [value]
 
     def integers(self, values: Iterable[int]) -> str:
         listed = tuple(values)
-        return self.op("Constant", value=Const((len(listed),), listed, "int64"))
+        return self.op("Constant", value=tensor((len(listed),), listed, INT64))
 
     def number(self, value: float) -> str:
-        return self.op("Constant", value=Const((), (value,)))
+        return self.op("Constant", value=tensor((), (value,)))
 
     def filled(self, dims: Shape, value: float) -> str:
         if prod(dims) == 1:
-            return self.op("Constant", value=Const(dims, (value,)))
-        return self.op("ConstantOfShape", self.integers(dims), value=Const((1,), (value,)))
+            return self.op("Constant", value=tensor(dims, (value,)))
+        return self.op("ConstantOfShape", self.integers(dims), value=tensor((1,), (value,)))
 
     def array(self, name: str, dims: Shape, mean: float = 0.0, spread: float = 0.1) -> str:
         """One of the layer's weights or buffers. Those that layers share are stored once."""
         owner, key = self.node, self.node.arrays[name].key
         if key not in self.arrays:
-            self.arrays[key] = Array(self.names.take(f"{owner.name}.{name}"), dims, mean, spread, owner)
+            self.arrays[key] = Initializer(self.names.take(f"{owner.name}.{name}"), dims, mean, spread, owner)
         stored = self.arrays[key]
         return stored.name if stored.dims == dims else self.op("Reshape", stored.name, self.integers(dims))
+
+    def concat(self, parts: Sequence[str], axis: int) -> str:
+        return self.op("Concat", *parts, axis=axis) if parts[1:] else parts[0]
+
+    def over_batch(self, value: str, shape: Shape) -> str:
+        batch = self.op("Shape", next(iter(self.graph.inputs)), end=1)
+        return self.op("Expand", value, self.concat([batch, self.integers(shape)], 0))
 
     def reshape(self, x: str, shape: Sequence[int]) -> str:
         """Here and below, shapes and axes leave out the batch."""
@@ -120,6 +139,13 @@ class Draft:
 
 Emit = Callable[[Any, Draft], object]
 Emitters = dict[type[Layer], Emit]
+
+
+def tensor(dims: Shape, values: Sequence[float], element_type: int = FLOAT) -> Message:
+    if element_type == FLOAT:
+        values = [value if abs(value) <= _LARGEST_FLOAT else value * inf for value in values]
+    data = struct.pack(f"<{len(values)}{'f' if element_type == FLOAT else 'q'}", *values)
+    return {"dims": dims, "data_type": element_type, "raw_data": [data]}
 
 
 def edges(pairs: Sequence[tuple[int, int]]) -> Shape:

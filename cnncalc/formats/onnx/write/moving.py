@@ -8,8 +8,7 @@ from fractions import Fraction
 from cnncalc import layers
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.formats.onnx.read.operators.resizing import PAD_MODES
-from cnncalc.formats.onnx.read.values import Const
-from cnncalc.formats.onnx.write.draft import Draft, Emitters, inexpressible
+from cnncalc.formats.onnx.write.draft import Draft, Emitters, inexpressible, tensor
 from cnncalc.layers.checks import per_axis
 
 _ONNX_MODES = {mode: word for word, mode in PAD_MODES.items()}
@@ -71,7 +70,7 @@ def _upsample(layer: layers.Upsample, draft: Draft) -> None:
     if all(
         scale and (scale * 256).denominator == 1 and size < 2**16 for scale, size in zip(scales, sizes, strict=True)
     ):
-        exact = Const((rank + 2,), (1.0, 1.0, *map(float, scales)))  # float32 holds these, and their products
+        exact = tensor((rank + 2,), (1.0, 1.0, *map(float, scales)))  # float32 holds these, and their products
         draft.op("Resize", draft.input, "", draft.op("Constant", value=exact), mode=layer.mode, **sampling)
     else:
         axes = tuple(range(2, rank + 2))

@@ -8,19 +8,19 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
-from cnncalc.formats.onnx.write.draft import Draft, Emitters, check_pieces, edges, inexpressible, inverse, last
+from cnncalc.formats.onnx.write.draft import INT64, Draft, Emitters, check_pieces, edges, inexpressible, inverse, last
 from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
 
 
-def _learned(draft: Draft) -> dict[str, str]:
+def learned(draft: Draft) -> dict[str, str]:
     """The weights, drawn so that values keep their scale from layer to layer."""
     node, layer = draft.node, draft.node.layer
     arrays = layer.arrays(node.input_shapes, node.shape)
     if layer.role("weight") == "fixed":
         return {name: draft.filled(dims, 1 / prod(dims[1:])) for name, dims in arrays.items()}
-    spreads = {name: 0.1 if name == "bias" else sqrt(3 / prod(dims[1:])) for name, dims in arrays.items()}
+    spreads = {name: 0.1 if name.startswith("bias") else sqrt(3 / prod(dims[1:])) for name, dims in arrays.items()}
     return {name: draft.array(name, dims, spread=spreads[name]) for name, dims in arrays.items()}
 
 
@@ -36,17 +36,17 @@ def window_attributes(layer: Any, shape: Shape) -> dict[str, Shape]:
 
 def _conv(layer: layers.Conv | layers.DepthwiseConv, draft: Draft) -> None:
     groups = layer.groups if isinstance(layer, layers.Conv) else draft.shape[0]
-    draft.op("Conv", draft.input, *_learned(draft).values(), group=groups, **window_attributes(layer, draft.shape))
+    draft.op("Conv", draft.input, *learned(draft).values(), group=groups, **window_attributes(layer, draft.shape))
 
 
 def _separable_conv(layer: layers.SeparableConv, draft: Draft) -> None:
-    depthwise, *pointwise = _learned(draft).values()
+    depthwise, *pointwise = learned(draft).values()
     hidden = draft.op("Conv", draft.input, depthwise, group=draft.shape[0], **window_attributes(layer, draft.shape))
     draft.op("Conv", hidden, *pointwise)
 
 
 def _conv_transpose(layer: layers.ConvTranspose, draft: Draft) -> None:
-    windows, (weight, *bias) = layer.windows(draft.shape), _learned(draft).values()
+    windows, (weight, *bias) = layer.windows(draft.shape), learned(draft).values()
     attributes = {**window_attributes(layer, draft.shape), "group": layer.groups}
     extras = tuple(each.output_padding - min(each.after, 0) for each in windows)
     if all(extra < each.stride for extra, each in zip(extras, windows, strict=True)):
@@ -61,7 +61,7 @@ def _conv_transpose(layer: layers.ConvTranspose, draft: Draft) -> None:
 
 def _locally_connected(layer: layers.LocallyConnected, draft: Draft) -> None:
     """Each tap is a slice, and each position's patch is then multiplied by its own matrix."""
-    windows, arrays = layer.windows(draft.shape), _learned(draft)
+    windows, arrays = layer.windows(draft.shape), learned(draft)
     count, channels, positions = prod(each.kernel for each in windows), draft.shape[0], prod(draft.node.shape[1:])
     check_pieces(count, "a locally connected layer")
     x = draft.pad(draft.input, [(0, 0), *((each.before, each.after) for each in windows)])
@@ -81,7 +81,7 @@ def _locally_connected(layer: layers.LocallyConnected, draft: Draft) -> None:
 
 
 def _dense(layer: layers.Dense, draft: Draft) -> None:
-    weight, *bias = _learned(draft).values()
+    weight, *bias = learned(draft).values()
     if len(draft.shape) == 1:
         draft.op("Gemm", draft.input, weight, *bias, transB=1)
         return
@@ -91,8 +91,8 @@ def _dense(layer: layers.Dense, draft: Draft) -> None:
 
 
 def _embedding(layer: layers.Embedding, draft: Draft) -> None:
-    codes = draft.op("Cast", draft.input, to=7)  # int64
-    draft.permute(draft.main("Gather", _learned(draft)["weight"], codes), (1, 0))
+    codes = draft.op("Cast", draft.input, to=INT64)
+    draft.permute(draft.main("Gather", learned(draft)["weight"], codes), (1, 0))
 
 
 def _affine(layer: Normalization, draft: Draft, dims: Shape) -> tuple[str, str]:
@@ -140,18 +140,18 @@ def _constant(layer: layers.Constant, draft: Draft) -> None:
     else:
         value = draft.array("value", dims, *((0.0, 1.0) if layer.value is None else (layer.value, 0.0)))
     is_broadcast = name not in draft.graph.outputs and all(
-        isinstance(reader.layer, Elementwise) and any(_is_batched(draft, source) for source in reader.sources)
-        for reader in draft.readers[name]
+        isinstance(user.layer, Elementwise) and any(_is_batched(draft, source) for source in user.sources)
+        for user in draft.graph.users(name)
     )
     if is_broadcast:
         draft.op("Identity", value)
     else:
-        batch = draft.op("Shape", next(iter(draft.graph.inputs)), end=1)
-        draft.op("Expand", value, draft.op("Concat", batch, draft.integers(layer.shape), axis=0))
+        draft.over_batch(value, layer.shape)
 
 
 def _is_batched(draft: Draft, name: str) -> bool:
-    return name not in draft.nodes or not isinstance(draft.nodes[name].layer, layers.Constant)
+    node = draft.graph.node(name)
+    return not node or bool(node.sources)
 
 
 EMITTERS: Emitters = {
