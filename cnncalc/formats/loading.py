@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from typing import Literal
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, closest
 from cnncalc.core.overrides import Overrides
@@ -12,7 +13,11 @@ from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.files import bundled_specs, read_limited
 from cnncalc.graph import Graph, Source, default_name
 
+# Whether the code that `FILE.py:NAME` names may run: only where its text can't be followed, always, or not at all.
+Run = Literal["if_needed", "always", "never"]
+
 STANDARD_INPUT = "<stdin>"
+CODE_SUFFIXES = (".py", ".ipynb")
 MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5")
 _FROM_PYTORCH = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
 _TO_ONNX = "convert it to ONNX, or name the model that it was made from: `.onnx`, `.keras`, `.h5` or `net.py:Net`"
@@ -30,7 +35,13 @@ _REFUSED = {
 }
 
 
-def open_source(model: str) -> Source:
+def split_name(model: str) -> tuple[str, str]:
+    """`FILE.py:NAME` as the file and the name, which is empty for any other model."""
+    path, _, name = model.rpartition(":")
+    return (path, name) if path.lower().endswith(CODE_SUFFIXES) and not os.path.exists(model) else (model, "")
+
+
+def open_source(model: str, run: Run = "if_needed") -> Source:
     """Raises UsageError if there is nothing to read. What is read but faulty gives a Source whose builds say so."""
     if model == "-":
         if sys.stdin is None:
@@ -38,14 +49,12 @@ def open_source(model: str) -> Source:
         return _from_text(read_limited(sys.stdin.buffer), STANDARD_INPUT)
     if model in bundled_specs() and not os.path.isfile(model):
         model = bundled_specs()[model]
-    path, _, name = model.rpartition(":")
-    if not path.endswith(".py") or os.path.exists(model):
-        path = model
+    path, name = split_name(model)
     try:
         with open(path, "rb") as stream:
             if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED, ".py"):
                 return _from_text(read_limited(stream), path)
-        return _ModelFile(_read_model_file(path, name if path != model else ""))
+        return _ModelFile(_read_model_file(path, name, run))
     except OSError as error:
         raise UsageError(_unreadable(path, error)) from None
     except ModelError as error:
@@ -81,13 +90,13 @@ def _from_text(data: bytes, path: str) -> Source:
         return _Unreadable(path, error.diagnostics)
 
 
-def _read_model_file(path: str, name: str) -> Source:
+def _read_model_file(path: str, name: str, run: Run) -> Source:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _REFUSED:
         reason, help = _REFUSED[suffix]
         raise ModelError([Diagnostic("invalid-model", f"a {suffix} file {reason}", help, path)])
     if suffix == ".py":
-        if not name:
+        if not name or run == "never":
             raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")
         from cnncalc.formats.pytorch.read import reader as pytorch
 
