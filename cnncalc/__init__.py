@@ -1,8 +1,8 @@
 """Exact output volumes, parameters and FLOPs of convolutional networks."""
 
-from typing import TYPE_CHECKING
-
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False  # not from `typing`: the program imports nothing until it can catch Ctrl-C
 
 # Each public name, and the module that is imported when it is first used.
 _HOMES = {

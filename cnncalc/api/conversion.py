@@ -12,7 +12,6 @@ from cnncalc.api.results import unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.api.written import Output, Written
 from cnncalc.core.diagnostics import ModelError, UsageError, suggest
-from cnncalc.core.saving import check_is_not_the_source
 from cnncalc.report.records import conversion_record
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[
     >>> convert("lenet5", "yaml").splitlines()[0]
     'name: lenet5'
     """
-    return conversion(model, to, output, **options).content
+    return conversion(model, to, output, **options).content()
 
 
 def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Options]) -> Written[str | bytes]:
@@ -51,8 +50,6 @@ def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Opti
         raise UsageError(f"can't convert to `{to}`; {suggest(str(to), WRITERS, 'targets')}")
     summary = Summary(load(model, **options))
     path = summary.model.source.path
-    if output is not None:
-        check_is_not_the_source(output, path)
     try:
         if summary.errors:
             raise ModelError(summary.errors)
@@ -60,4 +57,4 @@ def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Opti
     except ModelError as error:
         raise unanswered(error.diagnostics, partial(conversion_record, path, to, None, None)) from None
     name, printed = (None, content) if output is None else (os.fspath(output), None)
-    return Written(content, output, partial(conversion_record, path, to, name, printed))
+    return Written(summary, content, output, partial(conversion_record, path, to, name, printed))

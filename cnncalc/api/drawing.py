@@ -12,11 +12,11 @@ from cnncalc.api.results import unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.api.written import Output, Written
 from cnncalc.core.diagnostics import UsageError
-from cnncalc.core.saving import check_is_not_the_source
 from cnncalc.drawing.diagram import diagram_of
 from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record, empty_record
 from cnncalc.drawing.picture import Look, picture_of
 from cnncalc.drawing.svg import THEMES, svg_text
+from cnncalc.linting import doubts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -53,7 +53,7 @@ def draw(
     >>> draw("lenet5", format="mermaid").split()[0]
     'flowchart'
     """
-    return drawing(model, output, format, depth, style, theme, **options).content
+    return drawing(model, output, format, depth, style, theme, **options).content()
 
 
 def drawing(
@@ -84,12 +84,10 @@ def drawing(
         "html": as_html,
         "dot": lambda: as_dot(diagram),
         "mermaid": lambda: as_mermaid(diagram),
-        "json": lambda: json.dumps(diagram_record(diagram)) + "\n",
+        "json": lambda: json.dumps(diagram_record(diagram, doubts(summary.graph))) + "\n",
     }
-    if output is not None:
-        check_is_not_the_source(output, summary.graph.path, "drawn")
     where = {"output": output and os.fspath(output)}
-    return Written(writers[format](), output, lambda _: diagram_record(diagram) | where)
+    return Written(summary, writers[format](), output, lambda found: diagram_record(diagram, found) | where)
 
 
 def _format_of(output: Output) -> str:

@@ -8,16 +8,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from cnncalc.api.gates import Gate
 from cnncalc.api.models import Model, ModelLike, Options, Pairs, load, pairs_of
 from cnncalc.api.results import Block, Progress, Record, Result, unanswered
 from cnncalc.api.summary import Summary
-from cnncalc.api.written import Output
+from cnncalc.api.written import Output, check_was_not_read
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
-from cnncalc.core.saving import check_is_not_the_source, write_file
+from cnncalc.core.saving import write_file
 from cnncalc.report.grid import as_csv
 from cnncalc.report.sweep import csv_header, csv_row, fit_note, flat_record, point_record, sweep_grid, unswept_record
-from cnncalc.search.baseline import starting_point
-from cnncalc.search.sweep import Sweep, SweepPoint, check_dimensions, first_inputs, read_dimension, read_limits
+from cnncalc.search.sweep import Sweep, SweepPoint, check_dimensions, read_dimension, read_limits, sweep_start
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -29,14 +29,20 @@ class SweepPoints(Result, list[SweepPoint]):
     first_error: Diagnostic | None = None
 
     def __init__(
-        self, model: Model, over: Pairs[str | Iterable[object]], within: Pairs[int | str] | None, plot: Output
+        self,
+        model: Model,
+        over: Pairs[str | Iterable[object]],
+        within: Pairs[int | str] | None,
+        plot: Output,
+        gate: Gate,
     ) -> None:
         dimensions, limits = [read_dimension(*each) for each in pairs_of(over)], read_limits(pairs_of(within))
         check_dimensions(dimensions, model.overrides)
-        start = starting_point(*model, first_inputs(dimensions))
+        start = sweep_start(*model, dimensions)
         if start.is_incurable:
             raise unanswered(Summary(Model(start.source, start.overrides), start.graph).errors, unswept_record)
-        self._sweep, self._plot, self._counts = Sweep(start, dimensions, limits), plot, Counter[str]()
+        self._sweep, self._plot, self._counts = Sweep(start, dimensions, limits, gate), plot, Counter[str]()
+        self._doubts: dict[object, Diagnostic] = {}
         if plot is not None:
             _check_plot(self._sweep, os.fspath(plot))
 
@@ -44,7 +50,9 @@ class SweepPoints(Result, list[SweepPoint]):
         """Each point that is kept. The plot is written after the last, unless none builds."""
         sweep, plotted = self._sweep, []
         for done, point in enumerate(sweep, 1):
-            self._counts["failed" if point.error else "fitting" if point.fits else "past"] += 1
+            self._counts.update(failed=bool(point.error), fitting=point.fits, doubted=bool(point.doubts))
+            for doubt in point.doubts:
+                self._doubts.setdefault((doubt.rule, doubt.layer), doubt)
             self.first_error = self.first_error or point.error
             if self._plot is not None:
                 plotted.append(point)
@@ -52,27 +60,42 @@ class SweepPoints(Result, list[SweepPoint]):
                 yield point
             if progress:
                 progress(done, sweep.count)
-        if self._plot is not None and self.passed:
+        if self._plot is not None and self.builds:
             from cnncalc.drawing.plot import sweep_plot
 
+            check_was_not_read(self._plot, sweep.source)
             write_file(self._plot, sweep_plot(sweep, plotted))
 
     @property
-    def passed(self) -> bool:
-        """Whether some combination builds."""
+    def builds(self) -> bool:
+        """Whether some combination does."""
         return self._counts["failed"] < self._sweep.count
+
+    @property
+    def passed(self) -> bool:
+        return self.builds and not (self._counts["doubted"] and not self._counts["fitting"])
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:  # type: ignore[override]
+        """The first of each doubt, also in the points that were left out."""
+        return list(self._doubts.values())
+
+    def messages(self, format: str = "text") -> Iterator[str]:
+        return super().messages("text" if self._sweep.limits else format)  # no JSON line tells of what is left out
 
     @property
     def notes(self) -> list[str]:
         """How many points fit the limits, if there are any."""
-        return [fit_note(self._sweep, self._counts["fitting"], self._counts["failed"])] if self._sweep.limits else []
+        counts = (self._counts[word] for word in ("fitting", "failed", "doubted"))
+        return [fit_note(self._sweep, *counts)] if self._sweep.limits else []
 
     def lines(self, points: Iterable[SweepPoint], format: str) -> Iterator[str]:
         """As `json` or `csv`."""
+        sweep = self._sweep
         if format == "csv":
-            yield as_csv([csv_header(self._sweep)])
+            yield as_csv([csv_header(sweep)])
         for point in points:
-            yield as_csv([csv_row(point)]) if format == "csv" else json.dumps(point_record(self._sweep, point))
+            yield as_csv([csv_row(sweep, point)]) if format == "csv" else json.dumps(point_record(sweep, point))
 
     def record(self) -> list[Record]:
         return [point_record(self._sweep, point) for point in self]
@@ -92,6 +115,9 @@ def sweep(
     *,
     within: Pairs[int | str] | None = None,
     plot: Output = None,
+    ignore: Iterable[str] = (),
+    optimizer: str | None = None,
+    amp: bool | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> SweepPoints:
@@ -103,9 +129,9 @@ def sweep(
     >>> [point.totals.macs for point in sweep("lenet5", {"batch": [1, 2]})]
     [416520, 833040]
     """
-    points = SweepPoints(load(model, **options), over, within, plot)
+    points = SweepPoints(load(model, **options), over, within, plot, Gate(ignore, optimizer, amp))
     points += list(points.run(progress))
-    if plot is not None and points.first_error and not points.passed:
+    if plot is not None and points.first_error and not points.builds:
         raise ModelError([points.first_error], points)
     return points
 
@@ -118,5 +144,4 @@ def _check_plot(sweep: Sweep, path: str) -> None:
         raise UsageError(f"--plot: can't write {path}: name an .svg file")
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise UsageError(f"--plot: can't write {path}: there is no folder {folder}")
-    check_is_not_the_source(path, sweep.source.path, "swept")
     check_plottable(sweep)

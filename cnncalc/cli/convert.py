@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from functools import partial
 
 import click
@@ -9,7 +8,7 @@ import click
 from cnncalc.api.conversion import WRITERS, conversion
 from cnncalc.api.models import Options
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import show_written
+from cnncalc.cli.output import show_written, terminal_size
 
 _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}
 
@@ -37,6 +36,6 @@ def command(model: str, to: str | None, output: str | None, options: Options, ou
     to = to or _TARGETS_BY_SUFFIX.get(os.path.splitext(output or "")[1].lower())
     if to is None:
         raise click.UsageError(f"say what to convert to, with --to {'|'.join(WRITERS)}")
-    if to == "onnx" and output is None and (output_format == "json" or sys.stdout.isatty()):
+    if to == "onnx" and output is None and (output_format == "json" or terminal_size()):
         raise click.UsageError("an ONNX file is not text; name a file to write, with -o")
     show_written(output_format, output, partial(conversion, model, to, output, **options))

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import sys
 from functools import partial
 
 import click
@@ -8,7 +7,7 @@ import click
 from cnncalc.api.drawing import FORMATS, STYLES, THEMES, drawing
 from cnncalc.api.models import Options
 from cnncalc.cli.options import format_option, model_argument, model_options
-from cnncalc.cli.output import show_written
+from cnncalc.cli.output import show_written, terminal_size
 
 
 @click.command("draw", short_help="A picture: SVG, an HTML page, DOT or Mermaid.")
@@ -35,7 +34,7 @@ def command(
       cnncalc draw resnet50 --depth 3 -o resnet.html
       cnncalc draw net.yaml --format mermaid
     """
-    if output is None and output_format == "auto" and sys.stdout.isatty():
+    if output is None and output_format == "auto" and terminal_size():
         raise click.UsageError("name a file to write, as in `-o net.svg`, or print one with --format")
     output = None if output == "-" else output
     # Beside a file, --json is the form of the report, and not of the file.

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from cnncalc.api import MAX_SIZE, MODEL_DTYPES, bundled_specs, closest, printable
+from cnncalc.cli.output import write_utf8
 
 Command = Callable[..., Any]
 
@@ -98,6 +99,20 @@ def model_options(command: Command) -> Command:
     return with_options
 
 
+def gate_options(command: Command) -> Command:
+    """Adds --ignore, --optimizer and --amp, which bear on whether a limit is met."""
+    from cnncalc.api.gates import OPTIMIZERS
+
+    help = "Accept figures that these rules put in doubt."
+    for option in (
+        click.option("--amp/--no-amp", default=None, help="For training_memory: mixed precision."),
+        click.option("--optimizer", type=click.Choice(list(OPTIMIZERS)), help="For training_memory; by default adam."),
+        click.option("--ignore", multiple=True, metavar="RULE,...", shell_complete=complete_rule, help=help),
+    ):
+        command = option(command)
+    return command
+
+
 def format_option(*formats: str) -> Callable[[Command], Command]:
     """Adds --format, whose default is the first, and --json; passes `output_format` on."""
 
@@ -108,7 +123,10 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
         def with_format(*, output_format: str | None, as_json: bool, **others: Any) -> Any:
             if as_json and output_format not in (None, "json"):
                 raise click.UsageError(f"--json and --format {output_format} contradict each other")
-            return command(output_format="json" if as_json else output_format or formats[0], **others)
+            output_format = "json" if as_json else output_format or formats[0]
+            if output_format not in ("text", "table"):
+                write_utf8()
+            return command(output_format=output_format, **others)
 
         return with_format
 

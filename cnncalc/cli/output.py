@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from stat import S_ISREG
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -28,7 +29,7 @@ _ASCII_WORDS = str.maketrans({"⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉"
 
 
 def prepare_streams() -> None:
-    """In a locale that lacks our symbols, write plain ones in their place."""
+    """In a locale that lacks our symbols, write plain ones in their place. A file is UTF-8 in any locale."""
 
     def substitute(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeEncodeError)
@@ -38,7 +39,22 @@ def prepare_streams() -> None:
     codecs.register_error("cnncalc", substitute)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="cnncalc")
+            is_file = S_ISREG(os.fstat(stream.fileno()).st_mode)
+            stream.reconfigure(encoding="utf-8" if is_file else None, errors="cnncalc")
+
+
+def write_utf8() -> None:
+    """For a format that a program reads."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+
+
+def terminal_size() -> os.terminal_size | None:
+    """None unless standard output is a terminal. `isatty` would say that Windows's NUL is one."""
+    try:
+        return os.get_terminal_size(sys.stdout.fileno())  # not shutil's, whose import loads three compression libraries
+    except (OSError, AttributeError):  # the second if it is closed
+        return None
 
 
 def show(text: str, err: bool = False) -> None:
@@ -55,9 +71,8 @@ def terminal_width(wide: bool = False) -> int | None:
     """80 in a pipe, unless COLUMNS says otherwise; None for no limit."""
     if wide:
         return None
-    # Not shutil.get_terminal_size: importing shutil loads three compression libraries.
-    columns = os.environ.get("COLUMNS", "")
-    return (int(columns) if columns.isdecimal() else os.get_terminal_size(1).columns if os.isatty(1) else 0) or 80
+    columns, size = os.environ.get("COLUMNS", ""), terminal_size()
+    return (int(columns) if columns.isdecimal() else size and size.columns) or 80
 
 
 def show_note(text: str) -> None:
@@ -83,7 +98,7 @@ def show_results(output_format: str, wide: bool, *calls: Callable[[], Result]) -
             if text := result.render(output_format, terminal_width(wide)):
                 show(text if is_first else _following(text, output_format))
                 is_first = False
-            _show_messages(result.messages(output_format))
+            show_messages(result.messages(output_format))
         if refusal:
             _report(refusal)
     sys.exit(worst)
@@ -108,7 +123,7 @@ def _following(text: str, output_format: str) -> str:
     return text if output_format in ("json", "verdict") else f"\n{text}"
 
 
-def _show_messages(messages: Iterable[str]) -> None:
+def show_messages(messages: Iterable[str]) -> None:
     for message in messages:
         show(message, err=True)
 
@@ -118,7 +133,7 @@ def _exit_code(error: CnncalcError) -> int:
 
 
 def _report(error: CnncalcError) -> int:
-    _show_messages(messages_of(error.diagnostics) if isinstance(error, ModelError) else [error_message(str(error))])
+    show_messages(messages_of(error.diagnostics) if isinstance(error, ModelError) else [error_message(str(error))])
     return _exit_code(error)
 
 

@@ -1,14 +1,16 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import click
 
 from cnncalc.api import ModelError
+from cnncalc.api.gates import Gate
 from cnncalc.api.models import Options, load
 from cnncalc.api.sweeping import SweepPoints
-from cnncalc.cli.options import assignments, format_option, model_argument, model_options, wide_option
-from cnncalc.cli.output import progress_bar, show, show_note, show_results, terminal_width
+from cnncalc.cli.options import assignments, format_option, gate_options, model_argument, model_options, wide_option
+from cnncalc.cli.output import progress_bar, show, show_messages, show_note, show_results, terminal_width
 
 
 @click.command("sweep", short_help="The totals across variables and input sizes.")
@@ -23,6 +25,7 @@ from cnncalc.cli.output import progress_bar, show, show_note, show_results, term
     "--within", multiple=True, metavar="FIGURE=LIMIT", help="Keep only what fits: macs=300M, peak_memory=1MiB."
 )
 @click.option("--plot", metavar="FILE.svg", type=click.Path(), help="Also draw the costs against the swept value.")
+@gate_options
 @model_options
 @wide_option
 @format_option("table", "json", "csv", "markdown", "latex")
@@ -34,6 +37,7 @@ def command(
     options: Options,
     wide: bool,
     output_format: str,
+    **choices: Any,
 ) -> None:
     """Show the totals for every combination of the values given. One that does not build is a row with its reason.
 
@@ -46,7 +50,7 @@ def command(
     """
     values, limits = assignments(over, "--over"), assignments(within, "--within")
     try:
-        points = SweepPoints(load(model, **options), values, limits, plot)
+        points = SweepPoints(load(model, **options), values, limits, plot, Gate(**choices))
     except ModelError as error:
         failed = error.result
         show_results(output_format, wide, lambda: failed)
@@ -60,6 +64,7 @@ def command(
         show(points.render(output_format, terminal_width(wide)))
     elif points.notes:
         show_note(points.notes[0])
-    if plot is not None and not points.passed:
+    show_messages(points.messages(output_format))
+    if plot is not None and not points.builds:
         show_note(f"No combination builds, so {plot} was not written.")
     sys.exit(0 if points.passed else 1)

@@ -16,6 +16,8 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
     scratch = os.path.join(os.path.dirname(target), f".cnncalc-{os.urandom(6).hex()}")
     is_device = os.path.exists(path) and not os.path.isfile(path)
     try:
+        if not os.path.basename(path):
+            raise UsageError(f"can't write {path}: it names a folder")
         if os.path.isfile(target) and not os.access(target, os.W_OK):
             raise UsageError(f"can't write {path}: it is read-only")
         with open(path if is_device else scratch, "wb") as stream:
@@ -29,10 +31,3 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
     finally:
         with suppress(OSError):
             os.remove(scratch)
-
-
-def check_is_not_the_source(output: str | os.PathLike[str], source: str, done: str = "converted") -> None:
-    """A result keeps no comments, blocks or trained weights, so writing it over its source would lose them."""
-    for path in (source, source.rpartition(":")[0]):  # the second for FILE.py:NAME
-        if os.path.isfile(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise UsageError(f"{os.fspath(output)} is the model being {done}; choose another file to write")

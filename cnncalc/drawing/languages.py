@@ -60,7 +60,7 @@ def _mermaid(diagram: Diagram) -> str:
     return "\n  ".join(["flowchart TB", *lines]) + "\n"
 
 
-def diagram_record(diagram: Diagram) -> dict[str, Any]:
+def diagram_record(diagram: Diagram, diagnostics: Sequence[Diagnostic] = ()) -> dict[str, Any]:
     nodes = [
         {
             "id": index,
@@ -76,7 +76,7 @@ def diagram_record(diagram: Diagram) -> dict[str, Any]:
     ]
     edges = [{"from": source, "to": target} for source, target in diagram.edges]
     drawn = {"depth": diagram.depth, "nodes": nodes, "edges": edges, "totals": diagram.analysis.totals._asdict()}
-    return empty_record(diagram.analysis.graph) | drawn
+    return empty_record(diagram.analysis.graph, diagnostics) | drawn
 
 
 def empty_record(graph: Graph, diagnostics: Sequence[Diagnostic] = ()) -> dict[str, Any]:

@@ -105,7 +105,7 @@ def _round_step(least: float) -> float:
 
 
 def _panel(group: Element, figure: str, axis: _Axis, lines: dict[str, list[SweepPoint]], limit: int | None) -> None:
-    amounts = [getattr(point.totals, figure) for line in lines.values() for point in line if point.totals]
+    amounts = [point.amounts[figure] for line in lines.values() for point in line if point.totals]
     highest = max([*amounts, limit or 0, 1])
     unit = 1024 ** ((highest.bit_length() - 1) // 10) if is_memory(figure) else 1
     step = max(round(_round_step(highest / unit / 5) * unit), 1)
@@ -124,7 +124,7 @@ def _panel(group: Element, figure: str, axis: _Axis, lines: dict[str, list[Sweep
         element(group, "text", text, x=at, y=_HEIGHT + 18, class_="muted", text_anchor="middle")
     name = shortened_text(axis.name, 30)
     element(group, "text", name, x=_WIDTH / 2, y=_HEIGHT + 36, class_="ink", text_anchor="middle")
-    courses = {tuple(point.totals and getattr(point.totals, figure) for point in line) for line in lines.values()}
+    courses = {tuple(point.amounts.get(figure) for point in line) for line in lines.values()}
     asides = ["all lines alike"] * (len(courses) == 1 < len(lines))
     if limit is not None:
         element(group, "path", d=f"M0,{number(height(limit))}h{_WIDTH}", class_="line", stroke_dasharray="2 3")
@@ -147,7 +147,7 @@ def _line(
     for builds, stretch in groupby(line, lambda point: point.totals is not None):
         if not builds:
             continue
-        spots = [(point, left(point), getattr(point.totals, figure)) for point in stretch]
+        spots = [(point, left(point), point.amounts[figure]) for point in stretch]
         corners = dict.fromkeys(f"{number(x)},{number(height(amount))}" for _, x, amount in spots)
         _stroke(group, index, f"M{'L'.join(corners)}")
         for point, x, amount in spots if len(line) <= _MOST_MARKERS or len(corners) == 1 else ():

@@ -29,7 +29,7 @@ def sweep_grid(sweep: Sweep, points: Sequence[SweepPoint], notes: Sequence[str] 
     for point in points:
         totals, outputs = point.totals, [format_shape(shape, point.layout) for shape in point.outputs.values()]
         cells = [", ".join(outputs[:2] + ["…"] * (len(outputs) > 2)) if totals else "–"]
-        cells += [in_full(figure, getattr(totals, figure)) if totals else "–" for figure in figures]
+        cells += [in_full(figure, point.amounts[figure]) if totals else "–" for figure in figures]
         rows.append([*point.over.values(), *cells])
     if any(problems := list(map(_problem, points))):
         columns.append(Column("problem"))
@@ -40,13 +40,18 @@ def sweep_grid(sweep: Sweep, points: Sequence[SweepPoint], notes: Sequence[str] 
 def sweep_title(sweep: Sweep) -> str:
     """With the settings that are held still."""
     graph, swept = sweep.graph, [each.name for each in sweep.dimensions]
-    held = [f"{name}={value}" for name, value in sweep.overrides.variables.items()]
+    held = [f"{name}={value}" for name, value in sweep.overrides.variables.items() if name not in swept]
     held += [f"batch {graph.batch}"] * ("batch" not in swept) + [graph.dtype] * ("dtype" not in swept)
     return f"{graph.name} ({', '.join(held)})" if held else graph.name
 
 
 def _problem(point: SweepPoint) -> str:
-    return point.error.rule if point.error else "over-budget" * bool(point.over_budget)
+    found = _found(point)
+    return found[0].rule if found else "over-budget" * bool(point.over_budget)
+
+
+def _found(point: SweepPoint) -> Sequence[Diagnostic]:
+    return [point.error] if point.error else point.doubts
 
 
 def _reasons(points: Sequence[SweepPoint]) -> Iterator[str]:
@@ -66,9 +71,10 @@ def _reasons(points: Sequence[SweepPoint]) -> Iterator[str]:
         yield "--format csv gives the reason for every row."
 
 
-def fit_note(sweep: Sweep, fitting: int, failed: int) -> str:
+def fit_note(sweep: Sweep, fitting: int, failed: int, doubted: int) -> str:
     limits = listed([f"{in_full(name, limit)} {FIGURE_TITLES[name]}" for name, limit in sweep.limits.items()])
-    return f"Within {limits}: {fitting:,} of {sweep.count:,}{f'; {failed:,} did not build' * bool(failed)}."
+    others = f"; {failed:,} did not build" * bool(failed) + f"; {doubted:,} left out as in doubt" * bool(doubted)
+    return f"Within {limits}: {fitting:,} of {sweep.count:,}{others}."
 
 
 def unswept_record(diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
@@ -88,33 +94,37 @@ def point_record(sweep: Sweep, point: SweepPoint) -> dict[str, Any]:
         "outputs": tensor_records(point.outputs),
         "batch": point.batch,
         "dtype": point.dtype,
-        "totals": point.totals and point.totals._asdict(),
+        "totals": point.amounts or None,
         "over_budget": point.over_budget,
         "error": point.error and point.error.message,
-        "diagnostics": [diagnostic_record(point.error)] if point.error else [],
+        "diagnostics": list(map(diagnostic_record, _found(point))),
     }
 
 
 _CSV_TOTALS = ("params", "buffers", "macs", "flops", "weight_bytes", "activation_bytes", "peak_bytes")
 
 
+def _csv_figures(sweep: Sweep) -> list[str]:
+    return list(dict.fromkeys([*_CSV_TOTALS, *sweep.limits]))
+
+
 def csv_header(sweep: Sweep) -> list[str]:
-    others = ["input_shape", "output_shape", *_CSV_TOTALS, "over_budget", "error"]
+    others = ["input_shape", "output_shape", *_csv_figures(sweep), "over_budget", "error"]
     return [*(f"set.{each.name}" if each.name in others else each.name for each in sweep.dimensions), *others]
 
 
-def csv_row(point: SweepPoint) -> list[object]:
+def csv_row(sweep: Sweep, point: SweepPoint) -> list[object]:
     # As text, a negative number would be quoted like a formula.
     swept = [point.set[name] if _is_negative(point.set.get(name)) else text for name, text in point.over.items()]
     shapes = [" ".join(format_sizes(shape, "x") for shape in each.values()) for each in (point.inputs, point.outputs)]
-    totals = [point.totals and getattr(point.totals, figure) for figure in _CSV_TOTALS]
+    totals = map(point.amounts.get, _csv_figures(sweep))
     return [*swept, *shapes, *totals, " ".join(point.over_budget), point.error and point.error.message]
 
 
 def flat_record(sweep: Sweep, point: SweepPoint) -> dict[str, Any]:
     """The CSV's row, with numbers as numbers."""
     swept = [point.set.get(name, int(text) if text.isdecimal() else text) for name, text in point.over.items()]
-    return dict(zip(csv_header(sweep), [*swept, *csv_row(point)[len(swept) :]], strict=True))
+    return dict(zip(csv_header(sweep), [*swept, *csv_row(sweep, point)[len(swept) :]], strict=True))
 
 
 def _is_negative(value: object) -> bool:

@@ -15,6 +15,9 @@ FIGURE_TITLES = {
     "peak_bytes": "peak memory",
     "trainable_params": "trainable params",
     "unused_params": "unused params",
+    "training_bytes": "training memory",
+    "micro_ram_bytes": "micro RAM",
+    "micro_flash_bytes": "micro flash",
 }
 
 

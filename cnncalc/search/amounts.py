@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cnncalc.analysis import Totals
 from cnncalc.core.diagnostics import Fault, UsageError, suggest
 from cnncalc.core.quantities import BUDGET_FIGURES, parse_quantity
 from cnncalc.formats.spec.syntax.keys import plain, spellings
 from cnncalc.formats.spellings.table import FIGURES
 
-_NAMES = (*BUDGET_FIGURES, "activation_memory", "buffers")
-# As a budget names them, or as the JSON does.
-_SPELLINGS = spellings(
-    Totals._fields,
-    FIGURES
-    | {field: key for key, field in BUDGET_FIGURES.items() if key != field}
-    | {"activation_bytes": "activation_memory"},
-)
+# Each figure's name in a limit, and in JSON. Either may be given.
+_FIELDS = BUDGET_FIGURES | {"activation_memory": "activation_bytes", "buffers": "buffers"}
+_FIELDS |= {"trainable_params": "trainable_params", "training_memory": "training_bytes"}
+_FIELDS |= {"micro_ram": "micro_ram_bytes", "micro_flash": "micro_flash_bytes"}
+_NAMES = tuple(_FIELDS)
+_SPELLINGS = spellings(_FIELDS.values(), FIGURES | {field: key for key, field in _FIELDS.items() if key != field})
 
 
 def figure_named(name: str, option: str, known: Sequence[str] = _NAMES) -> str:
-    """The field of `Totals` that a name means, which has to be that of one of the `known` names."""
+    """The field that a name means, which has to be that of one of the `known` names."""
     if _SPELLINGS.get(plain(name)) not in {_SPELLINGS[plain(each)] for each in known}:
         raise UsageError(f"{option}: there is no figure `{name}`; {suggest(name, known, 'figures')}")
     return _SPELLINGS[plain(name)]

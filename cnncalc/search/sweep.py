@@ -6,18 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice, product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from cnncalc.analysis import Analysis, Totals
-from cnncalc.core.diagnostics import Diagnostic, UsageError, suggest
+from cnncalc.analysis import Totals
+from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, suggest
 from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_POINTS
 from cnncalc.core.notation import split_sizes
 from cnncalc.core.overrides import InputSize, Overrides, as_typed, resolve_inputs
 from cnncalc.core.shape import MAX_SIZE, Layout, Shape, format_sizes
-from cnncalc.graph import SpecDetails
+from cnncalc.formats.spec.source import SpecSource
+from cnncalc.graph import Graph, Source, SpecDetails
 from cnncalc.search.amounts import figure_named, read_amount
-from cnncalc.search.baseline import Start, errors_of
+from cnncalc.search.baseline import Start, errors_of, starting_point
 from cnncalc.search.values import check_count, read_values
 
 _SETTINGS = ("batch", "dtype")
@@ -44,8 +45,10 @@ class SweepPoint(NamedTuple):
     layout: Layout | None
     totals: Totals | None
     error: Diagnostic | None
-    fits: bool  # whether it builds and is within the limits
+    fits: bool  # whether it builds and is within the limits, beyond doubt
     over_budget: list[str]  # the figures that exceed the spec's own `budget`
+    amounts: Mapping[str, int]  # the totals, and any other figure that is limited, such as `training_bytes`
+    doubts: Sequence[Diagnostic]  # the warnings that its figures may be wrong
 
     @property
     def input(self) -> Shape | None:
@@ -91,18 +94,29 @@ def check_dimensions(dimensions: Sequence[Dimension], overrides: Overrides) -> N
                 raise UsageError(f"--over {dimension.name}: `{value}` is not a size; {help}")
 
 
-def first_inputs(dimensions: Sequence[Dimension]) -> dict[str | None, InputSize]:
-    return {_input_name(each.name): each.values[0] for each in dimensions if each.is_input}
+def sweep_start(source: Source, overrides: Overrides, dimensions: Sequence[Dimension]) -> Start:
+    """A spec declares its variables. A constructor's keywords are known only by trying them, and it may need them."""
+    keywords = {each.name: str(each.values[0]) for each in dimensions if not (each.is_input or each.name in _SETTINGS)}
+    if not isinstance(source, SpecSource):
+        overrides = overrides._replace(variables={**overrides.variables, **keywords})
+    inputs = {_input_name(each.name): each.values[0] for each in dimensions if each.is_input}
+    return starting_point(source, overrides, inputs)
+
+
+class Judge(Protocol):
+    def doubts(self, graph: Graph) -> list[Diagnostic]: ...
+    def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]: ...
 
 
 class Sweep:
     """Builds each combination as it is iterated. The last dimension runs fastest."""
 
-    def __init__(self, start: Start, dimensions: Sequence[Dimension], limits: Mapping[str, int]) -> None:
+    def __init__(self, start: Start, dimensions: Sequence[Dimension], limits: Mapping[str, int], judge: Judge) -> None:
         self.source, self.overrides, self.graph, _ = start
-        self.dimensions, self.limits = dimensions, limits
+        self.dimensions, self.limits, self._judge = dimensions, limits, judge
         self.count = prod(len(each.values) for each in dimensions)
-        self.variables = [each.name for each in dimensions if each.name in self.graph.spec.variables]
+        known = {*self.graph.spec.variables, *self.overrides.variables}
+        self.variables = [each.name for each in dimensions if each.name in known]
         for dimension in dimensions:
             self._check(dimension)
 
@@ -132,13 +146,18 @@ class Sweep:
             yield self._point(dict(zip(names, values, strict=True)))
 
     def _point(self, chosen: Mapping[str, InputSize]) -> SweepPoint:
+        amounts: dict[str, int] = {}
         try:
-            graph = self.source.build(self._overrides_for(chosen))
+            graph = self.source.build(overrides := self._overrides_for(chosen))
+            if not (error := next(iter(errors_of(graph)), None)):
+                figures = [*self.limits, *(each.figure for each in graph.spec.budgets)]
+                amounts = self._judge.amounts(self.source, overrides, graph, figures)
         except UsageError as refusal:
-            fault = Diagnostic("invalid-value", str(refusal), "sweep over other values", self.source.path)
-            graph = self.graph._replace(input_values=(), output_names=(), spec=SpecDetails(), diagnostics=[fault])
-        error = next(iter(errors_of(graph)), None)
-        totals = None if error else Analysis(graph).totals
+            error = Diagnostic("invalid-value", str(refusal), "sweep over other values", self.source.path)
+            graph = self.graph._replace(input_values=(), output_names=(), spec=SpecDetails())
+        except ModelError as fault:
+            error = fault.diagnostics[0]
+        doubts = [] if error else self._judge.doubts(graph)
         typed = {name: value_text(value) for name, value in chosen.items()}
         return SweepPoint(
             typed,
@@ -148,10 +167,12 @@ class Sweep:
             graph.batch,
             graph.dtype,
             graph.layout,
-            totals,
+            None if error else Totals(*map(amounts.__getitem__, Totals._fields)),
             error,
-            not error and all(getattr(totals, figure) <= limit for figure, limit in self.limits.items()),
-            [each.figure for each in graph.spec.budgets if totals and getattr(totals, each.figure) > each.limit],
+            not error and all(not doubts and amounts[figure] <= limit for figure, limit in self.limits.items()),
+            [each.figure for each in graph.spec.budgets if amounts and amounts[each.figure] > each.limit],
+            amounts,
+            doubts,
         )
 
     def _overrides_for(self, chosen: Mapping[str, InputSize]) -> Overrides:

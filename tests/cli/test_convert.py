@@ -65,7 +65,7 @@ def test_a_failure_leaves_the_output_file_as_it_was(folder, text, words):
         (["-o", "net.py"], "--to yaml|pytorch|keras|onnx"),
         (["--to", "onnx", "--json"], "name a file"),
         (["--to", "yaml", "-o", "missing/net.yaml"], "can't write missing/net.yaml"),
-        (["--to", "yaml", "-o", "./tiny.yaml"], "is the model being converted"),
+        (["--to", "yaml", "-o", "./tiny.yaml"], "is the model, or a file that it is read with"),
     ],
 )
 def test_wrong_usage(folder, arguments, words):

@@ -64,3 +64,38 @@ def test_help_into_a_full_disk():
 def test_a_closed_standard_input():
     result = subprocess.run(["sh", "-c", '"$@" <&-', "sh", *COMMAND, "-"], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (2, "error: can't read standard input: it is closed\n")
+
+
+@pytest.mark.parametrize("arguments", ["-f markdown", "-f csv", "-f latex", "convert --to yaml", "lint -f github"])
+def test_formats_for_programs_are_utf8_under_a_code_page(arguments):
+    spec = "input: 9x9x1\nlayers: [maxpool: {kernel: 2, name: 池é}]".encode()
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run([*COMMAND, *arguments.split(), "-"], input=spec, capture_output=True, env=environment)
+    assert "池é" in result.stdout.decode()
+
+
+def test_a_table_is_utf8_in_a_file_and_plain_in_a_pipe(tmp_path):
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    with open(tmp_path / "table.txt", "wb") as file:
+        subprocess.run([*COMMAND, "lenet5"], stdout=file, env=environment, check=True)
+    assert "28×28×6" in (tmp_path / "table.txt").read_text(encoding="utf-8")
+    assert b"28x28x6" in subprocess.check_output([*COMMAND, "lenet5"], env=environment)
+
+
+@pytest.mark.parametrize("arguments", ["lenet5", "draw lenet5", "convert lenet5 --to onnx"])
+def test_a_null_device_that_claims_to_be_a_terminal(arguments):
+    """As Windows's NUL does."""
+    program = "import os, sys; os.isatty = sys.stdout.isatty = lambda *_: True; import cnncalc.__main__ as m; m.main()"
+    subprocess.run([sys.executable, "-c", program, *arguments.split()], stdout=subprocess.DEVNULL, check=True)
+
+
+@pytest.mark.parametrize("module", ["typing", "click", "yaml", "cnncalc.report.grid", "numpy"])
+def test_ctrl_c_during_an_import(module):
+    program = f"""if True:
+        import runpy, signal, sys
+        sys.modules.pop("typing", None)
+        signal.signal(2, signal.default_int_handler)
+        sys.addaudithook(lambda event, args: event == "import" and args[0] == {module!r} and signal.raise_signal(2))
+        runpy.run_module("cnncalc", run_name="__main__")"""
+    result = subprocess.run([sys.executable, "-c", program, "verify", "lenet5"], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (130, "")

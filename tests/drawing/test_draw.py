@@ -115,7 +115,7 @@ def test_a_broken_model_leaves_the_file_alone(as_json, tmp_path):
         ("a.png", "turns an .svg into that"),
         ("a", "name an .svg"),
         ("no/a.svg", "can't write"),
-        ("net.json", "being drawn"),
+        ("net.json", "is the model"),
     ],
 )
 def test_bad_outputs(output, message, tmp_path):

@@ -13,6 +13,7 @@ from cnncalc.formats.spec.files import bundled_specs, read_limited
 class Includes:
     def __init__(self) -> None:
         self._documents: dict[str, Document] = {}
+        self.paths: dict[str, None] = {}  # each that was asked for, as it was named
 
     def document(self, model: str, including_path: str) -> Document:
         path = self._path(model, including_path)
@@ -35,11 +36,10 @@ class Includes:
         return self._documents[identity]
 
     def _path(self, model: str, including_path: str) -> str:
-        if model in bundled_specs():
-            return bundled_specs()[model]
         if os.path.isabs(model):
             raise Fault("invalid-include", f"`{model}` is an absolute path", "give the path relative to this file")
-        path = os.path.join(os.path.dirname(including_path), model)
+        path = bundled_specs().get(model) or os.path.join(os.path.dirname(including_path), model)
+        self.paths[path] = None
         if not os.path.isfile(path):
             message = f"there is no bundled spec or file `{model[:200]}`"
             if "." in model:

@@ -73,6 +73,11 @@ class SpecSource:
                 yield node.origin.diagnostic(self.path, "fixed-size", message, help, node.name, "warning")
 
     @property
+    def files(self) -> tuple[str, ...]:
+        """Itself, and those that its builds have included or looked for."""
+        return (self.path, *self._includes.paths)
+
+    @property
     def editor(self) -> Editor | None:
         from cnncalc.formats.spec.editing import SpecEditor
 

@@ -1,0 +1,40 @@
+"""What `--within` and `--fail-over` are judged on: the amounts of figures, and the doubts about them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cnncalc.analysis import Analysis
+from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
+from cnncalc.api.models import check_choice
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
+from cnncalc.core.overrides import Overrides
+from cnncalc.graph import Graph, Source
+from cnncalc.linting import doubts
+from cnncalc.linting.settings import NO_SETTINGS, SettingsFinder
+
+__all__ = ["OPTIMIZERS", "Gate"]
+
+
+class Gate:
+    """The caller's choices apply over those of each model's project."""
+
+    def __init__(self, ignore: Iterable[str] = (), optimizer: str | None = None, amp: bool | None = None) -> None:
+        check_choice("optimizer", optimizer, list(OPTIMIZERS))
+        chosen = NO_SETTINGS
+        if ignore:
+            from cnncalc.linting.choices import read_settings
+
+            chosen = read_settings({"ignore": ignore}, "--")
+        self._settings, self._memory = SettingsFinder(chosen), MemorySettings(optimizer or "adam", bool(amp))
+
+    def doubts(self, graph: Graph) -> list[Diagnostic]:
+        return doubts(graph, self._settings.of(graph.path))
+
+    def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]:
+        """The totals, and any other of `figures`. Raises `ModelError` if a figure's target can't run the model."""
+        analysis = Analysis(graph)
+        amounts = Amounts(source, overrides, analysis)
+        beyond = {figure: amounts.of(figure, self._memory) for figure in figures if figure in TARGET_FIGURES}
+        return analysis.totals._asdict() | beyond
