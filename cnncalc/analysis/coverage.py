@@ -16,13 +16,11 @@ from typing import NamedTuple
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window
 from cnncalc.graph import Graph, Node
-from cnncalc.layers.dependence import SAME_POSITION
-from cnncalc.layers.rearrange import Slice
-from cnncalc.layers.resize import Border
+from cnncalc.layers.dependence import SAME_POSITION, Regrouped
 from cnncalc.layers.sliding import Sliding
 
 _LONGEST_LISTED_PERIOD = 4096
-_TRIMMERS = (Border, Slice)
+_TRIMMING_FAMILIES = ("resize", "rearrange")
 
 
 class Unread(NamedTuple):
@@ -70,7 +68,7 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
         if isinstance(layer, Sliding):
             if _loses_positions(layer, node.input_shapes[0]):
                 readers[_view_of(node.sources[0], node.input_shapes[0], views).tensor] = []
-        elif (views or isinstance(layer, _TRIMMERS)) and (view := _passed_on(node, views)):
+        elif (views or layer.family in _TRIMMING_FAMILIES) and (view := _passed_on(node, views)):
             views[node.name] = view
     if not readers:
         return []
@@ -97,18 +95,29 @@ def _view_of(name: str, shape: Shape, views: dict[str, _View]) -> _View:
     return views.get(name) or _View(name, (0,) * len(shape), shape)
 
 
+def _taken(node: Node) -> list[range] | None:
+    """On each axis, the input positions that the outputs stand for; None unless each stands for just one."""
+    dependence = node.layer.dependence(node.input_shapes, node.shape)
+    if len(node.sources) != 1 or isinstance(dependence, Regrouped):
+        return None
+    if dependence is SAME_POSITION:
+        return list(map(range, node.shape))
+    taken = [
+        range(reads[0], reads[0] + size * each.advance, each.advance)
+        for axis, (each, size) in enumerate(zip(dependence, node.shape, strict=True))
+        if each and each.advance and each.axis == axis and each.period == len(reads := each.reads(0)) == 1
+    ]
+    return taken if len(taken) == len(node.input_shapes[0]) else None
+
+
 def _passed_on(node: Node, views: dict[str, _View]) -> _View | None:
     """The node's output as a view, if it only shifts or trims its input, or keeps the positions of a view."""
-    layer = node.layer
-    if not isinstance(layer, _TRIMMERS):
-        is_view = len(node.sources) == 1 and node.sources[0] in views
-        keeps = is_view and layer.dependence(node.input_shapes, node.shape) is SAME_POSITION
-        return views[node.sources[0]] if keeps else None
-    if node.shape[0] < node.input_shapes[0][0] or "step" in layer.given():
+    if not (node.layer.family in _TRIMMING_FAMILIES or views.keys() & node.sources[:1]) or not (taken := _taken(node)):
+        return None
+    if node.shape[0] < node.input_shapes[0][0] or any(each.step != 1 for each in taken):
         return None
     tensor, offsets, ends = _view_of(node.sources[0], node.input_shapes[0], views)
-    starts = [each.reads(0)[0] if each else 0 for each in layer.dependence(node.input_shapes, node.shape)]
-    offsets = tuple(map(sub, offsets, starts))
+    offsets = tuple(offset - each.start for offset, each in zip(offsets, taken, strict=True))
     return _View(tensor, offsets, tuple(map(min, ends, map(sub, node.shape, offsets))))
 
 
@@ -129,12 +138,11 @@ def _windows(node: Node | None, shape: Shape) -> Sequence[Window]:
     """How a node reads each spatial axis. A slice is a window of 1 with negative padding."""
     if node and isinstance(node.layer, Sliding):
         return node.layer.windows(shape)
-    windows = [Window(size, 1) for size in shape]
-    if node and isinstance(node.layer, Slice):
-        axis, taken = node.layer.axis, node.layer.positions(shape)
-        first, last = sorted((taken[0], taken[-1]))
-        windows[axis] = Window(shape[axis], 1, abs(taken.step), before=-first, after=last + 1 - shape[axis])
-    return windows[1:]
+    taken = (node and _taken(node)) or list(map(range, shape))
+    return [
+        Window(size, 1, abs(each.step), before=-min(each[0], each[-1]), after=max(each[0], each[-1]) + 1 - size)
+        for size, each in zip(shape[1:], taken[1:], strict=True)
+    ]
 
 
 def _phases(window: Window) -> int:

@@ -40,6 +40,8 @@ class LayerFigures(NamedTuple):
     weight_bytes: int
     receptive_field: tuple[int, ...] | None
     jump: tuple[Number, ...] | None
+    local_field: tuple[int, ...] | None  # the receptive field, leaving aside what depends on a whole axis
+    whole_input: bool  # whether each value also depends on all of some axis of the input
     dtype: str  # of its output
     node: Node
     groups: tuple[str, ...]  # levels above its name, where names have none to fold by

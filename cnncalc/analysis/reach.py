@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, cycle, repeat
 from math import gcd, inf, lcm
 from operator import sub
 from typing import NamedTuple
@@ -40,7 +42,7 @@ class Effort:
 class Reach(NamedTuple):
     """After upsampling, the span varies by position. It repeats every `period` positions, `advance` inputs on."""
 
-    input_axis: int
+    input_axis: int  # 0 is the first spatial axis
     firsts: Edges = (0,)
     lasts: Edges = (0,)
     advance: int = 1
@@ -51,7 +53,7 @@ class Reach(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(max(-1, *map(sub, self.lasts, self.firsts))) + 1
+        return int(max(-1, max(map(sub, self.lasts, self.firsts)))) + 1
 
     @property
     def jump(self) -> Number:
@@ -65,6 +67,8 @@ class Reach(NamedTuple):
 
     def through(self, sampling: Sampling, effort: Effort) -> Reach:
         period = self.period
+        if sampling.keeps_positions:
+            return self
         if period == sampling.period == 1 and 0 < self.advance <= MAX_ADVANCE and (reads := sampling.reads(0)):
             # The usual case, where every position has the same span.
             first, last = self.firsts[0] + reads[0] * self.advance, self.lasts[0] + reads[-1] * self.advance
@@ -75,19 +79,38 @@ class Reach(NamedTuple):
         ends = 1 if period == 1 or (self._rises(self.firsts) and self._rises(self.lasts)) else period
         if abs(advance) > MAX_ADVANCE:
             raise Untraceable
-        effort.spend(sampling.period, weight=8)  # each phase is a turn of the loop below
         effort.spend(repeats * sampling.period * max(len(sampling.reads(0)[:ends]), 1))
-        firsts, lasts = [inf] * repeats * sampling.period, [-inf] * repeats * sampling.period
-        for phase in range(sampling.period):
-            if reads := sampling.reads(phase)[:: 1 if self.advance >= 0 else -1]:
-                lows = [self.run(self.firsts, read, sampling.advance, repeats) for read in reads[:ends]]
-                highs = [self.run(self.lasts, read, sampling.advance, repeats) for read in reads[-ends:]]
-                firsts[phase :: sampling.period], lasts[phase :: sampling.period] = _each(min, lows), _each(max, highs)
-        return Reach(self.input_axis, tuple(firsts), tuple(lasts), advance)
+        firsts, lasts, lengths = [], [], []
+        for reads, length in _runs(sampling, effort):
+            reads = reads[:: 1 if self.advance >= 0 else -1]
+            lows = [self.run(self.firsts, read, sampling.advance, repeats) for read in reads[:ends]]
+            highs = [self.run(self.lasts, read, sampling.advance, repeats) for read in reads[-ends:]]
+            firsts.append(_each(min, lows or [[inf] * repeats]))
+            lasts.append(_each(max, highs or [[-inf] * repeats]))
+            lengths.append(length)
+        return Reach(self.input_axis, _interleaved(firsts, lengths), _interleaved(lasts, lengths), advance)
 
     def _rises(self, edges: Edges) -> bool:
         wrapped = [*edges, edges[0] + self.advance]
         return wrapped == sorted(wrapped)
+
+
+def _runs(sampling: Sampling, effort: Effort) -> Iterator[tuple[range, int]]:
+    """What the outputs of one period read, with the number of them in a row that read it."""
+    has_long_runs = sampling.ordered and sampling.period > 16 * sampling.advance
+    effort.spend(sampling.advance if has_long_runs else sampling.period, weight=8)  # each is a turn of a loop
+    start, outputs = 0, range(sampling.period)
+    while start < sampling.period:
+        reads = sampling.reads(start)
+        end = bisect(outputs, False, start, key=lambda at: sampling.reads(at) != reads) if has_long_runs else start + 1
+        yield reads, end - start
+        start = end
+
+
+def _interleaved(runs: list[list[float]], lengths: list[int]) -> Edges:
+    """Each run has an edge for each repeat of the period."""
+    edges = chain.from_iterable(zip(*runs, strict=True)) if runs[1:] else runs[0]
+    return tuple(edges if max(lengths) == 1 else chain.from_iterable(map(repeat, edges, cycle(lengths))))
 
 
 def joined(reaches: Sequence[Reach], size: int, effort: Effort) -> Reach:

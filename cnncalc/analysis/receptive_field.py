@@ -1,111 +1,256 @@
-"""Receptive field and jump, found by following each input axis through the graph."""
+"""Follows each input axis through the graph: the window that each value reads, and what it depends on beyond that."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Effort, Reach, Untraceable, joined
 from cnncalc.core.numbers import Number
-from cnncalc.core.shape import Shape
+from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.graph import Graph, Node
-from cnncalc.layers.dependence import SAME_POSITION
+from cnncalc.layers.dependence import SAME_POSITION, Beyond, Regrouped, Sampling, shifted
+
+MAX_SIZES = 64  # of inputs whose windows meet in one value
+WHOLE_AXIS: tuple[Beyond, ...] = ("statistics", "whole", "untraced")
+_NO_WINDOW: tuple[Beyond, ...] = ("whole", "past", "untraced")
 
 
 class Field(NamedTuple):
     """One entry for each spatial axis of the model's input."""
 
-    size: tuple[int, ...] | None
-    jump: tuple[Number, ...] | None
+    size: tuple[int, ...] | None = None
+    jump: tuple[Number, ...] | None = None
+    local_size: tuple[int, ...] | None = None  # also where `size` is None, as beside a squeeze-and-excite gate
+    whole_input: bool = False  # whether each value also depends on all of some axis
 
 
-class _Trace(NamedTuple):
-    axes: tuple[Reach | None, ...]  # for each axis of a tensor; None where it follows no input axis
+class Mark(NamedTuple):
+    """A layer through which values depend on more than a window of one input axis."""
+
+    kind: Beyond
+    input_axis: int
+    layer: str
+
+
+class _Factor(NamedTuple):
+    """A followed axis that a reshape has merged with others, and that another may bring back."""
+
+    slower: int  # the positions of the merged axis's other factors that vary more slowly
+    size: int
+    reach: Reach
+
+
+Axis = Reach | tuple[_Factor, ...] | None  # None where a tensor's axis follows no input axis
+Axes = tuple[Axis, ...]
+
+
+class Trace(NamedTuple):
+    windows: dict[Shape, Axes]  # by the input's shape, with 0 for a volume's channels: other sizes are followed apart
+    beyond: frozenset[Beyond]
     field: Field
 
-
-_NO_FIELD = Field(None, None)
-_WHOLE_INPUT = _Trace((), _NO_FIELD)
+    def reaches(self) -> list[Reach]:
+        return [axis for axes in self.windows.values() for axis in axes if isinstance(axis, Reach)]
 
 
 def receptive_fields(graph: Graph) -> list[Field]:
-    """Each node's field. Inputs of different sizes are followed apart, and the largest field counts."""
-    by_size: dict[tuple[bool, Shape], list[str]] = {}
-    for name, shape in graph.inputs.items():
-        by_size.setdefault((len(shape) == 1, shape[1:] or shape), []).append(name)
-    fields: dict[str, Field] = {}
-    effort = Effort()
-    for names in by_size.values():
-        for name, field in _follow(graph, names, effort):
-            known = fields.setdefault(name, field)
-            if known.size and (field.size is None or field.size > known.size):
-                fields[name] = field
-    return [fields.get(node.name, _NO_FIELD) for node in graph.nodes]
+    fields = {node.name: trace.field for node, trace in Tracer(graph) if len(node.shape) > 1}
+    return [fields.get(node.name, Field()) for node in graph.nodes]
 
 
-def _follow(graph: Graph, inputs: list[str], effort: Effort) -> Iterator[tuple[str, Field]]:
-    """The fields of the nodes that depend on these inputs."""
-    rank = len(graph.inputs[inputs[0]])
-    # A flat input is followed too, since an embedding makes a sequence of it.
-    start = _trace((Reach(0),) if rank == 1 else (None, *map(Reach, range(1, rank))))
-    traces = dict.fromkeys(inputs, start)
-    readers = {source: node.name for node in graph.nodes for source in node.sources}
-    for node in graph.nodes:
-        arriving = [
-            (traces[name], shape)
-            for name, shape in zip(node.sources, node.input_shapes, strict=False)
-            if name in traces
-        ]
-        if not arriving:
-            continue
-        try:
-            traces[node.name] = trace = _through(node, arriving, effort)
-        except Untraceable:
-            traces[node.name] = trace = _WHOLE_INPUT
-        for source in node.sources:
-            if readers[source] == node.name:
-                traces.pop(source, None)
-        yield node.name, trace.field if len(node.shape) > 1 else _NO_FIELD
+class Tracer:
+    """Iterating gives each node that depends on an input. Until the next, `traces` still has those of its sources."""
 
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._effort = graph, Effort()
+        self._has_volume = any(len(shape) > 1 for shape in graph.inputs.values())
+        self.marks: list[Mark] = []
+        # A flat input is followed too, since an embedding makes a sequence of it.
+        self.traces = {
+            name: _trace(
+                {(0, *shape[1:]): (None, *map(Reach, range(len(shape) - 1)))} if shape[1:] else {shape: (Reach(0),)}
+            )
+            for name, shape in graph.inputs.items()
+        }
 
-def _through(node: Node, arriving: list[tuple[_Trace, Shape]], effort: Effort) -> _Trace:
-    trace = arriving[0][0]
-    if len(node.sources) > 1:
-        trace = _merge(arriving, node.shape, effort)
-    dependence = node.layer.dependence(node.input_shapes, node.shape)
-    if dependence is SAME_POSITION or trace is _WHOLE_INPUT:
-        return trace
-    followed = {sampling.axis for sampling in dependence if sampling}
-    if any(reach and axis not in followed for axis, reach in enumerate(trace.axes)):
-        return _WHOLE_INPUT
-    axes = []
-    for sampling in dependence:
-        reach = sampling and trace.axes[sampling.axis]
-        axes.append(reach.through(sampling, effort) if sampling and reach else None)
-    return _trace(tuple(axes))
+    def __iter__(self) -> Iterator[tuple[Node, Trace]]:
+        traces, last_use = self.traces, self._graph.last_use
+        for step, node in enumerate(self._graph.nodes):
+            if traces.keys().isdisjoint(node.sources):
+                continue
+            traces[node.name] = trace = self._through(node)
+            for value in node.outputs[1:]:
+                traces[value.name] = _trace({}, ["whole"])
+                self.marks += [Mark("whole", each.input_axis, value.name) for each in trace.reaches()]
+            yield node, trace
+            for source in node.sources:
+                if last_use[source] == step:
+                    traces.pop(source, None)
 
+    def _through(self, node: Node) -> Trace:
+        dependence, traces = node.layer.dependence(node.input_shapes, node.shape), self.traces
+        if dependence is SAME_POSITION and len(node.sources) == 1:
+            return traces[node.sources[0]]
+        arriving: dict[Shape, list[tuple[int, Axes]]] = {}
+        beyond: set[Beyond] = set()
+        for place, source in enumerate(node.sources):
+            if trace := traces.get(source):
+                beyond |= trace.beyond
+                for size, axes in trace.windows.items():
+                    arriving.setdefault(size, []).append((place, axes))
+        windows, marked = {}, len(self.marks)
+        for size, paths in arriving.items():
+            self._node, self._size, self._paths = node, size, len(paths)
+            try:
+                if len(arriving) > MAX_SIZES:
+                    raise Untraceable
+                moved = [self._moved(axes, place, dependence) for place, axes in paths]
+                if any(axes := self._joined(moved) if node.sources[1:] else moved[0]):
+                    windows[size] = axes
+            except Untraceable:
+                self._mark("untraced", [axis for _, axes in paths for axis in axes], node.name)
+        return _trace(windows, [*beyond, *[mark.kind for mark in self.marks[marked:]]])
 
-def _merge(arriving: list[tuple[_Trace, Shape]], output: Shape, effort: Effort) -> _Trace:
-    for trace, shape in arriving:
-        if trace is _WHOLE_INPUT or (shape != output and _is_stretched(trace, shape, output)):
+    def _moved(self, axes: Axes, place: int, dependence: Sequence[Sampling | None] | Regrouped) -> Axes:
+        """The output's axes, as far as they come from one source."""
+        node, shapes = self._node, self._node.input_shapes
+        shape = shapes[place]
+        if isinstance(dependence, Regrouped):
+            return self._regrouped(axes, shape, node.shape, dependence.layout)
+        if len(shape) != len(node.shape if dependence is SAME_POSITION else shapes[0]):
+            dependence = (None,) * len(node.shape)
+        elif dependence is SAME_POSITION:
+            return tuple([self._broadcast(axis, place, index) for index, axis in enumerate(axes)])
+        followed = {sampling.axis for sampling in dependence if sampling}
+        for index, axis in enumerate(axes):
+            if axis and index not in followed:
+                self._lose(axis, place, index)
+        pairs = zip(dependence, node.shape, strict=True)
+        return tuple([each and self._sampled(axes[each.axis], each, place, size) for each, size in pairs])
+
+    def _sampled(self, axis: Axis, sampling: Sampling, place: int, size: int) -> Axis:
+        if not axis:
+            return None
+        if sampling.beyond == "joined":  # only constants before and after it make a plain shift
+            offset = sum([shape[sampling.axis] for shape in self._node.input_shapes[:place]])
+            if self._paths > 1 or not isinstance(axis, Reach):
+                raise Untraceable
+            return axis.through(shifted(sampling.axis, -offset), self._effort)
+        if sampling.beyond:
+            is_reversed = sampling.beyond == "past" and not (isinstance(axis, Reach) and axis.advance > 0)
+            self._mark("whole" if is_reversed else sampling.beyond, [axis], self._node.name)
+        if isinstance(axis, Reach):
+            return axis.through(sampling, self._effort)
+        if not sampling.keeps_positions or self._node.input_shapes[place][sampling.axis] != size:
             raise Untraceable
-    distinct = list({trace.axes: trace for trace, _ in arriving}.values())
-    if len(distinct) == 1:
-        return distinct[0]
-    axes = []
-    for size, *candidates in zip(output, *(trace.axes for trace in distinct), strict=True):
-        reaches = [reach for reach in candidates if reach]
-        if 0 < len(reaches) < len(candidates):
+        return axis
+
+    def _broadcast(self, axis: Axis, place: int, index: int) -> Axis:
+        size = self._node.input_shapes[place][index]
+        if not axis or size == self._node.shape[index]:
+            return axis
+        if size > 1:
             raise Untraceable
-        axes.append(joined(reaches, size, effort) if reaches else None)
-    return _trace(tuple(axes))
+        self._lose(axis, place, index)
+        return None
+
+    def _regrouped(self, axes: Axes, shape: Shape, output: Shape, layout: Layout) -> Axes:
+        """A followed axis survives inside one new axis. One that is split can't be followed."""
+        factors, slower = [], 1
+        for index in to_layout(tuple(range(len(shape))), layout):
+            axis = axes[index]
+            parts = [_Factor(1, shape[index], axis)] if isinstance(axis, Reach) else axis or ()
+            factors += [(part._replace(slower=part.slower * slower), index) for part in parts]
+            slower *= shape[index]
+        regrouped: list[Axis] = []
+        slower = 1
+        for place, size in enumerate(to_layout(output, layout)):
+            inside = [
+                (part, index)
+                for part, index in factors
+                if not (part.slower % slower or slower * size % (part.slower * part.size))
+                and (part.size > 1) == (size > 1)
+            ]
+            if size == 1:  # of several in a row, the channels are the least likely to be it
+                is_channels = place == to_layout(tuple(range(len(output))), layout).index(0) and output[1:]
+                inside = inside[: not is_channels]
+            factors = [each for each in factors if each not in inside]
+            found = tuple([part._replace(slower=part.slower // slower) for part, _ in inside])
+            regrouped.append(found[0].reach if found and found[0].size == size else found or None)
+            slower *= size
+        for part, index in factors:
+            if part.size > 1:
+                self._mark("untraced", [part.reach], self._node.name)
+            else:
+                self._lose(part.reach, 0, index)
+        return from_layout(tuple(regrouped), layout)
+
+    def _joined(self, paths: list[Axes]) -> Axes:
+        node = self._node
+        axes = tuple(map(self._joined_axis, node.shape, zip(*paths, strict=True))) if paths[1:] else paths[0]
+        followed = [reach.input_axis for reach in _reaches(axes)]
+        if len(set(followed)) < len(followed):
+            raise Untraceable
+        for source, shape in zip(node.sources, node.input_shapes, strict=False):
+            if source not in self.traces and len(shape) == len(axes) and not self._is_uniform(source):
+                varying = [axis for axis, old, new in zip(axes, shape, node.shape, strict=True) if 1 < old == new]
+                self._mark("anchored", varying, source)
+        return axes
+
+    def _joined_axis(self, size: int, candidates: Sequence[Axis]) -> Axis:
+        distinct = list(dict.fromkeys(filter(None, candidates)))
+        if len(distinct) < 2:
+            return distinct[0] if distinct else None
+        if len(reaches := [each for each in distinct if isinstance(each, Reach)]) == len(distinct):
+            if len({reach.jump for reach in reaches}) > 1:
+                self._mark("anchored", reaches, self._node.name)
+            return joined(reaches, size, self._effort)
+        merged = [each for each in distinct if not isinstance(each, Reach)]
+        if reaches or len({tuple([part[:2] for part in parts]) for parts in merged}) > 1:
+            raise Untraceable
+        return tuple(
+            parts[0]._replace(reach=joined([part.reach for part in parts], parts[0].size, self._effort))
+            for parts in zip(*merged, strict=True)
+        )
+
+    def _is_uniform(self, constant: str) -> bool:
+        node = self._graph.node(constant)
+        return bool(node and "value" in node.layer.given())
+
+    def _lose(self, axis: Axis, place: int, index: int) -> None:
+        """Marks the layer that mixes an axis away, or else the one that had shrunk it to a single position."""
+        culprit, shape = self._node, self._node.input_shapes[place]
+        if self._has_volume and self._size[0] and len(shape) == 1:
+            return  # a vector beside a volume only conditions it
+        earlier = self._graph.node(culprit.sources[place])
+        while earlier and earlier.sources and len(earlier.shape) == len(shape) and earlier.shape[index] == 1:
+            culprit, earlier = earlier, self._graph.node(earlier.sources[0])
+        self._mark("untraced" if culprit.layer.opaque else "whole", [axis], culprit.name)
+
+    def _mark(self, kind: Beyond, axes: Iterable[Axis], layer: str) -> None:
+        sizes = self._size[1:] or self._size
+        long = {reach.input_axis for reach in _reaches(axes) if sizes[reach.input_axis] > 1}
+        self.marks += [Mark(kind, axis, layer) for axis in long]
 
 
-def _is_stretched(trace: _Trace, shape: Shape, output: Shape) -> bool:
-    """Whether broadcasting spreads one position's value along an axis that follows the input."""
-    if len(shape) != len(output):
-        return True
-    return any(reach and old != new for reach, old, new in zip(trace.axes, shape, output, strict=True))
+def _reaches(axes: Iterable[Axis]) -> Iterator[Reach]:
+    for axis in axes:
+        yield from [axis] if isinstance(axis, Reach) else [part.reach for part in axis or ()]
 
 
-def _trace(axes: tuple[Reach | None, ...]) -> _Trace:
-    reaches = sorted(filter(None, axes))  # by input axis
-    return _Trace(axes, Field(tuple([reach.size for reach in reaches]), tuple([reach.jump for reach in reaches])))
+def _trace(windows: dict[Shape, Axes], kinds: Iterable[Beyond] = ()) -> Trace:
+    """Among inputs of different sizes, the largest field on each axis counts."""
+    beyond, widest = frozenset(kinds), dict[int, tuple[int, Number]]()
+    is_window, rank = beyond.isdisjoint(_NO_WINDOW), 0
+    for sizes, axes in windows.items():
+        reaches = [axis for axis in axes if isinstance(axis, Reach)]
+        rank = max(rank, len(sizes) - 1 or 1)
+        for reach in reaches:
+            if (size := reach.size) > widest.get(reach.input_axis, (-1,))[0]:
+                widest[reach.input_axis] = size, reach.jump
+    whole = not beyond.isdisjoint(WHOLE_AXIS)
+    if len(widest) < (rank or 1):
+        return Trace(windows, beyond, Field(whole_input=whole))
+    local, jumps = zip(*[widest[axis] for axis in range(rank)], strict=True)
+    return Trace(windows, beyond, Field(local, jumps, local, whole) if is_window else Field(None, None, local, whole))

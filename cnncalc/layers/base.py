@@ -17,7 +17,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.arguments import Argument, argument
 from cnncalc.layers.backward import Backward
-from cnncalc.layers.dependence import Dependence
+from cnncalc.layers.dependence import Dependence, Regrouped
 
 if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform
@@ -135,7 +135,7 @@ class Layer:
         return ()
 
     @abstractmethod
-    def dependence(self, inputs: Shapes, output: Shape) -> Dependence: ...
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence | Regrouped: ...
 
     @abstractmethod
     def backward(self, inputs: Shapes, output: Shape) -> Backward | None:

@@ -182,6 +182,9 @@ class LocallyConnected(SlidingConvolution):
     def count_macs(self, inputs: Shapes, output: Shape) -> int:
         return prod(self.kernel_sizes(output)) * inputs[0][0] * self.filters * prod(output[1:])
 
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return tuple(each and each._replace(beyond="anchored") for each in super().dependence(inputs, output))
+
     def about_arrays(self) -> str:
         return f"Each output value has its own filter. {about_bias(self.bias, 'filter')}"
 

@@ -9,7 +9,7 @@ from cnncalc.layers.arguments import argument
 from cnncalc.layers.backward import LINEAR, OUTPUT, Backward, Kept, product
 from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
-from cnncalc.layers.dependence import SAME_POSITION, Dependence, mixing
+from cnncalc.layers.dependence import SAME_POSITION, Dependence, in_place_with
 
 
 def _mismatch(first: int, second: int, help: str) -> LayerError:
@@ -159,7 +159,7 @@ class Concat(Moving):
         return (*first[:axis], sum(shape[axis] for shape in inputs), *first[axis + 1 :])
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return mixing(len(output), self.axis) if self.axis or len(output) == 1 else SAME_POSITION
+        return in_place_with("joined", len(output), [self.axis])
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return LINEAR._replace(gradient="strided")

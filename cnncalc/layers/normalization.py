@@ -1,7 +1,8 @@
-"""Normalisation. Its statistics don't count towards the receptive field."""
+"""Normalisation."""
 
 from __future__ import annotations
 
+from collections.abc import Container
 from math import prod
 from typing import ClassVar
 
@@ -11,7 +12,7 @@ from cnncalc.layers.arguments import argument
 from cnncalc.layers.backward import Backward, Kept
 from cnncalc.layers.base import Arrays, Layer, Role, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, check_declared, check_groups, spatial_sizes
-from cnncalc.layers.dependence import SAME_POSITION, Dependence
+from cnncalc.layers.dependence import SAME_POSITION, Dependence, in_place_with
 
 _STATISTICS = ("running_mean", "running_var")
 
@@ -61,7 +62,11 @@ class Normalization(Layer):
         return (2 if self.stores_statistics else 5 + self.scales + self.shifts) * prod(output)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return SAME_POSITION
+        rank = len(output)
+        return SAME_POSITION if self.stores_statistics else in_place_with("statistics", rank, self._pooled_axes(rank))
+
+    def _pooled_axes(self, rank: int) -> Container[int]:
+        return range(1, rank)
 
     def about_arrays(self) -> str:
         stored = " It also stores a mean and a variance." * self.stores_statistics
@@ -111,6 +116,9 @@ class LayerNorm(Normalization):
 
     def _affine_shape(self, shape: Shape) -> Shape:
         return tuple(shape[axis] for axis in sorted(self.axes))
+
+    def _pooled_axes(self, rank: int) -> Container[int]:
+        return self.axes
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return self._keeping(prod(output) // prod(self._affine_shape(output)))._replace(precision="full", packs=True)

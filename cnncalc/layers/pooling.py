@@ -136,16 +136,15 @@ class AdaptivePool(Pooling):
         return shape[0] * prod(old if old % new == 0 else old + new - gcd(old, new) for old, new in axes)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        if prod(output[1:]) == 1:
-            return (None,) * len(output)
         return (None, *(_adaptive(axis, inputs[0][axis], output[axis]) for axis in range(1, len(output))))
 
 
-def _adaptive(axis: int, old: int, new: int) -> Sampling:
+def _adaptive(axis: int, old: int, new: int) -> Sampling | None:
+    def reads(position: int) -> range:
+        return range(position * old // new, ceil_div((position + 1) * old, new))
+
     common = gcd(old, new)
-    return Sampling(
-        axis, lambda at: range(at * old // new, ceil_div((at + 1) * old, new)), new // common, old // common
-    )
+    return Sampling(axis, reads, new // common, old // common, "anchored", ordered=True) if new > 1 else None
 
 
 class AdaptiveAvgPool(AdaptivePool):

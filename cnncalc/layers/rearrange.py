@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from math import prod
 
-from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes, from_layout, to_layout
+from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes
 from cnncalc.layers.arguments import argument
 from cnncalc.layers.backward import LINEAR, PASSES_ON, VIEWS_PART, Backward
 from cnncalc.layers.base import LayerError, Moving, Shapes
 from cnncalc.layers.checks import check_axes, check_groups, spatial_sizes
-from cnncalc.layers.dependence import SAME_POSITION, Dependence, Sampling, following, mixing, shifted
+from cnncalc.layers.dependence import SAME_POSITION, Dependence, Regrouped, Sampling, following, mixing, shifted
 
 
 class Rearranging(Moving):
@@ -26,21 +26,8 @@ class Regrouping(Rearranging):
         choices=LAYOUTS,
     )
 
-    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        """An axis survives if its size, and the number of values that vary more slowly, stay the same."""
-        old_axes = self._axes_by_place(inputs[0])
-        survivors = {axis: old_axes.get(place) for place, axis in self._axes_by_place(output).items()}
-        return following(from_layout(tuple(survivors.get(axis) for axis in self._order(output)), self.layout))
-
-    def _order(self, shape: Shape) -> tuple[int, ...]:
-        return to_layout(tuple(range(len(shape))), self.layout)
-
-    def _axes_by_place(self, shape: Shape) -> dict[tuple[int, int], int]:
-        places, slower = {}, 1
-        for axis in self._order(shape):
-            places[slower, shape[axis]] = axis
-            slower *= shape[axis]
-        return places
+    def dependence(self, inputs: Shapes, output: Shape) -> Regrouped:
+        return Regrouped(self.layout)
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return PASSES_ON._replace(packs=True)
@@ -165,7 +152,7 @@ class PixelShuffle(Rearranging):
         def reads(position: int) -> range:
             return range(position // self.factor, position // self.factor + 1)
 
-        return (None, *(Sampling(axis, reads, period=self.factor) for axis in range(1, len(output))))
+        return (None, *(Sampling(axis, reads, self.factor, ordered=True) for axis in range(1, len(output))))
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return LINEAR

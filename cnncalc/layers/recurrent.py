@@ -12,7 +12,7 @@ from cnncalc.layers.backward import Backward, Kept, Operand
 from cnncalc.layers.base import Arrays, Layer, LayerError, Shapes
 from cnncalc.layers.checks import check_declared
 from cnncalc.layers.convolution import Conv
-from cnncalc.layers.dependence import Dependence
+from cnncalc.layers.dependence import Dependence, shifted
 from cnncalc.layers.sliding import PADDING_WORDS
 
 MAX_STACKED = 1_000
@@ -126,7 +126,10 @@ class Recurrent(Layer):
         return each * len(self.cells) * self.width * self._positions(inputs, output)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return (None,) * len(output)
+        steps = [shifted(1, beyond="whole" if self.bidirectional else "past")] * (
+            self.return_sequences and inputs[0][1:] != ()
+        )
+        return (None, *steps, *[None] * len(output))[: len(output)]
 
     def about_arrays(self) -> str:
         gates = "It has" if self.gates == 1 else f"Each of its {self.gates} gates has"

@@ -11,7 +11,7 @@ from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
 from cnncalc.layers.backward import KEEPS_INPUT_FOR_SHAPE, LINEAR, VIEWS_PART, Backward
 from cnncalc.layers.base import LayerError, Moving, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes, per_axis, spatial_sizes
-from cnncalc.layers.dependence import Dependence, Sampling, shifted
+from cnncalc.layers.dependence import Beyond, Dependence, Sampling, shifted
 
 _TAPS = {"linear": 2, "cubic": 4}
 
@@ -71,7 +71,12 @@ class Pad(Border):
         return tuple(size + (before + after) for size, (before, after) in axes)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return tuple(shifted(axis, -before) for axis, (before, _) in enumerate(self.amounts(inputs)))
+        def beyond(before: int, after: int) -> Beyond | None:
+            if self.mode == "circular" and before + after:
+                return "wrapped"
+            return "mirrored" if self.mode == "reflect" and before else None
+
+        return tuple(shifted(axis, -pair[0], 1, beyond(*pair)) for axis, pair in enumerate(self.amounts(inputs)))
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.mode in ("reflect", "edge"):
@@ -156,7 +161,8 @@ class Upsample(Unweighted):
             left, between = divmod(2 * position * advance + centring, 2 * period)
             return range(left + 1 - reach, left + 1 + reach) if between and reach else range(left, left + 1)
 
-        return Sampling(axis, reads, period, advance)
+        is_anchored = (aligned and old != new) or self.size or (not self.scale and min(advance, period) > 1)
+        return Sampling(axis, reads, period, advance, "anchored" if is_anchored else None, ordered=True)
 
     def about_work(self) -> str:
         if self.mode == "nearest":

@@ -61,6 +61,7 @@ def layer_record(layer: LayerFigures) -> dict[str, Any]:
         "activation_bytes": layer.activation_bytes,
         "receptive_field": layer.receptive_field,
         "jump": layer.jump and [plain_number(jump) for jump in layer.jump],
+        "whole_input": layer.whole_input,
     }
 
 

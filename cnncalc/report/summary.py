@@ -45,7 +45,7 @@ _CELLS: dict[str, Callable[[Fold], str]] = {
     "dtype": lambda row: row.layers[-1].dtype,
     "params": lambda row: "shared" if row.only_shares else f"{row.total('params'):,}",
     "memory": lambda row: format_bytes(row.total("activation_bytes")),
-    "field": lambda row: _per_axis(row.layers[-1].receptive_field),
+    "field": lambda row: _field_cell(row),
     "jump": lambda row: _per_axis([round(plain_number(jump), 4) for jump in row.layers[-1].jump or ()]),
 }
 
@@ -79,6 +79,8 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
     totals = analysis.totals if graph.complete else None
     columns = _columns(analysis, view, sort)
     inputs = [] if sort else [_input_cells(value, graph) for value in graph.input_values]
+    if "field" in columns and any(map(_is_starred, folds)):
+        notes.append("* The local field: these values also depend on the whole input. `cnncalc field` says why.")
     body = [
         _shares(folds, name.removesuffix("%"), totals, view.bar_width) if "%" in name else _cells(name, folds, graph)
         for name in columns
@@ -156,6 +158,15 @@ def layer_setting(layers: Sequence[LayerFigures], name: str) -> str:
     return setting_text(
         tuple((each.before, each.after) if name == "padding" else getattr(each, name) for each in windows)
     )
+
+
+def _field_cell(row: Fold) -> str:
+    last = row.layers[-1]
+    return f"{_per_axis(last.local_field)}*" if _is_starred(row) else _per_axis(last.receptive_field)
+
+
+def _is_starred(row: Fold) -> bool:
+    return row.layers[-1].whole_input and row.layers[-1].local_field is not None
 
 
 def _per_axis(values: Sequence[float] | None) -> str:

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cnncalc
-from tests.support import figures, spec
+from cnncalc.analysis.receptive_field import Tracer
+from tests.support import build, figures, spec
 
 
 def field(shape, *items):
@@ -71,6 +72,58 @@ def test_long_patterns_are_only_followed_so_far(monkeypatch):
 
 def test_codes_are_followed_through_an_embedding():
     assert field("50", "embedding: {vocabulary: 9, size: 4}", "conv: {K: 1, F: 5}") == ((5,), (1,))
+
+
+def test_inputs_of_different_sizes_give_the_largest_on_each_axis():
+    text = """
+inputs: {a: 2x12x12, b: 2x14x14}
+layers:
+  - conv: {name: tall, from: a, filters: 1, kernel: [5, 1], padding: same}
+  - conv: {from: b, filters: 1, kernel: [1, 7], padding: same}
+  - crop: 1
+  - add: [previous, tall]
+"""
+    assert figures(text).layers[-1].receptive_field == (5, 7)
+
+
+def test_a_vector_that_conditions_a_volume_leaves_its_field():
+    layers = "conv: {from: x, K: 4, F: 3}, dense: {from: z, units: 4}, multiply: [conv1, dense1]"
+    last = figures(f"inputs: {{x: 4x9x9, z: 3}}\nlayers: [{layers}]").layers[-1]
+    assert (last.receptive_field, last.whole_input) == ((3, 3), False)
+
+
+def test_each_input_is_followed_only_as_far_as_it_has_positions():
+    inputs = ", ".join(f"x{n}: 1x{n + 2}" for n in range(100))
+    pools = ", ".join(f"global_avgpool: {{name: p{n}, from: x{n}}}" for n in range(100))
+    names = ", ".join(f"p{n}" for n in range(100))
+    graph = build(f"layout: channels_first\ninputs: {{{inputs}}}\nlayers: [{pools}, concat: {{from: [{names}]}}, relu]")
+    assert [len(trace.windows) for _, trace in Tracer(graph)] == [0] * 102
+
+
+def test_a_huge_factor_is_not_followed_position_by_position():
+    assert field("1x3", "upsample: {scale: 1000003, mode: linear}") == ((2,), (Fraction(1, 1000003),))
+
+
+def test_positions_survive_as_tokens():
+    tokens = ["reshape: [4, 24]", "permute: [2, 1]", "dense: {units: 5, axis: -1}", "permute: [2, 1]"]
+    assert field("4x6x6", "conv: {K: 4, F: 3x1}", *tokens, "reshape: [5, 4, 6]") == ((3, 1), (1, 1))
+    assert field("4x6x6", "conv: {K: 4, F: 3x1}", *tokens, "reshape: [5, 6, 4]") == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("items", "cell", "whole"),
+    [
+        (["batchnorm", "layernorm"], " 3 ", False),
+        (["instancenorm"], " 3* ", True),
+        (["global_avgpool", "sigmoid", "multiply: [conv1, previous]"], " 3* ", True),
+    ],
+)
+def test_a_summary_marks_a_field_that_also_depends_on_the_whole_input(items, cell, whole):
+    summary = cnncalc.analyze(cnncalc.loads(spec("4x9x9", "conv: {K: 4, F: 3}", *items)))
+    row = next(line for line in summary.text(None).splitlines() if line.startswith(summary.layers[-1].name))
+    assert cell in row
+    assert summary.records()[-1]["whole_input"] is whole
+    assert ("* The local field" in summary.text(None)) is whole
 
 
 SMALL = st.integers(1, 3)

@@ -28,7 +28,7 @@ def in_process(*arguments, **options):
 
 def test_json_keeps_its_documented_names(tmp_path):
     (tmp_path / "tiny.yaml").write_text(TINY)
-    layer = {"name": "conv1", "type": "conv", "from": ["input"], "line": 4, "shape": [6, 28, 28]}
+    layer = {"name": "conv1", "type": "conv", "from": ["input"], "line": 4, "shape": [6, 28, 28], "whole_input": False}
     costs = {"params": 456, "trainable_params": 456, "buffers": 0, "macs": 352800, "flops": 710304}
     assert json.loads(run("tiny.yaml", "--json").stdout) == {
         "schema_version": 1,
