@@ -1,6 +1,7 @@
 const byId = (id) => document.getElementById(id);
 const dialog = document.querySelector("dialog");
 const panel = byId("working");
+const FEW_LAYERS = 3; // as a convolution with its norm and activation, which open at once
 const workings = [...byId("workings").content.children];
 
 // The working of a layer, or of a block: an index of its layers, each of which opens.
@@ -17,7 +18,7 @@ function showWorking(control) {
     entry.append(layer.firstElementChild.cloneNode(true));
     const fill = () => entry.children.length > 1 || entry.append(layer.lastElementChild.cloneNode(true));
     entry.addEventListener("toggle", fill);
-    if (layers.length === 1) entry.open = Boolean(fill());
+    if (layers.length <= FEW_LAYERS) entry.open = Boolean(fill());
   }
   dialog.showModal();
   panel.scrollTop = 0;
