@@ -14,7 +14,7 @@ from cnncalc.api.written import Output, Written
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.drawing.diagram import diagram_of
 from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record, empty_record
-from cnncalc.drawing.picture import Look, picture_of
+from cnncalc.drawing.picture import Look, legible_diagram, picture_of, read_width
 from cnncalc.drawing.svg import THEMES, svg_text
 from cnncalc.linting import doubts
 
@@ -43,17 +43,28 @@ def draw(
     depth: int | None = None,
     style: str = "auto",
     theme: str = "auto",
+    title: bool = True,
+    legend: bool = True,
+    width: str | None = None,
     **options: Unpack[Options],
 ) -> str:
     """The text of a picture; also saved as `output`, if that is given. The `format` is by default `output`'s, or SVG.
 
     `depth` folds all below that many levels into one box. `style="graph"` draws even a chain as boxes, and `theme` is
-    `light` or `dark`. Raises `ModelError` if the model can't be built, and `UsageError` if it is too large to draw.
+    `light` or `dark`. An SVG can do without its `title` and `legend`, and be arranged for the `width` at which it will
+    be printed, such as `"12cm"`. Raises `ModelError` if the model can't be built, and `UsageError` if it is too large
+    to draw.
 
     >>> draw("lenet5", format="mermaid").split()[0]
     'flowchart'
     """
-    return drawing(model, output, format, depth, style, theme, **options).content()
+    return drawing(model, output, format, depth, look_of(style, theme, title, legend, width), **options).content()
+
+
+def look_of(style: str, theme: str, title: bool, legend: bool, width: str | None) -> Look:
+    check_choice("style", style, STYLES)
+    check_choice("theme", theme, THEMES)
+    return Look(style, theme, title, legend, None if width is None else read_width(str(width)))
 
 
 def drawing(
@@ -61,26 +72,26 @@ def drawing(
     output: Output,
     format: str | None,
     depth: int | None,
-    style: str,
-    theme: str,
+    look: Look,
     **options: Unpack[Options],
 ) -> Written[str]:
     format = format or _format_of(output)
-    for name, value, choices in (("format", format, FORMATS), ("style", style, STYLES), ("theme", theme, THEMES)):
-        check_choice(name, value, choices)
+    check_choice("format", format, FORMATS)
     check_count("depth", depth, 0)
     summary = Summary(load(model, **options))
     if summary.errors:
         raise unanswered(summary.errors, lambda errors: empty_record(summary.graph, errors) | {"output": None})
     diagram = diagram_of(summary, depth)
+    if look.width and depth is None and format in ("svg", "html"):
+        diagram = legible_diagram(diagram, look)
 
     def as_html() -> str:
         from cnncalc.drawing.page import as_page
 
-        return as_page(diagram, Look(style, theme))
+        return as_page(diagram, look)
 
     writers: dict[str, Callable[[], str]] = {
-        "svg": lambda: _Svg(svg_text(picture_of(diagram, Look(style, theme)).root)),
+        "svg": lambda: _Svg(svg_text(picture_of(diagram, look).root)),
         "html": as_html,
         "dot": lambda: as_dot(diagram),
         "mermaid": lambda: as_mermaid(diagram),

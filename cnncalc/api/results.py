@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from click import style, unstyle
@@ -44,18 +45,20 @@ class Result:
     def markdown(self) -> str:
         return self.render("markdown")
 
-    def latex(self) -> str:
-        return self.render("latex")
+    def latex(self, wide: bool = False) -> str:
+        """A table fits an article's page, unless `wide` keeps every column."""
+        return self.render("latex", None if wide else 80)
 
     def render(self, format: str, width: int | None = None) -> str:
         """In one of its command's formats. Text has ANSI styles."""
         if format == "json":
             return json.dumps(self.record())
-        write = {"markdown": grids.as_markdown, "latex": grids.as_latex}.get(format)
-        return "\n\n".join(
-            block if isinstance(block, str) else write(block) if write else grids.as_text(block, width)
-            for block in self._blocks(format, width)
-        )
+        writers: dict[str, Callable[[Grid], str]] = {
+            "markdown": grids.as_markdown,
+            "latex": partial(grids.as_latex, wide=width is None),
+        }
+        write = writers.get(format, partial(grids.as_text, width=width))
+        return "\n\n".join(block if isinstance(block, str) else write(block) for block in self._blocks(format, width))
 
     def messages(self, format: str = "text") -> Iterator[str]:
         """For standard error, with ANSI styles: the diagnostics but for notes of taste, unless JSON has them."""

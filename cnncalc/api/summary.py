@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,8 @@ from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.graph import Graph
 from cnncalc.linting import check
 from cnncalc.report.grid import as_csv
-from cnncalc.report.records import CSV_HEADER, layer_record, summary_csv_rows, summary_record
-from cnncalc.report.summary import SORT_FIGURES, View, summary_grid
+from cnncalc.report.records import layer_record, summary_record
+from cnncalc.report.summary import SORT_FIGURES, View, read_columns, summary_csv_rows, summary_grid
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,7 +50,7 @@ class Summary(Result, Analysis):
         if not self.graph.nodes and not self.graph.complete:
             return
         if format == "csv":
-            yield as_csv([CSV_HEADER, *summary_csv_rows(self)])
+            yield as_csv(summary_csv_rows(self, self.view.columns))
         else:
             bar_width = 0 if format not in ("table", "text") else 8 if (width or 160) >= 140 else 1
             yield summary_grid(self, self.view._replace(bar_width=bar_width))
@@ -62,12 +62,15 @@ def analyze(
     depth: int | None = None,
     sort: str | None = None,
     top: int | None = None,
+    columns: str | Sequence[str] = (),
+    fold_activations: bool = False,
     **options: Unpack[Options],
 ) -> Summary:
     """The figures of each layer and in total. Raises `ModelError` if the model can't be built.
 
     The other arguments shape only the table: `depth` folds all below that many levels into one row, `sort` (`params`,
-    `macs`, `flops` or `memory`) lists the costliest rows first, and `top` only that many.
+    `macs`, `flops` or `memory`) lists the costliest rows first, and `top` only that many. `columns` chooses them, as in
+    `"layer,kernel,stride,padding,output,params"`, and `fold_activations` puts an activation in its layer's row.
 
     >>> analyze("lenet5").totals.params
     61706
@@ -75,8 +78,9 @@ def analyze(
     check_count("depth", depth, 0)
     check_count("top", top, 1)
     check_choice("sort", sort, SORTS)
+    view = View(depth, sort, top, columns=read_columns(columns), fold_activations=fold_activations)
     summary = Summary(load(model, **options))
-    summary.view = View(depth, sort, top)
+    summary.view = view
     if summary.errors:
         raise ModelError(summary.errors, summary)
     return summary

@@ -16,10 +16,14 @@ unwrapped_option = click.option("--wide", is_flag=True, help="Break no line, wha
 @click.command("explain", short_help="The arithmetic behind each figure, with the numbers filled in.")
 @model_argument()
 @click.argument("layer", required=False)
+@click.option("--only", metavar="A,B", help="Keep some of: output, weights, sharing, pooling, work, memory, field.")
+@click.option("--symbols/--no-symbols", default=True, help="Whether to end with what each letter means.")
 @model_options
 @unwrapped_option
 @format_option(*FORMATS)
-def command(model: str, layer: str | None, options: Options, wide: bool, output_format: str) -> None:
+def command(
+    model: str, layer: str | None, only: str | None, symbols: bool, options: Options, wide: bool, output_format: str
+) -> None:
     """Show the formula for each layer's output, parameters, MACs, FLOPs, memory and receptive field, and then the
     same with the numbers filled in. LAYER picks one layer, or all under a path such as a block call.
 
@@ -27,6 +31,6 @@ def command(model: str, layer: str | None, options: Options, wide: bool, output_
     Examples:
       cnncalc explain alexnet_2012 conv1
       cnncalc explain resnet18 stage2 --input 320
-      cnncalc explain net.yaml --format latex > working.tex
+      cnncalc explain net.yaml --only output,weights --format latex > handout.tex
     """
-    show_results(output_format, wide, partial(explain, model, layer, **options))
+    show_results(output_format, wide, partial(explain, model, layer, only=only or (), symbols=symbols, **options))

@@ -20,6 +20,13 @@ from cnncalc.cli.output import show_note, show_results
 @click.option(
     "--top", type=click.IntRange(1), metavar="N", help="List only the N costliest; by MACs, unless --sort is given."
 )
+@click.option(
+    "--columns",
+    metavar="A,B",
+    help="Choose from layer, type, kernel, stride, padding, dilation, groups, output, dtype, params, trainable, "
+    "buffers, macs, flops, memory, field and jump.",
+)
+@click.option("--fold-activations", is_flag=True, help="Put each activation in the row of its layer.")
 @wide_option
 @format_option("table", "json", "csv", "markdown", "latex")
 def command(
@@ -28,6 +35,8 @@ def command(
     depth: int | None,
     sort: str | None,
     top: int | None,
+    columns: str | None,
+    fold_activations: bool,
     wide: bool,
     output_format: str,
 ) -> None:
@@ -38,9 +47,13 @@ def command(
       cnncalc alexnet_2012
       cnncalc resnet50 --input 320 --set classes=10 --depth 1
       cnncalc vgg16 --sort params --top 5
+      cnncalc lenet5 --columns layer,kernel,stride,output,params --fold-activations --format latex
       cnncalc net.yaml --json | jq .totals
     """
-    if output_format in ("json", "csv") and (depth or sort or top):
-        show_note(f"{output_format} lists every layer in order, so --depth, --sort and --top don't apply")
-    view = partial(analyze, depth=depth, sort=sort, top=top, **options)
-    show_results(output_format, wide, *(partial(view, model) for model in models))
+    if output_format in ("json", "csv") and (depth or sort or top or fold_activations):
+        folding = "--depth, --sort, --top and --fold-activations"
+        show_note(f"{output_format} lists every layer in order, so {folding} don't apply")
+    if output_format == "json" and columns:
+        show_note("json has every field, so --columns doesn't apply")
+    view = partial(analyze, depth=depth, sort=sort, top=top, columns=columns or (), fold_activations=fold_activations)
+    show_results(output_format, wide, *(partial(view, model, **options) for model in models))

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from math import ceil
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.limits import MAX_ARROWS_AT_A_BOX, MAX_CROWDED_ARROWS, MAX_DRAWN_BOXES
 from cnncalc.drawing import marks
 from cnncalc.drawing.boxes import Box
-from cnncalc.drawing.diagram import Diagram, check_size, is_chain, sample_block
+from cnncalc.drawing.diagram import Diagram, check_size, folded_diagrams, is_chain, sample_block
 from cnncalc.drawing.flow import draw_flow
 from cnncalc.drawing.labels import HUES, family_of, short, symbols_used, totals_line
 from cnncalc.drawing.marks import NAME_SIZE, Panel, Room
@@ -26,6 +29,8 @@ _BARE_MARGIN = 6
 _TITLE_SIZE = 20
 _CROWD = 10
 _PRINTED_POINTS = 7  # the size that the smallest labels are arranged for, at a stated width
+_LEAST_POINTS = 6
+_POINTS = {"pt": 1, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "px": 0.75}
 _PAGE_POINTS = 550  # the height of an article's text
 
 
@@ -40,9 +45,25 @@ class Look(NamedTuple):
 _USUAL = Look()
 
 
+def read_width(text: str) -> float:
+    """In points."""
+    match = re.fullmatch(rf"(\d+\.?\d*) ?({'|'.join(_POINTS)})", text.strip().lower())
+    points = float(match[1]) * _POINTS[match[2]] if match else 0
+    if not 4 <= points / _POINTS["cm"] <= 500:
+        raise UsageError(f"--width: `{text[:60]}` is not a length from 4cm to 500cm; write it like 12cm or 345pt")
+    return points
+
+
 class Picture(NamedTuple):
     root: Element
     shown: list[tuple[Box, Element]]
+    legible: bool  # at its stated width
+
+
+def legible_diagram(diagram: Diagram, look: Look) -> Diagram:
+    """Folded further, if that is what it takes to read it at its stated width."""
+    smaller = takewhile(lambda each: len(each.boxes) < len(diagram.boxes), folded_diagrams(diagram.analysis))
+    return next((each for each in (diagram, *reversed([*smaller])) if picture_of(each, look).legible), diagram)
 
 
 def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
@@ -55,6 +76,8 @@ def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
     if look.style == "auto" and is_chain(diagram.boxes):
         sample = sample_block(diagram)
         body = _with_inset(diagram, room, *sample) if sample else draw_volumes(diagram.boxes, graph, room)
+        if look.width and (body.width + 2 * margin) * _LEAST_POINTS > sheet.width * _PRINTED_POINTS:
+            body = draw_volumes(diagram.boxes, graph, room)  # the opened block would make all the text too small
     else:
         body = draw_flow(diagram.boxes, graph, room)
     line = max(body.width, sheet.width - 2 * margin)
@@ -64,15 +87,17 @@ def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
     width = max(panel.width for panel in (*heading, body, *key))
     height = ceil(2 * margin + top + body.height + sum(_KEY_GAP + panel.height for panel in key))
     root = canvas(ceil(width + 2 * margin), height, f"{graph.name}: {costs}", look.theme)
+    points = _POINTS["px"]  # for each unit of the drawing
     if look.width:
-        points = min(look.width / ceil(width + 2 * margin), 0.75)  # a small picture is not blown up
+        on_a_page = max(_PAGE_POINTS / height, _LEAST_POINTS / FONT_SIZE)
+        points = min(look.width / ceil(width + 2 * margin), on_a_page, points)
         root.attrib.update({side: f"{number(float(root.attrib[side]) * points)}pt" for side in ("width", "height")})
     for panel in heading:
         _place(root, panel, margin, margin)
     _place(root, body, margin + (width - body.width) / 2, margin + top)
     for panel in key:
         _place(root, panel, margin, height - margin - panel.height)
-    return Picture(root, body.shown)
+    return Picture(root, body.shown, points >= _LEAST_POINTS / FONT_SIZE)
 
 
 def _heading(graph: Graph, costs: str, line: float) -> Panel:

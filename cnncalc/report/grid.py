@@ -19,7 +19,7 @@ _GAP = 2
 _SHORTEST_TEXT = 14
 _LATEX_ROWS = 36  # an article's page holds 45, and a heading or a caption takes some
 # Each font size, and the characters that fit an article's 345 pt in it.
-_LATEX_SIZES = (("", 64), (r"\footnotesize", 78), (r"\scriptsize", 84))
+_LATEX_SIZES = (("", 62), (r"\footnotesize", 78), (r"\scriptsize", 84))
 
 
 class Column(NamedTuple):
@@ -111,7 +111,7 @@ def _fit(columns: Sequence[Column], widths: dict[int, int], width: int, remedy: 
             shortened = True
     lost = [columns[index].title for index in sorted(hidden) if columns[index].title] + ["long names"] * shortened
     if lost:
-        yield f"Use {remedy} for: {', '.join(lost)}."
+        yield f"Use {remedy} for: {', '.join(dict.fromkeys(lost))}."
 
 
 def cell_width(text: str) -> int:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cnncalc.analysis import Analysis, LayerFigures
 from cnncalc.core.diagnostics import Diagnostic, Fix, Position
 from cnncalc.core.numbers import Number
-from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.core.shape import Shape
 
 SCHEMA_VERSION = 1
-CSV_HEADER = (
-    *("model", "name", "type", "from", "line", "shape", "params", "buffers", "macs", "flops"),
-    *("activation_bytes", "receptive_field", "jump"),
-)
 
 
 def plain_number(number: Number) -> float:
@@ -106,10 +102,3 @@ def conversion_record(
         "text": text,
         "diagnostics": found,
     }
-
-
-def summary_csv_rows(analysis: Analysis) -> Iterator[list[object]]:
-    for layer in analysis.layers:
-        record = layer_record(layer) | {"model": analysis.graph.name, "from": " ".join(layer.node.sources)}
-        cells = (record[column] for column in CSV_HEADER)
-        yield [format_sizes(cell, "x") if isinstance(cell, tuple | list) else cell for cell in cells]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from cnncalc.core.shape import AXIS_NAMES, format_shape, format_sizes, to_layout
 from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph, Value
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
-from cnncalc.report.records import plain_number
+from cnncalc.report.records import layer_record, plain_number
 
 SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
 _UNFOLDED_ROWS = 60
@@ -34,9 +34,19 @@ _COLUMNS = {
     "jump": Column("jump", True, 1, follows=True),
 }
 _USUAL = ("layer", "type", "output", "params", "macs", "flops", "memory", "field", "jump")
-_COLUMN_ALIASES = {"name": "layer", "shape": "output", "trainable_params": "trainable", "receptive_field": "field"}
+_COLUMN_ALIASES = {  # the names in JSON and CSV
+    "name": "layer",
+    "shape": "output",
+    "trainable_params": "trainable",
+    "activation_bytes": "memory",
+    "receptive_field": "field",
+}
 _SETTINGS = frozenset(("kernel", "stride", "padding", "dilation", "groups"))
 _COUNTS = {"params": "params", "trainable": "trainable_params", "buffers": "buffers", "macs": "macs", "flops": "flops"}
+_CSV_FIELDS = (
+    *("model", "name", "type", "from", "line", "shape", "params", "buffers", "macs", "flops"),
+    *("activation_bytes", "receptive_field", "jump"),
+)
 _SHARE_COLORS = {"params": "cyan", "macs": "magenta"}
 _CELLS: dict[str, Callable[[Fold], str]] = {
     **{name: partial(lambda figure, row: f"{row.total(figure):,}", figure) for name, figure in _COUNTS.items()},
@@ -90,6 +100,16 @@ def summary_grid(analysis: Analysis, view: View) -> Grid:
     first, last = ([[cells.get(name, "") for name in columns] for cells in rows] for rows in (inputs, sums))
     title = f"{graph.name} (batch {graph.batch}, {graph.dtype})"
     return Grid(list(columns.values()), [*first, *zip(*body, strict=True)], last, title, notes)
+
+
+def summary_csv_rows(analysis: Analysis, columns: Sequence[str] = ()) -> Iterator[Sequence[object]]:
+    """A header, then every layer with its exact figures, under the names that JSON has."""
+    in_json = {column: field for field, column in _COLUMN_ALIASES.items()}
+    yield (fields := [in_json.get(name, name) for name in columns] or _CSV_FIELDS)
+    for layer in analysis.layers:
+        record = layer_record(layer) | {"model": analysis.graph.name, "from": " ".join(layer.node.sources)}
+        record |= {name: layer_setting([layer], name).replace("×", "x") for name in _SETTINGS.intersection(columns)}
+        yield [format_sizes(cell, "x") if isinstance(cell, tuple | list) else cell for cell in map(record.get, fields)]
 
 
 def read_columns(names: str | Sequence[str]) -> tuple[str, ...]:

@@ -115,3 +115,16 @@ def test_the_python_function():
     assert explanation.record()["layers"][0]["macs"] == 2 * 105_415_200
     with pytest.raises(cnncalc.ModelError):
         cnncalc.explain(cnncalc.loads(BROKEN))
+
+
+def test_a_handout_has_only_its_topics_and_no_activations():
+    text = run("explain", "lenet5", "--only", "output,params").stdout
+    assert "(5·5·6 + 1)·16 = 2,416" in text and "(28 − 2 + 0)/2 + 1 = 14" in text
+    assert "tanh" not in text and "MACs" not in text
+    assert text.count("the input's width") == 1
+    assert "the input's width" not in run("explain", "lenet5", "--no-symbols").stdout
+
+
+def test_an_unknown_topic_is_named():
+    result = run("explain", "lenet5", "--only", "wieghts")
+    assert result.exit_code == 2 and "did you mean `weights`?" in result.stderr

@@ -225,3 +225,33 @@ def test_the_output_is_the_same_each_run_and_a_chain_needs_no_layout_library():
     )
     result = subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "7"}, capture_output=True)
     assert result.stdout.decode() == cnncalc.draw("googlenet", depth=2, format="html"), result.stderr
+
+
+def labels(svg):
+    return [each.text for each in fromstring(svg).iter(f"{SVG}text")]
+
+
+def test_the_title_and_the_legend_can_be_left_off():
+    assert {"lenet5", "pooling"} <= set(labels(cnncalc.draw("lenet5")))
+    bare = labels(run("draw", "lenet5", "--no-title", "--no-legend", "--format", "svg").stdout)
+    assert "conv1" in bare and not {"lenet5", "pooling"} & set(bare)
+
+
+@pytest.mark.parametrize(("width", "points"), [("3.3in", 237.6), ("345pt", 345), ("17 cm", 481.9)])
+@pytest.mark.parametrize("name", ["alexnet", "resnet50", "unet", "googlenet", "siamese"])
+def test_labels_can_be_read_at_a_stated_width(name, width, points):
+    root = fromstring(cnncalc.draw(name, width=width))
+    printed = float(root.get("width").removesuffix("pt"))
+    assert printed <= points + 0.1
+    assert float(root.get("font-size")) * printed / float(root.get("viewBox").split()[2]) >= 5.9
+
+
+@pytest.mark.parametrize("width", ["12", "1mm", "wide", "1e9cm"])
+def test_a_width_needs_a_unit_and_a_sensible_size(width):
+    result = run("draw", "lenet5", "--width", width, "--format", "svg")
+    assert result.exit_code == 2 and "write it like 12cm" in result.stderr
+
+
+def test_equal_blocks_in_a_row_are_drawn_once():
+    drawn = labels(cnncalc.draw("resnet152"))
+    assert "stage3.1–35" in drawn and "10 layers ×35" in drawn and "stage3.2" not in drawn

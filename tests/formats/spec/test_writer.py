@@ -16,7 +16,11 @@ from tests.verification.backend.samples import LAYER_CLASSES, samples
 
 def figures(graph):
     analysis = Analysis(graph)
-    return analysis.totals, [row[1:-1] for row in analysis.layers], list(graph.outputs.values())
+    return (
+        analysis.totals,
+        [row._replace(name="", node=None, groups=()) for row in analysis.layers],
+        list(graph.outputs.values()),
+    )
 
 
 def assert_round_trips(graph):
