@@ -18,7 +18,7 @@ Run = Literal["if_needed", "always", "never"]
 
 STANDARD_INPUT = "<stdin>"
 CODE_SUFFIXES = (".py", ".ipynb")
-MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5")
+MODEL_SUFFIXES = (".onnx", ".tflite", ".keras", ".h5", ".hdf5")
 _FROM_PYTORCH = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
 _TO_ONNX = "convert it to ONNX, or name the model that it was made from: `.onnx`, `.keras`, `.h5` or `net.py:Net`"
 # Suffixes of model files that are not opened → why, and what to do instead.
@@ -29,7 +29,7 @@ _REFUSED = {
     ),
     **dict.fromkeys((".safetensors", ".npz"), ("holds only weights, and not the network", _FROM_PYTORCH)),
     **dict.fromkeys(
-        (".tflite", ".pb", ".ort", ".mlmodel", ".caffemodel", ".engine"),
+        (".pb", ".ort", ".mlmodel", ".caffemodel", ".engine"),
         ("is in a format that cnncalc does not read", _TO_ONNX),
     ),
 }
@@ -105,6 +105,10 @@ def _read_model_file(path: str, name: str, run: Run) -> Source:
         from cnncalc.formats.onnx.read import reader as onnx
 
         return onnx.read(path)
+    if suffix == ".tflite":
+        from cnncalc.formats.tflite.read import reader as tflite
+
+        return tflite.read(path)
     from cnncalc.formats.keras.read import reader as keras
 
     return keras.read(path)

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MIXED
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
+
+if TYPE_CHECKING:
+    from cnncalc.graph.program import Program
 
 
 class Expectation(NamedTuple):
@@ -59,6 +62,9 @@ class _Fields(NamedTuple):
     layout: Layout | None = None  # the order in which the file shows shapes
     unused_arrays: Sequence[Array] = ()  # in the model, but held by no node
     spec: SpecDetails = SpecDetails()
+    program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
+    open_batch: bool | None = None  # whether a Keras model leaves its batch size open, which changes its conversion
+    tiled: frozenset[str] = frozenset()  # the `upsample` layers that Keras 3 runs as repeats, and not as a resize
 
 
 class Graph(_Fields):

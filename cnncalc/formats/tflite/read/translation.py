@@ -1,0 +1,141 @@
+"""One build of a file: each operator in turn, and then the program that goes with the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cnncalc.core.diagnostics import Fault
+from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS, checked_dtype
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import Shape
+from cnncalc.formats.importer import STOP_BEFORE, Call, Const, Importer, Operand, Tensor
+from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation
+from cnncalc.formats.tflite.read.dilation import with_dilations
+from cnncalc.formats.tflite.read.folding import folded
+from cnncalc.formats.tflite.read.operators import OPERATORS
+from cnncalc.graph import Graph, default_name
+from cnncalc.graph.program import ABSENT, Program, ProgramOperator
+
+_HELP = {
+    "WHILE": "Keras 3 converts a recurrent layer to this loop: give cnncalc the Keras model, or convert it with "
+    f"`unroll=True`; or {STOP_BEFORE}",
+}
+
+
+class _Importer(Importer):
+    resize_help = "the file fixes this size: leave out `--input`, or give cnncalc the model that it was converted from"
+    misfit_help = "the file contradicts itself; copy or convert it again"
+    shape_help = "if the file was edited, convert it again; otherwise don't rely on the figures from here on"
+
+
+class Translator:
+    def __init__(self, path: str, program: Program, batch: int, resized: bool) -> None:
+        self.importer = _Importer(default_name(path), path, "channels_last", batch, resized)
+        self._program = program
+        self._values: dict[int, Operand] = {}
+        self._assigned: list[Tensor] = []  # to variables, for the next run
+        self._stale: dict[int, Shape] = {}
+        self._written: dict[str, tuple[int, ...]] = {}  # a node → the outputs of the operator that it is part of
+        self._counted: set[int] = set()  # the tensors whose scales a node carries
+
+    def add_input(self, index: int, dims: Shape, batch: int | None) -> None:
+        name, _, dtype, *_ = self._program.tensors[index]
+        known = dtype if dtype in DTYPE_BITS else DEFAULT_DTYPE
+        self._values[index] = self.importer.add_input(name, dims, known, batch)
+        self._check_dtype(Call(self.importer, name), dtype)
+
+    def run(self) -> None:
+        operators, dilated = with_dilations(self._program)
+        for operator in operators:
+            call = OperatorCall(self.importer, self._program, operator, [self._value(i) for i in operator.inputs])
+            results = self._results(call)
+            for position, index in enumerate(operator.outputs):
+                self._values[index] = result = results[min(position, len(results) - 1)]
+                if isinstance(result, Tensor) and self.importer.known(result):
+                    self._compare(index, result, index in dilated)
+            self._written |= dict.fromkeys(call.added, operator.outputs)
+            self._count_scales(call)
+
+    def finish(self, overrides: Overrides) -> Graph:
+        program, importer = self._program, self.importer
+        outputs = [self._output(index) for index in program.outputs]
+        graph = importer.finish([*outputs, *self._assigned], overrides)
+        program = program._replace(stale=self._stale)
+        if importer.resized:
+            shapes = {i: importer.full_dims(x) for i, x in self._values.items() if isinstance(x, Tensor)}
+            tensors = [each._replace(shape=shapes.get(i, each.shape)) for i, each in enumerate(program.tensors)]
+            program = program._replace(tensors=tensors, is_altered=True, offsets={})
+        return graph._replace(program=self._until(graph, program) if overrides.until else program)
+
+    def _value(self, index: int) -> Operand | None:
+        return None if index == ABSENT else self._values.get(index) or constant_of(self._program, index)
+
+    def _output(self, index: int) -> Tensor:
+        call = Call(self.importer, "output")
+        return self.importer.run(call, lambda call: call.tensor_of(self._value(index) or Const(())))[0]
+
+    def _results(self, call: OperatorCall) -> Sequence[Operand]:
+        importer, operator = self.importer, call.operator
+        translation = None if operator.is_custom else OPERATORS.get(call.code)
+        if not all(map(importer.known, call.operands)):
+            return [importer.skip(call)] if translation or call.code == "SHAPE" else self._unknown(call)
+        if call.code in ("CALL_ONCE", "ASSIGN_VARIABLE") and not (operator.is_custom or operator.outputs):
+            self._assigned += [each for each in call.operands if isinstance(each, Tensor)]
+            return []
+        try:
+            for index in operator.inputs:
+                if translation and index != ABSENT:
+                    checked_dtype(self._program.tensors[index].dtype)
+            if const := folded(call, translation is not None):
+                return [const]
+        except Fault as fault:
+            return [importer.refuse(call, fault)]
+        if translation is None:
+            return self._unknown(call)
+        results = importer.run(call, lambda call: call.translated(translation))
+        if len(results) != len(operator.outputs) and importer.known(results[0]):
+            return [importer.refuse(call, invalid(f"has {len(operator.outputs):,} outputs"))]
+        return results
+
+    def _unknown(self, call: OperatorCall) -> list[Tensor]:
+        tensors = [self._program.tensors[index] for index in call.operator.outputs]
+        is_usable = not self.importer.resized and all(each.dtype in DTYPE_BITS for each in tensors)
+        recorded = [(each.shape, each.dtype) for each in tensors] if is_usable else []
+        kind = f"the custom operator {call.code[:80]}" if call.operator.is_custom else call.code
+        return self.importer.unknown(call, kind, _HELP.get(call.code, STOP_BEFORE), recorded)
+
+    def _check_dtype(self, call: Call, dtype: str) -> None:
+        try:
+            checked_dtype(dtype)
+        except Fault as fault:
+            self.importer.builder.report(fault.rule, f"{call.name} {fault.message}", fault.help, call.name)
+
+    def _compare(self, index: int, x: Tensor, is_dilated: bool) -> None:
+        """The sizes of open axes are placeholders, but a microcontroller goes by them."""
+        record, dims = self._program.tensors[index], self.importer.full_dims(x)
+        if not is_dilated:
+            self.importer.check_shape(x, [None if i in record.open_axes else n for i, n in enumerate(record.shape)])
+        if record.open_axes and not self.importer.resized and dims != record.shape:
+            self._stale[index] = dims
+
+    def _count_scales(self, call: OperatorCall) -> None:
+        """Those of an input go with the first layer that reads it."""
+        if call.added:
+            operator, tensors = call.operator, self._program.tensors
+            inputs = [index for index in operator.inputs if isinstance(self._values.get(index), Tensor)]
+            for index in (*inputs, *operator.outputs):
+                if index not in self._counted:
+                    self._counted.add(index)
+                    node = call.name if call.name in call.added else call.added[-1]
+                    self.importer.builder.carry(node, quantisation(tensors[index], index))
+
+    def _until(self, graph: Graph, program: Program) -> Program:
+        """It ends with the operator that the graph's last layer is part of."""
+        last = [index for name in graph.output_names for index in self._written.get(name, ())]
+        operators: list[ProgramOperator] = program.needed_for(last)
+        used = {*program.inputs, *(index for each in operators for index in (*each.inputs, *each.outputs))}
+        dropped = {each.buffer: each for i, each in enumerate(program.tensors) if each.buffer and i not in used}
+        saved = sum(each.bytes + 4 * each.scales + 8 * each.zero_points for each in dropped.values())
+        tensors = [each if i in used else each._replace(shape=(0,)) for i, each in enumerate(program.tensors)]
+        size = max((program.file_bytes or 0) - saved, 0)
+        return Program(tensors, operators, program.inputs, tuple(last), size, True, stale=program.stale)

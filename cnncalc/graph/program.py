@@ -1,0 +1,63 @@
+"""A model as TensorFlow Lite runs it: operators on numbered tensors, whose shapes have a batch and channels last.
+
+A `.tflite` file is one, and `analysis.memory.micro` works out the one that any other model would become.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
+from cnncalc.core.shape import Shape
+
+ABSENT = -1  # in place of an optional input
+
+
+class ProgramTensor(NamedTuple):
+    name: str
+    shape: Shape
+    dtype: str
+    buffer: int | None = None  # where a constant's values are; equal constants may have one
+    numbers: tuple[Any, ...] | None = None  # of a constant that is one number or a few indices
+    scales: int = 0
+    zero_points: int = 0
+    is_state: bool = False  # it is kept from one run to the next
+    open_axes: tuple[int, ...] = ()  # their sizes in `shape` are placeholders
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def bytes(self) -> int:
+        return size_in_bytes(self.size, self.dtype if self.dtype in DTYPE_BITS else "int32")  # such as a handle
+
+
+class ProgramOperator(NamedTuple):
+    code: str  # a builtin's name, or a custom operator's own
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    options: Mapping[str, Any] = MappingProxyType({})
+    is_custom: bool = False
+    layer: str = ""  # the name of the layer that it stands for
+
+
+class Program(NamedTuple):
+    tensors: Sequence[ProgramTensor]
+    operators: Sequence[ProgramOperator]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    file_bytes: int | None = None  # None before conversion
+    is_altered: bool = False  # cut short or resized, so that it is no longer the file's own
+    offsets: Mapping[int, int] = MappingProxyType({})  # in the arena, of the tensors that a tool has placed
+    stale: Mapping[int, Shape] = MappingProxyType({})  # the true shapes of tensors whose placeholders are wrong
+    setup: Sequence[ProgramOperator] = ()  # those of its other subgraphs, such as the one that fills its variables
+
+    def needed_for(self, outputs: Sequence[int]) -> list[ProgramOperator]:
+        wanted, kept = set(outputs), []
+        for operator in reversed(self.operators):
+            if not wanted.isdisjoint(operator.outputs):
+                wanted.update(operator.inputs)
+                kept.append(operator)
+        return kept[::-1]
