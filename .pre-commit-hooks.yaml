@@ -1,7 +1,8 @@
 - id: cnncalc
   name: cnncalc lint
-  description: Checks the shapes, expectations and budgets of network specs, and passes over other YAML.
-  entry: cnncalc lint --only-specs
+  description: Checks the shapes, expectations and budgets of every model that a staged file can affect.
+  entry: cnncalc lint --changed
   language: python
-  types_or: [yaml, json]
+  types: []  # links too
+  always_run: true  # a commit may only delete
   require_serial: true

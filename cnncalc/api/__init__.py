@@ -7,6 +7,7 @@ from cnncalc.core.diagnostics import CnncalcError, Diagnostic, ModelError, Usage
 from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.shape import LAYOUTS, MAX_SIZE
+from cnncalc.core.wording import counted
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.report.escape import printable
 
@@ -22,5 +23,6 @@ __all__ = [
     "UsageError",
     "bundled_specs",
     "closest",
+    "counted",
     "printable",
 ]

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, cast
 
 from cnncalc.api.models import ModelLike, Options, load, with_options
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
+from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
 from cnncalc.linting.choices import read_settings
-from cnncalc.linting.runner import Linter
+from cnncalc.linting.paths import shown_path, with_shown_paths
+from cnncalc.linting.project import Project
+from cnncalc.linting.runner import Linted, lint_source
+from cnncalc.linting.settings import ProjectModel, SettingsFinder
+from cnncalc.report.findings import LINT_FORMATS, findings_as
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from cnncalc.linting.changes import Changes
+
+__all__ = ["LINT_FORMATS", "Linted", "Linter", "findings_as", "lint"]
 
 
 def lint(
@@ -28,17 +37,90 @@ def lint(
 ) -> list[Diagnostic]:
     """The errors, warnings and notes for a model, a folder or a list of them, as `cnncalc lint` reports them.
 
-    A fault in a model is a diagnostic. Raises `UsageError` for a bad setting or a path that can't be read.
+    `select` and `ignore` are rules' names, `budget` maps figures to limits, `verify` adds a forward pass, and `exclude`
+    has globs to pass over in folders. A fault in a model is a diagnostic; a bad setting or path raises `UsageError`.
+
+    >>> [each.rule for each in lint("lenet5", budget={"params": "50k"})]
+    ['over-budget']
     """
     choices = {"select": select, "ignore": ignore, "budget": budget, "verify": verify, "exclude": exclude}
-    linter, diagnostics = Linter(read_settings(choices, "")), []
+    linter, diagnostics = Linter(choices, options), []
     for model in models if isinstance(models, list) or type(models) is tuple else [models]:
-        if isinstance(model, str | os.PathLike):
-            results = linter.paths([os.fspath(model)], with_options(Overrides(), options))
-        else:
-            results = iter([linter.source(*load(model, **options))])
-        for linted in results:
+        is_path = isinstance(model, str | os.PathLike)
+        for linted in linter.paths([str(os.fspath(model))]) if is_path else [linter.loaded(model)]:  # type: ignore[arg-type]
             if linted.refusal:
                 raise UsageError(linted.refusal)
             diagnostics += linted.diagnostics
     return diagnostics
+
+
+class Linter:
+    """One run. `prefix` comes before the name of a choice in an error."""
+
+    def __init__(self, choices: Mapping[str, object], options: Options, prefix: str = "") -> None:
+        self._settings, self._options = SettingsFinder(read_settings(choices, prefix)), options
+        self._project = Project(self._settings, as_written=True)
+        self._said: set[tuple[object, ...]] = set()
+        self._shown: dict[str, str] = {}
+        with_options(Overrides(), options)  # a bad one is the run's fault, and not each model's
+
+    def paths(self, paths: Sequence[str], only_specs: bool = False) -> Iterator[Linted]:
+        """With `only_specs`, named files are sifted as a folder's are, and none need be left."""
+        models = self._project.models(paths, only_specs)
+        if not (models or only_specs):
+            help = "a spec is a .yaml, .yml or .json file with `input` and `layers`; name or declare any other model"
+            raise UsageError(f"there is no spec in {', '.join(paths)}; {help}")
+        return filter(None, map(self._linted, models))
+
+    def affected_by(self, changed: Sequence[str]) -> Iterator[Linted]:
+        """The models of the repository that these files, or a staged deletion, can affect."""
+        from cnncalc.linting.changes import Changes
+
+        changes = Changes(changed)
+        models = self._project.models([changes.root, *filter(os.path.exists, changed)], sifted=True)
+        return filter(None, (self._linted(each, None if changes.touch(each) else changes) for each in models))
+
+    def loaded(self, model: ModelLike) -> Linted:
+        source, overrides = load(model, **self._options)
+        return self._tidied(lint_source(source, overrides, self._settings.of(source.path)))
+
+    def _linted(self, model: ProjectModel, only_if: Changes | None = None) -> Linted | None:
+        if only_if and model.path.lower().endswith(MODEL_SUFFIXES) and os.path.exists(model.path):
+            return None  # it reads no other file
+        run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
+        try:
+            source = open_source(model.model, "never" if only_if else run)
+            overrides = with_options(with_options(Overrides(), cast(Options, model.options)), self._options)
+            graph = source.build(overrides)
+        except UsageError as error:
+            return _refused(model, str(error))
+        if only_if and not only_if.reach(source, graph):
+            return None
+        if only_if and run != "never":
+            return self._linted(model)
+        linted = lint_source(source, overrides, self._settings.of(source.path, model.settings), graph)
+        if model.options:
+            note = f"as declared, with {', '.join(f'{name} = {value}' for name, value in model.options.items())}"
+            linted.diagnostics[:] = [each._replace(notes=(*each.notes, note)) for each in linted.diagnostics]
+        return self._tidied(linted)
+
+    def _tidied(self, linted: Linted) -> Linted:
+        found = [with_shown_paths(each, self._shown) for each in linted.diagnostics]
+        path = self._shown.get(linted.path) or shown_path(linted.path)
+        return linted._replace(path=path, diagnostics=[each for each in found if self._is_news(each, linted.strict)])
+
+    def _is_news(self, diagnostic: Diagnostic, strict: bool) -> bool:
+        """A warning in a file that several models read is given once. An error is each model's own."""
+        if diagnostic.severity == "error" or diagnostic.position is None:
+            return True
+        count = len(self._said)
+        self._said.add((diagnostic.location, diagnostic.rule, diagnostic.severity, strict))
+        return len(self._said) > count
+
+
+def _refused(model: ProjectModel, reason: str) -> Linted:
+    path = shown_path(model.path)
+    if model.declaration:
+        table, number = model.declaration
+        reason = f"{shown_path(table)}, model {number} ({path}): {reason.replace(model.path, path)}"
+    return Linted(path, [], refusal=reason if model.path in reason or path in reason else f"{path}: {reason}")

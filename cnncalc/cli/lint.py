@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator
 import click
 
 from cnncalc import __version__
-from cnncalc.api.models import Options, with_options
-from cnncalc.cli.options import complete_model, complete_rule, format_option, model_options, split_assignment
-from cnncalc.cli.output import show, show_error, show_json, show_note
-from cnncalc.core.overrides import Overrides
-from cnncalc.core.wording import counted
-from cnncalc.linting.choices import read_settings
-from cnncalc.linting.runner import Linted, Linter
+from cnncalc.api import counted
+from cnncalc.api.linting import LINT_FORMATS, Linted, Linter, findings_as
+from cnncalc.api.models import Options
+from cnncalc.cli.options import assignments, complete_model, complete_rule, format_option, model_options
+from cnncalc.cli.output import show, show_error, show_note
 
 
 @click.command("lint", short_help="What is broken, suspicious or over budget, and how to fix it.")
@@ -38,19 +36,21 @@ from cnncalc.linting.runner import Linted, Linter
 @click.option("--verify/--no-verify", default=None, help="Also check the figures against a NumPy forward pass.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="In folders, pass over these files and folders.")
 @click.option("--only-specs", is_flag=True, help="Pass over named files too, if they are not specs or are excluded.")
+@click.option("--changed", is_flag=True, help="The paths are changed files: check the models that they can affect.")
 @model_options
-@format_option("text", "json", "github", "sarif", "gitlab", "junit")
+@format_option(*LINT_FORMATS)
 def command(
     paths: tuple[str, ...],
     select: tuple[str, ...],
     budget: tuple[str, ...],
     only_specs: bool,
+    changed: bool,
     options: Options,
     output_format: str,
     **choices: object,
 ) -> None:
-    """Check models, and the specs in folders; by default the current one. Errors fail the run, warnings do under
-    --strict, and notes never. Settings may also be under [tool.cnncalc] in the nearest pyproject.toml.
+    """Check models, and the specs and declared models in folders; by default the current one. Errors fail the run,
+    warnings do under --strict, and notes never. Settings may also be under [tool.cnncalc] in pyproject.toml.
 
     \b
     Examples:
@@ -59,10 +59,11 @@ def command(
       cnncalc lint --budget params=5M --budget peak_memory=256KiB model.onnx
       cnncalc lint --format github
     """
-    limits = dict(split_assignment(text, "--budget") for text in budget)
-    linter = Linter(read_settings({"select": select or None, "budget": limits, **choices}, "--"), parallel=True)
-    tally = _Tally()
-    _write(tally.recorded(linter.paths(paths or ["."], with_options(Overrides(), options), only_specs)), output_format)
+    limits = dict(assignments(budget, "--budget"))
+    linter, tally = Linter({"select": select or None, "budget": limits, **choices}, options, "--"), _Tally()
+    results = linter.affected_by(paths) if changed else linter.paths(paths or ["."], only_specs)
+    for text in findings_as(output_format, tally.recorded(results), __version__):
+        show(text)
     if output_format == "text" and tally.severities:
         show_note(str(tally))
     sys.exit(tally.exit_code)
@@ -87,26 +88,3 @@ class _Tally:
         counts = [(self.severities[word], word) for word in ("error", "warning", "note")] + [(self.models, "model")]
         *found, models = [counted(count, word) for count, word in counts if count]
         return f"{', '.join(found)} in {models}; `cnncalc rules NAME` explains a rule"
-
-
-def _write(results: Iterator[Linted], output_format: str) -> None:
-    """Text and annotations appear as each model is done."""
-    diagnostics = (each for linted in results for each in linted.diagnostics)
-    if output_format == "text":
-        for each in diagnostics:
-            from cnncalc.report.diagnostics import diagnostic_text
-
-            show(f"{diagnostic_text(each)}\n")
-    elif output_format == "json":
-        from cnncalc.report.records import diagnostic_record
-
-        show_json([diagnostic_record(each) for each in diagnostics])
-    else:
-        from cnncalc.report import ci
-
-        if output_format == "github":
-            for each in diagnostics:
-                show(ci.github_annotation(each))
-        else:
-            writers = {"gitlab": ci.as_gitlab, "junit": ci.as_junit}
-            show(writers[output_format](results) if output_format in writers else ci.as_sarif(results, __version__))

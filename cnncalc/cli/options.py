@@ -30,10 +30,10 @@ def complete_model(
 
 
 def complete_rule(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
-    from cnncalc.linting.manual import manuals
+    from cnncalc.api.rules import Rules
 
     earlier = incomplete[: incomplete.rfind(",") + 1]
-    return [earlier + name for name in manuals() if (earlier + name).startswith(incomplete)]
+    return [earlier + each.name for each in Rules().manuals if (earlier + each.name).startswith(incomplete)]
 
 
 def model_argument(name: str = "model", many: bool = False) -> Callable[[Command], Command]:

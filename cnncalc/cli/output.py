@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import errno
 import io
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -61,10 +60,6 @@ def show(text: str, err: bool = False) -> None:
     """Styles reach only a terminal, and not under NO_COLOR."""
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     click.echo(text, file=sys.stderr if err else sys.stdout, color=False if plain else None)
-
-
-def show_json(record: object) -> None:
-    show(json.dumps(record))
 
 
 def terminal_width(wide: bool = False) -> int | None:

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
+from cnncalc.api.rules import Rules
 from cnncalc.cli.options import complete_rule, format_option
-from cnncalc.cli.output import show, show_json, terminal_width
-from cnncalc.core.diagnostics import UsageError
-from cnncalc.linting.manual import manuals
-from cnncalc.linting.rules import unknown_rule
-from cnncalc.report.rules import manual_markdown, manual_text, rules_markdown, rules_text
+from cnncalc.cli.output import show_results
 
 
 @click.command("rules", short_help="The lint rules, or the manual of one.")
@@ -21,18 +20,4 @@ def command(name: str | None, output_format: str) -> None:
       cnncalc rules
       cnncalc rules dropped-input
     """
-    if name is None:
-        every = manuals().values()
-        if output_format == "json":
-            show_json([manual._asdict() for manual in every])
-        else:
-            show(rules_markdown(every) if output_format == "markdown" else rules_text(every, terminal_width()))
-        return
-    name = name.lower().replace("_", "-")
-    if fault := unknown_rule(name):
-        raise UsageError(f"{fault.message}; {fault.help}")
-    manual = manuals()[name]
-    if output_format == "json":
-        show_json(manual._asdict())
-    else:
-        show(manual_markdown(manual) if output_format == "markdown" else manual_text(manual, terminal_width()))
+    show_results(output_format, False, partial(Rules, name))

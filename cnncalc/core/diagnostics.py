@@ -23,6 +23,11 @@ class SourceFile:
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)  # YAML's line breaks
 
+    def renamed(self, path: str) -> SourceFile:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), path=path, lines=self.lines)
+        return twin
+
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
 

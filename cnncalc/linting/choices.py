@@ -10,19 +10,33 @@ from collections.abc import Iterable, Mapping
 
 from cnncalc.core.diagnostics import UsageError, suggest
 from cnncalc.core.quantities import BUDGET_FIGURES
+from cnncalc.formats.loading import split_name
+from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.graph import Budget
 from cnncalc.linting.rules import unknown_rule
-from cnncalc.linting.settings import BUDGET_RULE, Settings
+from cnncalc.linting.settings import BUDGET_RULE, ProjectModel, Settings, Table
 from cnncalc.search.amounts import figure_named, read_amount
 
 _KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
+# The options of a declared model: the types that each may have, and an example.
+_OPTIONS: dict[str, tuple[tuple[type, ...], str]] = {
+    "input": ((str, int, dict), '"3x224x224"'),
+    "set": ((dict,), "{classes = 10}"),
+    "until": ((str,), '"features"'),
+    "batch": ((int,), "32"),
+    "dtype": ((str,), '"int8"'),
+    "freeze": ((str, list), '["features.*"]'),
+}
 
 
-def read_settings(choices: Mapping[str, object], where: str, folder: str = "") -> Settings:
-    """`where` comes before a key's name in an error, and `folder` is what `exclude` is relative to."""
+def read_settings(choices: Mapping[str, object], where: str, folder: str = "", others: Iterable[str] = ()) -> Settings:
+    """`where` comes before a key's name in an error, and `folder` is what `exclude` is relative to.
+
+    `others` are the keys that the caller has taken out.
+    """
     for key, value in choices.items():
         if key not in _KEYS:
-            raise UsageError(f"{where}{key}: there is no such setting; {suggest(key, _KEYS, 'settings')}")
+            raise UsageError(f"{where}{key}: there is no such setting; {suggest(key, (*others, *_KEYS), 'settings')}")
         if key in ("strict", "verify") and not isinstance(value, bool | None):
             raise UsageError(f"{where}{key}: it must be true or false, not `{value}`")
     select, strict, verify = choices.get("select"), choices.get("strict"), choices.get("verify")
@@ -40,7 +54,7 @@ def read_settings(choices: Mapping[str, object], where: str, folder: str = "") -
     )
 
 
-def read_project(data: bytes, path: str) -> Settings | None:
+def read_project(data: bytes, path: str) -> Table | None:
     """None if the file has no `[tool.cnncalc]`."""
     if sys.version_info >= (3, 11):
         import tomllib
@@ -48,14 +62,37 @@ def read_project(data: bytes, path: str) -> Settings | None:
         import tomli as tomllib
 
     try:
-        tools = tomllib.loads(data.decode()).get("tool")
+        tools = tomllib.loads(data.decode("utf-8-sig")).get("tool")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not valid TOML: it must be saved as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     if not isinstance(tools, dict) or "cnncalc" not in tools:
         return None
     if not isinstance(tools["cnncalc"], dict):
         raise UsageError(f"{path}: tool.cnncalc must be a table, as in `[tool.cnncalc]`")
-    return read_settings(tools["cnncalc"], f"{path}: tool.cnncalc.", os.path.dirname(path))
+    where, entries = f"{path}: tool.cnncalc.", tools["cnncalc"].pop("models", [])
+    settings = read_settings(tools["cnncalc"], where, os.path.dirname(path), ["models"])
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise UsageError(f'{where}models: write each as `[[tool.cnncalc.models]]` and `model = "net.py:Net"` below it')
+    return Table(settings, [_declared(entry, path, number, settings) for number, entry in enumerate(entries, 1)])
+
+
+def _declared(entry: dict[str, object], table: str, number: int, base: Settings) -> ProjectModel:
+    where, folder = f"{table}: model {number} of tool.cnncalc.models: ", os.path.dirname(table)
+    written = entry.pop("model", None)
+    options = {name: entry.pop(name) for name in _OPTIONS if name in entry}
+    settings = read_settings(entry, where, folder, ["model", *_OPTIONS])
+    if not written or not isinstance(written, str) or "\0" in written:
+        raise UsageError(f'{where}it must name a file, as in `model = "models/net.py:Net"`')
+    for name, value in options.items():
+        types, example = _OPTIONS[name]
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if type(value) not in types or (name != "set" and not all(isinstance(part, str) for part in parts)):
+            raise UsageError(f"{where}{name}: write it like `{name} = {example}`")
+    model = os.path.normpath(os.path.join(folder, written.replace("\\", "/")))
+    model = written if written in bundled_specs() and not os.path.exists(model) else model
+    return ProjectModel(model, split_name(model)[0], options, settings.over(base), (table, number))
 
 
 def _texts(value: object, where: str) -> list[str]:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from cnncalc.core.diagnostics import SourceFile, closest
+from cnncalc.core.diagnostics import SourceFile, UsageError, closest
 from cnncalc.formats.spec.declarations import TOP_LEVEL_KEYS
 from cnncalc.formats.spec.files import read_limited
 from cnncalc.formats.spec.syntax.keys import plain, spellings
@@ -28,16 +28,16 @@ _LAYER_ITEM = (
 _NUMBERS = r"[\s\[\],\d]*\d[\s\[\],\d]*(?:#.*)?"
 
 
-def files_under(folder: str, excluded: Callable[[str], bool], on_error: Callable[[OSError], None]) -> Iterator[str]:
-    """Every file below `folder`, sorted, without those in hidden folders or installed packages."""
-    for parent, folders, files in os.walk(folder, onerror=on_error):
+def folders_under(root: str, excluded: Callable[[str], bool]) -> Iterator[tuple[str, list[str]]]:
+    """Each folder and its files, sorted, without hidden folders and installed packages."""
+    unreadable: list[OSError] = []
+    for parent, folders, files in os.walk(root, onerror=unreadable.append):
         folders[:] = [
             name for name in sorted(folders) if _is_own(path := os.path.join(parent, name), name) and not excluded(path)
         ]
-        for name in sorted(files):
-            path = os.path.join(parent, name)
-            if name.lower().endswith(SPEC_SUFFIXES) and not excluded(path):
-                yield path.removeprefix(os.curdir + os.sep) if folder == os.curdir else path
+        yield parent, [os.path.join(parent, name).removeprefix(os.curdir + os.sep) for name in sorted(files)]
+    if unreadable:
+        raise UsageError(f"can't read {unreadable[0].filename}: {unreadable[0].strerror}; `--exclude` passes over it")
 
 
 def _is_own(path: str, name: str) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
@@ -12,6 +14,7 @@ from cnncalc.graph import Budget
 
 # Parsing TOML would cost `summary` a tenth of its time, so only a file that may have the table is parsed.
 _MAY_HAVE_TABLE = rb"""tool\W+cnncalc|cnncalc["']?\s*(\.|=\s*\{)"""
+SETTINGS_FILE = "pyproject.toml"
 BUDGET_RULE = frozenset(["over-budget"])  # giving a budget selects it
 
 
@@ -44,30 +47,62 @@ class Settings(NamedTuple):
 NO_SETTINGS = Settings()
 
 
+class ProjectModel(NamedTuple):
+    """A spec that was found, a model that was named, or an entry of `[[tool.cnncalc.models]]`."""
+
+    model: str  # as it would be typed
+    path: str  # its file
+    options: Mapping[str, object] = MappingProxyType({})  # as the API takes them
+    settings: Settings | None = None  # a declared model's own, over those of the table that declares it
+    declaration: tuple[str, int] | None = None  # that table's file, and which of its entries this is
+    is_typed: bool = False  # the user named it, which allows running its code
+    name: str = ""
+
+
+class Table(NamedTuple):
+    settings: Settings
+    models: list[ProjectModel]
+
+
 class SettingsFinder:
     """Gives each file's settings, reading every `pyproject.toml` once."""
 
     def __init__(self, chosen: Settings = NO_SETTINGS) -> None:
         self._chosen = chosen
+        self._tables: dict[str, Table | None] = {}
         self._by_folder: dict[str, Settings] = {}
 
-    def of(self, path: str) -> Settings:
+    def of(self, path: str, declared: Settings | None = None) -> Settings:
         """A bundled spec belongs to no project, and standard input to the current folder's."""
-        if path in bundled_specs().values():
-            return self._chosen
-        folder, passed = os.path.dirname(os.path.abspath(path)), []
-        while (settings := self._by_folder.get(folder)) is None:
-            passed.append(folder)
-            project = _read(os.path.join(folder, "pyproject.toml"))
-            if project or folder == os.path.dirname(folder):
-                settings = self._chosen.over(project or NO_SETTINGS)
-                break
-            folder = os.path.dirname(folder)
-        self._by_folder.update(dict.fromkeys(passed, settings))
-        return settings
+        if declared or path in bundled_specs().values():
+            return self._chosen.over(declared or NO_SETTINGS)
+        if (folder := os.path.dirname(path)) not in self._by_folder:
+            nearest = next((table.settings for table in self._above(folder)), NO_SETTINGS)
+            self._by_folder[folder] = self._chosen.over(nearest)
+        return self._by_folder[folder]
+
+    def declared_in(self, folder: str) -> list[ProjectModel]:
+        table = self._table(os.path.abspath(folder))
+        return table.models if table else []
+
+    def declared_above(self, folder: str) -> list[ProjectModel]:
+        """In this folder too."""
+        return [model for table in self._above(folder) for model in table.models]
+
+    def _above(self, folder: str) -> Iterator[Table]:
+        folder, below = os.path.abspath(folder), None
+        while folder != below:
+            if table := self._table(folder):
+                yield table
+            folder, below = os.path.dirname(folder), folder
+
+    def _table(self, folder: str) -> Table | None:
+        if folder not in self._tables:
+            self._tables[folder] = _read(os.path.join(folder, SETTINGS_FILE))
+        return self._tables[folder]
 
 
-def _read(path: str) -> Settings | None:
+def _read(path: str) -> Table | None:
     if not os.path.isfile(path):
         return None
     try:
@@ -75,7 +110,8 @@ def _read(path: str) -> Settings | None:
             data = stream.read()
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
-    if b"cnncalc" not in data or not re.search(_MAY_HAVE_TABLE, data):
+    text = data.replace(b"\0", b"")  # so that one saved as UTF-16 is refused, and not passed over
+    if b"cnncalc" not in text or not re.search(_MAY_HAVE_TABLE, text):
         return None
     from cnncalc.linting.choices import read_project
 

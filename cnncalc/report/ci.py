@@ -24,10 +24,6 @@ def _lines(diagnostic: Diagnostic) -> list[str]:
     return [printable(line) for line in (headline(diagnostic), *remarks(diagnostic), f"help: {diagnostic.help}")]
 
 
-def _slashed(path: str) -> str:
-    return path.replace(os.sep, "/").removeprefix("./")
-
-
 def github_annotation(diagnostic: Diagnostic) -> str:
     """One workflow command."""
     properties: dict[str, object] = {"file": printable(diagnostic.path)}
@@ -49,7 +45,7 @@ def _fingerprinted(results: Iterable[Linted]) -> Iterator[tuple[Diagnostic, str]
         for each in linted.diagnostics:
             position = each.position
             quoted = position.file.line(position.line)[position.column - 1 :][: position.length] if position else ""
-            identity = json.dumps([_slashed(each.path), each.rule, each.layer or quoted])
+            identity = json.dumps([each.path, each.rule, each.layer or quoted])
             seen[identity] += 1
             yield each, sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:32]
 
@@ -62,7 +58,7 @@ def as_gitlab(results: Iterable[Linted]) -> str:
             "check_name": each.rule,
             "fingerprint": fingerprint,
             "severity": _GITLAB_SEVERITIES[each.severity],
-            "location": {"path": _slashed(each.path), "lines": {"begin": each.line or 1, "end": each.line or 1}},
+            "location": {"path": each.path, "lines": {"begin": each.line or 1, "end": each.line or 1}},
         }
         for each, fingerprint in _fingerprinted(results)
     ]
@@ -135,7 +131,7 @@ def _physical_location(path: str, position: Position | None) -> dict[str, Any]:
     from pathlib import Path
     from urllib.parse import quote
 
-    uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(_slashed(path)))
+    uri = Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))
     region = {"startLine": 1}  # GitHub's code scanning needs one, even for a binary file
     if position:
         region = {"startLine": position.line, "startColumn": position.column}

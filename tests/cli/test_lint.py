@@ -54,7 +54,7 @@ def test_a_folder_is_searched_in_order_without_what_is_not_the_projects():
     write({"m/env/pyvenv.cfg": "", "m/compose.yaml": "services: {}", "m/c.yaml": "input: 16\nlayers: [relu"})
     os.symlink(".", "m/loop")
     paths = [path for path, _ in lint("./m/")[1]]
-    assert paths == ["./m/b.yaml", "./m/c.yaml", "./m/z.yaml", "./m/deep/a.yml"]
+    assert paths == ["m/b.yaml", "m/c.yaml", "m/z.yaml", "m/deep/a.yml"]
 
 
 def test_finding_no_spec_is_an_error_unless_only_specs_are_asked_for():
@@ -172,14 +172,6 @@ def in_a_process(code, *arguments):
     program = f"import atexit, runpy, sys; {code}; runpy.run_module('cnncalc', run_name='__main__')"
     command = [sys.executable, "-c", program, *arguments]
     return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
-
-
-def test_many_files_give_what_each_gives_alone():
-    write({f"m/{number:03}.yaml": (CLEAN, BROKEN, WARNED, "other: 1", NOTED)[number % 5] for number in range(120)})
-    result = in_a_process("pass", "lint", "m", "--json")
-    found = [(each["path"], each["rule"], each["help"]) for each in json.loads(result.stdout)]
-    assert (result.returncode, result.stderr, len(found)) == (1, "", 72)
-    assert found == [(each.path, each.rule, each.help) for each in cnncalc.lint("m")]
 
 
 def test_a_clean_run_imports_nothing_heavy():

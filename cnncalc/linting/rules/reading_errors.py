@@ -256,7 +256,7 @@ def ambiguous_argument() -> None:
     """
 
 
-@raised()
+@raised(hides_files=True)
 def invalid_include() -> None:
     """`include` names something that is missing or is not a spec.
 

@@ -1,0 +1,59 @@
+"""The paths that findings name: normalised, and relative to the repository, as CI systems need them."""
+
+from __future__ import annotations
+
+import os
+
+from cnncalc.core.diagnostics import Diagnostic, Position
+
+
+def real_path(path: str) -> str:
+    """Absolute, and through links to folders. A link to a file keeps its own name."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return real_path(path).startswith(os.path.join(os.path.realpath(folder), ""))
+
+
+def repository_of(folder: str) -> str | None:
+    folder = os.path.realpath(folder)
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == (folder := os.path.dirname(folder)):
+            return None
+    return folder
+
+
+def shown_path(path: str) -> str:
+    """Relative to the first of these that holds it: the current repository, the current folder, its own repository."""
+    if path.startswith("<") and not os.path.exists(path):
+        return path  # standard input, or an object in memory
+    real = real_path(path)
+    roots = repository_of(os.curdir) or os.getcwd(), repository_of(os.path.dirname(real))
+    root = next((root for root in roots if root and real.startswith(os.path.join(root, ""))), None)
+    return (os.path.relpath(real, root) if root else os.path.normpath(path)).replace(os.sep, "/")
+
+
+def with_shown_paths(diagnostic: Diagnostic, paths: dict[str, str]) -> Diagnostic:
+    """`paths` remembers those worked out so far."""
+
+    def shown(path: str) -> str:
+        return paths.get(path) or paths.setdefault(path, shown_path(path))
+
+    def moved(position: Position) -> Position:
+        file = position.file
+        return position if shown(file.path) == file.path else position._replace(file=file.renamed(shown(file.path)))
+
+    fixes = [
+        fix._replace(
+            changes=tuple(each._replace(position=each.position and moved(each.position)) for each in fix.changes)
+        )
+        for fix in diagnostic.fixes
+    ]
+    return diagnostic._replace(
+        path=shown(diagnostic.path),
+        position=diagnostic.position and moved(diagnostic.position),
+        calls=tuple(map(moved, diagnostic.calls)),
+        fixes=tuple(fixes),
+    )
