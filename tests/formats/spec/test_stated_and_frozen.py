@@ -92,3 +92,12 @@ def test_names_as_json_and_quotes_write_them(with_libyaml, monkeypatch):
     monkeypatch.setattr(yaml, "__with_libyaml__", with_libyaml)
     graph = build(json.dumps({"name": "net 🚀", "inputs": {"image:0": "9x9x3"}, "layers": ["relu"]}))
     assert (graph.name, list(graph.inputs), graph.diagnostics) == ("net 🚀", ["image:0"], [])
+
+
+@pytest.mark.parametrize(
+    ("value", "trainable", "warned"), [(0, 0, False), (1, 36, False), ("None", 36, False), ("maybe", 36, True)]
+)
+def test_any_value_of_trainable_opens(value, trainable, warned):
+    analysis = figures(spec(8, f"dense: {{units: 4, trainable: {value}}}"))
+    assert analysis.totals.trainable_params == trainable
+    assert bool(analysis.graph.diagnostics) == warned

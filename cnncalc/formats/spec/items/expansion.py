@@ -18,6 +18,7 @@ from cnncalc.formats.spec.items.place import Place
 from cnncalc.formats.spec.settings import read_expectations
 from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
+from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.layers import LAYER_TYPES, Add
 from cnncalc.layers.arguments import Argument
 
@@ -85,7 +86,7 @@ class Expansion:
         raise self.build.faults.stop(fault, place.origin)
 
     def _round(self, item: Item, scope: Scope, place: Place, path: str, suffix: str) -> Sources:
-        if "trainable" in item.keys and not read(item.keys["trainable"], "trainable", _FLAG, scope):
+        if "trainable" in item.keys and not self._is_trainable(item.keys["trainable"], scope, place):
             place = place._replace(trainable=False)
         if "share" in item.keys and (share := read_share(item.keys["share"], scope, path, suffix)):
             place = place._replace(share=share)
@@ -96,6 +97,15 @@ class Expansion:
         if item.block:
             return self._call(item.block, item, scope, place, path + suffix)
         return self._structures[item.spelling.type](item, scope, place, path + suffix)
+
+    def _is_trainable(self, tree: Tree, scope: Scope, place: Place) -> bool:
+        """Spec format 1 lets any value stand here, so one that makes no sense is only a warning."""
+        try:
+            return values.evaluate(tree, scope) is None or values.holds(tree, scope)
+        except Fault as fault:
+            message, origin = f"trainable is taken as true: {fault.message}", place.origin
+            self.build.builder.report(fault.rule, message, fault.help, None, origin, "warning")
+            return True
 
     def _group(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
         return self.items(item.bodies[0], _inside(item, scope, path), scope.arriving, place)
