@@ -9,6 +9,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.pointwise import Pointwise
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool
+from cnncalc.layers.resize import Border
 from cnncalc.layers.sliding import Windowed
 
 _NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
@@ -26,7 +27,8 @@ def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
             size=(1,)
         )
     nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
-    if rank > 2 or not (nearest or isinstance(layer, Windowed | AdaptivePool)):
+    on_spatial_axes = nearest or (isinstance(layer, Border) and layer.axes is None)
+    if rank > 2 or not (on_spatial_axes or isinstance(layer, Windowed | AdaptivePool)):
         return None
     listed = {name: value for name, value in layer.given().items() if isinstance(value, tuple)}
     if any(len(value) not in (1, rank) for value in listed.values()):

@@ -47,11 +47,21 @@ def on_images(
     if x.layout == "channels_first" and not x.swapped:
         x = x._replace(node=call.add(swap(len(x.dims)), [x], "frames"), swapped=True)
     if (widened := per_frame(layer, x.shape)) is None:
+        if layer.family == "resize" and like is None:
+            return _as_more_channels(call, layer, x, role)
         raise unsupported(f"takes each sample as a batch of {x.dims[0]:,} parts, which its layer can't express")
     result = call.apply(widened, x, role=role, weights=weights)
     if isinstance(layer, GlobalPool) and not layer.keepdims:
         return call.recast(result, result.in_form((x.dims[0], x.shape[0]), 0, x.outer), "squeeze")
     return result
+
+
+def _as_more_channels(call: Call, layer: layers.Layer, x: Tensor, role: str) -> Tensor:
+    """For a layer that treats each channel by itself."""
+    channels, frames, *sizes = x.shape
+    merged = call.add(layers.Reshape(shape=(channels * frames, *sizes)), [x], "merge")
+    made = call.result(call.add(layer, [x._replace(node=merged)], role), x.in_form((1, *sizes, 1)))
+    return call.result(call.add(layers.Reshape(shape=(channels, frames, *made.shape[1:])), [made], "unmerge"), x)
 
 
 def _converted(call: Call, x: Tensor, old: Layout, new: Layout) -> Tensor:

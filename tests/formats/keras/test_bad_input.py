@@ -13,7 +13,7 @@ from cnncalc.core.limits import MAX_FILE_BYTES
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats import extras
 from cnncalc.formats.keras.read.reader import read, read_json
-from cnncalc.formats.keras.read.translations import LAYERS, OPERATIONS
+from cnncalc.formats.keras.read.table import LAYERS, OPERATIONS
 from tests.formats.keras.configs import build, called, conv, functional, layer, sequential, start, tensor, wrapped
 from tests.support import run
 
@@ -108,11 +108,13 @@ def test_json_too_deep_to_parse():
 
 def test_one_error_lists_every_layer_without_a_translation():
     mine = conv("mine") | {"module": None}
-    entries = [conv("c"), layer("Lambda", "f", function=["4wEA"]), mine, layer("LSTM", "a"), layer("LSTM", "b")]
+    entries = [conv("c"), layer("Lambda", "f", function=["4wEA"]), mine, layer("Hashing", "a"), layer("Hashing", "b")]
     graph = build(sequential((8, 8, 3), *entries, layer("Sigmoid", "own")))
     (found,) = graph.diagnostics
     assert (found.rule, found.layer) == ("unsupported-op", "f")
-    assert found.message == "cnncalc can't read Lambda (f), the custom layer Conv2D (mine), LSTM (a, b), Sigmoid (own)"
+    assert (
+        found.message == "cnncalc can't read Lambda (f), the custom layer Conv2D (mine), Hashing (a, b), Sigmoid (own)"
+    )
     assert "never run" in found.help
     assert [node.name for node in graph.nodes] == ["c"]
 
@@ -124,23 +126,22 @@ def test_one_error_lists_every_layer_without_a_translation():
         (conv("c", "4"), "invalid-model", "`filters` of c is not a whole number"),
         (conv("c", 0), "invalid-value", "`filters` of c must be at least 1"),
         (conv("c", 4, 9), "kernel-too-large", "a 9×9 kernel does not fit"),
-        (layer("Conv1D", "c", filters=1, kernel_size=1), "wrong-rank", "needs 2 axes besides the batch"),
-        (conv("c", activation="mine"), "unsupported-op", "the activation mine"),
         (
-            conv("c", activation={"class_name": "function", "module": "builtins", "config": "relu"}),
-            "unsupported-op",
-            "relu of your own",
+            layer("Conv1D", "c", filters=1, kernel_size=1),
+            "wrong-rank",
+            "c is a Conv1D, which needs channels and 1 spatial axis",
         ),
         (conv("c", lora_rank=2), "unsupported-op", "LoRA"),
-        (layer("ReLU", "c", threshold=1), "unsupported-op", "with a threshold"),
-        (layer("Softmax", "c", axis=0), "unsupported-op", "along the batch axis"),
+        (conv("c", dtype="float12"), "unsupported-op", "c has values of type float12"),
+        (layer("Dense", "c", units=1, dtype="int4_from_float32"), "unsupported-op", "quantised to int4"),
+        (layer("Softmax", "c", axis=0), "unsupported-op", "across the samples of a batch"),
         (layer("LayerScale", "c"), "unsupported-op", "other than ConvNeXt's"),
         (
             layer("TimeDistributed", "c", layer=layer("Conv1D", "inner", filters=1, kernel_size=[1, 2])),
             "unsupported-op",
-            "with these settings",
+            "as a batch of 8 parts",
         ),
-        (layer("TimeDistributed", "c", layer=layer("Reshape", "inner")), "unsupported-op", "around a Reshape"),
+        (layer("TimeDistributed", "c", layer=layer("GRU", "inner", units=2)), "unsupported-op", "on each part"),
     ],
 )
 def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, message):

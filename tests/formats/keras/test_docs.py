@@ -1,7 +1,7 @@
 import re
 
 from cnncalc.formats.keras.read.activations import FUNCTIONS
-from cnncalc.formats.keras.read.translations import LAYERS, OPERATIONS
+from cnncalc.formats.keras.read.table import LAYERS, OPERATIONS
 from tests.support import check_generated
 
 

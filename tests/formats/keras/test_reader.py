@@ -3,6 +3,7 @@ import json
 import pytest
 
 from cnncalc import layers
+from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.keras.read.reader import read_json
@@ -229,7 +230,7 @@ def test_a_recorded_shape_is_only_cross_checked():
     graph = build(functional([start((8, 8, 3)), called(conv("c"), [tensor("image")]), stale]))
     assert graph.outputs == {"f": (144,)}
     assert [(each.severity, each.message) for each in graph.diagnostics] == [
-        ("warning", "c gives 6×6×4, but the file says 6×6×9")
+        ("warning", "c gives N×6×6×4, but the file records ?×6×6×9")
     ]
 
 
@@ -238,6 +239,98 @@ def test_until_keeps_all_that_a_layer_stores_and_drops_later_faults():
     assert figures(config, until="c") == ([(4, 6, 6)], 112, 7, 108 * 36)
 
 
-@pytest.mark.parametrize(("policy", "dtype"), [("float16", "float16"), ("mixed_float16", "float32")])
-def test_the_dtype_is_that_of_the_weights(policy, dtype):
-    assert build(sequential((8, 8, 3), conv("c", use_bias=True, dtype={"config": {"name": policy}}))).dtype == dtype
+@pytest.mark.parametrize(
+    ("policy", "computes", "stores"),
+    [("float16", "float16", "float16"), ("mixed_bfloat16", "bfloat16", "float32"), (None, "float32", "float32")],
+)
+def test_a_policy_gives_the_width_of_the_values_and_of_the_weights(policy, computes, stores):
+    graph = build(sequential((8, 8, 3), conv("c", activation="relu", dtype=policy and {"config": {"name": policy}})))
+    assert [node.dtype for node in graph.nodes] == [computes] * 2
+    assert {array.dtype for array in graph.nodes[0].arrays.values()} == {stores}
+
+
+def test_an_input_of_an_unknown_type_is_an_error():
+    config = sequential((4,), layer("Dense", "d", units=2))
+    config["config"]["layers"][0]["config"]["dtype"] = "string"
+    (found,) = build(config).diagnostics
+    assert found.message.startswith("image has values of type string")
+
+
+@pytest.mark.parametrize(("key", "trainable"), [("batch_input_shape", 15), ("batch_shape", 35)])
+def test_a_layer_thawed_inside_a_frozen_model_trains_only_in_keras_3(key, trainable):
+    base = {"class_name": "Sequential", "config": {"name": "base", "trainable": False}}
+    base["config"]["layers"] = [layer("Dense", "a", units=4, trainable=False), layer("Dense", "b", units=4)]
+    entries = [start((4,), key=key), base, layer("Dense", "head", units=3)]
+    totals = Analysis(build({"class_name": "Sequential", "config": {"layers": entries}})).totals
+    assert (totals.params, totals.trainable_params) == (55, trainable)
+
+
+@pytest.mark.parametrize("activation", ["mine", {"class_name": "function", "module": "builtins", "config": "mine"}])
+def test_the_table_goes_on_past_an_activation_that_is_code(activation):
+    graph = build(sequential((8, 8, 3), conv("c", activation=activation), conv("next")))
+    (found,) = graph.diagnostics
+    assert (found.rule, found.layer) == ("unsupported-op", "c.activation")
+    assert found.message.startswith("cnncalc can't read the activation mine")
+    assert Analysis(graph).partial_totals.params == 112 + 148
+
+
+@pytest.mark.parametrize("where", ["output_shape", "build_config", "call"])
+def test_the_table_goes_on_past_a_lambda_whose_shape_is_recorded(where):
+    code, after = layer("Lambda", "f", output_shape=[4, 4, 6] if where == "output_shape" else None), conv("c")
+    config = sequential((8, 8, 3), code, after)
+    if where == "build_config":
+        after["build_config"] = {"input_shape": [None, 4, 4, 6]}
+    elif where == "call":
+        entries = called(code, [tensor("image")]), called(after, [tensor("f", shape=[None, 4, 4, 6])])
+        config = functional([start((8, 8, 3)), *entries])
+    graph = build(config)
+    assert (graph.complete, graph.outputs) == (False, {"c": (4, 2, 2)})
+    assert Analysis(graph).partial_totals.macs == 4 * 216
+    assert not build(config, inputs={None: "12"}).outputs  # the record is for another size
+
+
+def sliced(**bounds):
+    key = [{"class_name": "__slice__", "config": each} for each in ({}, bounds)]
+    return operation("GetItem", "it", tensor("image"), key)
+
+
+def on_image(*entries):
+    sources = ["image", *(each["config"]["name"] for each in entries)]
+    return [
+        each if "inbound_nodes" in each else called(each, [tensor(x)])
+        for each, x in zip(entries, sources, strict=False)
+    ]
+
+
+POOLED = layer("GlobalAveragePooling2D", "g", keepdims=True)
+
+
+@pytest.mark.parametrize(
+    ("entries", "frozen"),
+    [
+        ([layer("AveragePooling2D", "it", pool_size=16)], True),
+        ([layer("MaxPooling2D", "it", pool_size=[16, 1])], True),
+        ([POOLED, layer("UpSampling2D", "it", size=16)], True),
+        ([POOLED, layer("Resizing", "it", height=16, width=16)], True),
+        ([layer("GlobalMaxPooling2D", "g"), layer("RepeatVector", "it", n=16)], True),
+        ([POOLED, operation("Tile", "it", tensor("g"), repeats=[1, 16, 16, 1])], True),
+        ([layer("Reshape", "it", target_shape=[16, -1])], True),
+        ([operation("Reshape", "it", tensor("image"), newshape=[-1, 1024])], True),
+        ([sliced(stop=8)], True),
+        ([sliced(start=8)], True),
+        ([sliced(start=-4)], True),
+        ([layer("MaxPooling2D", name, pool_size=2) for name in ("a", "b", "c", "it")], False),
+        ([layer("UpSampling2D", "it", size=16)], False),
+        ([POOLED, layer("UpSampling2D", "it", size=3)], False),
+        ([layer("Reshape", "it", target_shape=[-1, 4])], False),
+        ([sliced(start=1)], False),
+        ([sliced(stop=1)], False),
+        ([sliced(start=2, stop=-2)], False),
+        ([sliced(step=2)], False),
+    ],
+)
+def test_a_number_that_stands_for_a_size_of_the_input_is_reported_at_another(entries, frozen):
+    config = functional([start((16, 16, 4)), *on_image(*entries)])
+    assert not build(config).diagnostics
+    found = [(each.rule, each.severity, each.layer) for each in build(config, inputs={None: "32"}).diagnostics]
+    assert found == [("fixed-size", "warning", "it")] * frozen

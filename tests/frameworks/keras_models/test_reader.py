@@ -1,6 +1,7 @@
 """Models saved by Keras have Keras's own totals and shapes, and the MACs that PyTorch counts when they run."""
 
 import json
+from contextlib import nullcontext
 
 import h5py
 import keras
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from keras import layers, ops
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils.flop_counter import FlopCounterMode
 
 from cnncalc.analysis import Analysis
@@ -98,7 +100,120 @@ def transfer(x):
     return layers.Dense(2)(layers.GlobalAveragePooling2D()(x))
 
 
+def encoder_decoder(source, target):
+    _, *states = layers.LSTM(5, return_state=True)(source)
+    decoded = layers.LSTM(5, return_sequences=True)(target, initial_state=states)
+    both, *last = layers.Bidirectional(layers.GRU(3, return_sequences=True, return_state=True))(source)
+    return [layers.TimeDistributed(layers.Dense(2))(decoded), both, *last]
+
+
+def merge_modes(x):
+    made = [layers.Bidirectional(layers.SimpleRNN(3, return_sequences=True), mode)(x) for mode in ("sum", "mul", "ave")]
+    other = layers.Bidirectional(layers.LSTM(2), backward_layer=layers.GRU(4, go_backwards=True))(x)
+    return [*made, other, *layers.Bidirectional(layers.GRU(2, reset_after=False), None)(x)]
+
+
+def cells(x):
+    stacked = layers.RNN([layers.LSTMCell(4), layers.GRUCell(3)], return_state=True)(x)
+    cell, state = layers.GRUCell(2), layers.Dense(2)(x[:, 0])
+    for step in range(3):
+        output, (state,) = cell(x[:, step], [state])
+    return [
+        layers.RNN(layers.SimpleRNNCell(2, use_bias=False), go_backwards=True)(x),
+        *keras.tree.flatten(stacked),
+        output,
+    ]
+
+
+def video(clip):
+    frame = keras.Input((10, 8, 2))
+    x = layers.BatchNormalization()(layers.Conv2D(2, 3, padding="same")(frame)) + frame
+    gate = layers.Dense(2, activation="sigmoid")(layers.GlobalAveragePooling2D()(x))
+    x = layers.Concatenate()([layers.Multiply()([x, gate]), layers.DepthwiseConv2D(1)(x)])
+    x = layers.UpSampling2D(interpolation="bilinear")(x)
+    tower = keras.Model(frame, layers.LayerNormalization()(layers.Reshape((-1,))(layers.ZeroPadding2D()(x))))
+    each = layers.TimeDistributed(tower)
+    return layers.GRU(3)(each(clip) + each(-clip))
+
+
+def masks(x):
+    kept = ops.where(ops.logical_and(x > 0.5, x < 2), x, 0.0)
+    cast = ops.cast(ops.logical_not(ops.equal(x, ops.zeros_like(x))), "float32") * layers.ReLU(threshold=0.5)(x)
+    return [kept, cast, x % 2, x // 2, ops.log1p(x), ops.any(x > 0, -1), ops.tril(x), ops.celu(x), ops.glu(x)]
+
+
+def ordering(x):
+    values, indices = ops.top_k(x, 3)
+    picked = [ops.take_along_axis(x, indices, -1), ops.take(x, np.array([2, 0]), 1), ops.one_hot(ops.argmax(x, 1), 7)]
+    moved = [
+        ops.roll(x, 1, 2),
+        ops.rot90(x, 1, (1, 2)),
+        ops.moveaxis(x, 1, -1),
+        ops.flip(x, (1, 2)),
+        *ops.unstack(x, axis=3),
+    ]
+    spread = [ops.std(x, 1), ops.var(x, (1, 2), True), *ops.moments(x, [3]), ops.norm(x, axis=2), ops.diff(x, axis=1)]
+    return [values, ops.sort(x, 1), ops.argsort(x), ops.cumsum(x, 2), *picked, *moved, *spread]
+
+
+def spectra(x):
+    real, imaginary = ops.stft(x, 32, 8, 32)
+    made = [*ops.rfft(x), ops.irfft(ops.rfft(x, 64)), *ops.fft((x, x)), *ops.fft2((real, imaginary))]
+    return [*made, ops.extract_sequences(x, 16, 4), layers.MelSpectrogram(32, 16, num_mel_bins=6)(x)]
+
+
+def windows(x):
+    """As in Swin: the windows of an image are folded into the batch."""
+    parts = ops.reshape(ops.transpose(ops.reshape(x, (-1, 2, 3, 4, 2, 4)), (0, 1, 3, 2, 4, 5)), (-1, 6, 4))
+    mixed = layers.MultiHeadAttention(2, 2, dropout=0.1)(parts, parts)
+    return ops.reshape(ops.einsum("bij,bkj->bik", mixed, layers.Dense(4)(parts)), (-1, 8, 36))
+
+
+def attentions(x, y):
+    mask = ops.matmul(x, ops.swapaxes(y, 1, 2)) > 0
+    return [
+        layers.MultiHeadAttention(2, 3, dropout=0.1)(x, y, attention_mask=mask),
+        *layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True, return_attention_scores=True),
+        layers.GroupQueryAttention(3, 4, 2, dropout=0.1)(x, y),
+        layers.Attention(use_scale=True)([x, y]),
+        layers.Attention(use_scale=True, score_mode="concat")([x, y, y]),
+        layers.AdditiveAttention()([x, y]),
+        layers.EinsumDense("abc,cde->abde", (None, 2, 3), bias_axes="de")(x),
+        layers.EinsumDense("...c,cd->...d", 5, bias_axes="d")(x),
+    ]
+
+
 MODELS = {
+    "crnn": lambda: chain(
+        (12, 8, 1),
+        *(layers.Conv2D(3, 3), layers.Reshape((10, -1)), layers.Bidirectional(layers.LSTM(4, return_sequences=True))),
+        *(layers.GRU(5, return_sequences=True), layers.SimpleRNN(3, activation="relu"), layers.Dense(2)),
+    ),
+    "encoder-decoder": lambda: model_of(encoder_decoder, (6, 3), (4, 2)),
+    "merge-modes": lambda: model_of(merge_modes, (5, 3)),
+    "masked": lambda: chain((7,), layers.Embedding(9, 4, mask_zero=True), layers.GRU(3, return_sequences=True)),
+    "masking": lambda: model_of(lambda x: layers.LSTM(2)(layers.Masking()(x)), (7, 3)),
+    "conv-lstm": lambda: chain(
+        (3, 9, 8, 2),
+        layers.ConvLSTM2D(4, 3, padding="same", return_sequences=True),
+        layers.Bidirectional(layers.ConvLSTM2D(2, (3, 1), strides=2, return_sequences=True)),
+        layers.TimeDistributed(layers.Reshape((16, 4))),
+        layers.ConvLSTM1D(3, 3, use_bias=False),
+    ),
+    "conv-lstm-first": lambda: chain(
+        (3, 2, 9, 8),
+        layers.ConvLSTM2D(4, 3, data_format="channels_first", return_sequences=True),
+        layers.TimeDistributed(layers.Conv2D(5, 3, data_format="channels_first")),
+        layers.TimeDistributed(layers.Flatten()),
+        layers.LSTM(2, return_sequences=True),
+    ),
+    "hierarchical": lambda: chain((4, 5, 1), layers.TimeDistributed(layers.LSTM(3)), layers.LSTM(2)),
+    "video": lambda: model_of(video, (3, 10, 8, 2)),
+    "masks": lambda: model_of(masks, (6, 8, 4)),
+    "ordering": lambda: model_of(ordering, (6, 8, 4)),
+    "spectra": lambda: model_of(spectra, (100,)),
+    "windows": lambda: model_of(windows, (6, 8, 4)),
+    "attentions": lambda: model_of(attentions, (5, 4), (7, 4)),
     **{
         f"unet-{len(sizes)}d-{data_format}": lambda sizes=sizes, data_format=data_format: unet(sizes, data_format)
         for sizes in [(32,), (16, 24), (4, 6, 8)]
@@ -149,6 +264,23 @@ MODELS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def without_the_trial_step(monkeypatch):
+    """Keras runs a cell once more than there are steps, to see what it gives."""
+    loop = keras.src.backend.rnn.rnn
+
+    def counted(step, *arguments, **keywords):
+        contexts = iter([_disable_current_modes()])
+
+        def each(*given):
+            with next(contexts, nullcontext()):
+                return step(*given)
+
+        return loop(each, *arguments, **keywords)
+
+    monkeypatch.setattr(keras.src.backend.rnn, "rnn", counted)
+
+
 def saved(model, path):
     if path.suffix == ".json":
         path.write_text(model.to_json())
@@ -157,16 +289,19 @@ def saved(model, path):
     return path
 
 
-def assert_agrees(model, path):
+def assert_agrees(model, path, macs=None):
     graph = open_source(str(saved(model, path))).build(Overrides())
-    assert not graph.diagnostics  # which would also show any recorded shape that differs
+    # There would also be one for any recorded shape that differs.
+    assert not graph.diagnostics
     inputs = [np.zeros((1, *x.shape[1:]), "f") for x in model.inputs]
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+    with torch.no_grad(), torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
         outputs = keras.tree.flatten(model(inputs if len(inputs) > 1 else inputs[0], training=False))
     totals = Analysis(graph).totals
     assert [to_layout(shape, graph.layout) for shape in graph.outputs.values()] == [each.shape[1:] for each in outputs]
     assert totals.params + totals.buffers == model.count_params()
-    assert 2 * totals.macs == counter.get_total_flops()
+    assert totals.trainable_params == sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
+    assert totals.macs == (counter.get_total_flops() // 2 if macs is None else macs)
+    return graph
 
 
 @pytest.mark.parametrize("suffix", [".json", ".keras", ".h5"])
@@ -180,6 +315,37 @@ def test_a_model(name, suffix, tmp_path):
 )
 def test_an_application(name, tmp_path):
     assert_agrees(getattr(keras.applications, name)(weights=None, input_shape=(96, 96, 3)), tmp_path / "net.json")
+
+
+def test_cells_stacked_and_in_a_loop(tmp_path):
+    """Counted by hand: PyTorch sees one step too many of the stacked cells."""
+    stacked, simple, looped = 4 * 4 * (3 + 4) + 3 * 3 * (4 + 3), 2 * (3 + 2), 3 * 2 * (3 + 2)
+    assert_agrees(model_of(cells, (5, 3)), tmp_path / "net.keras", macs=5 * (stacked + simple) + 3 * looped + 3 * 2)
+
+
+def test_patches_take_no_macs_though_keras_cuts_them_with_a_convolution(tmp_path):
+    def patches(x):
+        return [ops.image.extract_patches(x, 2), ops.image.extract_patches(x, 3, 2, padding="same")]
+
+    assert_agrees(model_of(patches, (7, 8, 4)), tmp_path / "net.json", macs=0)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".keras", ".h5"])
+def test_each_array_and_value_is_as_wide_as_in_keras(suffix, tmp_path):
+    stack = [layers.Rescaling(1 / 255), layers.Normalization(), layers.Conv2D(4, 3, dtype="mixed_float16")]
+    stack += [layers.BatchNormalization(dtype="bfloat16"), layers.Dense(3, dtype="float64", trainable=False)]
+    model = keras.Sequential([keras.Input((6, 6, 3), dtype="uint8"), *stack])
+    graph = assert_agrees(model, tmp_path / f"net{suffix}")
+    assert [graph.values[each.name].dtype for each in stack] == [each.output.dtype for each in stack]
+    assert graph.input_values[0].dtype == "uint8"
+    assert Analysis(graph).totals.weight_bytes == sum(weight.value.nbytes for weight in model.weights)
+
+
+def test_int8_weights_have_their_scales_as_buffers(tmp_path):
+    model = chain((5,), layers.Embedding(10, 3), layers.Dense(4))
+    model.quantize("int8")
+    totals = Analysis(assert_agrees(model, tmp_path / "net.keras", macs=60)).totals
+    assert (totals.buffers, totals.weight_bytes) == (10 + 4, sum(weight.value.nbytes for weight in model.weights))
 
 
 def test_a_layer_shared_by_two_nested_models_counts_once(tmp_path):

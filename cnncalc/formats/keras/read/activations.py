@@ -3,42 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from cnncalc import layers
-from cnncalc.formats.keras.read.call import Call, Tensor
-from cnncalc.formats.keras.read.config import read_definition
+from cnncalc.formats.importer import Tensor
+from cnncalc.formats.importer.arithmetic import combined
+from cnncalc.formats.importer.tensors import scalar, shortened
+from cnncalc.formats.keras.read.call import Call
+from cnncalc.formats.keras.read.config import held_layer
 from cnncalc.layers import Layer
 
 # Each gives the layers to run in a row. It reads its settings from the call, as the function or the layer names them.
 Activation = Callable[[Call], list[Layer]]
+_MAP = layers.Operator(op="map")
 
 
 def _relu(call: Call) -> list[Layer]:
-    if call.number("threshold", 0):
-        raise call.refuse("with a threshold")
     slope, limit = call.number("negative_slope|alpha", 0), call.optional_number("max_value")
+    if call.number("threshold", 0):
+        return [_MAP]
     if slope:
         return [layers.LeakyRelu(slope=slope), *([] if limit is None else [layers.Clip(max=limit)])]
     return [layers.Relu() if limit is None else layers.Relu6() if limit == 6 else layers.Clip(min=0.0, max=limit)]
 
 
 def _leaky_relu(default: float) -> Activation:
-    # Keras 2 saves the slope as a float32, so that 0.3 comes back as 0.30000001192092896.
-    return lambda call: [layers.LeakyRelu(slope=float(f"{call.number('negative_slope|alpha', default):.7g}"))]
+    return lambda call: [layers.LeakyRelu(slope=shortened(call.number("negative_slope|alpha", default)))]
 
 
 def _prelu(call: Call) -> list[Layer]:
     x = call.x
-    shared = {(number - 1) % (len(x.shape) or 1) for number in call.integers("shared_axes", [])}
-    return [layers.PRelu(axes=call.axes([each for each in range(len(x.shape)) if each not in shared], x))]
+    shared = {(number - 1) % (len(x.dims) - 1 or 1) + 1 for number in call.integers("shared_axes", [])}
+    return [layers.PRelu(axes=tuple(sorted(x.axis(axis) for axis in range(1, len(x.dims)) if axis not in shared)))]
 
 
 def _normalizer(kind: type[layers.Softmax | layers.LogSoftmax]) -> Activation:
     def translate(call: Call) -> list[Layer]:
-        positions = call.positions("axis", len(call.x.shape), -1)
-        if len(positions) != 1 or call.has("mask"):
-            raise call.refuse("with a mask or over several axes")
-        return [kind(axis=call.axis(positions[0], call.x))]
+        axes = call.along(call.x, call.integers("axis", -1))[1]
+        if len(axes) != 1:
+            raise call.refuse("over several axes", "`Reshape` them to one")
+        return [kind(axis=axes[0])]
 
     return translate
 
@@ -61,16 +65,19 @@ FUNCTIONS: dict[str, Activation] = {
     "softsign": _fixed(layers.Math(op="softsign")),
     "sigmoid": _fixed(layers.Sigmoid()),
     "log_sigmoid": _fixed(layers.Sigmoid(), layers.Math(op="log")),
-    "hard_sigmoid": lambda call: [layers.HardSigmoid(slope=0.2) if call.assembly.keras_2 else layers.HardSigmoid()],
+    "hard_sigmoid": lambda call: [layers.HardSigmoid(slope=0.2) if call.importer.keras_2 else layers.HardSigmoid()],
     **dict.fromkeys(("hard_silu", "hard_swish"), _fixed(layers.HardSwish())),
     "tanh": _fixed(layers.Tanh()),
     "hard_tanh": _fixed(layers.Clip(min=-1.0, max=1.0)),
     "exponential": _fixed(layers.Math(op="exp")),
     "softmax": _normalizer(layers.Softmax),
     "log_softmax": _normalizer(layers.LogSoftmax),
+    **dict.fromkeys(("celu", "hard_shrink", "soft_shrink", "tanh_shrink", "threshold"), _fixed(_MAP)),
+    **dict.fromkeys(("sparse_plus", "sparse_sigmoid", "squareplus"), _fixed(_MAP)),
 }
 CLASSES: dict[str, Activation] = {
     "ReLU": _relu,
+    "ThresholdedReLU": _fixed(_MAP),
     "LeakyReLU": _leaky_relu(0.3),
     "ELU": FUNCTIONS["elu"],
     "PReLU": _prelu,
@@ -81,25 +88,30 @@ CLASSES: dict[str, Activation] = {
 def run(activation: Activation, call: Call, named: bool = True) -> Tensor:
     """Apply it to the call's input. The first node takes the layer's name if `named`, others `<layer>.<function>`."""
     x = call.x
+    if call.kind == "Softmax" and (mask := call.argument(1, "mask", None)) is not None:
+        x = combined(call, layers.Where, [call.operand(mask), x, scalar(-1e9)], "mask")
     for index, layer in enumerate(activation(call)):
-        x = call.add(layer, x, part="" if named and not index else getattr(layer, "op", layer.type_name))
+        x = call.apply(layer, x, role="" if named and not index else getattr(layer, "op", layer.type_name))
     return x
 
 
 def activate(call: Call, x: Tensor, named: bool = False) -> Tensor:
     """Apply the call's `activation`: a function's name, a saved function, or a layer."""
     setting = call.get("activation", "linear")
-    settings, table = {}, FUNCTIONS
+    if setting == "linear":
+        return x
+    settings: dict[str, Any] = {}
+    table = FUNCTIONS
     if isinstance(setting, dict) and setting.get("class_name") == "function":
         ours = str(setting.get("module")).startswith(("keras.", "tensorflow.", "tf_keras."))
         setting = setting.get("config") if ours else f"{setting.get('config')} of your own"
     elif isinstance(setting, dict):
-        layer = read_definition(setting)
-        setting, settings, table = layer.kind, layer.config, CLASSES if layer.module != "" else {}
+        (setting, settings), table = held_layer(call, "activation"), CLASSES
     if not isinstance(setting, str):
         raise call.wrong("activation", "the name of a function")
     if setting not in table:
-        raise call.refuse(f"with the activation {setting}", "use one of Keras's standard activations")
-    return run(
-        table[setting], Call(call.assembly, call.definition._replace(config=settings), call.name, [x], {}), named
-    )
+        unknown = Call(call.importer, setting, {}, call.name if named else f"{call.name}.activation", [x], call.origin)
+        unknown.operands, help = [x], "use one of Keras's standard activations"
+        recorded = [] if setting == "glu" else [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
+        return call.importer.unknown(unknown, f"the activation {setting}", help, recorded)[0]
+    return run(table[setting], call.inner(setting, settings, "", x), named)

@@ -2,145 +2,206 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.formats.keras.read.call import Call, Tensor, Translation
+from cnncalc.core.dtypes import checked_dtype
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.arithmetic import combined, reduced, times, unit_length
+from cnncalc.formats.importer.matrices import einsum, product, regrouped, reordered
+from cnncalc.formats.importer.reshaping import swapped_axes
+from cnncalc.formats.importer.tensors import normal_axis, scalar
+from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import listed
-from cnncalc.formats.keras.read.weighted import unit_length
+from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
+
+
+def combine(call: Call, kind: Any, values: Sequence[Any], role: str = "") -> Tensor:
+    operands = [call.operand(value) for value in values]
+    if all(isinstance(each, Const) for each in operands):
+        raise call.refuse("of constants alone")
+    return combined(call, kind, operands, role)
 
 
 def _merge(kind: type[Elementwise]) -> Translation:
     def translate(call: Call) -> Tensor:
         # Keras 3 writes HDF5 without the module that would tell the operation `Add` from the layer.
         operands = call.arguments if len(call.arguments) > 1 else listed(call.argument(0, "inputs"))
-        return operands[0] if len(operands) == 1 and isinstance(operands[0], Tensor) else call.combine(kind, operands)
+        return call.x if len(operands) == 1 else _merged(call, kind, operands)
 
     return translate
 
 
-def _binary(kind: type[Elementwise]) -> Translation:
-    return lambda call: call.combine(kind, [call.argument(0, "x|x1"), call.argument(1, "y|x2")])
+def _merged(call: Call, kind: type[Elementwise], operands: Sequence[Any], role: str = "") -> Tensor:
+    if len(call.arguments) == 1 and operands and all(isinstance(each, Tensor) for each in operands):
+        return combined(call, kind, operands, role, behind_batch=True)
+    return combine(call, kind, operands, role)
+
+
+def _binary(kind: Any, dtype: str | None = None) -> Translation:
+    def translate(call: Call) -> Tensor:
+        operands = [call.argument(0, "x|x1"), call.argument(1, "y|x2")]
+        return _typed(call, dtype, kind, operands)
+
+    return translate
+
+
+def _typed(call: Call, dtype: str | None, kind: Any, operands: Sequence[Any]) -> Tensor:
+    call.dtype = dtype
+    return combine(call, kind, operands)
+
+
+def _function(op: str) -> Translation:
+    return _binary(lambda **settings: layers.Binary(op=op, **settings), "bool" if op in COMPARISONS else None)
+
+
+def _where(call: Call) -> Tensor:
+    if len(call.arguments) < 2 and not call.has("x1|x"):
+        raise call.refuse("whose output's size depends on its values")
+    condition, *choices = call.argument(0, "condition"), call.argument(1, "x1|x"), call.argument(2, "x2|y")
+    dtype = next((each.dtype for each in choices if isinstance(each, Tensor)), "float32")
+    return _typed(call, dtype, layers.Where, [condition, *choices])
 
 
 def _bias_add(call: Call) -> Tensor:
-    x, bias = call.x, call.argument(1, "bias")
-    if call.text("data_format", "NHWC").startswith("NC") and isinstance(bias, list):
-        bias = call.constant(bias, shape=(len(bias), *(1 for _ in x.shape[1:])))
-    return call.combine(layers.Add, [x, bias])
+    x, bias = call.x, call.operand(call.get("bias"))
+    if call.text("data_format").startswith("NC") and len(bias.dims) == 1:
+        bias = regrouped(call, bias, (*bias.dims, *(1 for _ in x.dims[2:])))
+    return combined(call, layers.Add, [x, bias])
 
 
-def _average(call: Call) -> Tensor:
-    tensors = call.tensors()
+def average(call: Call, tensors: Sequence[Tensor]) -> Tensor:
     if len(tensors) == 1:
         return tensors[0]
-    return call.combine(layers.Divide, [call.combine(layers.Add, tensors, "sum"), len(tensors)])
+    return combined(call, layers.Divide, [_merged(call, layers.Add, tensors, "sum"), scalar(len(tensors))])
 
 
-def _scaled_residual(call: Call, scale: float) -> Tensor:
+def _scaled_residual(call: Call) -> Tensor:
     """Inception-ResNet's `inputs[0] + inputs[1] * scale`."""
     if len(tensors := call.tensors()) != 2:
         raise call.wrong("inputs", "two tensors")
-    return call.combine(layers.Add, [tensors[0], call.combine(layers.Multiply, [tensors[1], scale], "scale")])
+    return combined(call, layers.Add, [tensors[0], times(call, tensors[1], call.number("scale"), "scale")])
 
 
 def _rescaling(call: Call) -> Tensor:
-    x, scale, offset = call.x, call.get("scale"), call.get("offset", 0)
-    if call.layout == "channels_first" and len(x.shape) == 3 and len(call.array(scale)[0]) == 1:
-        scale = [[[factor]] for factor in scale]  # Keras lines a list of factors up with the channels
-    scaled = call.combine(layers.Multiply, [x, scale])
-    return call.combine(layers.Add, [scaled, offset], "offset") if any(call.array(offset)[1]) else scaled
+    x, scale, offset = call.x, call.operand(call.get("scale")), call.operand(call.get("offset"))
+    if call.layout == "channels_first" and len(x.dims) == 4 and len(scale.dims) == 1:
+        scale = regrouped(call, scale, (*scale.dims, 1, 1))  # Keras lines a list of factors up with the channels
+    scaled = combined(call, layers.Multiply, [x, scale])
+    is_zero = isinstance(offset, Const) and offset.is_filled_with(0)
+    return scaled if is_zero else combined(call, layers.Add, [scaled, offset], "offset")
 
 
 def _dot(call: Call) -> Tensor:
     tensors, numbers = call.tensors(), call.integers("axes")
-    if len(tensors) != 2 or len(numbers) not in (1, 2) or max(len(x.shape) for x in tensors) > 2:
+    if len(tensors) != 2 or len(numbers) not in (1, 2) or not all(x.hidden == 0 and len(x.dims) < 4 for x in tensors):
         raise call.refuse("of anything but two vectors or matrices")
     operands = []
-    for x, number, inner, part in zip(tensors, (numbers * 2)[:2], (1, 0), ("left", "right"), strict=True):
-        position = call.position(number, len(x.shape))
-        if call.flag("normalize", False):
-            x = unit_length(call, x, [position], f"{part}_")
-        operands.append(call.permute(x, (1, 0), part) if len(x.shape) == 2 and position != inner else x)
-    return call.add(layers.Matmul(layout=call.layout), *operands)
+    for x, number, inner, role in zip(tensors, (numbers * 2)[:2], (2, 1), ("left", "right"), strict=True):
+        call.along(x, [number])
+        if call.flag("normalize"):
+            x = unit_length(call, x, [number], role=role)
+        is_turned = len(x.dims) == 3 and normal_axis(number, 3) != inner
+        operands.append(swapped_axes(call, x, 1, 2, role) if is_turned else x)
+    return call.apply(layers.Matmul(layout=call.layout), *operands)
 
 
 def _matmul(call: Call) -> Tensor:
-    def operand(index: int, key: str) -> Tensor:
-        given: Any = call.argument(index, f"{key}|x{index + 1}")
-        x = given if isinstance(given, Tensor) else call.constant(given, key)
-        if not call.flag(f"transpose_{key}", False) and not call.flag(f"adjoint_{key}", False):
-            return x
-        rank = len(x.shape)
-        return call.permute(x, (*range(rank - 2), rank - 1, rank - 2), f"transpose_{key}")
-
-    left, right = operand(0, "a"), operand(1, "b")
-    by_constant = not isinstance(call.argument(1, "b|x2"), Tensor) and len(right.shape) == 2
-    if not left.shape or not (by_constant or len(left.shape) == len(right.shape) > 1):
-        raise call.refuse("that mixes the samples of a batch")
-    return call.add(layers.Matmul(layout=call.layout), left, right)
+    sides = []
+    for index, key in enumerate("ab"):
+        side = call.operand(call.argument(index, f"{key}|x{index + 1}"))
+        if call.flag(f"transpose_{key}", False) or call.flag(f"adjoint_{key}", False):
+            rank = len(side.dims)
+            side = reordered(
+                call, side, (*range(rank - 2), rank - 1, rank - 2)[-rank:] if rank else (), f"transpose_{key}"
+            )
+        sides.append(side)
+    return product(call, sides[0], sides[1])
 
 
-def _reduce(op: str) -> Translation:
+def written_out(equation: str, rank: int) -> str:
+    """With letters for `...`, which stands for the same axes in each term. `rank` is the first operand's."""
+    count = rank - len(equation.replace(" ", "").partition("->")[0].partition(",")[0].replace("...", ""))
+    spare = [letter for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ" if letter not in equation]
+    return equation.replace("...", "".join(spare[: max(count, 0)]))
+
+
+def _einsum(call: Call) -> Tensor:
+    given = [each for each in call.arguments if not isinstance(each, str)]
+    equation = next((each for each in call.arguments if isinstance(each, str)), None)
+    operands = [call.operand(each) for each in given] or list(call.tensors())
+    return einsum(call, written_out(equation or call.text("subscripts|equation"), len(operands[0].dims)), operands)
+
+
+def reduced_axes(call: Call) -> list[int]:
+    return call.axes(call.x, "axis|axes") if call.has("axis|axes") else list(range(len(call.x.dims)))
+
+
+def _reduce(op: str) -> Callable[[Call], Tensor]:
     def translate(call: Call) -> Tensor:
-        x = call.x
-        positions = call.positions("axis", len(x.shape), 0)
-        kept = [size for position, size in enumerate(x.shape) if position not in positions]
-        layer = layers.Reduce(op=op, axes=call.axes(positions, x), keepdims=call.flag("keepdims|keep_dims", False))
-        if not layer.keepdims and 0 in layer.axes and len(kept) > 1:  # another axis becomes the channels
-            return call.reshape(call.add(layer.replace(keepdims=True), x), kept, "squeeze")
-        result = call.add(layer, x)
-        return result if kept or layer.keepdims else result._replace(shape=())
+        if call.has("weights"):
+            raise call.refuse("with weights", "multiply by them, and take the `sum`")
+        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else None
+        return reduced(call, op, call.x, reduced_axes(call), call.flag("keep_dims|keepdims", False))
 
     return translate
 
 
-def _normalize(call: Call, default_axis: int) -> Tensor:
-    if call.integer("order", 2) != 2:
-        raise call.refuse("of an order other than 2")
-    return unit_length(call, call.x, call.positions("axis", len(call.x.shape), default_axis))
+def _norm(call: Call) -> Tensor:
+    order = call.get("ord", 2)
+    if order not in (1, 2, "fro", "euclidean") or (call.has("ord") and order in (1, 2) and reduced_axes(call)[1:]):
+        raise call.refuse(f"of order {order}")
+    return _reduce("l1" if order == 1 else "l2")(call)
+
+
+def _normalize(call: Call) -> Tensor:
+    if (order := call.integer("order", 2)) not in (1, 2):
+        raise call.refuse(f"of order {order}")
+    return unit_length(call, call.x, reduced_axes(call), f"l{order}")
 
 
 def _clip(call: Call) -> Tensor:
     low, high = (call.optional_number(f"x_{end}|clip_value_{end}|{end}_value") for end in ("min", "max"))
-    return call.add(layers.Clip(min=low, max=high), call.x)
+    return call.apply(layers.Clip(min=low, max=high), call.x)
 
 
 def _math(op: str) -> Translation:
-    return lambda call: call.add(layers.Math(op=op), call.x)
+    return lambda call: call.apply(layers.Math(op=op), call.x)
 
 
 LAYERS: dict[str, Translation] = {
-    "Add": _merge(layers.Add),
-    "Subtract": _merge(layers.Subtract),
-    "Multiply": _merge(layers.Multiply),
-    "Maximum": _merge(layers.Maximum),
-    "Minimum": _merge(layers.Minimum),
-    "Average": _average,
+    **{name: _merge(getattr(layers, name)) for name in ("Add", "Subtract", "Multiply", "Maximum", "Minimum")},
+    "Average": lambda call: average(call, call.tensors()),
     "Dot": _dot,
     "Rescaling": _rescaling,
-    "CustomScaleLayer": lambda call: _scaled_residual(call, call.number("scale")),
+    "UnitNormalization": _normalize,
+    "CustomScaleLayer": _scaled_residual,
 }
-_MATH = ("abs", "sign", "square", "sqrt", "rsqrt", "reciprocal", "exp", "log", "erf", "sin", "cos", "floor", "ceil")
+_MATH = "abs sign square sqrt rsqrt reciprocal exp log erf sin cos floor ceil round"
 OPERATIONS: dict[str, Translation] = {
-    "add": _binary(layers.Add),
-    "subtract": _binary(layers.Subtract),
-    "multiply": _binary(layers.Multiply),
-    **dict.fromkeys(("divide", "true_divide"), _binary(layers.Divide)),
+    **{name: _binary(getattr(layers, name.title())) for name in ("add", "subtract", "multiply", "maximum", "minimum")},
+    **dict.fromkeys(("divide", "true_divide", "divide_no_nan"), _binary(layers.Divide)),
     **dict.fromkeys(("power", "pow"), _binary(layers.Power)),
-    "maximum": _binary(layers.Maximum),
-    "minimum": _binary(layers.Minimum),
+    **{f"logical_{op}" if op in ("and", "or", "xor") else op: _function(op) for op in COMPARISONS},
+    **{op: _function(op) for op in ("floor_divide", "hypot", "atan2")},
+    "mod": _function("remainder"),
+    "arctan2": _function("atan2"),
+    "where": _where,
     "bias_add": _bias_add,
     "add_n": _merge(layers.Add),
     "matmul": _matmul,
+    "einsum": _einsum,
     **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
-    "amax": _reduce("max"),
-    "amin": _reduce("min"),
-    "normalize": lambda call: _normalize(call, -1),
-    "l2_normalize": lambda call: _normalize(call, 0),
+    **{name: _reduce(op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},
+    "any": _reduce("max"),
+    "all": _reduce("min"),
+    "norm": _norm,
+    **dict.fromkeys(("normalize", "l2_normalize"), _normalize),
     **dict.fromkeys(("clip", "clip_by_value"), _clip),
-    **{op: _math(op) for op in (*_MATH, "round")},
+    **{op: _math(op) for op in _MATH.split()},
     "absolute": _math("abs"),
     "negative": _math("neg"),
+    **dict.fromkeys(("cast", "saturate_cast"), lambda call: call.cast(call.x, checked_dtype(call.text("dtype")))),
 }

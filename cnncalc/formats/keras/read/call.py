@@ -1,24 +1,21 @@
-"""One call of a Keras layer while it is translated: its settings, its inputs, and ways to add nodes for it.
-
-Translations think in Keras's axis order. A *position* is an index into a `Tensor`'s shape; an *axis* is an index into
-the graph's channels-first shape.
-"""
+"""One call of a Keras layer or operation while it is translated: its settings and its arguments."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
-from cnncalc.core.limits import MAX_ITEMS
-from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
-from cnncalc.formats.importer.sharing import stored_arrays
-from cnncalc.formats.keras.read.config import Definition
-from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number, over_limit
+from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
+from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import Layout, Shape
+from cnncalc.formats import importer
+from cnncalc.formats.importer import ANY_BATCH, Const, Operand, Tensor
+from cnncalc.formats.importer.tensors import normal_axis, stored
+from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number
 from cnncalc.formats.keras.read.values import decode, leaves
-from cnncalc.graph import NO_ORIGIN, Builder, Origin
-from cnncalc.layers import Constant, Layer, Permute, Reshape
-from cnncalc.layers.merge import Elementwise
+from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
+from cnncalc.layers.base import Role
 
 _DATA_FORMATS: dict[str, Layout] = {
     **dict.fromkeys(("channels_first", "nchw"), "channels_first"),
@@ -26,203 +23,127 @@ _DATA_FORMATS: dict[str, Layout] = {
 }
 
 
-class Tensor(NamedTuple):
-    name: str
-    shape: Shape  # in Keras's order, without the batch; empty for one number a sample, which the graph holds as (1,)
-    sizes: int | list[int] | None = None  # instead of values: sizes, worked out from the shape of `name`
+class KerasImporter(importer.Importer):
+    batch_help = "cnncalc counts one sample at a time: leave axis 0 to the batch"
+    resize_help = "the model fixes this size: leave out `--input`, or build it in Keras at the new size"
+    misfit_help = "make the sizes agree; if this is a saved file that was edited, save it again from Keras"
+    shape_help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
 
-
-class Failed(Exception):
-    """A node did not fit its inputs, and the builder has said so."""
-
-
-class Assembly(NamedTuple):
-    """What all calls of one build have in common."""
-
-    builder: Builder
-    layout: Layout
-    keras_2: bool
-    resized: bool  # `--input` changed a size that the file states
-    owners: dict[tuple[object, str], str]  # a definition and a part of it → the first node made for that
-
-
-class Call(Fields):
     def __init__(
-        self, assembly: Assembly, definition: Definition, name: str, arguments: list[Any], keywords: dict[str, Any]
+        self, name: str, path: str, layout: Layout = "channels_last", resized: bool = False, keras_2: bool = False
     ) -> None:
-        super().__init__(definition.config | keywords, name)
-        self.assembly, self.definition, self.name, self.arguments = assembly, definition, name, arguments
-        self.layout = assembly.layout
+        super().__init__(name, path, layout, ANY_BATCH, resized)
+        self.keras_2 = keras_2
+        self.made_for: int | None = None  # the batch size that the model's input fixes, if it does
+        self.tiled: set[str] = set()
+        self.simplified: set[str] = set()
+
+    def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
+        graph, tiled, simplified = super().finish(outputs, overrides, arrays), self.tiled, self.simplified
+        return graph._replace(open_batch=not self.made_for, tiled=frozenset(tiled), simplified=frozenset(simplified))
+
+
+class Call(importer.Call, Fields):
+    """Axes are numbered as in Keras. `kind` is a layer's class, or an operation's name."""
+
+    importer: KerasImporter
+    full_dims: Callable[[Operand], Shape]
+
+    def __init__(
+        self,
+        into: KerasImporter,
+        kind: str,
+        values: Mapping[str, Any],
+        name: str,
+        arguments: Sequence[Any],
+        origin: Origin = NO_ORIGIN,
+        identity: Hashable = None,
+        trainable: bool = True,
+    ) -> None:
+        super().__init__(into, name, (), origin)
+        self.kind, self.values, self.owner, self.arguments = kind, values, "{name}", arguments
+        self.identity, self.trainable, self.layout = identity, trainable, into.layout
+        self.is_operation, self.quantisation = False, ""
+
+    def inner(self, kind: str, values: Mapping[str, Any], part: str, *arguments: Any) -> Call:
+        """A call of what this layer holds, such as its cell. Without a `part`, its nodes pass for this layer's."""
+        name = f"{self.name}.{part}" if part else self.name
+        identity = (self.identity, part) if part and self.identity is not None else self.identity
+        trainable = self.trainable and values.get("trainable") is not False
+        call = Call(self.importer, kind, values, name, arguments, self.origin, identity, trainable)
+        call.dtype, call.weight_dtype, call.added = self.dtype, self.weight_dtype, self.added
+        return call
+
+    def follow_policy(self) -> None:
+        """A layer computes in one type and stores its weights in another, under a name such as `mixed_float16`."""
+        policy = self.values.get("dtype") or DEFAULT_DTYPE
+        if isinstance(policy, dict):
+            fields = Fields(Fields(policy, self.owner).mapping("config"), f"the dtype of {self.owner}")
+            policy = "_from_".join(filter(None, (fields.text("mode", ""), fields.text("source_name|name"))))
+        self.quantisation, _, policy = str(policy).rpartition("_from_")
+        self.dtype = checked_dtype(policy.removeprefix("mixed_"))
+        self.weight_dtype = DEFAULT_DTYPE if policy.startswith("mixed_") else self.dtype
 
     def get(self, key: str, *default: Any) -> Any:
         return decode(super().get(key, *default))
 
     def refuse(self, what: str, help: str = "describe the network in a spec instead") -> Malformed:
-        message = f"{self.name} is a {self.definition.kind} {what}, which cnncalc can't read"
-        return Malformed(message, help, "unsupported-op")
+        return Malformed(f"{self.owner} is a {self.kind} {what}, which cnncalc can't read", help, "unsupported-op")
 
-    def argument(self, index: int, key: str) -> Any:
+    def simplify(self) -> None:
+        """Say that the layer's nodes have its figures, but leave out something that decides its values."""
+        self.importer.simplified.add(self.name)
+
+    def argument(self, index: int, key: str, *default: Any) -> Any:
         """An argument of the call, given in order or by name."""
-        return self.arguments[index] if index < len(self.arguments) else self.get(key)
+        given = self.arguments[index] if index < len(self.arguments) else None
+        return self.get(key, *default) if given is None else given
 
     def tensor(self, index: int, key: str) -> Tensor:
         found = list(leaves(self.argument(index, key)))
-        if len(found) != 1 or not isinstance(found[0], Tensor):
+        if len(found) != 1 or not isinstance(found[0], Tensor | Const):
             raise self.wrong(key, "one tensor")
-        return found[0]
+        return self.tensor_of(found[0])
 
     @property
     def x(self) -> Tensor:
-        return self.tensor(0, "inputs|x|input")
+        first = self.arguments[0] if self.arguments else None
+        return first if isinstance(first, Tensor) else self.tensor(0, "inputs|x|input|images|sequences")
 
-    def tensors(self) -> list[Tensor]:
-        found = list(leaves(self.argument(0, "inputs|xs|x")))
-        if not found or not all(isinstance(each, Tensor) for each in found):
-            raise self.refuse("of something other than layers' outputs")
+    def tensors(self, index: int = 0, key: str = "inputs|xs|x|values") -> list[Tensor]:
+        found = list(leaves(self.argument(index, key)))
+        if not found or not all(isinstance(each, Tensor | Const) for each in found):
+            raise self.wrong(key, "made of tensors")
+        return [self.tensor_of(each) for each in found]
+
+    def operand(self, value: Any) -> Operand:
+        """A tensor as it is, or a number or nested lists of them as a constant."""
+        if isinstance(value, Tensor | Const):
+            return value
+        dims, numbers = [], tuple(leaves(value))
+        while isinstance(value, list) and value:
+            dims.append(len(value))
+            value = value[0]
+        if len(numbers) != prod(dims) or not all(is_number(each) or type(each) is bool for each in (value, *numbers)):
+            raise Malformed(f"{self.owner} is given something other than a tensor, a number or an array")
+        return Const(tuple(dims), numbers)
+
+    def weight(self, name: str, shape: Shape, role: Role = "param", dtype: str = "") -> Const:
+        """An array of this layer's that no layer of the graph declares by itself."""
+        key = (self.name if self.identity is None else self.identity, name)
+        return stored(Array(key, shape, dtype or self.weight_dtype or DEFAULT_DTYPE, role, not dtype))
+
+    def axes(self, x: Tensor, key: str = "axis") -> list[int]:
+        found = sorted(normal_axis(axis, len(x.dims)) for axis in self.integers(key))
+        if len(set(found)) != len(found):
+            raise self.wrong(key, "made of different axes")
         return found
 
     @property
     def data_format(self) -> Layout:
         """Keras 3's operations leave it out where it is the default, which the model's layers show."""
-        follows_default = (self.definition.module or "").startswith("keras.src.ops")
+        follows_default = self.is_operation and not self.kind.startswith("tf.")
         return self.choice("data_format", _DATA_FORMATS, self.layout if follows_default else "channels_last")
 
-    def position(self, number: int, rank: int) -> int:
-        """The position that Keras's axis number, which counts the batch, means among `rank` positions."""
-        if not -rank - 1 <= number <= rank:
-            raise Malformed(f"{self.name} acts on axis {number}, but its tensor has {rank + 1} axes with the batch")
-        if number in (0, -rank - 1):
-            raise self.refuse("along the batch axis")
-        return number % (rank + 1) - 1
 
-    def positions(self, key: str, rank: int, default: int | list[int]) -> list[int]:
-        found = sorted(self.position(number, rank) for number in self.integers(key, default))
-        if len(set(found)) != len(found):
-            raise self.wrong(key, "made of different axes")
-        return found
-
-    def axis(self, position: int, x: Tensor) -> int:
-        return to_layout(tuple(range(len(x.shape) or 1)), self.layout)[position]
-
-    def axes(self, positions: Sequence[int], x: Tensor) -> tuple[int, ...]:
-        return tuple(sorted(self.axis(position, x) for position in positions))
-
-    def add(self, layer: Layer, *sources: Tensor, part: str = "", origin: Origin = NO_ORIGIN) -> Tensor:
-        """Add a node named after the Keras layer, or `<layer>.<part>`."""
-        builder = self.assembly.builder
-        if len(builder._needs) > MAX_ITEMS:
-            raise over_limit(f"{MAX_ITEMS:,} layers")
-        name = builder.unique(f"{self.name}.{part}" if part else self.name)
-        owner = builder._nodes.get(self.assembly.owners.setdefault((self.definition.identity, part), name))
-        share = owner.name if owner and stored_arrays(owner) else None
-        builder.add(name, layer, tuple([source.name for source in sources]), origin, share=share)
-        if name not in builder._values:
-            raise Failed
-        shape = to_layout(builder._values[name].shape, self.layout)
-        all_scalars = shape == (1,) and sources and not any(source.shape for source in sources)
-        return Tensor(name, () if all_scalars else shape)
-
-    def store(self, shape: Shape, part: str) -> Tensor:
-        """Values that Keras keeps among its weights, and so counts, but that inference does not read."""
-        unread = Origin(ignore=frozenset({"unused-layer"}))
-        return self.add(Constant(shape=shape, kind="buffer"), part=part, origin=unread)
-
-    def keep_with(self, result: Tensor, stored: Tensor) -> Tensor:
-        """Make `--until` keep a stored array for as long as it keeps `result`."""
-        self.assembly.builder._needs[result.name] += (stored.name,)
-        return result
-
-    def reshape(self, x: Tensor, shape: Sequence[int], part: str = "") -> Tensor:
-        layer = Reshape(shape=from_layout(tuple(shape), self.layout) or (1,), layout=self.layout)
-        name = self.add(layer, x, part=part).name
-        return Tensor(name, to_layout(self.assembly.builder._values[name].shape, self.layout) if shape else ())
-
-    def permute(self, x: Tensor, positions: Sequence[int], part: str = "") -> Tensor:
-        if list(positions) == list(range(len(x.shape))):
-            return x
-        if sorted(positions) != list(range(len(x.shape))):
-            raise Malformed(f"{self.name} does not list each of its input's {len(x.shape)} axes once")
-        order = from_layout(tuple(self.axis(position, x) for position in positions), self.layout)
-        return self.add(Permute(order=order), x, part=part)
-
-    def spatial(self, layer: Layer, x: Tensor, data_format: Layout | None = None, part: str = "") -> Tensor:
-        """Add a layer that has channels; one whose data format is not the model's gets permutes around it."""
-        data_format = data_format or self.data_format
-        if data_format == self.layout:
-            return self.add(layer, x, part=part)
-
-        def convert(tensor: Tensor, old: Layout, new: Layout) -> Tensor:
-            return self.permute(tensor, to_layout(from_layout(tuple(range(len(tensor.shape))), old), new), new)
-
-        result = self.add(layer, convert(x, data_format, self.layout), part=part)
-        return convert(result, self.layout, data_format)
-
-    def along(self, positions: Sequence[int], layer: Layer, x: Tensor) -> Tensor:
-        """Add a layer that keeps its input's shape and takes `positions`, together, as its channels."""
-        if [self.axis(position, x) for position in positions] == [0]:
-            return self.add(layer, x)
-        rest = [position for position in range(len(x.shape)) if position not in positions]
-        order = [*positions, *rest] if self.layout == "channels_first" else [*rest, *positions]
-        moved = self.permute(x, order, "gather")
-        if len(positions) == 1:
-            result = self.add(layer, moved)
-        else:
-            merged = (prod(x.shape[position] for position in positions), *(x.shape[position] for position in rest))
-            result = self.add(layer, self.reshape(moved, to_layout(merged, self.layout), "merge"))
-            result = self.reshape(result, moved.shape, "unmerge")
-        return self.permute(result, sorted(range(len(order)), key=order.__getitem__), "scatter")
-
-    def constant(self, value: Any, part: str = "constant", shape: Sequence[int] | None = None) -> Tensor:
-        """A number or an array from the file, if need be in another `shape`. Values that differ are not kept."""
-        sizes, numbers = self.array(value)
-        same = float(numbers[0]) if len(set(numbers)) == 1 else None
-        sizes = tuple(sizes if shape is None else shape)
-        name = self.add(Constant(shape=from_layout(sizes, self.layout) or (1,), value=same), part=part).name
-        return Tensor(name, sizes)
-
-    def array(self, value: Any) -> tuple[Shape, list[float]]:
-        sizes, numbers = [], list(leaves(value))
-        while isinstance(value, list) and value:
-            sizes.append(len(value))
-            value = value[0]
-        if not is_number(value) or len(numbers) != prod(sizes) or not all(map(is_number, numbers)):
-            raise Malformed(f"{self.name} is given something other than a tensor, a number or an array")
-        return tuple(sizes), numbers
-
-    def combine(self, kind: type[Elementwise], operands: Sequence[Any], part: str = "") -> Tensor:
-        """Arithmetic on tensors, numbers and arrays, whose last axes are lined up as NumPy does."""
-        ranks = [len(operand.shape) for operand in operands if isinstance(operand, Tensor)]
-        if not ranks:
-            raise self.refuse("of constants alone")
-        rank = max(ranks)
-        aligned = [self._aligned(operand, rank, f"{part}_" if part else "") for operand in operands]
-        layer = kind() if len({operand.shape for operand in aligned}) == 1 else kind(broadcast=True)
-        return self.add(layer, *aligned, part=part)
-
-    def _aligned(self, operand: Any, rank: int, prefix: str) -> Tensor:
-        def full(shape: Shape) -> Shape:
-            if prod(shape) == 1 or (len(shape) == 1 and self.layout == "channels_last"):
-                return shape[-1:]  # the graph stretches a flat vector over the channels by itself
-            return (1,) * (rank - len(shape)) + shape
-
-        if isinstance(operand, Tensor):
-            fits = len(operand.shape) == rank or full(operand.shape) == operand.shape
-            return operand if fits else self.reshape(operand, full(operand.shape), f"{prefix}expand")
-        shape = self.array(operand)[0]
-        if shape[: max(len(shape) - rank, 0)] not in ((), (1,)):
-            raise self.refuse("with a constant that spans the batch")
-        return self.constant(operand, f"{prefix}constant", full(shape[max(len(shape) - rank, 0) :]))
-
-    def frozen(self, add: Callable[[], Tensor]) -> Tensor:
-        """Blame `--input` if a node fails whose sizes are written in the file."""
-        try:
-            return add()
-        except Failed:
-            diagnostics = self.assembly.builder._diagnostics
-            if self.assembly.resized and diagnostics[-1].rule == "shape-mismatch":
-                help = "the file fixes this size: leave out `--input`, or build the model in Keras at the new size"
-                diagnostics[-1] = diagnostics[-1]._replace(rule="fixed-size", help=help)
-            raise
-
-
-Translation = Callable[[Call], Tensor | list[Tensor]]
+Translation = Callable[[Call], Tensor | Sequence[Tensor]]

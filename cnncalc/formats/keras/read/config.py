@@ -11,6 +11,8 @@ from cnncalc.core.overrides import DeclaredShape
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, over_limit
 from cnncalc.formats.keras.read.values import Reference, decode, leaves
 
+# Keras hands these on by itself to skip padding, and all steps are worked out whatever they say.
+_MASKS = ("mask", "query_mask", "value_mask", "key_mask")
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
 
 Inputs = dict[str, DeclaredShape | None]  # in Keras's axis order; None where the model was never built
@@ -26,6 +28,16 @@ class Definition(NamedTuple):
     identity: object  # equal for definitions that are one object in Keras, and so share their weights
     model: Model | None
     built_for: DeclaredShape | None  # the input that its weights were made for, if the file says
+    held: Definition | None = None  # what a TimeDistributed runs on each frame
+
+    @property
+    def size(self) -> int:
+        """The calls that one call of it makes."""
+        return 1 + (self.model.size if self.model else self.held.size if self.held else 0)
+
+    @property
+    def longest_name(self) -> int:
+        return len(self.name) + (self.model.longest_name if self.model else self.held.longest_name if self.held else 0)
 
 
 class Step(NamedTuple):
@@ -38,6 +50,7 @@ class Step(NamedTuple):
 
 class Model(NamedTuple):
     inputs: Inputs
+    starts: list[dict[str, Any]]  # for each input, the config of the layer that declares it
     steps: list[Step]
     outputs: list[Reference]
     size: int  # calls, with those of nested models
@@ -87,7 +100,18 @@ def read_definition(entry: object, depth: int = 0, identities: _Identities | Non
     elif kind in ("Sequential", "Pipeline") and module != "":
         model = _sequential(Fields(config, name), fields.mapping("build_config", {}), depth + 1, identities)
     identity = identities.of(kind, name, config, entry.get("shared_object_id"))
-    return Definition(kind, name, config, module, identity, model, _built_for(entry.get("build_config")))
+    is_wrapper = kind == "TimeDistributed" and module != ""
+    held = read_definition(config.get("layer"), depth + 1, identities) if is_wrapper else None
+    return Definition(kind, name, config, module, identity, model, _built_for(entry.get("build_config")), held)
+
+
+def held_layer(holder: Fields, key: str) -> tuple[str, dict[str, Any]]:
+    """The class and the config of a layer that is a setting of another."""
+    try:
+        layer = read_definition(holder.get(key))
+    except Malformed:
+        raise holder.wrong(key, "a layer") from None
+    return "custom " * (layer.module == "") + layer.kind, layer.config
 
 
 def _built_for(build_config: object) -> DeclaredShape | None:
@@ -102,6 +126,8 @@ def definitions(model: Model) -> Iterator[Definition]:
     for each in models:
         for definition in {step.definition.name: step.definition for step in each.steps}.values():
             yield definition
+            while definition.held:
+                yield (definition := definition.held)
             if definition.model:
                 models.append(definition.model)
 
@@ -120,16 +146,16 @@ def _declared_shape(config: dict[str, Any], owner: str) -> DeclaredShape | None:
 
 
 def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: Collection[Definition]) -> Model:
-    size = sum(step.definition.model.size + 1 if step.definition.model else 1 for step in steps)
+    size = sum(step.definition.size for step in steps)
     if size > MAX_ITEMS:
         raise over_limit(f"{MAX_ITEMS:,} layer calls")
-    nested = [len(layer.name) + layer.model.longest_name for layer in layers if layer.model]
-    longest_name = max([*nested, *(len(layer.name) for layer in layers)], default=0)
+    longest_name = max((layer.longest_name for layer in layers), default=0)
     if longest_name > MAX_NAME_LENGTH:
         raise over_limit(f"{MAX_NAME_LENGTH:,} characters for a name")
-    return Model(
-        inputs, steps, outputs, size, longest_name, any("batch_input_shape" in layer.config for layer in layers)
-    )
+    configs = {layer.name: layer.config for layer in layers}
+    starts = [configs.get(name) or next(iter(configs.values()), {}) for name in inputs]
+    keras_2 = any("batch_input_shape" in config for config in configs.values())
+    return Model(inputs, starts, steps, outputs, size, longest_name, keras_2)
 
 
 def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identities: _Identities) -> Model:
@@ -166,6 +192,8 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
         for call, node in enumerate(Fields(entry, layer.name).entries("inbound_nodes", [])):
             keras_3 |= isinstance(node, dict) and "args" in node
             arguments, keywords = _call_arguments(node, layer.name)
+            if layer.kind != "Softmax":
+                keywords = {key: value for key, value in keywords.items() if key not in _MASKS}
             sources = [leaf for leaf in leaves([arguments, keywords]) if isinstance(leaf, Reference)]
             steps.append(Step(layer, call, arguments, keywords, sources))
     inputs: Inputs = {}
@@ -176,7 +204,18 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
     outputs = _references(fields, "output_layers")
     if nested := {name: layer for name, layer in layers.items() if layer.model}:
         _count_calls_from_zero(steps, outputs, nested, keras_3)
-    return _model(inputs, _in_running_order(steps, inputs, outputs), outputs, layers.values())
+    return _model(inputs, _needed(_in_running_order(steps, inputs, outputs), outputs), outputs, layers.values())
+
+
+def _needed(steps: list[Step], outputs: list[Reference]) -> list[Step]:
+    """Without the operations that only work out `_MASKS`."""
+    wanted, kept = {(each.layer, each.call) for each in outputs}, []
+    for step in reversed(steps):
+        layer = step.definition
+        if (layer.name, step.call) in wanted or layer.model or "trainable" in layer.config:
+            wanted.update((each.layer, each.call) for each in step.sources)
+            kept.append(step)
+    return kept[::-1]
 
 
 def _call_arguments(node: object, owner: str) -> tuple[list[Any], dict[str, Any]]:

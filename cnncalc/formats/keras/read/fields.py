@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from cnncalc.core.diagnostics import Fault
@@ -44,13 +45,16 @@ def listed(value: object) -> list[Any]:
 class Fields:
     """Each getter takes a key, or several spellings joined by `|`. A null is as good as a missing key."""
 
+    defaults: Mapping[str, Any] = MappingProxyType({})
+
     def __init__(self, values: Mapping[str, Any], owner: str) -> None:
         self.values, self.owner = values, owner
 
     def get(self, key: str, default: Any = _REQUIRED) -> Any:
-        for spelling in key.split("|"):
-            if (value := self.values.get(spelling)) is not None:
-                return value
+        for values in (self.values, self.defaults):
+            for spelling in key.split("|"):
+                if (value := values.get(spelling)) is not None:
+                    return value
         if default is _REQUIRED:
             raise Malformed(f"{self.owner} has no `{key.partition('|')[0]}`")
         return default
@@ -76,7 +80,7 @@ class Fields:
     def mapping(self, key: str, default: dict[str, Any] = _REQUIRED) -> dict[str, Any]:
         return self._typed(key, default, dict, "a mapping")
 
-    def flag(self, key: str, default: bool) -> bool:
+    def flag(self, key: str, default: bool = _REQUIRED) -> bool:
         return bool(self._typed(key, default, int, "true or false"))
 
     def number(self, key: str, default: float = _REQUIRED) -> float:
@@ -104,10 +108,6 @@ class Fields:
     def sizes(self, key: str, default: int = _REQUIRED) -> tuple[int, ...]:
         """One number for all axes, or one for each; equal ones become one, as a spec has them."""
         return collapsed(self.integers(key, default))
-
-    def bounds(self) -> list[int | None]:
-        """Of a slice."""
-        return [self.integer(end) if self.has(end) else None for end in ("start", "stop", "step")]
 
     def choice(self, key: str, choices: Mapping[str, T], default: str = _REQUIRED) -> T:
         if (word := self.text(key, default).lower()) not in choices:

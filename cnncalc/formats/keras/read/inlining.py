@@ -1,152 +1,195 @@
-"""Runs a model's calls through their translations, going into nested models."""
+"""Runs a saved model's calls through the table, going into nested models."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-from cnncalc.core.overrides import Overrides
-from cnncalc.core.shape import Shape, format_sizes, to_layout
-from cnncalc.formats.importer.unknown import STOP_BEFORE, Unread
-from cnncalc.formats.keras.read.call import Assembly, Call, Failed, Tensor
-from cnncalc.formats.keras.read.config import Definition, Model, Step, node_name
-from cnncalc.formats.keras.read.fields import Malformed
+from cnncalc.core.diagnostics import Fault
+from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS, checked_dtype
+from cnncalc.core.shape import Shape, to_layout
+from cnncalc.formats.importer import STOP_BEFORE, Tensor
+from cnncalc.formats.keras.read.call import Call, KerasImporter
+from cnncalc.formats.keras.read.config import Definition, Model, node_name
+from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, listed
 from cnncalc.formats.keras.read.sizes import ON_SIZES, measure
-from cnncalc.formats.keras.read.translations import SIZE_FREE, normalized, operation_name, translate, translation_of
-from cnncalc.formats.keras.read.values import Reference, leaves
-from cnncalc.graph import Graph, Node
-from cnncalc.graph.passes import with_dtype, with_overrides
-from cnncalc.layers import Constant, Reshape
+from cnncalc.formats.keras.read.table import is_known, operation_name, run_layer
+from cnncalc.formats.keras.read.values import Reference, decode, leaves
 
-Outputs = dict[tuple[str, int], list[Tensor]]  # by layer and call
-Memory = dict[tuple[object, ...], list[Node]]  # the nodes that a call added in an earlier build
 _NO_CODE = f"code in a model file is never run: rewrite it with Keras's own layers or `keras.ops`; or {STOP_BEFORE}"
+_OLD_NAMES = {"BatchNormalizationV1": "BatchNormalization", "Custom>CustomScaleLayer": "CustomScaleLayer"}
+_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
+
+
+class Made(NamedTuple):
+    """An output of a call."""
+
+    x: Tensor
+    sizes: int | list[int] | None = None  # instead of values: sizes, worked out from the shape of `x`
+
+
+# Finds what the file records of a call's outputs, by their numbers. Only a call that can't be read needs it.
+Records = Callable[[], Mapping[int, Reference]]
 
 
 class Inliner:
-    """A call that can't be worked out gives one tensor that has no shape in the builder."""
-
-    def __init__(self, assembly: Assembly, memory: Memory) -> None:
-        self.assembly, self.builder, self.memory = assembly, assembly.builder, memory
-        self.unread = Unread(self.builder)
-        self.checks_shapes = not assembly.resized
+    def __init__(self, importer: KerasImporter) -> None:
+        self.importer, self.builder = importer, importer.builder
         self.arrivals: list[tuple[str, Definition, Shape]] = []  # what each layer of a Sequential gets
 
-    def run(self, model: Model, inputs: Sequence[Tensor], prefix: str) -> list[Tensor]:
-        made: Outputs = {(name, 0): [x] for name, x in zip(model.inputs, inputs, strict=True)}
+    def inputs(self, model: Model, shapes: Mapping[str, Shape]) -> list[Tensor]:
+        tensors = []
+        for (name, declared), config in zip(model.inputs.items(), model.starts, strict=True):
+            shape, name = shapes[node_name(name)], self.builder.unique(node_name(name))
+            dims = () if declared == () and shape == (1,) else to_layout(shape, self.importer.layout)
+            batch = listed(decode(config.get("batch_shape", config.get("batch_input_shape"))))[:1]
+            self.importer.made_for = next(filter(is_integer, batch), self.importer.made_for)
+            dtype = config["dtype"] if isinstance(config.get("dtype"), str) else DEFAULT_DTYPE
+            try:
+                tensors.append(self.importer.add_input(name, (1, *dims), checked_dtype(dtype)))
+            except Fault as fault:
+                tensors.append(self.importer.refuse(Call(self.importer, "", {}, name, ()), fault))
+        return tensors
+
+    def run(
+        self, model: Model, inputs: Sequence[Tensor], prefix: str, trainable: bool, records: Records = dict
+    ) -> list[Tensor]:
+        made = {(name, 0): [Made(x)] for name, x in zip(model.inputs, inputs, strict=True)}
+        recorded = cache(lambda: _recorded(model, records()))
         for step in model.steps:
-            layer = step.definition
+            layer, key = step.definition, (step.definition.name, step.call)
             name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
             given = [self._fetch(source, made) for source in step.sources]
-            if model.is_sequential and not step.call and given[0].name in self.builder._values:
-                self.arrivals.append((name, layer, given[0].shape))
-            run_step = self._recall if layer.kind in SIZE_FREE and not layer.model else self._call
-            try:
-                outputs = run_step(step, name, given)
-            except Malformed as fault:
-                self.builder.report(fault.rule, fault.message, fault.help, name)
-                if name in self.builder._needs:  # a part of the layer was read
-                    given, name = [Tensor(name, ())], self.builder.unique(f"{name}.rest")
-                outputs = [self._unknown(name, given)]
-            except Failed:
-                outputs = [Tensor(next(reversed(self.builder._needs)), ())]
-            made[layer.name, step.call] = outputs
-        return [self._fetch(output, made) for output in model.outputs]
-
-    def _recall(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
-        """Translate only once what stays the same when `sizes` and checked fixes build one size after another."""
-        builder = self.builder
-        key = (name, len({x.shape for x in given}), *[(x.name, len(x.shape)) for x in given])
-        nodes = self.memory.get(key)
-        if nodes is None or not all(map(self._still_fits, nodes)):
-            count = len(builder._nodes)
-            outputs = self._call(step, name, given)
-            nodes = list(islice(reversed(builder._nodes.values()), len(builder._nodes) - count))[::-1]
-            plain = not any(isinstance(node.layer, Reshape | Constant) for node in nodes) and all(
-                x.shape for x in given
-            )
-            # After a fault, a layer may own weights that it would otherwise share.
-            if nodes and plain and outputs[0].name == nodes[-1].name and not builder.diagnostics:
-                self.memory[key] = nodes
-            return outputs
-        for node in nodes:
-            self.assembly.owners.setdefault((step.definition.identity, node.name[len(name) + 1 :]), node.name)
-            if builder.add_again(node, self._owner(node)) not in builder._values:
-                raise Failed
-        return [Tensor(nodes[-1].name, to_layout(builder._values[nodes[-1].name].shape, self.assembly.layout))]
-
-    def _still_fits(self, node: Node) -> bool:
-        return node.name not in self.builder._needs and all(
-            isinstance(each.key, tuple) and (each.key[0] == node.name or each.key[0] in self.builder._nodes)
-            for each in node.arrays.values()
-        )
-
-    def _owner(self, node: Node) -> Node | None:
-        keys: Any = [each.key for each in node.arrays.values()]
-        return self.builder.node(keys[0][0]) if keys else None
-
-    def _call(self, step: Step, name: str, given: list[Tensor]) -> list[Tensor]:
-        definition = normalized(step.definition)
-        known = all(x.name in self.builder._values for x in given)
-        fold = _fold_of(definition, given, known)
-        if not (definition.model or fold or translation_of(definition)):
-            is_custom = definition.module == ""
-            help = _NO_CODE if is_custom or definition.kind == "Lambda" else STOP_BEFORE
-            self.unread.add(name, "the custom layer " * is_custom + definition.kind, help)
-        elif known or definition.model:
+            if model.is_sequential and not step.call and self.importer.known(given[0].x):
+                self.arrivals.append((name, layer, given[0].x.dims[1:]))
             arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
-            if model := definition.model:
-                return self.run(model, _model_inputs(model, arguments or keywords, name), f"{name}.")
-            call = Call(self.assembly, definition, name, _with_constants(definition, arguments), keywords)
-            if fold:
-                return [given[0]._replace(sizes=fold(call))]
-            if any(x.sizes is not None for x in given):  # such sizes follow `--input`
-                call.assembly = self.assembly._replace(resized=False)
-            return translate(call)
-        return [self._unknown(name, given)]
+            call = Call(self.importer, layer.kind, keywords, name, arguments, trainable=trainable)
+            call.operands = [each.x for each in given]
+            try:
+                made[key] = self._call(call, layer, given, lambda key=key: recorded().get(key, {}))  # type: ignore[misc]
+            except Fault as fault:
+                made[key] = [Made(self.importer.refuse(call, fault))]
+        return [self._fetch(output, made).x for output in model.outputs]
 
-    def _unknown(self, name: str, given: Sequence[Tensor]) -> Tensor:
-        return Tensor(self.builder.add_unknown(name, tuple(x.name for x in given)), ())
+    def _call(self, call: Call, layer: Definition, given: list[Made], records: Records) -> list[Made]:
+        """`call` has the name, the arguments, and whether the models around the layer let it be trained."""
+        importer, layer = self.importer, _normalized(layer)
+        trainable = call.trainable and layer.config.get("trainable") is not False
+        # In Keras 3 only the outermost model and the layer itself have a say.
+        passed_on = trainable if importer.keras_2 else call.trainable
+        if model := layer.model:
+            tensors = _model_inputs(model, call.argument(0, "inputs"))
+            return [Made(x) for x in self.run(model, tensors, f"{call.name}.", passed_on, records)]
+        call.kind, call.arguments = layer.kind, _with_constants(layer, call.arguments)
+        known, operation = all(map(importer.known, call.operands)), _is_operation(layer)
+        if fold := _fold_of(layer, given, known):
+            return [given[0]._replace(sizes=fold(call))] if known else [Made(importer.skip(call))]
+        if layer.module == "" or not is_known(layer.kind, operation):
+            is_custom = layer.module == ""
+            help = _NO_CODE if is_custom or layer.kind == "Lambda" else STOP_BEFORE
+            outputs = self._stated_outputs(call, layer, records) if known else ()
+            return [
+                Made(x) for x in importer.unknown(call, "the custom layer " * is_custom + layer.kind, help, outputs)
+            ]
+        config = layer.config
+        if held := layer.held:
 
-    def _fetch(self, source: Reference, made: Outputs) -> Tensor:
+            def on_frames(x: Tensor, name: str) -> Tensor:
+                inner = Call(importer, held.kind, {}, name, [x], trainable=passed_on)
+                inner.operands = [x]
+                return self._call(inner, held, [Made(x)], lambda: _without_steps(records()))[0].x
+
+            config = config | {"layer": on_frames}
+        elif layer.kind.startswith("tf."):  # the wrapper's own settings are not the function's
+            config = {}
+        options: dict[str, Any] = {"operation": operation, "identity": layer.identity, "trainable": trainable}
+        return [
+            Made(x) for x in run_layer(importer, layer.kind, config, call.name, call.arguments, call.values, **options)
+        ]
+
+    def _stated_outputs(self, call: Call, layer: Definition, records: Records) -> list[tuple[Shape, str]]:
+        """Those of a call that can't be read, if the file records them all for this input size."""
+        found = dict(records())
+        if not found and layer.kind == "Lambda" and isinstance(shape := decode(layer.config.get("output_shape")), list):
+            found = {0: Reference("", 0, 0, [None, *shape])}
+        if self.importer.resized or not call.operands or sorted(found) != list(range(len(found))):
+            return []
+        outputs, batch = [], self.importer.full_dims(call.operands[0])[:1]
+        for _, each in sorted(found.items()):
+            if not (
+                isinstance(each.recorded, list) and all(is_integer(size) and size > 0 for size in each.recorded[1:])
+            ):
+                return []
+            outputs.append(((*batch, *each.recorded[1:]), str(each.dtype) if str(each.dtype) in DTYPE_BITS else ""))
+        return outputs
+
+    def _fetch(self, source: Reference, made: dict[tuple[str, int], list[Made]]) -> Made:
         outputs = made[source.layer, source.call]
         if source.output < len(outputs):
-            self._cross_check(outputs[source.output], source.recorded)
+            x, sizes = outputs[source.output]
+            if isinstance(source.recorded, list) and sizes is None and x.batch is not None:
+                self.importer.check_shape(
+                    x, [None if at == x.batch else size for at, size in enumerate(source.recorded)]
+                )
             return outputs[source.output]
-        if outputs[0].name not in self.builder._values:
+        if not self.importer.known(outputs[0].x):
             return outputs[0]
-        name = self.builder.unique(f"{node_name(source.layer)}.{source.output}")
-        fault = Malformed(f"the model uses output {source.output + 1} of {source.layer}, which has {len(outputs)}")
-        self.builder.report(fault.rule, fault.message, fault.help, name)
-        return self._unknown(name, outputs)
-
-    def _cross_check(self, x: Tensor, recorded: object) -> None:
-        """Only the first difference is reported, since the rest follow from it."""
-        if not (self.checks_shapes and isinstance(recorded, list) and x.name in self.builder._values):
-            return
-        sizes = recorded[1:]
-        if len(sizes) != len(x.shape) or any(old not in (None, new) for old, new in zip(sizes, x.shape, strict=True)):
-            self.checks_shapes = False
-            message = f"{x.name} gives {format_sizes(x.shape)}, but the file says {format_sizes(sizes)}"
-            help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
-            self.builder.report("shape-mismatch", message, help, x.name, severity="warning")
-
-    def finish(self, outputs: Sequence[Tensor], dtype: str, overrides: Overrides) -> Graph:
-        graph = with_dtype(self.builder.finish([x.name for x in outputs]), dtype)
-        return self.unread.listed(with_overrides(graph, overrides))
+        call = Call(self.importer, "", {}, f"{node_name(source.layer)}.{source.output}", ())
+        call.operands = [each.x for each in outputs]
+        fault = Malformed(f"{{name}} is output {source.output + 1} of {source.layer}, which has {len(outputs)}")
+        return Made(self.importer.refuse(call, fault))
 
 
-def _fold_of(definition: Definition, given: list[Tensor], known: bool) -> Callable[[Call], int | list[int]] | None:
+def _recorded(model: Model, of_outputs: Mapping[int, Reference]) -> dict[tuple[str, int], dict[int, Reference]]:
+    """Keras 3 writes a tensor's shape where it is used: in a call, or in what the next layer was built for."""
+    uses = [(model.outputs[at], record) for at, record in of_outputs.items() if at < len(model.outputs)]
+    for step in model.steps:
+        built_for = step.definition.built_for if model.is_sequential and not step.call else None
+        stand_in = built_for and Reference("", 0, 0, [None, *built_for])
+        uses += [(source, stand_in or source) for source in step.sources]
+    found: dict[tuple[str, int], dict[int, Reference]] = {}
+    for source, record in uses:
+        if isinstance(record.recorded, list):
+            found.setdefault((source.layer, source.call), {})[source.output] = record
+    return found
+
+
+def _without_steps(records: Mapping[int, Reference]) -> dict[int, Reference]:
+    return {at: Reference("", 0, 0, listed(each.recorded)[1:], each.dtype) for at, each in records.items()}
+
+
+def _normalized(layer: Definition) -> Definition:
+    """Give Keras 2's wrappers the kind of what they wrap."""
+    fields = Fields(layer.config, "{name}")
+    if layer.kind in _WRAPPERS:
+        node = Fields(fields.mapping("node_def", {}), "{name}")
+        function = fields.text("function") if fields.has("function") else node.text("op")
+        return layer._replace(kind=f"tf.{function}", module="keras.ops")
+    # Until Keras 2.11, this application scaled its residuals in a Lambda, whose code is never looked at.
+    if layer.kind == "Lambda" and fields.text("module", "").endswith("applications.inception_resnet_v2"):
+        return layer._replace(kind="CustomScaleLayer", config=fields.mapping("arguments"))
+    return layer._replace(kind=_OLD_NAMES[layer.kind]) if layer.kind in _OLD_NAMES else layer
+
+
+def _is_operation(layer: Definition) -> bool:
+    """Where no module is recorded, a layer shows by its `trainable`."""
+    if layer.module is not None:
+        return ".ops" in layer.module
+    may_be = is_known(layer.kind, operation=True) and "target_shape" not in layer.config
+    return may_be and "trainable" not in layer.config
+
+
+def _fold_of(layer: Definition, given: list[Made], known: bool) -> Callable[[Call], int | list[int]] | None:
     """How to work out a call that gives sizes, if this is one, or may be one for all that is known."""
-    if not given or not definition.kind.startswith("tf."):
+    if not given or not layer.kind.startswith("tf."):
         return None
-    if (name := operation_name(definition)) == "shape":
+    if (name := operation_name(layer.kind)) == "shape":
         return measure
-    return ON_SIZES.get(name) if not known or all(x.sizes is not None for x in given) else None
+    return ON_SIZES.get(name) if not known or all(each.sizes is not None for each in given) else None
 
 
-def _filled(value: Any, tensors: Iterator[Tensor]) -> Any:
+def _filled(value: Any, tensors: Iterator[Made]) -> Any:
     """`value` with a tensor for each reference, in the order of `leaves`. Decoding has bounded its depth."""
     if isinstance(value, list):
         return [_filled(entry, tensors) for entry in value]
@@ -154,25 +197,24 @@ def _filled(value: Any, tensors: Iterator[Tensor]) -> Any:
         return {key: _filled(value[key], tensors) for key in sorted(value)}
     if not isinstance(value, Reference):
         return value
-    x = next(tensors)
-    return x if x.sizes is None else x.sizes
+    x, sizes = next(tensors)
+    return x if sizes is None else sizes
 
 
-def _model_inputs(model: Model, arguments: list[Any] | dict[str, Any], name: str) -> list[Tensor]:
-    given = arguments[0] if isinstance(arguments, list) else arguments.get("inputs")
+def _model_inputs(model: Model, given: Any) -> list[Tensor]:
     if isinstance(given, dict) and given.keys() == model.inputs.keys():
         given = [given[key] for key in model.inputs]
     tensors = [leaf for leaf in leaves(given) if isinstance(leaf, Tensor)]
     if len(tensors) != len(model.inputs):
-        raise Malformed(f"{name} has {len(model.inputs)} inputs, but is given {len(tensors)}")
+        raise Malformed(f"{{name}} has {len(model.inputs)} inputs, but is given {len(tensors)}")
     return tensors
 
 
-def _with_constants(definition: Definition, arguments: list[Any]) -> list[Any]:
+def _with_constants(definition: Definition, arguments: Sequence[Any]) -> Sequence[Any]:
     """Until 2.3, Keras kept an operation's constant arguments apart, by their index."""
     constants = definition.config.get("constants")
     if not isinstance(constants, dict):
         return arguments
-    tensors = list(leaves(arguments))
+    tensors = list(leaves(list(arguments)))
     count = len(tensors) + len(constants)
     return [tensors.pop(0) if tensors and str(at) not in constants else constants.get(str(at)) for at in range(count)]

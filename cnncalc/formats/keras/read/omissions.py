@@ -55,10 +55,13 @@ def _leaves(model: Model) -> Iterator[tuple[str, Definition]]:
     models = [("", model)]
     for prefix, each in models:
         for layer in (step.definition for step in each.steps if not step.call):
+            name = prefix + node_name(layer.name)
+            while layer.held:
+                layer = layer.held
             if layer.model:
-                models.append((f"{prefix}{node_name(layer.name)}.", layer.model))
+                models.append((f"{name}.", layer.model))
             else:
-                yield prefix + node_name(layer.name), layer
+                yield name, layer
 
 
 def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]:

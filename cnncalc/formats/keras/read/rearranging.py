@@ -2,209 +2,206 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import prod
-from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.limits import MAX_ITEMS
-from cnncalc.core.shape import format_sizes, from_layout
-from cnncalc.formats.keras.read.call import Call, Tensor, Translation
-from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, listed, over_limit
+from cnncalc.core.shape import Shape, from_layout
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.images import on_images
+from cnncalc.formats.importer.reshaping import (
+    reshaped,
+    resolved,
+    squeezed_dims,
+    swapped_axes,
+    transposed,
+    unsqueezed_dims,
+)
+from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
+from cnncalc.formats.importer.slicing import Index, concatenated, indexed, selected, sliced, stacked
+from cnncalc.formats.importer.tensors import normal_axis
+from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.fields import is_integer, listed
+from cnncalc.formats.keras.read.general import gathered
 from cnncalc.formats.keras.read.spatial import pairs
+from cnncalc.formats.keras.read.values import as_slice
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "edge", "wrap": "circular", "circular": "circular"}
 
 
 def _flatten(call: Call) -> Tensor:
     x = call.x
-    if call.data_format == "channels_last":  # as the values lie
-        return call.add(layers.Flatten(layout=call.layout), x)._replace(shape=(prod(x.shape),))
-    return call.spatial(layers.Flatten(layout="channels_last"), x)
+    if call.data_format == "channels_first" and len(x.dims) > 2:  # Keras puts the channels last first
+        if call.layout == "channels_first" and x.hidden == 0:
+            return call.apply(layers.Flatten(layout="channels_last"), x)
+        x = transposed(call, x, (0, *range(2, len(x.dims)), 1), "channels_last")
+    if x.hidden == 0 and len(x.dims) > 1:
+        return call.apply(layers.Flatten(layout=call.layout), x)
+    return reshaped(call, x, (-1, prod(x.dims[1:])))
+
+
+def _reshape_samples(call: Call, target: Shape) -> Tensor:
+    """The layer keeps any -1, and has a row even if it changes nothing."""
+    x = call.x
+    if x.hidden == 0 and target and (dims := resolved(target, prod(x.dims))):
+        node = call.add(layers.Reshape(shape=from_layout(target, call.layout), layout=call.layout), [call.settled(x)])
+        return x.in_form((1, *dims))._replace(node=node)
+    return reshaped(call, x, (*call.full_dims(x)[:1], *target))
+
+
+def _batched(call: Call, key: str) -> Shape:
+    """A shape whose first size may be None, or the size of the batch that the model was made for."""
+    sizes = listed(call.get(key))
+    if sizes[:1] == [None] or (sizes[:1] == [call.importer.made_for] and call.x.hidden == 0):
+        sizes = [call.batch, *sizes[1:]]
+    if not all(type(size) is int for size in sizes):
+        raise call.wrong(key, "made of whole numbers")
+    return tuple(sizes)
 
 
 def _reshape(call: Call) -> Tensor:
-    x = call.x
-    if call.has("target_shape"):
-        return call.frozen(lambda: call.reshape(x, call.integers("target_shape")))
-    shape = Fields({"shape": listed(call.argument(1, "newshape|shape"))[1:]}, call.name).integers("shape")
-    if -1 not in shape and prod(shape) != prod(x.shape) and not call.assembly.resized:
-        raise call.refuse("that changes the batch size")
-    return call.frozen(lambda: call.reshape(x, shape))
+    x, target = call.x, _batched(call, "newshape|shape")
+    is_whole = target[:1] == (call.batch,) or (target[:1] == (-1,) and prod(target[1:]) == prod(x.dims))
+    return _reshape_samples(call, target[1:]) if x.hidden == 0 and is_whole else reshaped(call, x, target)
 
 
 def _transpose(call: Call) -> Tensor:
-    rank, order = len(call.x.shape), call.integers("axes|perm|pattern", [])
-    if order[:1] not in ((0,), (-rank - 1,)):
-        raise call.refuse("that moves the batch axis")
-    return call.permute(call.x, [call.position(number, rank) for number in order[1:]])
+    return transposed(call, call.x, call.integers("axes|perm|pattern", list(range(len(call.x.dims)))[::-1]))
 
 
-def _swap_axes(call: Call) -> Tensor:
-    order = list(range(len(call.x.shape)))
-    first, second = (call.position(call.integer(key), len(order)) for key in ("axis1", "axis2"))
-    order[first], order[second] = second, first
-    return call.permute(call.x, order)
+def _move_axes(call: Call) -> Tensor:
+    rank = len(call.x.dims)
+    old, new = ([normal_axis(axis, rank) for axis in call.integers(key)] for key in ("source", "destination"))
+    order = [axis for axis in range(rank) if axis not in old]
+    for place, axis in sorted(zip(new, old, strict=False)):
+        order.insert(place, axis)
+    return transposed(call, call.x, order)
 
 
-def _expanded(call: Call, x: Tensor, default: int, part: str = "") -> Tensor:
-    shape = list(x.shape)
-    for position in call.positions("axis", len(shape) + len(call.integers("axis", default)), default):
-        shape.insert(position, 1)
-    return call.reshape(x, shape, part)
-
-
-def _squeeze(call: Call) -> Tensor:
-    shape = call.x.shape
-    dropped = call.positions("axis", len(shape), [position + 1 for position, size in enumerate(shape) if size == 1])
-    return call.frozen(lambda: call.reshape(call.x, [size for at, size in enumerate(shape) if at not in dropped]))
-
-
-def _concatenate(call: Call, tensors: list[Tensor], default: int) -> Tensor:
-    first = tensors[0]
-    axis = call.axis(call.position(call.integer("axis", default), len(first.shape)), first)
-    return call.add(layers.Concat(axis=axis), *tensors) if tensors[1:] else first
-
-
-def _stack(call: Call) -> Tensor:
-    return _concatenate(call, [_expanded(call, x, 0, f"expand{index}") for index, x in enumerate(call.tensors())], 0)
-
-
-def _slice(call: Call, x: Tensor, position: int, bounds: Sequence[int | None], part: str = "") -> Tensor:
-    start, stop, step = bounds
-    layer = layers.Slice(axis=call.axis(position, x), start=start, stop=stop, step=1 if step is None else step)
-    return call.add(layer, x, part=part)
+def _concatenate(call: Call) -> Tensor:
+    given = call.argument(0, "inputs|xs|x|values")
+    parts = [call.operand(each) for each in given] if isinstance(given, list) and given else call.tensors()
+    return concatenated(call, parts, call.integer("axis"))
 
 
 def _get_item(call: Call) -> Tensor:
-    x, key = call.x, listed(call.argument(1, "slice_spec|key"))
-    whole: dict[str, Any] = {}
-    left_out = len(x.shape) + 1 - sum(entry is not None and entry is not ... for entry in key)
-    if left_out < 0 or key.count(...) > 1:
-        raise Malformed(f"{call.name} indexes more axes than {format_sizes(x.shape)} has")
-    at = key.index(...) if ... in key else len(key)
-    key[at : at + 1] = [whole] * left_out
-    batch = key.pop(0)
-    if not isinstance(batch, dict) or any(bound is not None for bound in batch.values()):
-        raise call.refuse("along the batch axis")
-    shape, position = [], 0
-    for entry in key:
-        if entry is None:
-            shape.append(1)
-            continue
-        if isinstance(entry, dict):
-            bounds = Fields(entry, call.name).bounds()
-        elif is_integer(entry):
-            bounds = [entry, entry + 1 or None, None]
-        else:
-            raise call.refuse("with an index that is neither a number nor a slice")
-        if any(bound is not None for bound in bounds):
-            x = _slice(call, x, position, bounds, part="" if x is call.x else f"axis{position + 1}")
-        if isinstance(entry, dict):
-            shape.append(x.shape[position])
-        position += 1
-    return x if tuple(shape) == x.shape else call.reshape(x, shape, "" if x is call.x else "reshape")
+    key = listed(call.get("slice_spec|key"))
+    if any(isinstance(entry, list | Tensor | Const) for entry in key):
+        return _by_indices(call, key)
+    entries: list[Index] = [as_slice(entry, call.owner) if isinstance(entry, dict) else entry for entry in key]
+    if not all(entry is None or entry is ... or isinstance(entry, slice) or is_integer(entry) for entry in entries):
+        raise call.refuse("with an index that is neither a number nor a slice")
+    return indexed(call, call.x, entries)
+
+
+def _by_indices(call: Call, key: list[object]) -> Tensor:
+    """As in `x[..., [2, 0]]`."""
+    (at, indices), *more = [(at, entry) for at, entry in enumerate(key) if isinstance(entry, list | Tensor | Const)]
+    rest = [as_slice(each, call.owner) if isinstance(each, dict) else each for each in key[:at] + key[at + 1 :]]
+    if more or any(each not in (slice(None), ...) for each in rest):
+        raise call.refuse("with indices beside other bounds", "slice in one step, and index in another")
+    return gathered(call, call.operand(indices), at - len(key) if ... in rest[:at] else at)
+
+
+def _slice(call: Call) -> Tensor:
+    x = call.x
+    starts, sizes = call.integers("start_indices|begin"), _batched(call, "shape|size")
+    return indexed(
+        call, x, [slice(at, None if size < 0 else at + size) for at, size in zip(starts, sizes, strict=False)]
+    )
 
 
 def _flip(call: Call) -> Tensor:
-    position = call.position(call.integer("axis", 0), len(call.x.shape))
-    return _slice(call, call.x, position, (None, None, -1))
+    axes = call.axes(call.x) if call.has("axis") else range(len(call.x.dims))
+    return indexed(call, call.x, [slice(None, None, -1 if axis in axes else 1) for axis in range(len(call.x.dims))])
+
+
+def _rotate(call: Call) -> Tensor:
+    x, turns, axes = call.x, call.integer("k") % 4, call.integers("axes")
+    if len(axes) != 2:
+        raise call.wrong("axes", "two axes")
+    for axis in ((), axes[1:], axes, axes[:1])[turns]:
+        x = sliced(call, x, axis, slice(None, None, -1), "flip")
+    return swapped_axes(call, x, *axes[:2]) if turns % 2 else x
 
 
 def _split(call: Call) -> list[Tensor]:
-    x = call.x
-    position = call.position(call.integer("axis", 0), len(x.shape))
-    size, key = x.shape[position], "indices_or_sections|num_or_size_splits"
+    x, key = call.x, "indices_or_sections|num_or_size_splits"
+    axis = normal_axis(call.integer("axis"), len(x.dims))
+    size = call.full_dims(x)[axis]
     if not isinstance(call.get(key), list):
         if not 1 <= (count := call.integer(key)) <= size or size % count:
-            message = f"{call.name} can't split {size} values into {count} equal parts"
-            raise Malformed(message, f"give it a multiple of {count}", "not-divisible")
+            raise call.misfit(f"can't split {size:,} values into {count:,} equal parts", "not-divisible")
         cuts = list(range(size // count, size, size // count)[:MAX_ITEMS])
-    elif call.has("num_or_size_splits"):
+    elif call.kind.startswith("tf."):  # it takes the parts' sizes
         sizes = call.integers(key)
         cuts = list(accumulate(size - sum(sizes) - 1 if each == -1 else each for each in sizes[:-1]))
     else:
         cuts = list(call.integers(key))
-    pieces = enumerate(pairwise([None, *cuts, None]))
-    return [_slice(call, x, position, (*bounds, None), part=str(index)) for index, bounds in pieces]
+    return [sliced(call, x, axis, slice(*ends), str(at)) for at, ends in enumerate(pairwise([None, *cuts, None]))]
+
+
+def _unstack(call: Call) -> list[Tensor]:
+    axis = normal_axis(call.integer("axis"), len(call.x.dims))
+    return [selected(call, call.x, axis, at, str(at)) for at in range(call.full_dims(call.x)[axis])]
 
 
 def _pad(call: Call) -> Tensor:
-    x, mode = call.x, call.text("mode", "constant").lower()
-    amounts = pairs(call, "pad_width", call.argument(1, "pad_width|paddings"))
-    if amounts[:1] != ((0, 0),) or len(amounts) != len(x.shape) + 1:
-        raise call.refuse("along the batch axis")
-    if mode == "symmetric" and max(map(max, amounts)) <= 1:
+    x, mode = call.x, call.text("mode").lower()
+    amounts = pairs(call, "pad_width", call.get("pad_width|paddings"))
+    if len(amounts) != len(x.dims):
+        raise call.wrong("pad_width", f"a pair for each of {len(x.dims)} axes")
+    if mode == "symmetric":  # it repeats the edge, and then goes on as a reflection does
         mode = "edge"
+        if max(map(max, amounts), default=0) > 1:
+            call.simplify()
     if mode not in _PAD_MODES:
         raise call.refuse(f"of mode {mode}", f"use one of {', '.join(_PAD_MODES)}")
-    amounts = from_layout(amounts[1:], call.layout)
-    if amounts[:1] == ((0, 0),) and 2 <= len(amounts) <= 4:
-        return call.add(layers.Pad(amount=amounts[1:], mode=_PAD_MODES[mode]), x)
-    return call.add(layers.Pad(amount=amounts, axes=tuple(range(len(amounts))), mode=_PAD_MODES[mode]), x)
-
-
-def _repeated(call: Call, x: Tensor, position: int, count: int) -> Tensor:
-    """Each value `count` times along one position: a nearest-neighbour enlargement."""
-    axis = call.axis(position, x)
-    if axis and len(x.shape) <= 4:
-        scale = tuple(Fraction(count if each == axis else 1) for each in range(1, len(x.shape)))
-        return call.add(layers.Upsample(scale=scale), x)
-    rows = call.reshape(x, (prod(x.shape[: position + 1]), 1, prod(x.shape[position + 1 :])), "rows")
-    shape = (*x.shape[:position], x.shape[position] * count, *x.shape[position + 1 :])
-    return call.reshape(_repeated(call, rows, 1, count), shape, "reshape")
-
-
-def _repeat(call: Call) -> Tensor:
-    position = call.position(call.integer("axis", 0), len(call.x.shape))
-    return _repeated(call, call.x, position, call.integer("repeats|rep"))
+    return padded(call, x, dict(enumerate(amounts)), _PAD_MODES[mode], call.number("constant_values", 0))
 
 
 def _repeat_vector(call: Call) -> Tensor:
-    return _repeated(call, call.reshape(call.x, (1, *call.x.shape), "row"), 0, call.integer("n"))
-
-
-def _tile(call: Call) -> Tensor:
-    x = call.x
-    counts = ((1,) * (len(x.shape) + 1) + call.integers("repeats|multiples"))[::-1]
-    if set(counts[len(x.shape) :]) != {1}:
-        raise call.refuse("along the batch axis")
-    for position, count in enumerate(counts[: len(x.shape)][::-1]):
-        if count > MAX_ITEMS:
-            raise over_limit(f"{MAX_ITEMS:,} copies of a tensor")
-        if count != 1:
-            x = call.add(layers.Concat(axis=call.axis(position, x)), *[x] * count, part=f"axis{position + 1}")
-    return x
+    row = reshaped(call, call.x, unsqueezed_dims(call.full_dims(call.x), [1]), "row")
+    return interleaved(call, row, 1, call.integer("n"))
 
 
 def _blocks(kind: type[layers.PixelShuffle | layers.PixelUnshuffle]) -> Translation:
-    """TensorFlow takes the channels of a block in another order than PyTorch, which changes no figure."""
-    return lambda call: call.spatial(kind(factor=call.integer("block_size")), call.x)
+    def translate(call: Call) -> Tensor:
+        call.simplify()  # Keras takes the channels of a block in another order than PyTorch
+        return on_images(call, kind(factor=call.integer("block_size")), call.x, layout=call.data_format)
+
+    return translate
 
 
 LAYERS: dict[str, Translation] = {
     "Flatten": _flatten,
-    "Reshape": _reshape,
-    "Permute": lambda call: call.permute(call.x, [number - 1 for number in call.integers("dims")]),
-    "Concatenate": lambda call: _concatenate(call, call.tensors(), -1),
+    "Reshape": lambda call: _reshape_samples(call, call.integers("target_shape")),
+    "Permute": lambda call: transposed(call, call.x, (0, *call.integers("dims"))),
+    "Concatenate": _concatenate,
     "RepeatVector": _repeat_vector,
 }
 OPERATIONS: dict[str, Translation] = {
     "reshape": _reshape,
     "transpose": _transpose,
-    "swapaxes": _swap_axes,
-    "expand_dims": lambda call: _expanded(call, call.x, 0),
-    "squeeze": _squeeze,
-    **dict.fromkeys(("concatenate", "concat"), lambda call: _concatenate(call, call.tensors(), 0)),
-    "stack": _stack,
+    "swapaxes": lambda call: swapped_axes(call, call.x, call.integer("axis1"), call.integer("axis2")),
+    "moveaxis": _move_axes,
+    "expand_dims": lambda call: reshaped(call, call.x, unsqueezed_dims(call.full_dims(call.x), call.integers("axis"))),
+    "squeeze": lambda call: reshaped(
+        call, call.x, squeezed_dims(call, call.full_dims(call.x), call.integers("axis", []))
+    ),
+    **dict.fromkeys(("concatenate", "concat"), _concatenate),
+    "stack": lambda call: stacked(call, call.tensors(), call.integer("axis")),
+    "unstack": _unstack,
     "get_item": _get_item,
+    "slice": _slice,
     "flip": _flip,
+    "rot90": _rotate,
     "split": _split,
     "pad": _pad,
-    "repeat": _repeat,
-    "tile": _tile,
+    "repeat": lambda call: interleaved(call, call.x, call.integer("axis", 0), call.integer("repeats|rep")),
+    "tile": lambda call: repeated(call, call.x, call.integers("repeats|multiples")),
+    "broadcast_to": lambda call: expanded(call, call.x, _batched(call, "shape")),
     "depth_to_space": _blocks(layers.PixelShuffle),
     "space_to_depth": _blocks(layers.PixelUnshuffle),
 }

@@ -7,17 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from cnncalc.formats.keras.read.call import Call
-from cnncalc.formats.keras.read.fields import Fields, is_integer, listed
-
-BATCH = -1  # as `reshape` takes it
+from cnncalc.formats.keras.read.fields import is_integer, listed
+from cnncalc.formats.keras.read.values import as_slice
 
 
 def measure(call: Call) -> list[int]:
-    return [BATCH, *call.x.shape]
+    return list(call.full_dims(call.x))
 
 
 def _numbers(call: Call, value: Any) -> list[int]:
-    if not all(map(is_integer, listed(value))):
+    if not all(type(each) is int and abs(each) < 2**64 for each in listed(value)):
         raise call.refuse("of a size and something other than whole numbers")
     return listed(value)
 
@@ -27,7 +26,7 @@ def _item(call: Call) -> int | list[int]:
     if len(key) == 1 and is_integer(key[0]) and -len(sizes) <= key[0] < len(sizes):
         return sizes[int(key[0])]
     if len(key) == 1 and isinstance(key[0], dict) and key[0].get("step") != 0:
-        return sizes[slice(*Fields(key[0], call.name).bounds())]
+        return sizes[as_slice(key[0], call.owner)]
     raise call.wrong("slice_spec", "an index into a shape")
 
 
@@ -37,7 +36,7 @@ def _arithmetic(operation: Callable[[int, int], int]) -> Callable[[Call], int | 
         left, right = (_numbers(call, each) for each in given)
         count = max(len(left), len(right))
         if min(left + right, default=0) < 1 or not {len(left), len(right)} <= {1, count}:
-            raise call.refuse("of the batch size, or of sizes that don't pair up")
+            raise call.refuse("of sizes that are not positive, or don't pair up")
         results = [operation(left[at % len(left)], right[at % len(right)]) for at in range(count)]
         return results if any(isinstance(each, list) for each in given) else results[0]
 
@@ -53,7 +52,7 @@ ON_SIZES: dict[str, Callable[[Call], int | list[int]]] = {
     "add": _arithmetic(operator.add),
     "subtract": _arithmetic(operator.sub),
     "multiply": _arithmetic(operator.mul),
-    "floordiv": _arithmetic(operator.floordiv),
+    "floordivide": _arithmetic(operator.floordiv),
     "stack": _joined,
     "concat": _joined,
 }

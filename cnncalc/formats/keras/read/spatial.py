@@ -9,63 +9,66 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.core.shape import format_sizes, from_layout
 from cnncalc.core.window import span_of
-from cnncalc.formats.importer.frames import per_frame
+from cnncalc.formats.importer import Tensor
+from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.keras.read.activations import activate
-from cnncalc.formats.keras.read.call import Call, Tensor, Translation
+from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import Malformed, is_integer, listed
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Padding, Pairs
-from cnncalc.layers.pooling import GlobalPool
 from cnncalc.layers.resize import Border
 
-_PADDINGS: dict[str, Padding] = {"valid": ((0, 0),), "same": "same", "causal": "causal"}
+PADDINGS: dict[str, Padding] = {"valid": ((0, 0),), "same": "same", "causal": "causal"}
 _INTERPOLATIONS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 
-def _volume(call: Call, rank: int) -> Tensor:
+def wrong_rank(call: Call, needed: str, x: Tensor | None = None) -> Malformed:
+    given = format_sizes((x or call.x).dims[1:]) or "one number"
+    message = f"{call.owner} is a {call.kind}, which needs {needed} besides the batch, but gets {given}"
+    return Malformed(message, f"give it {needed}", "wrong-rank")
+
+
+def _on_volume(call: Call, layer: Layer, rank: int) -> Tensor:
     x = call.x
-    if len(x.shape) != rank + 1:
-        raise Malformed(
-            f"{call.name} is a {call.definition.kind}, which needs {rank + 1} axes besides the batch, "
-            f"but gets {format_sizes(x.shape)}",
-            f"give it channels and {rank} spatial {'axis' if rank == 1 else 'axes'}",
-            "wrong-rank",
-        )
-    return x
+    if len(x.dims) != rank + 2:
+        raise wrong_rank(call, f"channels and {rank} spatial {'axis' if rank == 1 else 'axes'}")
+    return on_images(call, layer, x, layout=call.data_format)
 
 
-def _window(call: Call) -> dict[str, Any]:
+def window(call: Call) -> dict[str, Any]:
     return {
         "kernel": call.sizes("kernel_size"),
         "stride": call.sizes("strides", 1),
         "dilation": call.sizes("dilation_rate", 1),
-        "padding": call.choice("padding", _PADDINGS, "valid"),
+        "padding": call.choice("padding", PADDINGS, "valid"),
         "bias": call.flag("use_bias", True),
     }
 
 
 def _conv(call: Call) -> Layer:
-    return layers.Conv(filters=call.integer("filters"), groups=call.integer("groups", 1), **_window(call))
+    return layers.Conv(filters=call.integer("filters"), groups=call.integer("groups", 1), **window(call))
 
 
 def _depthwise(call: Call) -> Layer:
-    return layers.DepthwiseConv(multiplier=call.integer("depth_multiplier", 1), **_window(call))
+    return layers.DepthwiseConv(multiplier=call.integer("depth_multiplier", 1), **window(call))
 
 
 def _separable(call: Call) -> Layer:
     multiplier = call.integer("depth_multiplier", 1)
-    return layers.SeparableConv(filters=call.integer("filters"), multiplier=multiplier, **_window(call))
+    return layers.SeparableConv(filters=call.integer("filters"), multiplier=multiplier, **window(call))
 
 
 def _locally_connected(call: Call) -> Layer:
     if call.integer("implementation", 1) == 2:
         raise call.refuse("that stores a full matrix", "use `implementation=1` or `3`")
-    return layers.LocallyConnected(filters=call.integer("filters"), **_window(call))
+    if call.x.folded:
+        raise call.refuse("inside a TimeDistributed")
+    return layers.LocallyConnected(filters=call.integer("filters"), **window(call))
 
 
 def _transposed(call: Call) -> Layer:
-    layer = layers.ConvTranspose(filters=call.integer("filters"), **_window(call))
+    layer = layers.ConvTranspose(filters=call.integer("filters"), **window(call))
     if not call.has("output_padding"):
         # `valid` differs from no padding only where the stride leaves gaps between kernels.
         gaps = layer.padding != "same" and max(layer.stride, default=1) > min(layer.kernel, default=1)
@@ -81,13 +84,15 @@ def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer
     def make(call: Call) -> Layer:
         kernel = call.sizes("pool_size|ksize", 2)
         stride = call.sizes("strides") if call.has("strides") else kernel
-        padding = call.choice("padding", _PADDINGS, "valid")
+        padding = call.choice("padding", PADDINGS, "valid")
         return kind(kernel=kernel, stride=None if stride == kernel else stride, padding=padding)
 
     return make
 
 
 def _upsampling(call: Call) -> Layer:
+    if _interpolation(call, "nearest") == "nearest" and not call.importer.keras_2:
+        call.importer.tiled.add(call.name)
     return layers.Upsample(scale=tuple(map(Fraction, call.sizes("size", 2))), mode=_interpolation(call, "nearest"))
 
 
@@ -135,52 +140,37 @@ def _makers(rank: int) -> dict[str, Callable[[Call], Layer]]:
 
 
 def _ranked(make: Callable[[Call], Layer], rank: int) -> Translation:
-    return lambda call: activate(call, call.spatial(make(call), _volume(call, rank)))
+    return lambda call: activate(call, _on_volume(call, make(call), rank))
 
 
-def resize(call: Call) -> Tensor:
-    x = _volume(call, 2)
+def _of_any_rank(make: Callable[[Call], Layer]) -> Translation:
+    return lambda call: on_images(call, make(call), call.x, layout=call.data_format)
+
+
+def _resize(call: Call) -> Tensor:
+    if any(call.flag(key, False) for key in ("antialias", "crop_to_aspect_ratio", "pad_to_aspect_ratio")):
+        call.simplify()
     size = call.integers("size") if call.has("size") else (call.integer("height"), call.integer("width"))
-    result = call.spatial(layers.Upsample(size=size, mode=_interpolation(call, "bilinear")), x)
-    if call.assembly.resized:
-        message = f"{call.name} resizes to {format_sizes(size)}, whatever `--input` says"
-        help = "if that size should follow the input's, build the model in Keras at the new size"
-        call.assembly.builder.report("fixed-size", message, help, result.name, severity="warning")
-    return result
+    return _on_volume(call, layers.Upsample(size=size, mode=_interpolation(call, "bilinear")), 2)
 
 
 def _center_crop(call: Call) -> Tensor:
-    x = _volume(call, 2)
-    sizes = zip(from_layout(x.shape, call.data_format)[1:], ("height", "width"), strict=True)
+    sizes = zip(from_layout(call.x.dims[1:], call.data_format)[1:], ("height", "width"), strict=False)
     gaps = [size - call.integer(key) for size, key in sizes]
-    if min(gaps) < 0:  # Keras enlarges an image that is too small
-        return resize(call)
-    return call.spatial(layers.Crop(amount=tuple((gap // 2, gap - gap // 2) for gap in gaps)), x)
+    if min(gaps, default=-1) < 0:  # Keras enlarges an image that is too small
+        return _resize(call)
+    return _on_volume(call, layers.Crop(amount=tuple((gap // 2, gap - gap // 2) for gap in gaps)), 2)
 
 
-def on_each_frame(call: Call) -> Tensor:
-    """One of `RANKED` inside a `TimeDistributed`. Time becomes a spatial axis, along which the window is one frame."""
-    make, rank = _MAKERS[call.definition.kind]
-    x, layer = _volume(call, rank + 1), make(call)
-    widened = per_frame(layer, from_layout(x.shape, "channels_last"))
-    if widened is None or call.data_format != "channels_last" or call.get("padding", "") == "causal":
-        raise call.refuse("with these settings inside a TimeDistributed")
-    result = call.spatial(widened, x)
-    if isinstance(layer, GlobalPool) and not layer.keepdims:
-        result = call.reshape(result, (x.shape[0], x.shape[-1]), "squeeze")
-    return activate(call, result)
-
-
-_MAKERS = {name: (make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()}
-RANKED = {name: _ranked(*entry) for name, entry in _MAKERS.items()}
 LAYERS: dict[str, Translation] = {
-    **RANKED,
-    "Resizing": resize,
-    "CenterCrop": _center_crop,
-    "RandomCrop": _center_crop,
+    **{name: _ranked(make, rank) for rank in (1, 2, 3) for name, make in _makers(rank).items()},
+    "Resizing": _resize,
+    **dict.fromkeys(("CenterCrop", "RandomCrop"), _center_crop),
 }
 OPERATIONS: dict[str, Translation] = {
-    "resize": resize,
-    "max_pool": lambda call: call.spatial(_pool(layers.MaxPool)(call), call.x),
-    "average_pool": lambda call: call.spatial(_pool(layers.AvgPool)(call), call.x),
+    "resize": _resize,
+    "max_pool": _of_any_rank(_pool(layers.MaxPool)),
+    "average_pool": _of_any_rank(_pool(layers.AvgPool)),
+    "adaptive_max_pool": _of_any_rank(_makers(1)["AdaptiveMaxPooling1D"]),
+    "adaptive_average_pool": _of_any_rank(_makers(1)["AdaptiveAveragePooling1D"]),
 }

@@ -10,10 +10,10 @@ from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, ove
 
 
 class Reference:
-    """One output of one call of a layer, with the shape that Keras recorded for it, if it did."""
+    """One output of one call of a layer, with the shape and the dtype that Keras recorded for it, if it did."""
 
-    def __init__(self, layer: str, call: int, output: int, recorded: object = None) -> None:
-        self.layer, self.call, self.output, self.recorded = layer, call, output, recorded
+    def __init__(self, layer: str, call: int, output: int, recorded: object = None, dtype: object = None) -> None:
+        self.layer, self.call, self.output, self.recorded, self.dtype = layer, call, output, recorded, dtype
 
 
 def decode(value: Any, keywords: dict[str, Any] | None = None, depth: int = 0) -> Any:
@@ -21,6 +21,8 @@ def decode(value: Any, keywords: dict[str, Any] | None = None, depth: int = 0) -
 
     With `keywords`, lists are references where Keras 2 would take them so, and their keywords are collected there.
     """
+    if type(value) is tuple:  # in source code
+        value = list(value)
     if not isinstance(value, list | dict):
         return value
     if depth > MAX_NESTING:
@@ -46,18 +48,25 @@ def _is_reference(value: list[Any]) -> bool:
     return len(value) in (3, 4) and isinstance(value[0], str) and is_integer(value[1])
 
 
-def _reference(history: object, recorded: object = None) -> Reference:
+def _reference(history: object, *recorded: object) -> Reference:
     if not (isinstance(history, list) and _is_reference(history) and is_integer(history[2]) and min(history[1:3]) >= 0):
         raise Malformed("a layer's input is not given as a layer, a call and an output")
-    return Reference(history[0], history[1], history[2], recorded)
+    return Reference(history[0], history[1], history[2], *recorded)
 
 
 _CONTAINERS = ("__tuple__", "__numpy__", "__tensor__", "TensorShape")
 _TAGGED: dict[str, Callable[[Fields], object]] = {
-    "__keras_tensor__": lambda fields: _reference(fields.get("keras_history"), fields.get("shape", None)),
+    "__keras_tensor__": lambda fields: _reference(
+        fields.get("keras_history"), *map(fields.values.get, ("shape", "dtype"))
+    ),
     "__slice__": lambda fields: dict(fields.values),  # Keras 2 writes a slice as this bare mapping
     "__ellipsis__": lambda fields: ...,
 }
+
+
+def as_slice(bounds: dict[str, Any], owner: str) -> slice:
+    fields = Fields(bounds, owner)
+    return slice(*(fields.integer(end) if fields.has(end) else None for end in ("start", "stop", "step")))
 
 
 def leaves(value: Any) -> Iterator[Any]:

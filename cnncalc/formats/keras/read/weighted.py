@@ -1,165 +1,169 @@
-"""Keras's other layers with weights: dense, embedding, normalisation and attention."""
+"""Keras's dense layers, look-up tables and normalisations."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.core.shape import to_layout
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.arithmetic import combined, reduced
+from cnncalc.formats.importer.images import affine, on_images
+from cnncalc.formats.importer.matrices import dense, einsum, embedded
+from cnncalc.formats.importer.reshaping import reshaped, transposed
+from cnncalc.formats.importer.tensors import scalar
 from cnncalc.formats.keras.read.activations import activate
-from cnncalc.formats.keras.read.call import Call, Tensor, Translation
-from cnncalc.formats.keras.read.fields import Malformed, is_integer, listed
+from cnncalc.formats.keras.read.arithmetic import written_out
+from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.fields import is_integer, listed
+
+QUANTISED = {("int8", "Dense"), ("int8", "Embedding")}
 
 
-def _dense(call: Call, x: Tensor, units: int, bias: bool, part: str = "") -> Tensor:
-    axis = call.axis(-1, x) if len(x.shape) > 1 else None
-    return call.add(layers.Dense(units=units, bias=bias, axis=axis), x, part=part)
+def unread(call: Call, role: str, size: int, dtype: str = "") -> list[str]:
+    """A row for values that Keras keeps among its weights, and so counts, but that inference does not read."""
+    (array,) = call.weight(role, (size,), "buffer", dtype).arrays
+    return [] if array.key in call.importer.holders else [call.store(array, role)]
 
 
-def _dense_layer(call: Call) -> Tensor:
-    return activate(call, _dense(call, call.x, call.integer("units"), call.flag("use_bias", True)))
+def keeping(call: Call, result: Tensor, rows: Sequence[str]) -> Tensor:
+    for row in rows:
+        call.builder.keep_with(result.node, row)
+    return result
+
+
+def _quantised(call: Call, rows: int, columns: int, scales: int) -> Const | None:
+    if not call.quantisation:
+        return None
+    matrix = call.weight("kernel", (rows, columns), dtype=call.quantisation)
+    return matrix._replace(scales=call.weight("kernel_scale", (scales,), "buffer").arrays)
+
+
+def _dense(call: Call) -> Tensor:
+    x, units = call.x, call.integer("units")
+    return activate(call, dense(call, x, units, call.flag("use_bias"), _quantised(call, x.dims[-1], units, units)))
 
 
 def _einsum_dense(call: Call) -> Tensor:
-    """The two equations that are a layer of cnncalc: a matrix on the last axis, and a factor along some axes."""
     x, bias = call.x, call.text("bias_axes", "")
-    operands, _, result = call.text("equation").partition("->")
+    equation = written_out(call.text("equation"), len(x.dims))
+    operands, _, result = equation.partition("->")
     given, _, kernel = operands.partition(",")
-    letters = given.removeprefix("...")
-    if letters and len(set(letters)) == len(letters) <= len(x.shape) + 1:
-        if kernel == given[-1] + result[-1:] and given[:-1] == result[:-1] and result[-1:] not in given:
-            units = listed(call.get("output_shape"))[-1:]
-            if bias in ("", result[-1]) and units and is_integer(units[0]):
-                return activate(call, _dense(call, x, units[0], bool(bias)))
-        elif given == result and not bias and kernel and set(kernel) <= set(letters):
-            positions = [call.position(letters.index(letter) - len(letters), len(x.shape)) for letter in kernel]
-            return activate(call, call.add(layers.Scale(axes=call.axes(positions, x)), x))
-    raise call.refuse(f"with the equation {call.text('equation')}")
+    sizes = dict(zip(result[::-1], listed(call.get("output_shape"))[::-1], strict=False))
+    sizes |= dict(zip(given, x.dims, strict=False))
+    if (
+        len(given) != len(x.dims)
+        or not kernel
+        or not all(is_integer(sizes.get(each)) and sizes[each] > 0 for each in kernel + bias)
+    ):
+        raise call.refuse(f"with the equation {call.text('equation')}")
+    on_last_axis = kernel == given[-1] + result[-1:] and given[:-1] == result[:-1] and given != result
+    if on_last_axis and bias in ("", result[-1:]):
+        return activate(call, dense(call, x, sizes[result[-1]], bool(bias)))
+    if given == result and set(kernel) <= set(given):
+        x, axes = call.along(x, map(given.index, kernel))
+        x = call.apply(layers.Scale(axes=tuple(sorted(axes))), x)
+    else:
+        x = einsum(call, equation, [x, call.weight("kernel", tuple(sizes[letter] for letter in kernel))])
+    if bias:
+        offsets = call.weight("bias", tuple(sizes[letter] if letter in bias else 1 for letter in result))
+        x = combined(call, layers.Add, [x, offsets], "bias")
+    return activate(call, x)
 
 
 def _layer_scale(call: Call) -> Tensor:
-    x = call.x
     if not call.has("projection_dim"):
         raise call.refuse("other than ConvNeXt's in `keras.applications`")
-    return call.add(layers.Scale() if call.axis(-1, x) == 0 else layers.Scale(axes=call.axes([-1], x)), x)
+    x, axes = call.along(call.x, [-1])
+    return call.apply(layers.Scale() if axes == (0,) else layers.Scale(axes=axes), x)
 
 
 def _embedding(call: Call) -> Tensor:
-    x = call.x
-    layer = layers.Embedding(vocabulary=call.integer("input_dim"), size=call.integer("output_dim"))
-    codes = x if len(x.shape) == 1 else call.reshape(x, [-1], "codes")
-    vectors = call.spatial(layer, codes, "channels_last")
-    return vectors if codes is x else call.reshape(vectors, (*x.shape, layer.size), "vectors")
+    if call.flag("mask_zero"):
+        call.simplify()
+    words, size = call.integer("input_dim"), call.integer("output_dim")
+    return embedded(call, call.x, words, size, _quantised(call, words, size, words))
 
 
 def _affine(call: Call) -> dict[str, Any]:
-    scale, center = call.flag("scale", True), call.flag("center", True)
-    learned = {"affine": scale} if scale == center else {"scale": scale, "center": center}
-    return {"eps": call.number("epsilon", 1e-3), **learned}
+    return {"eps": call.number("epsilon", 1e-3), **affine(call.flag("scale", True), call.flag("center", True))}
 
 
-def _positions(call: Call) -> list[int]:
-    return call.positions("axis", len(call.x.shape), -1)
+def _as_channels(call: Call, layer: layers.Layer, axes: Sequence[int]) -> Tensor:
+    """Add a layer that keeps its input's shape and takes these axes, together, as its channels."""
+    x, rank = call.along(call.x, axes)[0], len(call.x.dims)
+    if list(axes) == [1 if call.layout == "channels_first" else rank - 1]:
+        return on_images(call, layer, x)
+    rest = [axis for axis in range(1, rank) if axis not in axes]
+    order = [0, *axes, *rest] if call.layout == "channels_first" else [0, *rest, *axes]
+    moved = transposed(call, x, order, "gather")
+    merged = to_layout((prod(x.dims[axis] for axis in axes), *(x.dims[axis] for axis in rest)), call.layout)
+    result = on_images(call, layer, reshaped(call, moved, (-1, *merged), "merge"))
+    result = reshaped(call, result, call.full_dims(moved), "unmerge")
+    return transposed(call, result, sorted(range(rank), key=order.__getitem__), "scatter")
 
 
 def _batch_norm(call: Call) -> Tensor:
-    statistics = None
-    if call.flag("renorm", False):
-        statistics = call.store((3 * prod(call.x.shape[position] for position in _positions(call)),), "renorm")
-    result = call.along(_positions(call), layers.BatchNorm(**_affine(call)), call.x)
-    return call.keep_with(result, statistics) if statistics else result
+    axes = call.axes(call.x) if call.has("axis") else [len(call.x.dims) - 1]
+    if call.importer.keras_2 and call.weight_dtype in ("float16", "bfloat16"):
+        call.weight_dtype = "float32"
+    rows = unread(call, "renorm", 3 * prod(call.x.dims[axis] for axis in axes)) if call.flag("renorm", False) else ()
+    return keeping(call, _as_channels(call, layers.BatchNorm(**_affine(call)), axes), rows)
 
 
 def _layer_norm(call: Call) -> Tensor:
     if call.flag("rms_scaling", False):
         raise call.refuse("with `rms_scaling`", "use `RMSNormalization`, which replaces it")
-    return call.add(layers.LayerNorm(axes=call.axes(_positions(call), call.x), **_affine(call)), call.x)
+    x, axes = call.along(call.x, call.axes(call.x))
+    return call.apply(layers.LayerNorm(axes=tuple(sorted(axes)), **_affine(call)), x)
 
 
 def _group_norm(call: Call) -> Tensor:
-    groups, affine = call.integer("groups", 32), _affine(call)
-    one_a_channel = layers.InstanceNorm(**{"affine": True} | affine)
-    layer = one_a_channel if groups == -1 else layers.GroupNorm(groups=groups, **affine)
-    return call.along(_positions(call), layer, call.x)
-
-
-def unit_length(call: Call, x: Tensor, positions: list[int], part: str = "") -> Tensor:
-    length = call.add(layers.Reduce(op="l2", axes=call.axes(positions, x), keepdims=True), x, part=f"{part}length")
-    return call.combine(layers.Divide, [x, length], part and f"{part}unit")
+    groups, settings = call.integer("groups"), _affine(call)
+    one_a_channel = layers.InstanceNorm(**{"affine": True} | settings)
+    layer = one_a_channel if groups == -1 else layers.GroupNorm(groups=groups, **settings)
+    return _as_channels(call, layer, call.axes(call.x))
 
 
 def _rms_norm(call: Call) -> Tensor:
-    x = call.x
-    axes = call.axes(_positions(call), x)
-    squares = call.add(layers.Math(op="square"), x, part="square")
-    mean = call.add(layers.Reduce(op="mean", axes=axes, keepdims=True), squares, part="mean")
-    floored = call.combine(layers.Add, [mean, call.number("epsilon", 1e-6)], "epsilon")
-    factor = call.add(layers.Math(op="rsqrt"), floored, part="rsqrt")
-    return call.add(layers.Scale(axes=axes), call.combine(layers.Multiply, [x, factor], "normalize"))
+    x, axes = call.along(call.x, call.axes(call.x))
+    mean = reduced(call, "mean", call.apply(layers.Math(op="square"), x, role="square"), call.axes(x), True, "mean")
+    floored = combined(call, layers.Add, [mean, scalar(call.number("epsilon"))], "epsilon")
+    factor = call.apply(layers.Math(op="rsqrt"), floored, role="rsqrt")
+    return call.apply(layers.Scale(axes=tuple(sorted(axes))), combined(call, layers.Multiply, [x, factor], "normalize"))
 
 
 def _normalization(call: Call) -> Tensor:
     x = call.x
-    positions = call.positions("axis", len(x.shape), [] if "axis" in call.values else -1)
+    axes = [] if call.values.get("axis", -1) is None else call.axes(x)
     if not call.has("mean"):  # `adapt` keeps a mean, a variance and the count of values that it has seen
-        count = call.store((1,), "count")
-        return call.keep_with(call.along(positions, layers.BatchNorm(affine=False, eps=1e-14), x), count)
-    shape = [size if position in positions else 1 for position, size in enumerate(x.shape)]
+        rows = unread(call, "count", 1, "int64" if call.importer.keras_2 else "int32")
+        return keeping(call, _as_channels(call, layers.BatchNorm(affine=False, eps=1e-14), axes), rows)
+    dims = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))
 
-    def statistic(value: Any, part: str) -> Tensor:
-        given = len(call.array(value)[1])
-        if given not in (1, prod(shape)) and (not positions or given != shape[positions[-1]]):
-            message = f"{call.name} has {given} values of its {part}, but normalises {prod(shape)} features"
-            raise Malformed(message, "give the input the channels that the model was made for", "shape-mismatch")
-        return call.constant(value, part, shape if given > 1 else ())
+    def statistic(key: str, power: float) -> Const:
+        given = call.operand(call.get(key))
+        if not isinstance(given, Const) or given.size not in (1, prod(dims), *(dims[axis] for axis in axes[-1:])):
+            raise call.misfit(f"has {prod(given.dims)} values of its {key}, but normalises {prod(dims)} features")
+        value = given.uniform
+        return Const(dims if given.size > 1 else (), fill=value if power == 1 else value and abs(value) ** power)
 
-    mean = statistic(call.get("mean"), "mean")
-    deviation = statistic([abs(value) ** 0.5 for value in call.array(call.get("variance"))[1]], "deviation")
-    if call.flag("invert", False):
-        return call.combine(layers.Add, [call.combine(layers.Multiply, [x, deviation], "spread"), mean])
-    return call.combine(layers.Divide, [call.combine(layers.Subtract, [x, mean], "center"), deviation])
-
-
-def _attention(call: Call) -> Tensor | list[Tensor]:
-    query, value = call.tensor(0, "query"), call.tensor(1, "value")
-    key = call.tensor(2, "key") if len(call.arguments) > 2 or call.has("key") else value
-    spatial = list(range(len(query.shape) - 1))
-    attended = call.positions("attention_axes", len(query.shape), [position + 1 for position in spatial])
-    if attended != spatial or not spatial or call.has("attention_mask|sliding_window") or call.flag("use_gate", False):
-        raise call.refuse("with a mask, a gate or only some `attention_axes`")
-    heads, key_size, bias = call.integer("num_heads"), call.integer("key_dim"), call.flag("use_bias", True)
-    value_size = call.integer("value_dim", key_size)
-
-    def project(x: Tensor, size: int, order: tuple[int, ...], part: str) -> Tensor:
-        split = call.reshape(_dense(call, x, heads * size, bias, part), (-1, heads, size), f"{part}_heads")
-        return call.permute(split, order, f"{part}_order")
-
-    product = layers.Matmul(layout=call.layout)
-    queries = call.combine(layers.Multiply, [project(query, key_size, (1, 0, 2), "query"), key_size**-0.5], "scale")
-    scores = call.add(product, queries, project(key, key_size, (1, 2, 0), "key"), part="scores")
-    scores = call.add(layers.Softmax(axis=call.axis(-1, scores)), scores, part="softmax")
-    mixed = call.add(product, scores, project(value, value_size, (1, 0, 2), "value"), part="mix")
-    joined = call.reshape(call.permute(mixed, (1, 0, 2), "mix_order"), (*query.shape[:-1], -1), "join")
-    output = call.integers("output_shape", query.shape[-1])
-    result = _dense(call, joined, prod(output), bias, "output")
-    if len(output) != 1:
-        result = call.reshape(result, (*query.shape[:-1], *output), "output_shape")
-    if not call.flag("return_attention_scores", False):
-        return result
-    return [result, call.reshape(scores, (heads, *query.shape[:-1], *key.shape[:-1]), "attention_scores")]
+    mean, deviation = statistic("mean", 1), statistic("variance", 0.5)
+    if call.flag("invert"):
+        return combined(call, layers.Add, [combined(call, layers.Multiply, [x, deviation], "spread"), mean])
+    return combined(call, layers.Divide, [combined(call, layers.Subtract, [x, mean], "center"), deviation])
 
 
 LAYERS: dict[str, Translation] = {
-    "Dense": _dense_layer,
+    "Dense": _dense,
     "EinsumDense": _einsum_dense,
     "Embedding": _embedding,
-    "BatchNormalization": _batch_norm,
-    "SyncBatchNormalization": _batch_norm,
+    **dict.fromkeys(("BatchNormalization", "SyncBatchNormalization"), _batch_norm),
     "LayerNormalization": _layer_norm,
     "GroupNormalization": _group_norm,
     "RMSNormalization": _rms_norm,
-    "UnitNormalization": lambda call: unit_length(call, call.x, _positions(call)),
     "Normalization": _normalization,
-    "MultiHeadAttention": _attention,
     "LayerScale": _layer_scale,
 }

@@ -1,0 +1,238 @@
+"""Operations without MACs that have no layer of their own. Each works out its output's shape."""
+
+from __future__ import annotations
+
+from math import prod
+
+from cnncalc import layers
+from cnncalc.core.shape import Shape, from_layout, to_layout
+from cnncalc.core.window import span_of
+from cnncalc.formats.importer import Const, Operand, Tensor
+from cnncalc.formats.importer.arithmetic import broadcast_dims, combined, reduced
+from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.matrices import product
+from cnncalc.formats.importer.reshaping import swapped_axes
+from cnncalc.formats.importer.slicing import sliced, split
+from cnncalc.formats.importer.tensors import normal_axis, replaced
+from cnncalc.formats.keras.read.arithmetic import reduced_axes
+from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.spatial import wrong_rank
+
+
+def _operator(
+    call: Call, op: str, dims: Shape = (), length: int | None = None, dtype: str = "", role: str = ""
+) -> Tensor:
+    """It reads all the tensors among the call's arguments."""
+    sources = [each for each in call.operands if isinstance(each, Tensor)] or [call.x]
+    layer, dtype = layers.Operator(op=op, length=length), dtype or call.dtype or sources[0].dtype
+    return stated(call, layer, sources, dims or call.full_dims(sources[0]), [dtype], role)
+
+
+def _along(call: Call) -> tuple[Shape, int]:
+    """The input's dims, and the one axis that the operation works along, which is not the batch's."""
+    axis = normal_axis(call.integer("axis", 0), len(call.x.dims))
+    return call.full_dims(call.along(call.x, [axis])[0]), axis
+
+
+def _each_value(op: str, dtype: str = "") -> Translation:
+    def translate(call: Call) -> Tensor:
+        return _operator(
+            call, op, broadcast_dims(call, [call.full_dims(each) for each in call.operands or [call.x]]), dtype=dtype
+        )
+
+    return translate
+
+
+def _in_place(op: str) -> Translation:
+    return lambda call: _operator(call, op, call.full_dims(call.along(call.x, reduced_axes(call))[0]))
+
+
+def _statistic(call: Call) -> Tensor:
+    axes, keepdims = reduced_axes(call), call.flag("keepdims", False)
+    dims = call.full_dims(call.along(call.x, axes)[0])
+    kept = tuple(1 if axis in axes else size for axis, size in enumerate(dims) if keepdims or axis not in axes)
+    return _operator(call, "reduce", kept)
+
+
+def _moments(call: Call) -> list[Tensor]:
+    return [reduced(call, "mean", call.x, reduced_axes(call), call.flag("keepdims"), "mean"), _statistic(call)]
+
+
+def _sort(dtype: str) -> Translation:
+    def translate(call: Call) -> Tensor:
+        dims, axis = _along(call)
+        return _operator(call, "sort", dims, dims[axis], dtype)
+
+    return translate
+
+
+def _top(call: Call) -> list[Tensor]:
+    x, count = call.along(call.x, [-1])[0], call.integer("k", 1)
+    if count > x.dims[-1]:
+        raise call.misfit(f"takes the largest {count:,} of {x.dims[-1]:,} values")
+    layer = layers.Operator(op="sort", length=x.dims[-1], indices=True)
+    values = stated(call, layer, [x], (*call.full_dims(x)[:-1], count), [x.dtype, "int32"])
+    return [values, call.result(f"{values.node}:indices", values)]
+
+
+def gathered(call: Call, indices: Operand, axis: int) -> Tensor:
+    """As `numpy.take`."""
+    source = call.operand(call.argument(0, "x|params"))
+    axis = normal_axis(axis, len(source.dims))
+    dims, picks = call.full_dims(source), call.full_dims(indices)
+    if isinstance(source, Tensor):
+        call.along(source, [axis])
+    if isinstance(source, Tensor) and isinstance(indices, Tensor):
+        if call.integer("batch_dims", 0) != 1:
+            raise call.refuse("that gives each sample the indices of all", "use `take_along_axis`")
+        picks = picks[1:]
+    return _operator(call, "gather", (*dims[:axis], *picks, *dims[axis + 1 :]), dtype=source.dtype or "float32")
+
+
+def _take_along(call: Call) -> Tensor:
+    (dims, axis), picks = _along(call), call.full_dims(call.operand(call.get("indices")))
+    if len(picks) != len(dims):
+        raise call.wrong("indices", f"a tensor of {len(dims)} axes")
+    return _operator(call, "gather", broadcast_dims(call, [replaced(dims, axis, 1), picks]))
+
+
+def _difference(call: Call) -> Tensor:
+    (dims, axis), x = _along(call), call.x
+    for _ in range(min(call.integer("n"), dims[axis])):
+        ends = sliced(call, x, axis, slice(1, None), "later"), sliced(call, x, axis, slice(None, -1), "earlier")
+        x = combined(call, layers.Subtract, ends)
+    return x
+
+
+def _gated(call: Call) -> Tensor:
+    dims, axis = _along(call)
+    values, gates = split(call, call.x, axis, [dims[axis] // 2] * 2, ("values", "gates"))
+    return combined(call, layers.Multiply, [values, call.apply(layers.Sigmoid(), gates, role="sigmoid")])
+
+
+def _one_hot(call: Call) -> Tensor:
+    dims = call.full_dims(call.x)
+    axis = normal_axis(call.integer("axis"), len(dims) + 1)
+    return _operator(call, "scatter", (*dims[:axis], call.integer("num_classes|depth"), *dims[axis:]), dtype="float32")
+
+
+def _positive(call: Call, key: str, *default: int) -> Shape:
+    if min(sizes := call.integers(key, *default), default=0) < 1:
+        raise call.wrong(key, "at least 1")
+    return sizes
+
+
+def _patches(call: Call) -> Tensor:
+    if len(call.x.dims) != 4 or call.has("sizes"):
+        raise (
+            wrong_rank(call, "channels and 2 spatial axes") if not call.has("sizes") else call.refuse("of TensorFlow's")
+        )
+    batch, *sample = call.full_dims(call.x)
+    channels, *sizes = from_layout(tuple(sample), call.data_format)
+    keys = "size", "strides" if call.has("strides") else "size", "dilation_rate"
+    kernel, strides, dilations = ((_positive(call, key) * 2)[:2] for key in keys)
+    spans = (1, 1) if call.text("padding").lower() == "same" else map(span_of, kernel, dilations)
+    counts = ((size - span) // stride + 1 for size, span, stride in zip(sizes, spans, strides, strict=True))
+    return _operator(call, "gather", (batch, *to_layout((channels * prod(kernel), *counts), call.data_format)))
+
+
+def _grey(call: Call) -> Tensor:
+    return _operator(
+        call,
+        "reduce",
+        replaced(call.full_dims(call.x), len(call.x.dims) - 1 if call.data_format == "channels_last" else 1, 1),
+    )
+
+
+def _parts(call: Call, dims: Shape, length: int) -> list[Tensor]:
+    """`keras.ops` gives the real and the imaginary parts apart, and TensorFlow gives complex numbers."""
+    if call.kind.startswith("tf."):
+        return [_operator(call, "fft", dims, length, "complex64")]
+    real = _operator(call, "fft", dims, length)
+    return [real, call.apply(layers.Operator(op="fill"), real, role="imaginary")]
+
+
+def _fourier(axes: int) -> Translation:
+    def translate(call: Call) -> list[Tensor]:
+        dims = call.full_dims(call.along(call.tensors()[0], range(-axes, 0))[0])
+        return _parts(call, dims, prod(dims[-axes:]))
+
+    return translate
+
+
+def _real_fourier(call: Call) -> list[Tensor]:
+    *leading, size = call.full_dims(call.along(call.x, [-1])[0])
+    length = _positive(call, "fft_length", size)[0]
+    return _parts(call, (*leading, length // 2 + 1), length)
+
+
+def _inverse_real_fourier(call: Call) -> Tensor:
+    *leading, size = call.full_dims(call.along(call.tensors()[0], [-1])[0])
+    length = _positive(call, "fft_length", 2 * (size - 1))[0]
+    return _operator(call, "fft", (*leading, length), length, "float32")
+
+
+def _frames(call: Call, length: int, centred: bool) -> Shape:
+    *leading, size = call.full_dims(call.along(call.x, [-1])[0])
+    return (*leading, (size + 2 * (length // 2) * centred - length) // _positive(call, "sequence_stride", 512)[0] + 1)
+
+
+def _short_time_fourier(call: Call) -> list[Tensor]:
+    if call.kind.startswith("tf."):
+        raise call.refuse("of TensorFlow's", "use `keras.ops.stft`")
+    length = _positive(call, "fft_length")[0]
+    return _parts(call, (*_frames(call, length, call.flag("center")), length // 2 + 1), length)
+
+
+def _sequences(call: Call) -> Tensor:
+    length = _positive(call, "sequence_length")[0]
+    return _operator(call, "gather", (*_frames(call, length, False), length))
+
+
+def _mel_spectrogram(call: Call) -> Tensor:
+    length, bands = _positive(call, "fft_length", 2048)[0], _positive(call, "num_mel_bins", 128)[0]
+    spectra = _operator(call, "fft", (*_frames(call, length, True), length // 2 + 1), length, role="stft")
+    powers = call.apply(layers.Math(op="square"), spectra, role="power")
+    x = swapped_axes(call, product(call, powers, Const((length // 2 + 1, bands))), -2, -1, "bands")
+    return call.apply(layers.Math(op="log"), x, role="decibels") if call.flag("power_to_db", True) else x
+
+
+_MAPS = (
+    "arccos arccosh arcsin arcsinh arctan arctanh cbrt conj conjugate cosh deg2rad erfc erfinv exp2 expm1 imag lgamma "
+    "log10 log1p log2 logaddexp nan_to_num rad2deg real sinh squared_difference tan trunc hsv_to_rgb rgb_to_hsv"
+)
+_TESTS = "isclose isfinite isinf isnan logical_not"
+LAYERS: dict[str, Translation] = {
+    "MelSpectrogram": _mel_spectrogram,
+    **dict.fromkeys(("AutoContrast", "Equalization", "Solarization"), _each_value("map")),
+}
+OPERATIONS: dict[str, Translation] = {
+    **dict.fromkeys(_MAPS.split(), _each_value("map")),
+    **dict.fromkeys(_TESTS.split(), _each_value("map", "bool")),
+    **dict.fromkeys(("tril", "triu"), _each_value("scatter")),
+    **dict.fromkeys(("zeros_like", "ones_like", "full_like"), _each_value("fill")),
+    **dict.fromkeys(("cumsum", "cumprod"), _in_place("scan")),
+    "roll": _in_place("gather"),
+    **dict.fromkeys(("std", "var", "median", "count_nonzero", "ptp"), _statistic),
+    "moments": _moments,
+    "sort": _sort(""),
+    "argsort": _sort("int32"),
+    "sparsemax": _sort(""),
+    "top_k": _top,
+    "take": lambda call: gathered(call, call.operand(call.get("indices")), call.integer("axis", 0)),
+    "take_along_axis": _take_along,
+    **dict.fromkeys(("slice_update", "scatter_update"), lambda call: _operator(call, "scatter")),
+    **dict.fromkeys(("affine_transform", "perspective_transform"), lambda call: _operator(call, "sample")),
+    "diff": _difference,
+    "glu": _gated,
+    "one_hot": _one_hot,
+    "extract_patches": _patches,
+    "extract_sequences": _sequences,
+    "rgb_to_grayscale": _grey,
+    "fft": _fourier(1),
+    "fft2": _fourier(2),
+    "ifft2": _fourier(2),
+    "rfft": _real_fourier,
+    "irfft": _inverse_real_fourier,
+    "stft": _short_time_fourier,
+}

@@ -1,0 +1,181 @@
+"""Which translation a Keras layer or operation has, and how to run one call of it. Files and source code share this."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.reshaping import reshaped
+from cnncalc.formats.keras.read import (
+    activations,
+    arithmetic,
+    attention,
+    general,
+    rearranging,
+    recurrent,
+    spatial,
+    weighted,
+)
+from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.call import KerasImporter as KerasImporter
+from cnncalc.formats.keras.read.config import held_layer
+from cnncalc.formats.keras.read.values import decode, leaves
+from cnncalc.formats.spellings import keras as signatures
+from cnncalc.formats.spellings.keras_operations import FUNCTIONS
+from cnncalc.graph import NO_ORIGIN, Origin
+
+_DROPOUTS = "Dropout AlphaDropout GaussianDropout SpatialDropout1D SpatialDropout2D SpatialDropout3D StochasticDepth"
+_TRAINING_ONLY = (
+    "ActivityRegularization GaussianNoise AugMix CutMix MixUp RandAugment RandomBrightness "
+    "RandomColorDegeneration RandomColorJitter RandomContrast RandomElasticTransform RandomErasing RandomFlip "
+    "RandomGaussianBlur RandomGrayscale RandomHue RandomInvert RandomPerspective RandomPosterization RandomRotation "
+    "RandomSaturation RandomSharpness RandomShear RandomTranslation RandomZoom RandomHeight RandomWidth"
+)
+
+
+def _no_work(call: Call) -> Tensor:
+    if call.kind == "Masking":
+        call.simplify()
+    return call.apply(layers.Identity(), call.x)
+
+
+def _time_distributed(call: Call) -> Tensor:
+    """The frames are folded into the batch, where the importer makes an axis of them for each layer that needs one."""
+    dims = call.full_dims(call.x)
+    if len(dims) < 3:
+        raise spatial.wrong_rank(call, "steps and at least one more axis")
+    frames, held = reshaped(call, call.x, (-1, *dims[2:]), "frames"), call.get("layer")
+    y = held(frames, call.name) if callable(held) else _run_held(call, frames)
+    if not call.importer.known(y):
+        return y
+    return reshaped(call, y, (*dims[:2], *y.dims[1:]), "sequence")
+
+
+def _run_held(call: Call, x: Tensor) -> Tensor:
+    kind, config = held_layer(call, "layer")
+    trainable = call.trainable and config.get("trainable") is not False
+    options: dict[str, Any] = {"origin": call.origin, "identity": call.identity, "trainable": trainable}
+    return run_layer(call.importer, kind, config, call.name, [x], **options)[0]
+
+
+def _spectral_normalization(call: Call) -> Tensor:
+    """At inference it is the layer inside, and a stored vector as long as the last axis of that layer's kernel."""
+    inner, x = call.inner(*held_layer(call, "layer"), ""), call.x
+    channels = x.dims[1] if inner.data_format == "channels_first" else x.dims[-1]
+    size = channels if inner.kind.endswith("Transpose") else inner.integer("filters|units|output_dim")
+    rows = weighted.unread(call, "vector_u", size)
+    return weighted.keeping(call, _run_held(call, x), rows)
+
+
+LAYERS: dict[str, Translation] = {
+    **spatial.LAYERS,
+    **weighted.LAYERS,
+    **attention.LAYERS,
+    **recurrent.LAYERS,
+    **arithmetic.LAYERS,
+    **rearranging.LAYERS,
+    **general.LAYERS,
+    **{name: partial(activations.run, activation) for name, activation in activations.CLASSES.items()},
+    "Activation": lambda call: activations.activate(call, call.x, named=True),
+    **dict.fromkeys(
+        _DROPOUTS.split(), lambda call: call.apply(layers.Dropout(rate=call.number("rate|drop_path_rate", 0.5)), call.x)
+    ),
+    **dict.fromkeys((*_TRAINING_ONLY.split(), "Masking"), _no_work),
+    **dict.fromkeys(("Identity", "Layer"), lambda call: call.x),
+    "TimeDistributed": _time_distributed,
+    "SpectralNormalization": _spectral_normalization,
+}
+OPERATIONS: dict[str, Translation] = {
+    **{name: partial(activations.run, activation) for name, activation in activations.FUNCTIONS.items()},
+    **spatial.OPERATIONS,
+    **attention.OPERATIONS,
+    **arithmetic.OPERATIONS,
+    **rearranging.OPERATIONS,
+    **general.OPERATIONS,
+    **dict.fromkeys(("array", "convert_to_tensor", "copy", "identity", "stop_gradient"), lambda call: call.x),
+}
+# Keras 3 names an operation's class `TrueDivide`, and Keras 2 the function `math.truediv`.
+_BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
+_TENSORFLOW_NAMES = {
+    **dict.fromkeys(("truediv", "realdiv"), "divide"),
+    "addv2": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "neg": "negative",
+    "repeatelements": "repeat",
+    "floordiv": "floordivide",
+    "floormod": "mod",
+    "variance": "var",
+    "gather": "take",
+    "reverse": "flip",
+    "eq": "equal",
+    "ne": "notequal",
+    "wherev2": "where",
+    "permutedimensions": "transpose",
+}
+
+
+@lru_cache(maxsize=1024)
+def operation_name(kind: str) -> str:
+    letters = kind.rpartition(".")[2].replace("_", "").lower().removeprefix("reduce")
+    return _TENSORFLOW_NAMES.get(letters, letters)
+
+
+def _class_name(kind: str) -> str:
+    return signatures.LAYERS[kind].name if kind in signatures.LAYERS else kind
+
+
+def is_known(kind: str, operation: bool = False) -> bool:
+    return operation_name(kind) in _BY_LETTERS if operation else _class_name(kind) in LAYERS
+
+
+def run_layer(
+    importer: KerasImporter,
+    kind: str,
+    config: Mapping[str, Any],
+    name: str,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any] | None = None,
+    *,
+    operation: bool = False,
+    origin: Origin = NO_ORIGIN,
+    identity: Hashable = None,
+    trainable: bool = True,
+) -> list[Tensor]:
+    """The outputs of one call. A fault is reported to the builder, and gives one tensor that is not `known`.
+
+    `config` has the arguments that the layer was made with; Keras's defaults stand for the rest. With `operation`,
+    `kind` is a function of `keras.ops`, or of TensorFlow if it starts with `tf.`. Calls with one `identity` share
+    their weights. A layer that this one holds is `{"class_name": …, "config": …}`, or for a `TimeDistributed` also a
+    function of a tensor and a name.
+    """
+    arguments, keywords = decode(list(arguments)), {key: decode(value) for key, value in (keywords or {}).items()}
+    call = Call(importer, kind, {**config, **keywords}, name, arguments, origin, identity, trainable)
+    call.operands = [each for each in leaves([arguments, keywords]) if isinstance(each, Tensor | Const)]
+    call.is_operation = operation
+    if not is_known(kind, operation):
+        return importer.unknown(call, kind)
+    return importer.run(call, _operation if operation else _layer)
+
+
+def _operation(call: Call) -> Tensor | Sequence[Tensor]:
+    name = operation_name(call.kind)
+    if name in FUNCTIONS:
+        signature = FUNCTIONS[name]
+        call.values = {**dict(zip(signature.positional, call.arguments, strict=False)), **call.values}
+        call.defaults = signature.defaults
+    return _BY_LETTERS[name](call)
+
+
+def _layer(call: Call) -> Tensor | Sequence[Tensor]:
+    call.kind = _class_name(call.kind)
+    if call.kind in signatures.LAYERS:
+        call.defaults = signatures.LAYERS[call.kind].defaults
+    call.follow_policy()
+    if call.has("lora_rank") or (call.quantisation and (call.quantisation, call.kind) not in weighted.QUANTISED):
+        what = f"that is quantised to {call.quantisation}" if call.quantisation else "with LoRA weights"
+        raise call.refuse(what, "read the model as it was before that step")
+    return LAYERS[call.kind](call)
