@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     batch: int | None
     dtype: str | None
     freeze: str | Sequence[str] | None
+    expect: Mapping[str, object] | None  # as in a spec; checked by `analyze`, `explain`, `verify` and `lint`
 
 
 class Model(NamedTuple):
@@ -94,6 +95,7 @@ def with_options(overrides: Overrides, options: Options) -> Overrides:
         batch or overrides.batch,
         dtype or overrides.dtype,
         (*overrides.freeze, *([freeze] if isinstance(freeze, str) else freeze)),
+        expect={**overrides.expect, **(options.get("expect") or {})},
     )
 
 

@@ -6,7 +6,7 @@ import click
 
 from cnncalc.api.explaining import explain
 from cnncalc.api.models import Options
-from cnncalc.cli.options import format_option, model_argument, model_options
+from cnncalc.cli.options import expect_option, format_option, model_argument, model_options
 from cnncalc.cli.output import show_results
 
 FORMATS = ("text", "json", "markdown", "latex")
@@ -19,6 +19,7 @@ unwrapped_option = click.option("--wide", is_flag=True, help="Break no line, wha
 @click.option("--only", metavar="A,B", help="Keep some of: output, weights, sharing, pooling, work, memory, field.")
 @click.option("--symbols/--no-symbols", default=True, help="Whether to end with what each letter means.")
 @model_options
+@expect_option
 @unwrapped_option
 @format_option(*FORMATS)
 def command(

@@ -10,7 +10,7 @@ from cnncalc import __version__
 from cnncalc.api import counted
 from cnncalc.api.linting import LINT_FORMATS, Linted, Linter, findings_as
 from cnncalc.api.models import Options
-from cnncalc.cli.options import assignments, complete_model, complete_rule, format_option, model_options
+from cnncalc.cli.options import assignments, complete_model, complete_rule, expect_option, format_option, model_options
 from cnncalc.cli.output import show, show_error, show_note
 
 
@@ -38,6 +38,7 @@ from cnncalc.cli.output import show, show_error, show_note
 @click.option("--only-specs", is_flag=True, help="Pass over named files too, if they are not specs or are excluded.")
 @click.option("--changed", is_flag=True, help="The paths are changed files: check the models that they can affect.")
 @model_options
+@expect_option
 @format_option(*LINT_FORMATS)
 def command(
     paths: tuple[str, ...],

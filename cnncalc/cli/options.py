@@ -94,9 +94,15 @@ def model_options(command: Command) -> Command:
     def with_options(*, inputs: Sequence[str], variables: Sequence[str], **others: Any) -> Any:
         options = {name: others.pop(name) for name in ("until", "batch", "dtype", "freeze")}
         options |= {"input": read_inputs(inputs, "--input"), "set": dict(assignments(variables, "--set"))}
+        options["expect"] = dict(assignments(others.pop("expect", ()), "--expect"))
         return command(options=options, **others)
 
     return with_options
+
+
+expect_option = click.option(
+    "--expect", multiple=True, metavar="FIGURE=VALUE", help="Fail unless it has, say, output=1x28x28 or params=61706."
+)
 
 
 def gate_options(command: Command) -> Command:

@@ -7,13 +7,14 @@ import click
 from cnncalc.api import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.api.models import Options
 from cnncalc.api.results import Result
-from cnncalc.cli.options import format_option, model_argument, model_options, wide_option
+from cnncalc.cli.options import expect_option, format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import progress_bar, show_results
 
 
 @click.command("verify", short_help="Check the figures against a real NumPy forward pass.")
 @model_argument("models", many=True)
 @model_options
+@expect_option
 @click.option("--seed", type=int, default=0, metavar="N", help="For the random inputs and weights. By default 0.")
 @click.option(
     "--max-memory",

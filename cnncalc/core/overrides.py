@@ -24,6 +24,7 @@ class Overrides(NamedTuple):
     dtype: str | None = None
     freeze: tuple[str, ...] = ()  # glob patterns
     training: bool = False  # a model that differs between its modes is read as it trains
+    expect: Mapping[str, object] = MappingProxyType({})  # figures to check the build against, as they were given
 
 
 def as_typed(value: object) -> str:

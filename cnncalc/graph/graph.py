@@ -27,6 +27,10 @@ class Expectation(NamedTuple):
     output: str
     nodes: Sequence[str] | None = None  # None for the whole model
 
+    @property
+    def layer(self) -> str | None:
+        return self.subject if self.nodes is not None else self.output if self.figure == "output" else None
+
 
 class Budget(NamedTuple):
     """An upper limit on a field of the totals."""

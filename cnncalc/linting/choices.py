@@ -22,6 +22,7 @@ _KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
 _OPTIONS: dict[str, tuple[tuple[type, ...], str]] = {
     "input": ((str, int, dict), '"3x224x224"'),
     "set": ((dict,), "{classes = 10}"),
+    "expect": ((dict,), '{output = "1x28x28", params = "5M"}'),
     "until": ((str,), '"features"'),
     "batch": ((int,), "32"),
     "dtype": ((str,), '"int8"'),
@@ -88,7 +89,9 @@ def _declared(entry: dict[str, object], table: str, number: int, base: Settings)
     for name, value in options.items():
         types, example = _OPTIONS[name]
         parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if type(value) not in types or (name != "set" and not all(isinstance(part, str) for part in parts)):
+        if type(value) not in types or (
+            name not in ("set", "expect") and not all(isinstance(part, str) for part in parts)
+        ):
             raise UsageError(f"{where}{name}: write it like `{name} = {example}`")
     model = os.path.normpath(os.path.join(folder, written.replace("\\", "/")))
     model = written if written in bundled_specs() and not os.path.exists(model) else model

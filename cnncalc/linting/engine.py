@@ -48,6 +48,10 @@ def check(
     graph, settings = graph or source.build(overrides), settings or SettingsFinder().of(source.path)
     if settings.budgets:
         graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
+    graph = _expecting(graph, overrides)
+    if overrides.expect:  # to ask for one is to select its rule
+        rule = {"unmet-expectation"}
+        settings = settings._replace(select=settings.select and settings.select | rule, ignore=settings.ignore - rule)
     network = Network(graph, doubts(graph, settings))
     found = [*_from_reading(graph, settings), *_from_rules(network, CHECKED.values(), settings)]
     diagnostics = _merged(map(_outside_bundled, found))
@@ -56,12 +60,23 @@ def check(
         from cnncalc.linting.fixes.advisor import Advisor
 
         def findings(built: Graph, name: str) -> Iterator[Diagnostic]:
-            return map(_outside_bundled, _from_rules(Network(built), [CHECKED[name]], settings))
+            return map(_outside_bundled, _from_rules(Network(_expecting(built, overrides)), [CHECKED[name]], settings))
 
         advisor = Advisor(source, overrides, graph, findings)
         improved = {each: advisor.improved(each) for each in fixable[:_MOST_ADVISED]}
         diagnostics = [improved.get(each, each) for each in diagnostics]
     return Checked(network.analysis, diagnostics)
+
+
+def _expecting(graph: Graph, overrides: Overrides) -> Graph:
+    """The caller's expectations replace the file's own for the same figure of the whole model."""
+    if not overrides.expect:
+        return graph
+    from cnncalc.linting.expecting import expectations
+
+    given = {each.figure: each for each in expectations(overrides.expect, graph)}
+    own = [each for each in graph.spec.expectations if each.nodes is not None or each.figure not in given]
+    return graph._replace(spec=graph.spec._replace(expectations=[*own, *given.values()]))
 
 
 def _is_fixable(diagnostic: Diagnostic, graph: Graph) -> bool:

@@ -24,7 +24,7 @@ from cnncalc.formats.spec.syntax.tree import Mapping, parse_tree, written
 from cnncalc.graph import Node, Source
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
 
-_MOST_ITEMS_CHANGED = 4
+_MOST_ITEMS_CHANGED = 24
 
 
 class _Site(NamedTuple):

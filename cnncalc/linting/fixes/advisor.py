@@ -15,9 +15,11 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.wording import listed
 from cnncalc.graph import Graph, Node, Source
-from cnncalc.graph.edits import Editor, Rewrite
+from cnncalc.graph.edits import Editor, Rewrite, Setting
 from cnncalc.linting.fixes.exact_sizes import exact_sizes
+from cnncalc.linting.fixes.graph_editor import GraphEditor
 from cnncalc.linting.fixes.input_sizes import SizeSearch
+from cnncalc.linting.fixes.outputs import input_sizes
 from cnncalc.linting.rules import Rule, rule_named
 
 MOST_WORK, _MOST_SECONDS = 60_000, 4
@@ -57,6 +59,8 @@ class Advisor:
         """Where nothing is confirmed, the help stays as it was."""
         rule, name = rule_named(diagnostic.rule), diagnostic.layer or ""
         node = self._graph.node(name) if rule.check else self._failed.get(name)
+        if rule.cause == "output":
+            return self._with_the_expected_shape(diagnostic)
         if rule.check:
             sizes, edits = self._exact_sizes if rule.resizes else [], self._edit_that_clears(rule, diagnostic, node)
         elif node is None and diagnostic.position and self._editor and self._editor.holds_input_size:
@@ -71,10 +75,39 @@ class Advisor:
                     message=self._as_written(diagnostic.message, node), notes=(*causes, *diagnostic.notes)
                 )
         offers = edits + sizes if self._editor and not self._editor.holds_input_size else sizes + edits
-        return diagnostic._replace(
-            help="; or ".join(offer.words for offer in offers) or diagnostic.help,
-            fixes=tuple(fix for offer in offers for fix in offer.fixes),
-        )
+        if diagnostic.fixes:  # its reader has checked them
+            offers = [_Offer(diagnostic.help, list(diagnostic.fixes)), *sizes]
+        return _offering(diagnostic, offers)
+
+    def _with_the_expected_shape(self, diagnostic: Diagnostic) -> Diagnostic:
+        for each in self._graph.spec.expectations:
+            place = each.origin.position, each.layer
+            if isinstance(each.expected, tuple) and place == (diagnostic.position, diagnostic.layer):
+                offers = [*islice(self._edits_that_give(each.output, each.expected, diagnostic), 1)]
+                offers += islice(self._sizes_that_give(each.output, each.expected), 1)
+                return _offering(diagnostic, [*offers, _Offer(diagnostic.help, [])])
+        return diagnostic
+
+    def _edits_that_give(self, name: str, shape: Shape, diagnostic: Diagnostic) -> Iterator[_Offer]:
+        editor = self._editor or GraphEditor(self._graph, getattr(self._resizer.source, "framework", ""))
+        known: dict[Hashable, bool] = {}
+
+        def can_set(step: Setting) -> bool:
+            key = step.node.name, *step.arguments.items()
+            return known[key] if key in known else known.setdefault(key, any(editor.rewrites([step], diagnostic)))
+
+        unmet = len([*self._findings(self._graph, diagnostic.rule)])
+        for edit in _in_fixes(rule_named(diagnostic.rule).fixer or "")(name, shape, self._graph, can_set):
+            for rewrite in editor.rewrites(edit, diagnostic):
+                built = self._edited(rewrite)
+                if built and _gives(built, name, shape) and len([*self._findings(built, diagnostic.rule)]) < unmet:
+                    yield _Offer(rewrite.fix.text, [rewrite.fix])
+
+    def _sizes_that_give(self, name: str, shape: Shape) -> Iterator[_Offer]:
+        for sizes in input_sizes(name, shape, self._graph):
+            fits = len(sizes) == len(self._resizer.axes)
+            if fits and (built := self._resizer.attempt(self._resizer.shapes(sizes))) and _gives(built, name, shape):
+                yield _Offer((fix := self._resizing(sizes)).text, [fix])
 
     def _as_written(self, message: str, node: Node) -> str:
         """Calls an input `enc4`, as the item's `from` does, and not `enc4.conv2.relu`."""
@@ -176,7 +209,18 @@ class Advisor:
         return [_Offer(f"an input of {_sizes(sizes, 'or')} drops nothing", [*map(self._resizing, sizes)])] * bool(sizes)
 
 
-def _in_fixes(name: str) -> Callable[[Node, Graph], Iterable[Any]]:
+def _offering(diagnostic: Diagnostic, offers: list[_Offer]) -> Diagnostic:
+    return diagnostic._replace(
+        help="; or ".join(offer.words for offer in offers) or diagnostic.help,
+        fixes=tuple(fix for offer in offers for fix in offer.fixes),
+    )
+
+
+def _gives(graph: Graph, name: str, shape: Shape) -> bool:
+    return graph.complete and name in graph.values and graph.values[name].shape == shape
+
+
+def _in_fixes(name: str) -> Callable[..., Iterable[Any]]:
     module, function = name.split(".")
     return vars(import_module(f"{__package__}.{module}"))[function]  # type: ignore[no-any-return]
 

@@ -30,7 +30,10 @@ def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> di
     """The paddings, where they have to change, that make a transposed convolution give these sizes."""
     axes = list(zip(windows, sizes, strict=True))
     excess = [each._replace(before=0, after=0, output_padding=0).outputs - size for each, size in axes]
-    padding = [max(ceil_div(over, 2), 0) for over in excess]
+    padding = [
+        each.before if 0 <= 2 * each.before - over < each.stride else max(ceil_div(over, 2), 0)
+        for (each, _), over in zip(axes, excess, strict=True)
+    ]
     extra = [2 * trimmed - over for trimmed, over in zip(padding, excess, strict=True)]
     values = {}
     if [(each.before, each.after) for each, _ in axes] != [(trimmed, trimmed) for trimmed in padding]:

@@ -37,12 +37,15 @@ def main_input(node: Node) -> int:
     return sizes.index(node.shape[1:]) if node.shape[1:] in sizes else 0
 
 
-def path_to(name: str, graph: Graph) -> list[Node]:
-    """One way from an input to `name`, in execution order. Any will do, since paths that merged agree in size."""
+def path_to(name: str, graph: Graph, by_size: bool = False) -> list[Node]:
+    """One way from an input to `name`, in execution order. Any will do, since paths that merged agree in size.
+
+    With `by_size`, a layer that takes its size from another is traced back to that one.
+    """
     path: list[Node] = []
     while (node := graph.node(name)) and node.sources and len(path) < _LONGEST_PATH:
         path.append(node)
-        name = node.sources[main_input(node)]
+        name = (by_size and node.like) or node.sources[main_input(node)]
     return path[::-1]
 
 

@@ -21,12 +21,12 @@ _NOUNS = {
 }
 
 
-@rule("error")
+@rule("error", cause="output", fixer="outputs.reach_the_shape")
 def unmet_expectation(network: Network) -> Iterator[Finding]:
     """A shape or a count differs from the one under `expect`.
 
     `expect` pins a figure that you know from a paper or a framework, so that no edit changes it unnoticed. It
-    describes the file as written, so `--input`, `--set` and `--until` suspend it.
+    describes the file as written, so `--input`, `--set` and `--until` suspend it. `--expect` pins one for any model.
 
     Bad:
         input: 32x32x3
@@ -55,7 +55,7 @@ def unmet_expectation(network: Network) -> Iterator[Finding]:
 def _wrong_shape(network: Network, expectation: Expectation, expected: Shape, shape: Shape) -> Finding:
     message = f"{expectation.subject} gives {network.shown(shape)}, but {network.shown(expected)} is expected"
     help = f"if the layers are as meant, expect `{format_shape(shape, network.graph.layout, 'x')}`"
-    return Finding(expectation.origin, None if expectation.nodes is None else expectation.subject, message, help)
+    return Finding(expectation.origin, expectation.layer, message, help)
 
 
 def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost]) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost])
     mix_up = mix_ups.get((figure, expected))
     yield Finding(
         expectation.origin,
-        None if expectation.nodes is None else expectation.subject,
+        expectation.layer,
         f"{expectation.subject} has {count:,} {_NOUNS[figure]}, {abs(count - expected):,} "
         f"{'more' if count > expected else 'fewer'} than the {expected:,} expected",
         f"if the layers are as meant, expect `{figure}: {count}`",

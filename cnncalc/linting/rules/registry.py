@@ -23,8 +23,9 @@ class Finding(NamedTuple):
 
 
 Check = Callable[["Network"], Iterator[Finding]]
-# How a model is written, which no size or variable mends; an argument that no input suits; a window or its padding.
-Cause = Literal["text", "argument", "window"]
+# How a model is written, which no size or variable mends; an argument that no input suits; a window or its padding;
+# a shape that is not the expected one, which any layer before it may be the cause of.
+Cause = Literal["text", "argument", "window", "output"]
 
 
 class Rule(NamedTuple):
