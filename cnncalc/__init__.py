@@ -19,6 +19,8 @@ _HOMES = {
     "SweepPoints": "api.sweeping",
     "diff": "api.comparing",
     "Diff": "api.comparing",
+    "diff_base": "api.changes",
+    "Changes": "api.changes",
     "convert": "api.conversion",
     "verify": "api.running",
     "forward": "api.running",
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from cnncalc.analysis import Analysis as Analysis
     from cnncalc.analysis import LayerFigures as LayerFigures
     from cnncalc.analysis import Totals as Totals
+    from cnncalc.api.changes import Changes as Changes
+    from cnncalc.api.changes import diff_base as diff_base
     from cnncalc.api.comparing import Diff as Diff
     from cnncalc.api.comparing import diff as diff
     from cnncalc.api.conversion import convert as convert

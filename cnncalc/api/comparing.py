@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from cnncalc.api.models import ModelLike, Options, Pairs, load, pairs_of
+from cnncalc.api.gates import Gate
+from cnncalc.api.models import Model, ModelLike, Options, Pairs, pairs_of
 from cnncalc.api.results import Block, Record, Result, error_message, unanswered
-from cnncalc.api.summary import Summary
-from cnncalc.comparison.diff import Comparison, compare, read_allowances
-from cnncalc.report.diff import change_row, diff_record, excess, layers_grid, tally, totals_grid, uncompared_record
+from cnncalc.api.sides import Built, Request, build_side
+from cnncalc.comparison.checkouts import trees_of
+from cnncalc.comparison.diff import Allowance, Comparison, compare, read_allowances
+from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, split_name
+from cnncalc.formats.spec.files import bundled_specs
+from cnncalc.linting import doubts
+from cnncalc.linting.settings import Settings
+from cnncalc.report.diff import change_row, diff_record, failures, layers_grid, tally, totals_grid, uncompared_record
 from cnncalc.report.escape import markdown
 
 if TYPE_CHECKING:
@@ -25,6 +33,10 @@ class Diff(Result, Comparison):
     most_layers: int | None = USUAL_LAYERS
 
     @property
+    def diagnostics(self) -> Sequence[Diagnostic]:  # type: ignore[override]
+        return self.doubts
+
+    @property
     def passed(self) -> bool:
         return self.ok
 
@@ -36,12 +48,13 @@ class Diff(Result, Comparison):
 
     def messages(self, format: str = "text") -> Iterator[str]:
         yield from super().messages(format)
-        yield from (error_message(excess(self, each)) for each in self.exceeded)
+        yield from map(error_message, failures(self))
 
     def _blocks(self, format: str, width: int | None) -> Iterator[Block]:
         yield totals_grid(self)
         if format == "markdown":
-            yield from (f"**Over the limit:** {markdown(excess(self, each))}." for each in self.exceeded)
+            yield from (f"**In doubt:** {markdown(each.message)}." for each in self.doubts)
+            yield from (f"**Over the limit:** {markdown(each)}." for each in failures(self))
         yield layers_grid(self, self.most_layers, format in ("markdown", "html")) if self.layers else tally(self)
 
 
@@ -51,20 +64,64 @@ def diff(
     *,
     fail_over: Pairs[int | str] | None = None,
     all_layers: bool = False,
+    old_options: Options | None = None,
+    new_options: Options | None = None,
+    ignore: Iterable[str] = (),
+    optimizer: str | None = None,
+    amp: bool | None = None,
     **options: Unpack[Options],
 ) -> Diff:
-    """The totals of both, and the layers that differ. Raises `ModelError` if either can't be built.
+    """The totals of both models, and the layers that differ. Raises `ModelError` if either can't be built.
 
-    `ok` is false if a figure grew by more than `fail_over` allows. The table lists 60 layers, unless `all_layers`.
-    Options apply to both models; `load` gives one its own.
+    Args:
+        fail_over: How much figures may grow. `ok` is false past that, and for figures that are in doubt.
+        all_layers: Whether the table lists more than 60 layers.
+        old_options, new_options: For one side, over the `options` for both.
+        ignore: Rules whose doubts are accepted.
+        optimizer, amp: For `training_memory`.
 
     >>> diff("resnet18", "resnet34", fail_over={"macs": "5%"}).ok
     False
     """
-    allowances = read_allowances(pairs_of(fail_over))
-    before, after = (Summary(load(model, **options)) for model in (old, new))
+    allowances, gate = read_allowances(pairs_of(fail_over)), Gate(ignore, optimizer, amp)
+    figures = [each.figure for each in allowances]
+    run: Run = "always" if options.get("run_code") else "if_needed"
+    requests = [
+        Request(os.fspath(model) if isinstance(model, os.PathLike) else model, (options, own or {}), gate, figures, run)
+        for model, own in ((old, old_options), (new, new_options))
+    ]
+    if all(each.is_code for each in requests):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor() as pool:
+            before, after = pool.map(build_side, _in_their_trees(requests))
+    else:
+        before, after = map(build_side, _in_their_trees(requests))
+    if before.graph.path == STANDARD_INPUT and (
+        taken := [path for path in before.files[1:] if path not in bundled_specs().values() and os.path.exists(path)]
+    ):
+        help = "`cnncalc diff --base REV` takes every file from that revision"
+        raise UsageError(f"the old side comes from a pipe, but would read {taken[0]} as it is now; {help}")
     if errors := {str(each): each for each in (*before.errors, *after.errors)}:  # once, if both have it
         raise unanswered(list(errors.values()), partial(uncompared_record, before.graph, after.graph))
-    result = Diff(*compare(before, after, allowances))
+    return difference(before, after, allowances, gate.settings(after.graph.path), all_layers)
+
+
+def difference(old: Built, new: Built, allowances: Sequence[Allowance], settings: Settings, all_layers: bool) -> Diff:
+    """What the new side ignores goes for the old one too, which can't be edited any more."""
+    settings = settings._replace(ignore=settings.ignore | new.graph.spec.ignore)
+    found = {(each.rule, each.message): each for side in (old, new) for each in doubts(side.graph, settings)}
+    result = Diff(*compare(old.graph, new.graph, old.amounts, new.amounts, allowances, list(found.values())))
     result.most_layers = None if all_layers else USUAL_LAYERS
     return result
+
+
+def _in_their_trees(requests: list[Request]) -> Iterator[Request]:
+    named = [each.model.source.path if isinstance(each.model, Model) else each.model for each in requests]
+    paths = [split_name(each)[0] for each in named if isinstance(each, str)]
+    is_code = [path.lower().endswith(CODE_SUFFIXES) and os.path.isfile(path) for path in paths] == [True, True]
+    for request, tree in zip(requests, trees_of(*paths) if is_code else (None, None), strict=True):
+        if tree and isinstance(request.model, str):
+            folder, name = os.path.split(request.model)
+            request = request._replace(model=os.path.join(os.path.realpath(folder), name))
+        yield request._replace(tree=tree)

@@ -12,7 +12,7 @@ from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
 from cnncalc.linting import doubts
-from cnncalc.linting.settings import NO_SETTINGS, SettingsFinder
+from cnncalc.linting.settings import NO_SETTINGS, Settings, SettingsFinder
 
 __all__ = ["OPTIMIZERS", "Gate"]
 
@@ -29,8 +29,11 @@ class Gate:
             chosen = read_settings({"ignore": ignore}, "--")
         self._settings, self._memory = SettingsFinder(chosen), MemorySettings(optimizer or "adam", bool(amp))
 
+    def settings(self, path: str, declared: Settings | None = None) -> Settings:
+        return self._settings.of(path, declared)
+
     def doubts(self, graph: Graph) -> list[Diagnostic]:
-        return doubts(graph, self._settings.of(graph.path))
+        return doubts(graph, self.settings(graph.path))
 
     def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]:
         """The totals, and any other of `figures`. Raises `ModelError` if a figure's target can't run the model."""

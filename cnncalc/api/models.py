@@ -10,7 +10,7 @@ from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.overrides import InputSize, Overrides, as_typed
 from cnncalc.core.shape import MAX_SIZE
-from cnncalc.formats.loading import open_module, open_source
+from cnncalc.formats.loading import Run, open_module, open_source
 from cnncalc.formats.spec import read_spec
 from cnncalc.graph import Source
 
@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     dtype: str | None
     freeze: str | Sequence[str] | None
     expect: Mapping[str, object] | None  # as in a spec; checked by `analyze`, `explain`, `verify` and `lint`
+    run_code: bool  # run Python code and trace it, even where its text can be followed
 
 
 class Model(NamedTuple):
@@ -56,7 +57,8 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
     {'classes': '10'}
     """
     if not isinstance(model, Model):
-        source = open_source(os.fspath(model)) if isinstance(model, str | os.PathLike) else open_module(model)
+        run: Run = "always" if options.get("run_code") else "if_needed"
+        source = open_source(os.fspath(model), run) if isinstance(model, str | os.PathLike) else open_module(model)
         model = Model(source, Overrides())
     return Model(model.source, with_options(model.overrides, options))
 

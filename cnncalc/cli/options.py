@@ -75,7 +75,7 @@ dtype_option = click.option("--dtype", type=click.Choice(MODEL_DTYPES), help="Th
 
 
 def model_options(command: Command) -> Command:
-    """Adds --input, --set, --until, --batch, --dtype and --freeze, and passes them on as the API's `options`."""
+    """Adds --input, --set, --until, --batch, --dtype, --freeze and --run-code, and passes them on as `options`."""
 
     @click.option(
         "--input",
@@ -90,9 +90,10 @@ def model_options(command: Command) -> Command:
     @batch_option
     @dtype_option
     @click.option("--freeze", multiple=True, metavar="GLOB", help="Count these layers' weights as not trainable.")
+    @click.option("--run-code", is_flag=True, help="Run Python code and trace it, instead of reading its text.")
     @wraps(command)
     def with_options(*, inputs: Sequence[str], variables: Sequence[str], **others: Any) -> Any:
-        options = {name: others.pop(name) for name in ("until", "batch", "dtype", "freeze")}
+        options = {name: others.pop(name) for name in ("until", "batch", "dtype", "freeze", "run_code")}
         options |= {"input": read_inputs(inputs, "--input"), "set": dict(assignments(variables, "--set"))}
         options["expect"] = dict(assignments(others.pop("expect", ()), "--expect"))
         return command(options=options, **others)

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from cnncalc.analysis import Analysis, Totals
+from cnncalc.analysis import Analysis
 from cnncalc.analysis.figures import Cost
 from cnncalc.comparison.alignment import Traits, align
 from cnncalc.comparison.equivalence import COMMUTATIVE, Setting, changed_settings, essence, structural_order
-from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.graph import Graph, Node
 from cnncalc.search.amounts import figure_named, read_amount
 
@@ -79,14 +79,36 @@ class Allowance(NamedTuple):
 class Comparison(NamedTuple):
     old: Graph
     new: Graph
-    totals: dict[str, TotalChange]  # for each field of `Totals`
+    totals: dict[str, TotalChange]  # for each field of `Totals`, and any other figure that is limited
     layers: list[LayerChange]
     unchanged: int  # layers
-    exceeded: list[Allowance]
+    allowances: Sequence[Allowance]
+    doubts: Sequence[Diagnostic]  # about the figures of either
+
+    @property
+    def exceeded(self) -> list[Allowance]:
+        return [each for each in self.allowances if each.is_exceeded(self.totals[each.figure])]
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.layers) or any(total.change for total in self.totals.values())
 
     @property
     def ok(self) -> bool:
-        return not self.exceeded
+        return not (self.exceeded or (self.allowances and self.doubts))
+
+
+class ModelChange(NamedTuple):
+    """What has become of one model since a revision."""
+
+    model: str  # relative to the repository
+    status: str  # unchanged, changed, added, removed or broken
+    old: Graph | None
+    new: Graph | None
+    diff: Comparison | None  # None if a side can't be built; an absent one counts as empty
+    diagnostics: Sequence[Diagnostic]
+    ok: bool
+    renamed_from: str | None = None  # the removed model that an added one is compared with
 
 
 def read_allowances(entries: Iterable[tuple[str, object]]) -> list[Allowance]:
@@ -102,25 +124,37 @@ def read_allowances(entries: Iterable[tuple[str, object]]) -> list[Allowance]:
     return allowances
 
 
-def compare(old: Analysis, new: Analysis, allowances: Sequence[Allowance] = ()) -> Comparison:
-    totals = dict(zip(Totals._fields, map(TotalChange, old.totals, new.totals), strict=True))
+def compare(
+    old: Graph,
+    new: Graph,
+    before: Mapping[str, int],
+    after: Mapping[str, int],
+    allowances: Sequence[Allowance],
+    doubts: Sequence[Diagnostic],
+) -> Comparison:
+    """`before` and `after` are the amounts of the figures, of which a model that is not there has none."""
+    totals = {figure: TotalChange(before.get(figure, 0), after.get(figure, 0)) for figure in after or before}
+    layers = [] if old.nodes is new.nodes else _changed_layers(old, new)
+    unchanged = len(new.nodes) - sum(each.new is not None for each in layers)
+    return Comparison(old, new, totals, layers, unchanged, allowances, doubts)
+
+
+def _changed_layers(old: Graph, new: Graph) -> list[LayerChange]:
     numbers: dict[Hashable, int] = {}
-    sides = [list(map(Side, each.graph.nodes, each.costs)) for each in (old, new)]
+    sides = [list(map(Side, each.nodes, Analysis(each).costs)) for each in (old, new)]
     traits = [[_traits(side, numbers) for side in each] for each in sides]
 
     def changes(orders: list[list[int]]) -> list[LayerChange]:
         pairs = align(*([each[index] for index in order] for each, order in zip(traits, orders, strict=True)))
         before, after = ([each[index] for index in order] for each, order in zip(sides, orders, strict=True))
         paired = [(None if i is None else before[i], None if j is None else after[j]) for i, j in pairs]
-        return list(_changes(paired, old.graph, new.graph))
+        return list(_changes(paired, old, new))
 
     listed = [list(range(len(each))) for each in sides]
     layers = changes(listed)
-    if len(layers) > 1 and (wired := [structural_order(old.graph), structural_order(new.graph)]) != listed:
+    if len(layers) > 1 and (wired := [structural_order(old), structural_order(new)]) != listed:
         layers = min(layers, changes(wired), key=lambda rows: (len(rows), sum(len(row.settings) for row in rows)))
-    unchanged = len(new.graph.nodes) - sum(each.new is not None for each in layers)
-    exceeded = [each for each in allowances if each.is_exceeded(totals[each.figure])]
-    return Comparison(old.graph, new.graph, totals, layers, unchanged, exceeded)
+    return layers
 
 
 def _traits(side: Side, numbers: dict[Hashable, int]) -> Traits:

@@ -98,6 +98,9 @@ class Layer:
     def __hash__(self) -> int:
         return self.__dict__["_hash"]  # type: ignore[no-any-return]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _hash=hash(state["_identity"]))  # each process hashes in its own way
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.given().items())})"
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from math import floor, log10
 from typing import Any
 
-from cnncalc.comparison.diff import COUNTS, Allowance, Comparison, LayerChange, Side, TotalChange
+from cnncalc.comparison.diff import COUNTS, Comparison, LayerChange, Side, TotalChange
 from cnncalc.comparison.equivalence import Setting
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Layout, Shape, format_shape, format_sizes
@@ -40,14 +40,14 @@ def _names(diff: Comparison) -> tuple[str, str]:
 
 
 def _growth(figure: str, total: TotalChange) -> list[str]:
-    return [_signed(figure, total.change) or "0", _percent(total) if total.change else ""]
+    return [_signed(figure, total.change) or "0", percent_text(total) if total.change else ""]
 
 
 def _signed(figure: str, change: int) -> str:
     return f"{'+' if change > 0 else '−'}{in_full(figure, abs(change))}" if change else ""
 
 
-def _percent(total: TotalChange) -> str:
+def percent_text(total: TotalChange) -> str:
     if total.percent is None:
         return "from 0"
     size = abs(total.percent)
@@ -144,15 +144,20 @@ def _value(setting: Setting, value: Any, side: Side, layout: Layout | None) -> s
     return f"[{format_sizes(value, ', ')}]" if setting.name in ("axes", "order") else setting_text(value)
 
 
-def excess(diff: Comparison, allowance: Allowance) -> str:
-    figure, total = allowance.figure, diff.totals[allowance.figure]
-    grown = f"{total.change:,}{' bytes' * is_memory(figure)} ({_percent(total)})"
-    return f"{FIGURE_TITLES[figure]} grew by {grown}, and --fail-over allows {allowance.text}"
+def failures(diff: Comparison) -> Iterator[str]:
+    """Why --fail-over is not met."""
+    for allowance in diff.exceeded:
+        figure, total = allowance.figure, diff.totals[allowance.figure]
+        grown = f"{total.change:,}{' bytes' * is_memory(figure)} ({percent_text(total)})"
+        yield f"{FIGURE_TITLES[figure]} grew by {grown}, and --fail-over allows {allowance.text}"
+    if diff.allowances and diff.doubts:
+        rules = ",".join(dict.fromkeys(each.rule for each in diff.doubts))
+        yield f"--fail-over can't be met by figures that are in doubt; settle that, or take them with --ignore {rules}"
 
 
 def diff_record(diff: Comparison) -> dict[str, Any]:
     return {
-        **uncompared_record(diff.old, diff.new, ()),
+        **uncompared_record(diff.old, diff.new, diff.doubts),
         "totals": {
             figure: {"old": total.old, "new": total.new, "change": total.change, "percent": total.percent}
             for figure, total in diff.totals.items()
@@ -164,12 +169,12 @@ def diff_record(diff: Comparison) -> dict[str, Any]:
     }
 
 
-def uncompared_record(old: Graph, new: Graph, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
+def uncompared_record(old: Graph | None, new: Graph | None, diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
     """For when one of the models can't be built."""
     return {
         "schema_version": SCHEMA_VERSION,
-        "old": _model_record(old),
-        "new": _model_record(new),
+        "old": old and _model_record(old),
+        "new": new and _model_record(new),
         "totals": None,
         "layers": [],
         "ok": False,

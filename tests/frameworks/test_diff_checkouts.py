@@ -1,0 +1,60 @@
+"""Each side of `diff` runs in its own checkout. A 1×1 convolution on 1×4×4 has 16 MACs for each filter."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.comparison.test_base import GATE, commit, compare, declared, repository, write  # noqa: F401
+from tests.support import run
+
+pytest.importorskip("torch")
+
+# One factor comes from each place that a side could take from the wrong checkout.
+NET = """
+import json
+from torch import nn
+import helpers, library
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        from models import late
+        with open("config.json") as file:
+            self.conv = nn.Conv2d(1, json.load(file) * helpers.N * library.N * late.N, 1)
+
+    def forward(self, x):
+        return self.conv(x)
+"""
+
+
+def factors(number):
+    modules = ("helpers.py", "src/library.py", "models/late.py")
+    return {"config.json": str(number), **dict.fromkeys(modules, f"N = {number}")}
+
+
+@pytest.fixture(autouse=True)
+def project(repository, monkeypatch):  # noqa: F811
+    declaration = declared('model = "models/net.py:Net"\ninput = "1x4x4"')
+    commit({"models/net.py": NET, "pyproject.toml": declaration, **factors(1)})
+    monkeypatch.syspath_prepend(os.path.abspath("src"))  # as an editable install does
+
+
+@pytest.mark.parametrize(("base", "left_out"), [("../base", "none"), ("../base", ".git"), ("base", ".git")])
+def test_two_checkouts(base, left_out):
+    shutil.copytree(".", "../copy", ignore=shutil.ignore_patterns(left_out))
+    os.rename("../copy", base)
+    write(factors(2))
+    result = run("diff", f"{base}/models/net.py:Net", "models/net.py:Net", "--input", "1x4x4", "--json")
+    record = json.loads(result.stdout)
+    assert (record["totals"]["macs"]["old"], record["totals"]["macs"]["new"]) == (16, 16 * 2**4)
+    assert record["old"]["path"].startswith(f"{base}/models/net.py")
+
+
+def test_a_declared_model_runs_only_when_asked():
+    write(factors(2))
+    assert compare("models", *GATE) == (1, {"models/net.py:Net": ("broken",)})
+    assert compare("models", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 256)})
+    assert not list(Path().rglob("__pycache__"))
