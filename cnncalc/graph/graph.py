@@ -67,7 +67,7 @@ class _Fields(NamedTuple):
     unused_arrays: Sequence[Array] = ()  # in the model, but held by no node
     spec: SpecDetails = SpecDetails()
     program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
-    open_batch: bool | None = None  # whether a Keras model leaves its batch size open, which changes its conversion
+    open_batch: bool | None = None  # whether a Keras 3 model leaves its batch size open, which changes its conversion
     tiled: frozenset[str] = frozenset()  # the `upsample` layers that Keras 3 runs as repeats, and not as a resize
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mmap import mmap
 from typing import Any
 
-from flatbuffers.table import Table as UncheckedTable  # type: ignore[import-untyped]
+from flatbuffers.table import Table as UncheckedTable
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_ITEMS, MAX_NAME_LENGTH
