@@ -4,26 +4,20 @@ from __future__ import annotations
 
 import os
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Literal, overload
 
+from cnncalc.analysis.resizing import Resizer
 from cnncalc.api.models import ModelLike, Options, load
 from cnncalc.api.results import unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.api.written import Output, Written
+from cnncalc.conversion import WRITERS as WRITERS
+from cnncalc.conversion import converted
 from cnncalc.core.diagnostics import ModelError, UsageError, suggest
 from cnncalc.report.records import conversion_record
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-# Each target, and the module whose `write` turns a graph into it.
-WRITERS = {
-    "yaml": "cnncalc.formats.spec.writer",
-    "pytorch": "cnncalc.formats.pytorch.write.writer",
-    "keras": "cnncalc.formats.keras.write.writer",
-    "onnx": "cnncalc.formats.onnx.write.writer",
-}
 
 
 @overload
@@ -37,6 +31,7 @@ def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[
 def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[Options]) -> str | bytes:
     """The network as `yaml`, `pytorch` or `keras` text, or as `onnx` bytes; also saved as `output`, if that is given.
 
+    Whatever the target has to freeze or drop is named in a Python warning.
     Raises `ModelError` if the model can't be built, or if the target can't express one of its layers.
 
     >>> convert("lenet5", "yaml").splitlines()[0]
@@ -53,8 +48,8 @@ def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Opti
     try:
         if summary.errors:
             raise ModelError(summary.errors)
-        content = import_module(WRITERS[to]).write(summary.graph)
+        content, losses = converted(Resizer(*summary.model, summary.graph), to)
     except ModelError as error:
         raise unanswered(error.diagnostics, partial(conversion_record, path, to, None, None)) from None
     name, printed = (None, content) if output is None else (os.fspath(output), None)
-    return Written(summary, content, output, partial(conversion_record, path, to, name, printed))
+    return Written(summary, content, output, partial(conversion_record, path, to, name, printed), losses)

@@ -45,11 +45,15 @@ class _PyTorchModule(Protocol):
     def named_modules(self) -> Any: ...
 
 
-ModelLike = Model | str | os.PathLike[str] | _PyTorchModule
+class _KerasModel(Protocol):
+    def to_json(self) -> str: ...
+
+
+ModelLike = Model | str | os.PathLike[str] | _PyTorchModule | _KerasModel
 
 
 def load(model: ModelLike, **options: Unpack[Options]) -> Model:
-    """Read a spec, a bundled spec, a model file or a PyTorch module. Faults in it show when it is used.
+    """Read a spec, a bundled spec, a model file, a PyTorch module or a Keras model. Faults in it show when it is used.
 
     The options stay with it, and later ones add to them.
 

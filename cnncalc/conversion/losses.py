@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Severity
-from cnncalc.core.dtypes import DEFAULT_DTYPE, MODEL_DTYPES
+from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MODEL_DTYPES
 from cnncalc.core.wording import abridged, listed
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Node
 from cnncalc.graph.passes import not_needed, with_dtype
 from cnncalc.layers.pooling import AdaptivePool
 
-RULE = "lossy-conversion"
 _DTYPES = {"yaml": MODEL_DTYPES, "keras": ("float16", "bfloat16", "float64")}  # that a whole model may have
 _CONVERT_AGAIN = "for another size, convert again with `--input`"
 _OWN_FIGURES = "take those figures from the original"
@@ -41,8 +40,9 @@ def losses(graph: Graph, frozen: Sequence[str], target: str) -> list[Diagnostic]
         if names := [*frozen, *names] if loss is _SIZES else names:
             node = graph.node(names[0])
             origin, message = node.origin if node else NO_ORIGIN, loss.message.format(abridged(names))
-            if RULE not in graph.spec.ignore | origin.ignore:
-                found.append(origin.diagnostic(graph.path, RULE, message, loss.help, node and node.name, loss.severity))
+            layer = node.name if node else None
+            each = origin.diagnostic(graph.path, "lossy-conversion", message, loss.help, layer, loss.severity)
+            found += [each] * (each.rule not in graph.spec.ignore | origin.ignore)
     return found
 
 
@@ -71,8 +71,14 @@ def _adapts(node: Node, target: str) -> bool:
 
 
 def _widths(graph: Graph, target: str) -> list[str]:
-    kept = graph.dtype == DEFAULT_DTYPE or graph.dtype in _DTYPES.get(target, ())
-    return [] if kept else [listed(sorted(graph.dtypes - {DEFAULT_DTYPE}))]
+    kept = graph.dtype if graph.dtype in _DTYPES.get(target, ()) else DEFAULT_DTYPE
+    found = graph.dtypes | {value.dtype for value in graph.input_values} - AUXILIARY_DTYPES
+    return [listed(sorted(lost))] if (lost := found - {kept, DEFAULT_DTYPE}) else []
+
+
+def _simplified(graph: Graph, target: str) -> list[str]:
+    names = (each for node in graph.nodes for each in (node.name, node.name.rpartition(".")[0]))
+    return [name for name in dict.fromkeys(names) if name in graph.simplified]
 
 
 def _loses_freezing(node: Node, target: str) -> bool:
@@ -128,6 +134,12 @@ _LOSSES = (
         _where(_other_biases),
         "{} will have Keras's number of biases, and so another count of parameters",
         "for the same count, set `recurrent_bias` to false, or to true in a `gru` with `reset_after`",
+    ),
+    Loss(
+        _ALL,
+        _simplified,
+        "the result has the figures of {}, but not all that decides the values, such as a mask or a gate's function",
+        "compare those layers with the original's before you train the result",
     ),
     Loss("keras", _unread_buffers, "the result leaves out the buffers of {}, which no output needs", _OWN_FIGURES),
     Loss(_ALL, _unused_arrays, "the result leaves out {}, which it does not use", _OWN_FIGURES, "note"),

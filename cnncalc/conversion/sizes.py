@@ -30,7 +30,9 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
             nodes.append(node)
             frozen += [node.name] * any(other.complete and twin.layer != node.layer for other, twin in twins)
     # A reader leaves out what does nothing at this size, such as padding by 0.
-    frozen += [node.name for other in others if other.complete for node in other.nodes if not graph.node(node.name)]
+    frozen += [
+        node.name for other in others if not other.diagnostics for node in other.nodes if not graph.node(node.name)
+    ]
     return graph._replace(nodes=nodes), list(dict.fromkeys(frozen))
 
 

@@ -62,9 +62,19 @@ def open_source(model: str, run: Run = "if_needed") -> Source:
 
 
 def open_module(module: object) -> Source:
+    # With Keras's PyTorch backend, its models are PyTorch modules too.
+    if any(each.__name__ == "Layer" and "keras" in each.__module__ for each in type(module).__mro__):
+        from cnncalc.formats.keras.read.reader import read_model
+
+        try:
+            return _ModelFile(read_model(module))
+        except ModelError as error:
+            return _Unreadable(error.diagnostics[0].path, error.diagnostics)
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(module, torch.nn.Module):
-        raise UsageError(f"a model is a path, a bundled spec's name or a PyTorch module, not a {type(module).__name__}")
+        raise UsageError(
+            f"a model is a path, a bundled spec's name, or a PyTorch or Keras model, not a {type(module).__name__}"
+        )
     from cnncalc.formats.pytorch.read.reader import read_module
 
     return _ModelFile(read_module(module))

@@ -80,3 +80,20 @@ def test_the_function_returns_what_it_saves(folder):
     assert (folder / "net.py").read_text() == source
     with pytest.raises(cnncalc.UsageError, match="did you mean `pytorch`"):
         cnncalc.convert("tiny.yaml", "torch")
+
+
+FOLLOWING = "input: 8x8x3\nlayers: [maxpool: 2, upsample: {name: up, like: input}]\n"
+
+
+def test_what_is_frozen_is_named_beside_the_result():
+    result = run("convert", "-", "--to", "keras", input=FOLLOWING)
+    assert (result.exit_code, "Resizing(8, 8" in result.stdout or "UpSampling2D" in result.stdout) == (0, True)
+    assert "warning[lossy-conversion]: the sizes of up follow the input" in result.stderr
+    (found,) = json.loads(run("convert", "-", "--to", "keras", "--json", input=FOLLOWING).stdout)["diagnostics"]
+    assert (found["rule"], found["layer"]) == ("lossy-conversion", "up")
+    assert run("convert", "-", "--to", "yaml", input=FOLLOWING).stderr == ""
+
+
+def test_the_function_warns_of_what_is_frozen():
+    with pytest.warns(UserWarning, match="the sizes of up follow the input"):
+        cnncalc.convert(cnncalc.loads(FOLLOWING), "keras")

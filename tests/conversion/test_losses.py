@@ -144,3 +144,17 @@ def test_padding_that_is_worked_out_for_one_size():
     graph = build(spec("8x8x3", "conv: {filters: 2, kernel: 3, stride: 2, padding: same}"))
     assert messages(graph, "pytorch") == ["the padding or the windows of conv1 are worked out for this input size"]
     assert not messages(graph, "keras")
+
+
+def test_layers_that_are_read_only_for_their_figures_are_named():
+    gated = configs.layer("GRU", "g", units=2, recurrent_activation="hard_sigmoid", return_sequences=True)
+    config = configs.sequential((5, 3), configs.layer("LSTM", "l", units=2, return_sequences=True), gated)
+    (found,) = messages(configs.build(config), "yaml")
+    assert found.startswith("the result has the figures of g, but not")
+    assert not messages(configs.build(config, until="l"), "yaml")
+
+
+def test_the_type_of_an_input_is_a_loss_too():
+    config = configs.sequential((4, 4, 3), configs.layer("Rescaling", "r", scale=0.5))
+    config["config"]["layers"][0]["config"]["dtype"] = "uint8"
+    assert messages(configs.build(config), "yaml") == ["what is uint8 in the original is float32 in the result"]

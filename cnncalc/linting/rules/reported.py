@@ -32,6 +32,15 @@ def cannot_convert() -> None:
     """The target of `cnncalc convert` can't express one of the layers."""
 
 
+@raised("warning")
+def lossy_conversion() -> None:
+    """The result of `cnncalc convert` lacks something that the model has.
+
+    The message names it: a size that no longer follows the input, a dtype, which weights are frozen. The result is
+    written all the same. What changes neither a figure nor a value is a note.
+    """
+
+
 @raised()
 def cannot_train() -> None:
     """A training step can't be worked out: a layer's backward pass is unknown, or its weights are integers."""

@@ -12,6 +12,7 @@ from keras import layers, ops
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils.flop_counter import FlopCounterMode
 
+import cnncalc
 from cnncalc.analysis import Analysis
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import to_layout
@@ -425,3 +426,50 @@ def test_code_is_refused(tmp_path):
     path = saved(chain((4, 4, 1), layers.Lambda(lambda x: x, name="f"), Conv2D(name="mine")), tmp_path / "net.keras")
     (found,) = open_source(str(path)).build(Overrides()).diagnostics
     assert found.message == "cnncalc can't read Lambda (f), the custom layer Conv2D (mine)"
+
+
+def test_a_live_model_is_read_from_its_config_and_left_as_it_was():
+    shared = layers.Conv2D(4, 3, padding="same")
+    first, second = model_of(shared, (8, 8, 4)), model_of(lambda x: layers.BatchNormalization()(shared(x)), (8, 8, 4))
+    model = model_of(lambda x: layers.Dropout(0.5)(second(first(x))), (8, 8, 4))
+    x = np.ones((2, 8, 8, 4), "f")
+    before, config = model.predict(x, verbose=0), model.to_json()
+    result = cnncalc.analyze(model)
+    assert result.totals[:3] == (148 + 8, 8, 2 * 144 * 64)
+    assert cnncalc.analyze(model, input=4).totals.macs == 2 * 144 * 16
+    assert (model.to_json(), model.predict(x, verbose=0).tolist()) == (config, before.tolist())
+    model.compile("sgd", "mse")
+    model.fit(x, x, verbose=0)
+    assert model.predict(x, verbose=0).tolist() != before.tolist()
+
+
+def test_a_live_copy_of_a_model_is_not_taken_for_the_model():
+    tower = chain((4,), layers.Dense(4, name="d"))
+    copy = keras.Sequential([keras.Input((4,)), layers.Dense(4, name="d")], name="copy")
+    assert cnncalc.analyze(model_of(lambda x: copy(tower(x)), (4,))).totals.params == 40
+
+
+class Subclassed(keras.Model):
+    def call(self, x):
+        return x
+
+
+class WithoutConfig(layers.Layer):
+    def __init__(self, setting):
+        super().__init__()
+
+    def call(self, x):
+        return x
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (Subclassed, "a subclassed model keeps its layers in Python code"),
+        (lambda: layers.Dense(2), "this Dense is a layer, and not a model"),
+        (lambda: chain((4,), WithoutConfig(object())), "Keras can't give this model's config"),
+    ],
+)
+def test_a_live_model_that_has_no_list_of_layers(make, words):
+    with pytest.raises(cnncalc.ModelError, match=words):
+        cnncalc.analyze(make())

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from itertools import zip_longest
+from typing import Any
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.limits import MAX_FILE_BYTES, MAX_NESTING
@@ -15,28 +17,31 @@ from cnncalc.formats.keras.read.config import Model, definitions, node_name, rea
 from cnncalc.formats.keras.read.fields import Malformed, over_limit
 from cnncalc.formats.keras.read.files import Saved, read_saved
 from cnncalc.formats.keras.read.inlining import Inliner
+from cnncalc.formats.keras.read.live import saved_form
 from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_sharing
 from cnncalc.graph import Graph, Source, default_name
 
 
 def read(path: str) -> Source:
     """A `.keras` archive or an HDF5 file."""
-    try:
-        return KerasSource(read_saved(path), path)
-    except Malformed as fault:
-        raise _unreadable(fault, path) from None
+    return _source(lambda: read_saved(path), path, default_name(path))
 
 
 def read_json(data: bytes, path: str) -> Source:
     """The text of `model.to_json()`."""
+    return _source(lambda: Saved(data, marks_sharing=b'"shared_object_id"' in data), path, default_name(path))
+
+
+def read_model(model: Any) -> Source:
+    """A model in memory."""
+    return _source(lambda: saved_form(model), f"<{model.name}>", model.name)
+
+
+def _source(load: Callable[[], Saved], path: str, name: str) -> Source:
     try:
-        return KerasSource(Saved(data, marks_sharing=b'"shared_object_id"' in data), path)
+        return KerasSource(load(), path, name)
     except Malformed as fault:
-        raise _unreadable(fault, path) from None
-
-
-def _unreadable(fault: Malformed, path: str) -> ModelError:
-    return ModelError([Diagnostic(fault.rule, fault.message, fault.help, path)])
+        raise ModelError([Diagnostic(fault.rule, fault.message, fault.help, path)]) from None
 
 
 def _parse(data: bytes) -> tuple[Model, bool]:
@@ -52,17 +57,17 @@ def _parse(data: bytes) -> tuple[Model, bool]:
     if top.model is None:
         raise Malformed(
             f"this is a {top.kind} with no list of layers; a subclassed model keeps its layers in Python code",
-            "save it as a Functional model: `x = keras.Input(shape)`, then `keras.Model(x, model.call(x))`",
+            "make it a Functional model: `x = keras.Input(shape)`, then `keras.Model(x, model.call(x))`; "
+            "or give cnncalc the source file that defines it",
         )
     return top.model, top.config.get("trainable") is not False
 
 
 class KerasSource:
-    def __init__(self, saved: Saved, path: str) -> None:
+    def __init__(self, saved: Saved, path: str, name: str) -> None:
         model, self.trainable = _parse(saved.config)
-        self.model, self.path, self.rows = model, path, saved.rows
+        self.model, self.path, self.name, self.rows = model, path, name, saved.rows
         self.twins = {} if saved.marks_sharing else twins(model)
-        self.name = default_name(path)
         found = list(definitions(model))
         # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.
         formats = [each.config.get("data_format") for each in found if not each.kind.startswith(("Flatten", "Random"))]
