@@ -51,7 +51,6 @@ def product(call: Call, left: Operand, right: Operand, bias: Operand | None = No
     if not (first and second):
         raise Fault("wrong-rank", "multiplies a scalar as a matrix", "give each side at least one axis")
     if isinstance(left, Tensor) and _is_learned_matrix(right):
-        call.check_arriving(left, -1, second[0], "values")
         return dense(call, left, second[1], bias, right, -1, role)  # type: ignore[arg-type]
     if isinstance(right, Tensor) and len(second) > 1 and _is_learned_matrix(left):
         return dense(call, right, first[0], bias, left, -2, role)  # type: ignore[arg-type]

@@ -35,8 +35,9 @@ def reshaped(call: Call, x: Tensor, target: Sequence[int], role: str = "") -> Te
     slower = 1 if x.batch is None else prod(x.dims[: x.batch]) * x.outer
     if call.batch == 1:
         # Any axis can stand for a batch of one; best is one of size 1 in the same place, which the shape then omits.
-        fitting = (axis for axis, size in enumerate(dims) if size == 1 and prod(dims[:axis]) == slower)
-        return call.recast(x, x.in_form(dims, next(fitting, 0) if dims else None), role)
+        fitting = [axis for axis, size in enumerate(dims) if size == 1 and prod(dims[:axis]) == slower]
+        batch = x.batch if x.batch in fitting else min(fitting, default=0 if dims else None)
+        return call.recast(x, x.in_form(dims, batch), role)
     if x.batch is None:
         return call.recast(x, x.in_form(dims, None), role)
     for axis, size in enumerate(dims):

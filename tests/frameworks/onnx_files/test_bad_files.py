@@ -55,12 +55,12 @@ def test_unreadable_files(model, words, tmp_path):
 
 
 def test_one_error_lists_every_operator_without_a_translation(tmp_path):
-    body = "a = Relu(x)  b = Hardmax(a)  c = Tanh(b)  d = Hardmax(c)  y = com.microsoft.Mystery(d)"
+    body = "a = Relu(x)  b = Det(a)  c = Tanh(b)  d = Det(c)  y = com.microsoft.Mystery(d)"
     model = model_of(IMAGE, body)
     graph = graph_of(model, tmp_path)
     (fault,) = graph.diagnostics
-    assert (fault.rule, fault.layer, types_of(graph)) == ("unsupported-op", "hardmax", ["relu"])
-    assert "Hardmax (hardmax, hardmax_2), com.microsoft.Mystery (mystery)" in fault.message
+    assert (fault.rule, fault.layer, types_of(graph)) == ("unsupported-op", "det", ["relu"])
+    assert "Det (det, det_2), com.microsoft.Mystery (mystery)" in fault.message
     with pytest.raises(ModelError):
         totals_of(graph)
     assert totals_of(graph_of(model, tmp_path, until="relu")).flops == 256
@@ -73,10 +73,10 @@ BRANCHES = "then_branch = one () => (a) { a = Relu(x) }, else_branch = two () =>
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (f"y = If<{BRANCHES}>(flag)", "If, which is control flow"),
+        (f"t = IsNaN(x)  y = If<{BRANCHES}>(t)", "If, which is control flow"),
         ("y = Loop<body = inner (i, c) => (c, a) { a = Relu(x) }>(count, flag)", "Loop, which is control flow"),
         ("r = Relu(x)  y = Conv(x, r)", "computes its filters from the input"),
-        ("p, at = MaxPool<kernel_shape = [2, 2]>(x)  y = Add(p, at)", "output number 2 of the MaxPool maxpool"),
+        ("p, mask = Dropout(x)  y = Add(p, mask)", "output number 2 is needed"),
         ("y = Conv<strides = [0, 1]>(x, w)", "`strides` of [0, 1]"),
         ("y = Conv<strides = [1.5, 1.0]>(x, w)", "not whole numbers"),
         ("y = Conv<group = 2>(x, w)", "weights for 8 channels, but 4 arrive"),
@@ -153,12 +153,12 @@ def test_reading_imports_neither_onnx_nor_numpy_and_leaves_onnx_usable(tmp_path)
     onnx.save(model_of(IMAGE, "y = Conv(x, w)", w=(2, 4, 1, 1)), tmp_path / "net.onnx")
     script = """
 import sys
-from cnncalc.formats.onnx.protos import protos
 from cnncalc.formats.onnx.read.reader import read
 from cnncalc.core.overrides import Overrides
 assert read(sys.argv[1]).build(Overrides()).complete
-assert not {"onnx", "numpy", "ml_dtypes"} & sys.modules.keys()
+assert not {"onnx", "numpy", "google.protobuf"} & sys.modules.keys()
 import onnx
-assert isinstance(onnx.load(sys.argv[1]), protos("").ModelProto)
+onnx.load(sys.argv[1])
+assert onnx.onnx_ml_pb2.ModelProto is onnx.ModelProto
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "net.onnx"], check=True)

@@ -56,7 +56,8 @@ def test_random_chains_count_the_whole_batch(batch, tmp_path):
             graph = graph_of(model, tmp_path)
             if graph.inputs["x0"] != start:  # else it works across the first axis, and the whole input is one sample
                 graph = graph_of(model, tmp_path, batch=batch)
-            (shape,) = graph.outputs.values() or [graph.diagnostics]
+            assert graph.complete, (graph.diagnostics, start, lines, constants)
+            (shape,) = graph.outputs.values()
             assert shape in per_sample(dims, graph.batch), (start, lines, constants)
             assert totals_of(graph).macs == macs, (start, lines, constants)
         with_batch += graph.batch == batch

@@ -9,14 +9,15 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from cnncalc.core.diagnostics import ModelError
+from cnncalc.formats.onnx.read.equivalents import EQUIVALENTS
 from cnncalc.formats.onnx.read.folding import FOLDED
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.parsing import parse
-from cnncalc.formats.onnx.read.preparation import EQUIVALENTS, prepared
-from cnncalc.formats.onnx.read.running import PASSING
+from cnncalc.formats.onnx.read.preparation import prepared
+from cnncalc.formats.onnx.read.quantisation import QUANTISING
 from tests.frameworks.onnx_files.models import graph_of, per_sample
 
-TRANSLATED = {*OPERATORS, *PASSING, *EQUIVALENTS}
+TRANSLATED = {*OPERATORS, *QUANTISING, *EQUIVALENTS}
 
 
 def as_array(value):
@@ -87,7 +88,7 @@ def test_shapes_agree_or_are_refused(cases, tmp_path):
     refused = Counter(cases[name][1] for name, each in verdicts.items() if each == "refused")
     print(f"\n{len(by_operator)} operators: {dict(counts)}\nrefused: {dict(refused)}")
     assert [name for name, each in verdicts.items() if each == "wrong"] == []
-    assert {op for op, agreeing in by_operator.items() if not agreeing} <= {"Celu"}  # its cases all have alpha 2
+    assert {op for op, agreeing in by_operator.items() if not agreeing} <= {"Not"}  # its cases are of opset 1
     assert counts["agree"] > 3 * counts["refused"]
 
 
@@ -97,6 +98,10 @@ def test_folded_constants_have_the_right_shapes_and_values(cases, tmp_path):
         if op not in {*OPERATORS, *FOLDED}:
             continue
         model = with_constants(model, inputs, 0)
+        model.producer_name = "cnncalc"  # whose `Constant` nodes are not weights, so their values are worked out
+        for tensor in model.graph.initializer:
+            model.graph.node.insert(0, onnx.helper.make_node("Constant", [], [tensor.name], value=tensor))
+        del model.graph.initializer[:]
         model.graph.input.append(onnx.helper.make_tensor_value_info("unread", onnx.TensorProto.FLOAT, [1, 1]))
         onnx.save(model, tmp_path / "net.onnx")
         try:

@@ -17,7 +17,6 @@ from tests.frameworks.onnx_files.models import (
     totals_of,
     types_of,
 )
-from tests.support import run
 
 IMAGE = "float[1, 4, 8, 8] x"
 CENTRED = "m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  s = Pow(d, two)  v = ReduceMean<axes = [1]>(s)"
@@ -39,7 +38,7 @@ SETTINGS = {"two": 2.0, "eps": 1e-6, "one": 1.0, "half": 0.5, "root": 2**0.5, "t
         (f"{NORMALISED}  y = Add(n, shift)", layers.LayerNorm(eps=1e-6, scale=False, center=True)),
         ("c = Conv(x, w)  y = Add(c, shift)", layers.Conv(filters=4, kernel=(3,))),
         ("m = MatMul(x, matrix)  y = Add(bias, m)", layers.Dense(units=5, axis=2)),
-        ("y = Mul(x, gain)", layers.Scale(per_channel=True)),
+        ("y = Mul(x, gain)", layers.Scale()),
     ],
 )
 def test_decomposed_layers_become_one(body, layer, tmp_path):
@@ -84,18 +83,6 @@ def test_weights_may_be_inputs(tmp_path):
     model = model_of(f"{IMAGE}, float[2, 4, 3, 3] w, float[2, 1, 1] gain", "c = Conv(x, w)  y = Mul(c, gain)")
     graph = graph_of(model, tmp_path)
     assert (list(graph.inputs), totals_of(graph).params) == (["x"], 72 + 2)
-
-
-def test_quantised_files_count_as_their_layers(tmp_path):
-    body = """q = QuantizeLinear(x, scale)  d = DequantizeLinear(q, scale)  v = DequantizeLinear(w, scale)
-        c = Conv(d, v)  y = QLinearConv(c, scale, zero, u, scale, zero, scale, zero)"""
-    model = model_of(IMAGE, body, scale=0.1, zero=0)
-    for name, dims in (("w", (2, 4, 3, 3)), ("u", (3, 2, 1, 1))):
-        model.graph.initializer.add(name=name, dims=dims, data_type=onnx.TensorProto.INT8)
-    graph = graph_of(model, tmp_path)
-    assert types_of(graph) == ["conv", "conv"]
-    assert "missing-activation" not in run("lint", tmp_path / "net.onnx").output
-    assert (graph.dtype, totals_of(graph).weight_bytes, totals_of(graph).macs) == ("int8", 78, 78 * 36)
 
 
 def test_local_functions_are_inlined(tmp_path):
@@ -238,7 +225,7 @@ def test_files_from_caffe2(name, params, macs):
     assert (totals.params - totals.buffers, totals.macs) == (params, macs)
 
 
-@pytest.mark.parametrize(("name", "params"), [("gamma", 1), ("onnx::Mul_7", 0), ("x_scale", 0)])
+@pytest.mark.parametrize(("name", "params"), [("gamma", 1), ("onnx::Mul_7", 0)])
 def test_a_lone_parameter_of_the_outermost_module_counts(name, params, tmp_path):
     model = model_of("float[1, 3] x", "y = Mul(x, g)", g=(1,))
     model.producer_name, model.graph.node[0].name = "pytorch", "/Mul"

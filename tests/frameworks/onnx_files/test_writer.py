@@ -70,8 +70,7 @@ def test_a_layer_computes_what_the_numpy_backend_does(layer_class, tmp_path):
         if refusal_of(graph):
             continue
         converted += 1
-        if not issubclass(layer_class, (layers.Recurrent, layers.Binary, layers.Where)):
-            assert_runs_and_reads_back(graph, tmp_path)
+        assert_runs_and_reads_back(graph, tmp_path)
         node = graph.nodes[0]
         if getattr(node.layer, "kind", "") == "fixed":  # such filters are not initializers
             continue

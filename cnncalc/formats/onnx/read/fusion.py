@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import isclose, pi, sqrt
 from typing import Any, NamedTuple
 
-from cnncalc.formats.onnx.read.values import Const, Step
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.read.program import RECURRENT, Step
 
 # A pattern is a name for any value, a number for that constant, (OP, *inputs), or a list of alternatives.
 Pattern = Any
@@ -52,8 +53,8 @@ def _layer_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] 
     return {"axes": axes.pop(), "epsilon": eps.uniform} if eps and eps.size == 1 and eps.values else None
 
 
-def _axes(mean: Step, constants: Mapping[str, Const]) -> tuple[int, ...] | None:
-    axes = constants.get(mean.inputs[1], Const(())).values if mean.inputs[1:] else mean.attributes.get("axes")
+def _axes(step: Step, constants: Mapping[str, Const]) -> tuple[int, ...] | None:
+    axes = constants.get(step.inputs[1], Const(())).values if step.inputs[1:] else step.attributes.get("axes")
     return axes if isinstance(axes, tuple) else None
 
 
@@ -64,11 +65,20 @@ def _group_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] 
     return {**match.of("InstanceNormalization")[0].attributes, "num_groups": ones.size}
 
 
+def _batch_of_rows(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] | None:
+    """TensorFlow's layer norm is a batch norm in training mode over rows, with ones and zeros for its weights."""
+    mean, norm = match.of("ReduceMean")[0], match.of("BatchNormalization")[0]
+    is_plain = not any(constants.get(match.values[name], Const(())).arrays for name in ("ones", "zeros"))
+    return {**norm.attributes, "axes": (0, 2, 3)} if is_plain and _axes(mean, constants) == (0, 2, 3) else None
+
+
 _RAMP = ("Clip", ("Add", "x", 3.0), 0.0, 6.0)
 _CUBE = [("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x"))]
 _CENTRED = ("Sub", "x", ("ReduceMean", "x"))
 _VARIANCE = ("ReduceMean", [("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED)])
 _BY_GROUP = ("InstanceNormalization", ("Reshape", "x", "grouped"), "ones", "zeros")
+_SPREAD = ("Div", ("ReduceSumSquare", _CENTRED), "count")
+_BY_ROW = ("BatchNormalization", "x", "ones", "zeros", ("Squeeze", ("ReduceMean", "x")), _SPREAD)
 
 FORMS = (
     Form("Swish", ("Mul", "x", ("Sigmoid", "x"))),
@@ -82,6 +92,7 @@ FORMS = (
         lambda match, constants: {"approximate": "tanh"},
     ),
     Form("LayerNormalization", ("Div", _CENTRED, ("Sqrt", ("Add", _VARIANCE, "eps"))), _layer_norm),
+    Form("LayerNormalization", _BY_ROW, _batch_of_rows),
     Form("GroupNormalization", ("Reshape", _BY_GROUP, ("Shape", "x")), _group_norm),
 )
 # The operators that a scale or a bias may follow as a step of its own.
@@ -107,8 +118,10 @@ class _Fusion:
 
     def run(self, steps: Sequence[Step]) -> list[Step]:
         for step in steps:
-            if step.op in ("Mul", "Div", "Reshape"):
+            if step.op in ("Mul", "Div", "Reshape", "BatchNormalization"):
                 step = self._recognised(step)
+            if step.op in ("Squeeze", "Reshape") and step.inputs:
+                step = self._with_directions_joined(step)
             if step.op in _COMMUTATIVE and len(step.inputs) == 2:
                 step = self._as_tail(step)
             self.makers[step.outputs[0]] = step
@@ -122,36 +135,68 @@ class _Fusion:
                 reads = Counter(name for each in (step, *inner.values()) for name in each.inputs)
                 is_private = all(reads[name] == self.needed[name] or each.op == "Shape" for name, each in inner.items())
                 if is_private and (attributes := form.attributes(match, self.constants)) is not None:
+                    scales = tuple(name for each in match.steps for name in each.scales)
                     for name in inner:
                         if reads[name] == self.needed[name]:
                             del self.makers[name]
-                    return step._replace(op=form.op, inputs=(match.values["x"],), attributes=attributes)
+                    return step._replace(op=form.op, inputs=(match.values["x"],), attributes=attributes, scales=scales)
         return step
 
     def _matches(self, pattern: Pattern, value: str, match: Match) -> Iterator[Match]:
         if isinstance(pattern, str):
-            if match.values.get(pattern, value) == value:
-                yield match._replace(values={**match.values, pattern: value})
+            if self._uncast(match.values.get(pattern, value)) == self._uncast(value):
+                yield match._replace(values={pattern: value, **match.values})
         elif isinstance(pattern, float):
             const = self.constants.get(value)
-            if const and const.dims in ((), (1,)) and not const.weights and _is_close(const.uniform, pattern):
+            if const and const.dims in ((), (1,)) and not const.arrays and _is_close(const.uniform, pattern):
                 yield match
         elif isinstance(pattern, list):
             for alternative in pattern:
                 yield from self._matches(alternative, value, match)
-        elif (step := self.makers.get(value)) and step.op == pattern[0] and not step.tail:
+        elif (step := self.makers.get(value)) and step.op == "Cast" and step.inputs and not step.dtype:
+            yield from self._matches(pattern, step.inputs[0], match._replace(steps=(*match.steps, step)))
+        elif step and step.op == pattern[0] and not step.tail:
             for inputs in (step.inputs, step.inputs[::-1])[: 1 + (step.op in _COMMUTATIVE)]:
                 matches = [match._replace(steps=(*match.steps, step))] if len(inputs) >= len(pattern) - 1 else []
                 for part, name in zip(pattern[1:], inputs, strict=False):
                     matches = [new for old in matches for new in self._matches(part, name, old)]
                 yield from matches
 
+    def _with_directions_joined(self, step: Step) -> Step:
+        """A recurrent operator gives its directions an axis, which exporters at once join with the channels."""
+        source, turn = step.inputs[0], self.makers.get(step.inputs[0])
+        if step.op == "Squeeze":
+            is_joining = _axes(step, self.constants) == (1,)
+        elif is_joining := bool(turn and turn.attributes.get("perm") == (0, 2, 1, 3) and self.needed[source] == 1):
+            source = (*turn.inputs, "")[0]  # type: ignore[union-attr]
+        cell = self.makers.get(source)
+        if not (is_joining and cell and cell.op in RECURRENT and self.needed[source] == 1) or cell.attributes.get(
+            "layout"
+        ):
+            return step
+        self.makers.pop(step.inputs[0] if step.op == "Reshape" else "", None)
+        self.makers[source] = cell._replace(attributes={**cell.attributes, "joined": 1})
+        return step._replace(op=step.op.replace("Squeeze", "Identity"), inputs=(source, *step.inputs[1:]))
+
+    def _uncast(self, value: str) -> str:
+        """Files in half precision widen some steps of a layer."""
+        step = self.makers.get(value)
+        return step.inputs[0] if step and step.op == "Cast" and step.inputs and not step.dtype else value
+
     def _as_tail(self, step: Step) -> Step:
         for source, other in (step.inputs, step.inputs[::-1]):
             maker, const = self.makers.get(source), self.constants.get(other)
-            if maker and const and const.weights and self.needed[source] == 1 and not any(maker.outputs[1:]):
+            if (
+                maker
+                and const
+                and const.arrays
+                and self.needed[source] == 1
+                and not any(maker.outputs[1:])
+                and maker.dtype == step.dtype
+            ):
                 following = _TAILS.get(maker.op, ())
                 if step.op in following[following.index(maker.tail[-1][0]) + 1 if maker.tail else 0 :]:
                     del self.makers[source]
-                    return maker._replace(outputs=step.outputs, tail=(*maker.tail, (step.op, const)))
+                    tail, scales = (*maker.tail, (step.op, const)), maker.scales + step.scales
+                    return maker._replace(outputs=step.outputs, tail=tail, scales=scales)
         return step

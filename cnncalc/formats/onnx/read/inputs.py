@@ -2,59 +2,51 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from cnncalc.core.overrides import DeclaredShape
+from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING
-from cnncalc.formats.onnx.read.values import Const, Program, Step
-
-_WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "PRelu"} | {
-    f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")
-}
-
-
-class Input(NamedTuple):
-    dims: DeclaredShape | None  # with the batch, and the channels first
-    order: tuple[int, ...] = ()  # the transpose that gives the file's order, if its first layer needs that
+from cnncalc.formats.onnx.read.program import Program, Step, readers_of
+from cnncalc.formats.onnx.read.weights import use_of
 
 
 def without_weights(program: Program) -> Program:
     """A file exported without its parameters lists them as inputs; they are weights whose values are unknown."""
-    fixed = {name: dims for name, dims in list(program.inputs.items())[1:] if dims is not None and all(dims)}
-    in_slots = {name for step in program.steps if step.op in _WEIGHTED for name in step.inputs[1:]} & fixed.keys()
+    fixed = {name: dims for name, (dims, _) in list(program.inputs.items())[1:] if dims is not None and all(dims)}
+    in_slots = fixed.keys() & {
+        name
+        for step in (program.steps if fixed else ())
+        for index, name in enumerate(step.inputs)
+        if step.op != "MatMul" and use_of(step, index) in ("matrix", "vector")
+    }
     if not in_slots:
         return program
-    batch = (next(iter(program.inputs.values())) or (None,))[0]
-    weights = {}
-    for name, dims in fixed.items():
-        if name in in_slots or "." in name.rstrip(".0123456789") or "::" in name or len(dims) < 2 or dims[0] != batch:
-            sizes = tuple(size or 0 for size in dims)
-            weights[name] = Const(sizes, name=name, weights=((name, sizes),))
-    inputs = {name: dims for name, dims in program.inputs.items() if name not in weights}
+    batch = (next(iter(program.inputs.values())).dims or (None,))[0]
+    weights = {
+        name: Const(tuple(filter(None, dims)), None, program.inputs[name].dtype)
+        for name, dims in fixed.items()
+        if name in in_slots or "." in name.rstrip(".0123456789") or "::" in name or len(dims) < 2 or dims[0] != batch
+    }
+    inputs = {name: each for name, each in program.inputs.items() if name not in weights}
     return program._replace(inputs=inputs, constants=program.constants | weights)
 
 
-def channels_first(program: Program) -> tuple[list[Step], dict[str, Input]]:
+def channels_first(program: Program) -> tuple[Program, dict[str, tuple[int, ...]]]:
     """Turn round each input that is transposed from channels last, so that `--input` and receptive fields are right.
 
-    The transpose goes if it is all that reads the input. Otherwise the input is first turned back.
+    The transpose goes if it is all that reads the input. Otherwise the input is first turned back, in the order given.
     """
-    readers = defaultdict(list)
-    for step in program.steps:
-        for name in step.inputs:
-            readers[name].append(step)
-    inputs, dropped = {}, set()
-    for name, dims in program.inputs.items():
-        inputs[name] = Input(dims)
-        if dims and (turn := _turning_step(name, dims, readers, program.constants)):
-            is_direct = readers[name] == [turn] and name not in program.outputs
-            dropped |= {turn.outputs} if is_direct else set()
-            order = () if is_direct else (0, *range(2, len(dims)), 1)
-            inputs[name] = Input((dims[0], dims[-1], *dims[1:-1]), order)
+    readers, inputs, turned, dropped = readers_of(program.steps), dict(program.inputs), {}, set()
+    for name, described in program.inputs.items():
+        if (dims := described.dims) and (turn := _turning_step(name, dims, readers, program.constants)):
+            inputs[name] = described._replace(dims=(dims[0], dims[-1], *dims[1:-1]))
+            if [step for step in program.steps if name in step.reads()] == [turn] and name not in program.outputs:
+                dropped.add(turn.outputs)
+            else:
+                turned[name] = (0, *range(2, len(dims)), 1)
     steps = [step._replace(op="Identity") if step.outputs in dropped else step for step in program.steps]
-    return steps, inputs
+    return program._replace(steps=steps, inputs=inputs), turned
 
 
 def _turning_step(
@@ -64,13 +56,13 @@ def _turning_step(
     if not 3 <= len(dims) <= 5:
         return None
     rank = len(dims)
-    while following := [step for step in readers[name] if step.op != "Shape"]:
+    while following := readers.get(name):
         step = following[0]
         name = step.outputs[0]
         if step.op == "Transpose":
             is_turn = step.attributes.get("perm") == (0, rank - 1, *range(1, rank - 1))
             # With one spatial axis, only what follows shows that the last axis held channels.
-            is_image = rank > 3 or any(each.op in ("Conv", "Pad", "Unsqueeze") for each in readers[name])
+            is_image = rank > 3 or any(each.op in ("Conv", "Pad", "Unsqueeze") for each in readers.get(name, ()))
             return step if is_turn and is_image else None
         if step.op == "Reshape" and dims[-1] == 1:  # one channel needs no transpose
             target = constants.get(step.inputs[-1], Const(())).values or ()
@@ -80,6 +72,6 @@ def _turning_step(
             if axes not in ((1,), (2,), (-3,), (-2,)):
                 return None
             rank = 4
-        elif step.op not in (*JOINING, "Pad", "Clip"):
+        elif step.op not in (*JOINING, "Pad", "Clip", "Cast"):
             return None
     return None

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 
 from cnncalc.core.limits import MAX_NAME_LENGTH
-from cnncalc.formats.onnx.read.values import Const, Step
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.read.program import Step
 
 _GENERATED = re.compile(r"node_\w*|(n?\d+(_\d+)?)?|[A-Z][A-Za-z]+_\d+")
 _WEIGHT_OF_MODULE = re.compile(r"([\w.]+)\.weight")
@@ -20,7 +21,6 @@ class Names:
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(taken)
         self._counts: Counter[str] = Counter()
-        self._parts: dict[tuple[str, str, int], str] = {}
 
     def take(self, stem: str) -> str:
         name = stem
@@ -29,12 +29,6 @@ class Names:
             name = f"{stem}_{self._counts[stem] + 1}"
         self._taken.add(name)
         return name
-
-    def part(self, step: str, role: str, number: int) -> str:
-        """The name of a further node that a step needs. It is the same in every build."""
-        if (step, role, number) not in self._parts:
-            self._parts[step, role, number] = self.take(f"{step}_{role}")
-        return self._parts[step, role, number]
 
 
 def scope_of(name: str, metadata: Mapping[str, str]) -> str:
@@ -60,7 +54,11 @@ def named(steps: Sequence[Step], constants: Mapping[str, Const], layers: Sequenc
     result = []
     for step, is_layer in zip(steps, layers, strict=True):
         if not is_layer:
-            result.append(step._replace(name=_dotted(step.name) or _op_word(step)))
+            result.append(
+                step._replace(
+                    name=_dotted(f"{step.scope}.{_op_word(step)}" if step.scope else step.name) or _op_word(step)
+                )
+            )
             continue
         scope = next(remaining)
         if scope and occupants[scope] == 1 and scope not in parents:

@@ -3,203 +3,148 @@
 from __future__ import annotations
 
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
-from cnncalc.formats.onnx.protos import MAX_BYTES, protos
-from cnncalc.formats.onnx.read.arrays import checked_dims, dtype_of, read_tensor
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.protobuf import FileBytes, Malformed, Message, decode_model
 from cnncalc.formats.onnx.read.naming import scope_of
-from cnncalc.formats.onnx.read.values import CAREFUL_PRODUCERS, MAX_RANK, Branch, Const, Program, Step, invalid
+from cnncalc.formats.onnx.read.program import Branch, Described, Program, Step, invalid
+from cnncalc.formats.onnx.read.tensors import checked_dims, dtype_of, read_tensor
 
 OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
-_MODULE_PATH = re.compile(r"\w+(\.\w+)*\.[A-Za-z_]\w*")
-_ATTRIBUTE = re.compile(r"[A-Za-z]\w*(?<!_scale)(?<!_zero_point)")
-_EXPORTER_NAME = re.compile(r"(val|ones|zeros|full)(_like)?(_\d+)?")
-_CONSTANT_ATTRIBUTES = {
-    "value_int": "int64",
-    "value_ints": "int64",
-    "value_float": "float32",
-    "value_floats": "float32",
-}
+_SCALARS = {1: ("f", 0.0), 2: ("i", 0), 3: ("s", "")}  # by `AttributeType`: the field, and its value if left out
+_AGAIN = "download or export it again; from PyTorch, use `torch.onnx.export`"
+Rename = Callable[[str], str]
 
 
 def parse(path: str) -> Program:
-    model = _load(path)
-    graph = model.graph
-    opset = max((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), default=None)
-    if opset is not None and opset < OLDEST_OPSET:
-        help = "upgrade it with `onnx.version_converter.convert_version`"
-        raise Fault("invalid-model", f"uses ONNX opset {opset}; the oldest that can be read is {OLDEST_OPSET}", help)
-    parser = _Parser(model, os.path.dirname(os.path.realpath(path)))
-    steps, constants, outputs = parser.graph(graph)
-    inputs = [value for value in graph.input if _text(value.name) not in constants]
-    described = {_text(value.name): _dims(value) for value in (*graph.value_info, *graph.output)}
-    return Program(
-        steps,
-        constants,
-        {_text(value.name): _dims(value) for value in inputs},
-        outputs,
-        {name: dims for name, dims in described.items() if dims is not None},
-        opset or OLDEST_OPSET,
-        _main_dtype(constants, inputs),
-        _text(model.producer_name),
-    )
+    with open(path, "rb") as stream:
+        file = FileBytes(stream)
+        if file[0:23] == b"version https://git-lfs":
+            raise Fault("invalid-model", "is a Git LFS pointer, not the model itself", "fetch it with `git lfs pull`")
+        try:
+            return _Parser(decode_model(file), file, os.path.dirname(os.path.realpath(path))).program()
+        except Malformed:
+            raise Fault("invalid-model", "is not an ONNX model, or is cut short", _AGAIN) from None
 
 
-def _load(path: str) -> Any:
-    model = protos("reading an ONNX file").ModelProto()
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-
-    if os.path.getsize(path) > MAX_BYTES:
-        help = "save it with `save_as_external_data=True`; only the graph is needed"
-        raise Fault("invalid-model", "is over ONNX's limit of 2 GB", help)
-    with open(path, "rb") as file:
-        data = file.read()
-    help = "download or export it again; from PyTorch, use `torch.onnx.export`"
-    if data.startswith(b"version https://git-lfs"):
-        raise Fault("invalid-model", "is a Git LFS pointer, not the model itself", "fetch it with `git lfs pull`")
-    try:
-        model.ParseFromString(data)
-    except DecodeError:
-        raise Fault("invalid-model", "is not an ONNX model, or is cut short", help) from None
-    if not (model.graph.output and model.opset_import):
-        raise Fault("invalid-model", "holds no complete ONNX graph", help)
-    return model
+def _described(values: Sequence[Message]) -> dict[str, Described]:
+    found = {}
+    for value in values:
+        tensor = value.get("type", {}).get("tensor_type", {})
+        sizes = checked_dims([max(dim.get("dim_value", 0), 0) for dim in tensor.get("shape", {}).get("dim", ())])
+        dims = tuple([size or None for size in sizes]) if "shape" in tensor else None
+        found[value.get("name", "")] = Described(dims, dtype_of(tensor.get("elem_type", 0)))
+    return found
 
 
-def _text(value: str | bytes) -> str:
-    """Protobuf hands over the bytes of a string that is not UTF-8."""
-    return value if isinstance(value, str) else value.decode(errors="replace")
-
-
-def _dims(value: Any) -> tuple[int | None, ...] | None:
-    tensor = value.type.tensor_type
-    if not tensor.HasField("shape"):
-        return None
-    if len(tensor.shape.dim) > MAX_RANK:
-        raise invalid(f"has a tensor over the limit of {MAX_RANK} axes")
-    return tuple([dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim])
-
-
-def _main_dtype(constants: Mapping[str, Const], inputs: list[Any]) -> str:
-    """That of most weights, or else of a float input."""
-    counts: Counter[str] = Counter()
-    for const in constants.values():
-        if const.weights:
-            counts[const.dtype.removeprefix("u")] += const.size
-    of_inputs = [dtype_of(value.type.tensor_type.elem_type) for value in inputs]
-    candidates = [dtype for dtype, _ in counts.most_common()] + [dtype for dtype in of_inputs if "float" in dtype]
-    return next((dtype for dtype in candidates if dtype in MODEL_DTYPES), "float32")
+def _identity(message: Message, name: str) -> tuple[str, ...]:
+    return message.get("domain", ""), message.get(name, ""), message.get("overload", "")
 
 
 class _Parser:
-    def __init__(self, model: Any, folder: str) -> None:
-        self.folder = folder
-        self.from_pytorch = model.producer_name == "pytorch"
-        # This exporter's own constants have names like `onnx::Mul_7`, so a plain name is an attribute of the module.
-        self.from_torchscript = self.from_pytorch and any(_text(node.name)[:1] == "/" for node in model.graph.node[:9])
-        # Some converters write no initializers, and keep the weights in `Constant` nodes.
-        self.weights_in_nodes = not (model.producer_name in CAREFUL_PRODUCERS or model.graph.initializer)
-        self.functions = {(each.domain, each.name, getattr(each, "overload", "")): each for each in model.functions}
+    """The values inside a function or a branch get a prefix, so that all names are unique."""
+
+    def __init__(self, model: Message, file: FileBytes, folder: str) -> None:
+        self.model, self.file, self.folder = model, file, folder
+        self.functions = {_identity(each, "name"): each for each in model.get("functions", ())}
+        self.constants: dict[str, Const] = {}
+        self.in_nodes: set[str] = set()
         self.visited = 0
 
-    def graph(self, graph: Any) -> Branch:
-        """Protobuf limits how deeply graphs nest."""
-        constants = {}
-        for tensor in graph.initializer:
-            constants[_text(tensor.name)] = self._stored(read_tensor(tensor, self.folder), _text(tensor.name))
-        for sparse in graph.sparse_initializer:
-            name = _text(sparse.values.name)
-            constants[name] = self._stored(Const(checked_dims(sparse.dims)), name)
-        steps = []
-        for step in self._inlined(graph.node):
-            if step.op == "Constant" and len(step.outputs) == 1:
-                const, name = _constant(step), step.outputs[0]
-                constants[name] = self._stored(const, name) if self.weights_in_nodes else const._replace(name=name)
-            else:
-                steps.append(step)
-        return Branch(steps, constants, tuple(_text(value.name) for value in graph.output))
+    def program(self) -> Program:
+        graph, imports = self.model.get("graph", {}), self.model.get("opset_import", ())
+        if not (graph.get("output") and imports):
+            raise Fault("invalid-model", "holds no complete ONNX graph", _AGAIN)
+        standard = (each.get("version", 0) for each in imports if each.get("domain", "") in _STANDARD_DOMAINS)
+        if (opset := max(standard, default=OLDEST_OPSET)) < OLDEST_OPSET:
+            message = f"uses ONNX opset {opset}; the oldest that can be read is {OLDEST_OPSET}"
+            raise Fault("invalid-model", message, "upgrade it with `onnx.version_converter.convert_version`")
+        steps, outputs = self._graph(graph, str, None, 0)
+        inputs = {name: each for name, each in _described(graph.get("input", ())).items() if name not in self.constants}
+        recorded = _described([*graph.get("value_info", ()), *graph["output"]])
+        producer = self.model.get("producer_name", "")
+        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer)
 
-    def _stored(self, const: Const, name: str) -> Const:
-        """ONNX does not mark weights, so tell them from indices, scalar settings and an exporter's ones and zeros."""
-        is_filler = self.from_pytorch and _EXPORTER_NAME.fullmatch(name) and const.uniform in (0, 1)
-        is_path = _MODULE_PATH.fullmatch(name) and not name.endswith(("weight_scale", "_zero_point"))
-        is_parameter = is_path or (self.from_torchscript and _ATTRIBUTE.fullmatch(name))
-        is_weight = const.dtype not in ("int64", "bool") and (const.size > 1 or is_parameter)
-        return const._replace(name=name, weights=((name, const.dims),) if is_weight and not is_filler else ())
+    def _graph(self, graph: Message, rename: Rename, caller: Step | None, depth: int) -> Branch:
+        for tensor in graph.get("initializer", ()):
+            self.constants[rename(tensor.get("name", ""))] = read_tensor(tensor, self.file, self.folder)
+        for sparse in graph.get("sparse_initializer", ()):
+            self.constants[rename(sparse.get("values", {}).get("name", ""))] = _sparse(sparse)
+        outputs = tuple(rename(value.get("name", "")) for value in graph.get("output", ()))
+        return Branch(list(self._steps(graph.get("node", ()), rename, caller, depth)), outputs)
 
-    def _inlined(self, nodes: Any) -> Iterator[Step]:
-        # Each frame: the nodes left, the call that led to them, the caller's names for its values, a prefix for others.
-        frames: list[tuple[Iterator[Any], Step | None, dict[str, str], str]] = [(iter(nodes), None, {}, "")]
-        while frames:
-            waiting, caller, names, prefix = frames[-1]
-            if (node := next(waiting, None)) is None:
-                frames.pop()
-                continue
+    def _steps(self, nodes: Sequence[Message], rename: Rename, caller: Step | None, depth: int) -> Iterator[Step]:
+        for node in nodes:
             self.visited += 1
-            if self.visited > MAX_ITEMS or len(frames) > MAX_NESTING:
+            if self.visited > MAX_ITEMS or depth >= MAX_NESTING:
                 message = f"is over the limit of {MAX_ITEMS:,} nodes or {MAX_NESTING} levels of functions"
                 raise Fault("limit-exceeded", message, "export a smaller part of the model")
-            step = self._step(node, caller)
-            if caller:
-                step = step._replace(
-                    name=f"{caller.name}/{step.name or step.op}",
-                    inputs=tuple(names.get(name, name and prefix + name) for name in step.inputs),
-                    outputs=tuple(names.get(name) or (name and prefix + name) for name in step.outputs),
-                    scope=step.scope if step.scope.startswith(caller.scope) else caller.scope,
-                )
-            function = self.functions.get((node.domain, node.op_type, getattr(node, "overload", "")))
-            if function is None:
+            step = self._step(node, rename, caller, depth)
+            if function := self.functions.get(_identity(node, "op_type")):
+                yield from self._inlined(function, step._replace(name=step.name or function.get("name", "")), depth)
+            elif step.op == "Constant" and len(step.outputs) == 1:
+                self.constants[step.outputs[0]] = _constant(step)
+                self.in_nodes.add(step.outputs[0])
+            else:
                 yield step
-                continue
-            defaults = {_text(each.name): self._attribute(each) for each in function.attribute_proto}
-            step = step._replace(name=step.name or _text(node.op_type), attributes=defaults | dict(step.attributes))
-            bound = dict.fromkeys(function.input, "") | dict(zip(function.input, step.inputs, strict=False))
-            bound |= zip(function.output, step.outputs, strict=False)
-            frames.append((iter(function.node), step, bound, f"{self.visited}/"))
 
-    def _step(self, node: Any, caller: Step | None) -> Step:
-        attributes = {}
-        for attribute in node.attribute:
-            if not attribute.ref_attr_name:
-                # Inside a function, a branch would need its names rebound; without it, the `If` is refused.
-                if not (caller and attribute.HasField("g")):
-                    attributes[_text(attribute.name)] = self._attribute(attribute)
-            elif caller and attribute.ref_attr_name in caller.attributes:
-                attributes[_text(attribute.name)] = caller.attributes[attribute.ref_attr_name]
-        op, name = _text(node.op_type), _text(node.name)
-        return Step(
-            op if node.domain in _STANDARD_DOMAINS else f"{_text(node.domain)}.{op}",
-            name,
-            tuple(map(_text, node.input)),
-            tuple(map(_text, node.output)),
-            attributes,
-            scope_of(name, {_text(entry.key): _text(entry.value) for entry in node.metadata_props})[:MAX_NAME_LENGTH],
-        )
+    def _inlined(self, function: Message, call: Step, depth: int) -> Iterator[Step]:
+        defaults = {each.get("name", ""): self._value(each) for each in function.get("attribute_proto", ())}
+        inputs, prefix = function.get("input", ()), f"{self.visited}/"
+        bound = dict.fromkeys(("", *inputs), "") | dict(zip(inputs, call.inputs, strict=False))
+        bound |= {own: name for own, name in zip(function.get("output", ()), call.outputs, strict=False) if name}
+        call = call._replace(attributes=defaults | dict(call.attributes))
+        return self._steps(function.get("node", ()), lambda name: bound.get(name, prefix + name), call, depth + 1)
 
-    def _attribute(self, attribute: Any) -> Any:
-        if attribute.HasField("t"):
-            return read_tensor(attribute.t, self.folder)
-        if attribute.HasField("g"):
-            return self.graph(attribute.g)
-        if attribute.HasField("sparse_tensor"):
-            return Const(checked_dims(attribute.sparse_tensor.dims))
-        scalars = {attribute.INT: attribute.i, attribute.FLOAT: attribute.f, attribute.STRING: _text(attribute.s)}
-        return scalars.get(attribute.type, tuple(attribute.ints or attribute.floats))
+    def _step(self, node: Message, rename: Rename, caller: Step | None, depth: int) -> Step:
+        attributes: dict[str, Any] = {}
+        for attribute in node.get("attribute", ()):
+            key, reference = attribute.get("name", ""), attribute.get("ref_attr_name")
+            if "g" in attribute:
+                attributes[key] = self._branch(attribute["g"], rename, caller, depth + 1)
+            elif not reference:
+                attributes[key] = self._value(attribute)
+            elif caller and reference in caller.attributes:
+                attributes[key] = caller.attributes[reference]
+        (domain, op, _), name = _identity(node, "op_type"), node.get("name", "")
+        op = op if domain in _STANDARD_DOMAINS else f"{domain}.{op}"
+        metadata = {entry.get("key", ""): entry.get("value", "") for entry in node.get("metadata_props", ())}
+        scope = scope_of(name, metadata)[:MAX_NAME_LENGTH]
+        if caller:
+            name, scope = f"{caller.name}/{name or op}", scope if scope.startswith(caller.scope) else caller.scope
+        inputs, outputs = (tuple(map(rename, node.get(side, ()))) for side in ("input", "output"))
+        return Step(op, name, inputs, outputs, attributes, scope)
+
+    def _branch(self, graph: Message, outer: Rename, caller: Step | None, depth: int) -> Branch:
+        self.visited += 1
+        own, prefix = {name for node in graph.get("node", ()) for name in node.get("output", ())}, f"{self.visited}/"
+        own |= {each.get("name") for kind in ("input", "initializer") for each in graph.get(kind, ())}
+        return self._graph(graph, lambda name: prefix + name if name and name in own else outer(name), caller, depth)
+
+    def _value(self, attribute: Message) -> Any:
+        if "t" in attribute:
+            return read_tensor(attribute["t"], self.file, self.folder)
+        if "sparse_tensor" in attribute:
+            return _sparse(attribute["sparse_tensor"])
+        if attribute.get("type") in _SCALARS:
+            return attribute.get(*_SCALARS[attribute["type"]])
+        return tuple(attribute.get("ints") or attribute.get("floats") or attribute.get("strings", ()))
+
+
+def _sparse(tensor: Message) -> Const:
+    return Const(checked_dims(tensor.get("dims", ())), None, dtype_of(tensor.get("values", {}).get("data_type", 0)))
 
 
 def _constant(step: Step) -> Const:
     for name, value in step.attributes.items():
         if isinstance(value, Const):
             return value
-        if name in _CONSTANT_ATTRIBUTES and isinstance(value, tuple):
-            return Const((len(value),), value, _CONSTANT_ATTRIBUTES[name])
-        if name in _CONSTANT_ATTRIBUTES and isinstance(value, int | float):
-            return Const((), (value,), _CONSTANT_ATTRIBUTES[name])
+        values = value if isinstance(value, tuple) else (value,)
+        if name.startswith(("value_int", "value_float")) and all(isinstance(each, int | float) for each in values):
+            return Const((len(values),) if values is value else (), values, "int64" if "int" in name else "float32")
     raise invalid(f"has a constant `{step.outputs[0]}` that holds no numbers")

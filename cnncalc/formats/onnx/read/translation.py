@@ -1,202 +1,161 @@
-"""One build: a plan's steps, in order, into a graph."""
+"""One build: each step becomes layers if it has data to work on, and is otherwise arithmetic on constants."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.dtypes import DTYPE_BITS
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.importer.sharing import with_sharing
-from cnncalc.formats.importer.unknown import Unread
-from cnncalc.formats.onnx.read.call import REEXPORT, Added, Call, Misfit, Setting, spoken
+from cnncalc.core.shape import Shape
+from cnncalc.formats.importer import Const, Importer, Operand, Tensor, Unbuilt, unsupported
+from cnncalc.formats.importer.arithmetic import combined
+from cnncalc.formats.importer.frozen import frozen_sizes
+from cnncalc.formats.importer.reshaping import transposed
+from cnncalc.formats.onnx.read.call import Call
+from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
-from cnncalc.formats.onnx.read.operators.reshaping import transposed
-from cnncalc.formats.onnx.read.preparation import Plan, reads
-from cnncalc.formats.onnx.read.running import PASSING, NoTranslation, run
-from cnncalc.formats.onnx.read.values import Branch, Const, MixesSamples, Step, Tensor, Value, unsupported
-from cnncalc.graph import Builder, Graph
-from cnncalc.graph.passes import with_dtype, with_overrides
-from cnncalc.layers.resize import Border
+from cnncalc.formats.onnx.read.operators.elementwise import JOINING
+from cnncalc.formats.onnx.read.preparation import Plan
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Step
+from cnncalc.graph import Array, Graph, default_name
+
+# Why some standard operators have no translation.
+_REASONS = {
+    **dict.fromkeys(("If", "Loop", "Scan"), ", which is control flow"),
+    **dict.fromkeys(("NonZero", "NonMaxSuppression", "Unique", "Compress"), ", whose size depends on the values"),
+}
 
 
-class Done(NamedTuple):
-    """What a step did when it last ran. `sizes` builds one size after another, and most steps get what they got."""
+class Translation(Importer):
+    batch_help = "export the model with a batch of 1, or leave out `--batch`"
+    resize_help = "export the model at this size, or with dynamic height and width"
+    misfit_help = "the file contradicts itself; export the model again"
+    shape_help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
 
-    inputs: Sequence[Value | None]
-    setting: Setting
-    added: list[Added]
-    frozen: list[str]
-    results: Sequence[Value]
+    def __init__(self, path: str, plan: Plan, batch: int, resized: bool, as_exported: Translation | None) -> None:
+        super().__init__(default_name(path), path, batch=batch, resized=resized)
+        self.plan, self.program, self.as_exported = plan, plan.program, as_exported
+        self.values: dict[str, Operand] = dict(plan.program.constants)
+        self._outputs: list[Tensor] = []
+        self._measured: set[str] = set()  # the nodes whose sizes follow the input, or are checked by their translation
+        self._scales: list[Array] = []  # that wait for a node to carry them
 
-
-class Translation:
-    def __init__(
-        self,
-        plan: Plan,
-        builder: Builder,
-        setting: Setting,
-        memory: dict[tuple[str, ...], Done],
-        as_exported: Mapping[str, Value] | None = None,
-    ) -> None:
-        self.plan, self.builder, self.setting = plan, builder, setting
-        self.memory, self.as_exported = memory, as_exported
-        self.values: dict[str, Value] = dict(plan.program.constants)
-        self.unknown: dict[str, tuple[str, ...]] = {}  # values that could not be worked out → the nodes behind them
-        self.untranslated: dict[str, Step] = {}  # further outputs that have no translation → their steps
-        self.unread = Unread(builder)
-        self.arrays: dict[str, Mapping[str, str]] = {}
-        self.mixes_samples = False
-        self.until: str | None = None
-
-    def add_input(self, name: str, x: Tensor) -> None:
-        self.builder.add_input(name, x.shape)
-        if order := self.plan.inputs[name].order:
-            call = Call(Step("Transpose", name, (), (), {}), [x], self.setting, self.builder)
-            x = transposed(call, x, order, "channels_last")
+    def start(self, name: str, dims: Shape, batch: int | None) -> None:
+        x = self.add_input(name, dims, self.program.inputs[name].dtype, batch)
+        if order := self.plan.turned.get(name):
+            (x,) = self.run(self._call(name, x), lambda call: transposed(call, x, order, "channels_last"))
         self.values[name] = x
 
-    def run(self) -> None:
-        waiting = self.plan.program.steps[::-1]
+    def run_steps(self) -> None:
+        waiting = self.program.steps[::-1]
         while waiting:
             step = waiting.pop()
             if step.op == "If" and (branch := self._branch_taken(step)):
-                self.values.update(branch.constants)
-                waiting += self._inlined(step, branch)[::-1]
-            else:
-                self._step(step)
+                pairs = zip(branch.outputs, step.outputs, strict=True)
+                waiting += [Step("Identity", step.name, (inner,), (outer,), {}) for inner, outer in pairs]
+                waiting += [each._replace(name=f"{step.name}_{each.op.lower()}") for each in branch.steps[::-1]]
+            elif step.outputs:
+                self._record(step, self._results(step))
+        for name in self.program.outputs:
+            self._outputs += self.run(self._call(f"{name}_output", self.values[name]), _as_output)
+        if self.as_exported:
+            self._report_frozen(self.as_exported.builder.finish(()))
+
+    def _report_frozen(self, own: Graph) -> None:
+        sound = self._measured | {found.layer for found in self.builder.diagnostics}
+        for found in frozen_sizes(own, self.builder.finish(()), self.resize_help):
+            if found.layer not in sound:
+                self.builder.report(found.rule, found.message, found.help, found.layer, severity=found.severity)
+
+    def graph(self, overrides: Overrides) -> Graph:
+        constants = self.program.constants.values()
+        unused = [array for const in constants for array in const.arrays if array.key not in self.holders]
+        graph = self.finish(self._outputs, overrides, unused)
+        # Quantisers drop a ReLU whose work the range of the next quantisation does.
+        ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
+        return graph._replace(spec=graph.spec._replace(ignore=ignore))
+
+    def _call(self, name: str, value: Operand) -> Call:
+        return Call(self, self.program, Step("Identity", name, (), (), {}), [value])
 
     def _branch_taken(self, step: Step) -> Branch | None:
-        """An exporter's test of a size, as for `squeeze`, is shape arithmetic. Other control flow is refused."""
+        """An exporter's test of a size, as for `squeeze`, is shape arithmetic."""
         condition = self.values.get(step.inputs[0]) if step.inputs else None
-        if not (isinstance(condition, Const) and condition.measured and condition.values):
+        if not (isinstance(condition, Const) and condition.values):
             return None
         branch = step.attributes.get("then_branch" if condition.values[0] else "else_branch")
         return branch if isinstance(branch, Branch) and len(branch.outputs) == len(step.outputs) else None
 
-    def _inlined(self, step: Step, branch: Branch) -> list[Step]:
-        part = self.setting.names.part
-        steps = [inner._replace(name=part(step.name, inner.op.lower(), i)) for i, inner in enumerate(branch.steps)]
-        pairs = zip(branch.outputs, step.outputs, strict=True)
-        return steps + [Step("Identity", step.name, (inner,), (outer,), {}) for inner, outer in pairs]
+    def _results(self, step: Step) -> Sequence[Operand]:
+        inputs = [self.values.get(name) for name in step.inputs]
+        before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
+        call = Call(self, self.program, step, inputs, before)
+        is_constant = not any(isinstance(each, Tensor) for each in (inputs[:1] if step.op == "CastLike" else inputs))
+        if step.op in MEASURING or (step.op in FOLDED and is_constant and step.op not in COSTLY):
+            try:
+                return fold(call) if all(map(self.known, call.operands)) else [self.skip(call)]
+            except Fault as fault:
+                return [self.refuse(call, fault)]
+        if step.op in OPERATORS:
+            results = self.run(call, _translate)
+            if step.op in REGROUPING or any(map(call.is_measured, range(len(inputs)))):
+                self._measured.update(call.added)
+            return results
+        call.operands = [*call.operands, *filter(None, map(self.values.get, step.reads() if step.branches else ()))]
+        return self.unknown(call, step.op + _REASONS.get(step.op, ""), recorded=self._recorded_outputs(step))
 
-    def _step(self, step: Step) -> None:
-        try:
-            inputs = [self.values[name] if name else None for name in step.inputs]
-        except KeyError:
-            return self._skip(step)
-        done = self.memory.get(step.outputs)
-        if done and done.inputs == inputs and done.setting == self.setting:
-            for name, layer, sources, origin, _ in done.added:
-                self.builder.add(name, layer, sources, origin)
-        elif not (done := self._translate(step, inputs)):
-            return self._give_up(step)
-        for added in done.added:
-            if added.arrays:
-                self.arrays[added.name] = added.arrays
-        for message in done.frozen:
-            self._report_frozen(step.name, message)
-        self.values.update(zip(step.outputs, done.results, strict=False))
-        if len(step.outputs) > len(done.results):
-            self.untranslated.update(dict.fromkeys(step.outputs[len(done.results) :], step))
-        return None
+    def _recorded_outputs(self, step: Step) -> list[tuple[Shape, str]]:
+        """A first size that is left open is taken for the batch, unless the operator itself decides it."""
+        found = []
+        for name in step.outputs[: 1 + max(index for index, name in enumerate(step.outputs) if name or not index)]:
+            dims, dtype = self.program.recorded.get(name, Described(None, ""))
+            sizes = tuple(
+                size or (0 if axis or step.op in _REASONS else self.batch) for axis, size in enumerate(dims or ())
+            )
+            if self.resized or dims is None or dtype not in DTYPE_BITS:
+                return []
+            found.append((sizes, dtype))
+        return found
 
-    def _translate(self, step: Step, inputs: Sequence[Value | None]) -> Done | None:
-        before = None if self.as_exported is None else [self.as_exported.get(name) for name in step.inputs]
-        call = Call(step, inputs, self.setting, self.builder, before)
-        try:
-            results = run(call)
-        except Misfit:
-            self._blame_padding(inputs)
-            self.builder._needs[step.name] = (*self.builder._needs.get(step.name, ()), call.added[-1].name)
-            return None
-        except Fault as refusal:
-            self._refuse(step, refusal)
-            return None
-        self.memory[step.outputs] = done = Done(inputs, self.setting, call.added, call.frozen, results)
-        return done
-
-    def _blame_padding(self, inputs: Sequence[Value | None]) -> None:
-        """A U-Net pads one side of a join to the other's size, and an exporter stores the amounts."""
-        tensors = [value for value in inputs if isinstance(value, Tensor)]
-        if self.setting.resized and len(tensors) > 1:
-            for x in tensors:
-                if (node := self.builder._nodes.get(x.node)) and isinstance(node.layer, Border):
-                    self._report_frozen(x.node, "keeps the amounts that it had at the file's own size")
-
-    def _report_frozen(self, name: str, message: str) -> None:
-        self.builder.report("fixed-size", f"{name} {message}", REEXPORT, name, severity="warning")
-
-    def _refuse(self, step: Step, refusal: Fault) -> None:
-        self.mixes_samples |= isinstance(refusal, MixesSamples)
-        if isinstance(refusal, NoTranslation):
-            self.unread.add(step.name, refusal.what)
-        else:
-            self.builder.report(refusal.rule, f"{step.name} {refusal.message}", refusal.help, step.name)
-
-    def _skip(self, step: Step) -> None:
-        """An input is unknown. That fault has been reported, but an operator without a translation is another."""
-        if step.op not in OPERATORS and step.op not in PASSING and step.outputs[0] in self.plan.data:
-            self._refuse(step, NoTranslation(step.op))
-        self._check_given(step.inputs, step)
-        self._give_up(step)
-
-    def _check_given(self, names: Sequence[str], reader: Step | None) -> None:
-        for name in names:
-            if name and name not in self.values and name not in self.unknown:
-                maker = self.untranslated.get(name)
-                what = (
-                    f"output number {maker.outputs.index(name) + 1} of the {maker.op} {maker.name}" if maker else name
-                )
-                subject = reader.name if reader else "the model's output"
-                refusal = unsupported(f"{subject} needs {what}, which has no translation")
-                layer = reader.name if reader else None
-                if reader or self.until is None:
-                    self.builder.report(refusal.rule, refusal.message, refusal.help, layer)
-
-    def _give_up(self, step: Step) -> None:
-        sources = list(self.builder._needs.get(step.name, ()))
-        for name in reads(step):
-            value = self.values.get(name)
-            sources += [value.node] if isinstance(value, Tensor) else self.unknown.get(name, ())
-        self.builder.add_unknown(step.name, tuple(sources))
-        self.unknown.update(dict.fromkeys(step.outputs, (step.name,)))
-
-    def check_stored_shapes(self) -> None:
-        """Only the first difference is reported, as the rest follow from it."""
-        call = Call(Step("", "", (), (), {}), [], self.setting, self.builder)
-        for name, value in self.values.items():
-            stored = self.plan.program.stored_dims.get(name)
-            if stored and isinstance(value, Tensor) and not _agrees(stored, dims := call.full_dims(value)):
-                shown = "×".join(str(size or "?") for size in stored)
-                message = f"{value.node} gives {spoken(dims)}, but the file records {shown}"
-                help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
-                return self.builder.report("shape-mismatch", message, help, value.node, severity="warning")
-        return None
-
-    def finish(self, overrides: Overrides) -> Graph:
-        self.until = overrides.until
-        program = self.plan.program
-        self._check_given(program.outputs, None)
-        outputs = [self._output(name) for name in program.outputs if name in self.values]
-        graph = with_sharing(self.builder.finish([name for name in outputs if name]), self.arrays)
-        graph = with_overrides(with_dtype(graph, program.dtype), overrides)
-        # Quantisers drop a ReLU whose work the range of the next quantisation does.
-        ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
-        return self.unread.listed(graph)._replace(spec=graph.spec._replace(ignore=ignore))
-
-    def _output(self, name: str) -> str | None:
-        step = Step("Identity", self.setting.names.part(name, "output", 0), (), (), {})
-        call = Call(step, [self.values[name]], self.setting, self.builder)
-        try:
-            x = call.tensor()
-            if x.batch is None and len(x.dims) > 1 and x.dims[0] == 1:
-                x = call.recast(x, Tensor("", x.dims), role="")
-        except Misfit:
-            return None
-        self.arrays.update({added.name: added.arrays for added in call.added})
-        return x.node
+    def _record(self, step: Step, results: Sequence[Operand]) -> None:
+        first = results[0]
+        self.values.update(dict.fromkeys(filter(None, step.outputs), first))  # one that failed stands for all
+        for name, value in zip(step.outputs, results, strict=False):
+            if name:
+                self.values[name] = value
+            if isinstance(value, Tensor) and (recorded := self.program.recorded.get(name)) and recorded.dims:
+                self.check_shape(value, recorded.dims)
+        scales = (self.values.get(name) for name in step.scales)
+        self._scales += [array for const in scales if isinstance(const, Const) for array in const.scales]
+        if self._scales and isinstance(first, Tensor) and self.builder.node(first.node):
+            self.builder.carry(first.node, self._scales)
+            self._scales = []
 
 
-def _agrees(stored: Sequence[int | None], dims: Sequence[int]) -> bool:
-    return len(stored) == len(dims) and all(old in (None, new) for old, new in zip(stored, dims, strict=True))
+def _translate(call: Call) -> Sequence[Tensor]:
+    try:
+        with call.checked():
+            result = OPERATORS[call.op].translate(call)
+            results = [result] if isinstance(result, Tensor) else result
+            for op, const in call.tail:
+                results = [combined(call, JOINING[op], [results[0], const], op.lower())]
+    except Unbuilt:
+        _blame_padding(call)
+        raise
+    if lacking := [index for index, name in enumerate(call.step.outputs) if name and index >= len(results)]:
+        raise unsupported(f"is a {call.op} whose output number {lacking[0] + 1} is needed, which has no translation")
+    return results
+
+
+def _blame_padding(call: Call) -> None:
+    """A U-Net pads or crops one side of a join to the other's size, and an exporter stores the amounts."""
+    nodes = [call.builder.node(x.node) for x in call.operands if isinstance(x, Tensor)]
+    for node in nodes if call.importer.resized and nodes[1:] else ():
+        if node and node.layer.given().get("amount"):
+            call.warn_frozen("keeps the amounts that it had at the file's own size", node.name)
+
+
+def _as_output(call: Call) -> Tensor:
+    x = call.tensor()
+    return call.recast(x, x.in_form(x.dims), "") if x.batch is None and len(x.dims) > 1 and x.dims[0] == 1 else x

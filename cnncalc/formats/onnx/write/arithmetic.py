@@ -10,8 +10,7 @@ from cnncalc import layers
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.core.window import ceil_div
 from cnncalc.formats.importer.tensors import with_rank
-from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
-from cnncalc.formats.onnx.read.operators.reduction import REDUCTIONS
+from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN, REDUCTIONS
 from cnncalc.formats.onnx.write.draft import BOOL, FLOAT, Draft, Emit, Emitters, check_pieces, inexpressible
 from cnncalc.formats.onnx.write.weighted import window_attributes
 from cnncalc.layers.logic import COMPARISONS

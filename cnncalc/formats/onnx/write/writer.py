@@ -32,6 +32,9 @@ def write(graph: Graph) -> bytes:
     """Raises `ModelError` for what ONNX can't express."""
     if not graph.complete:
         raise ModelError(graph.diagnostics)
+    for node in graph.nodes:
+        if max(map(prod, (node.shape, *node.input_shapes))) * graph.batch >= 2**63:
+            raise ModelError([_refusal(graph, node, "has more values than ONNX can count", "use a smaller input")])
     draft = _drafted(graph)
     arrays = list(draft.arrays.values())
     body = {
@@ -52,8 +55,6 @@ def _drafted(graph: Graph) -> Draft:
     draft, refusals = Draft(graph), []
     for node in graph.nodes:
         try:
-            if max(map(prod, (node.shape, *node.input_shapes))) * graph.batch >= 2**63:
-                raise Fault("cannot-convert", "has more values than ONNX can count", "use a smaller input")
             draft.write(node, EMITTERS[type(node.layer)])
         except Fault as fault:
             refusals.append(_refusal(graph, node, fault.message, fault.help))

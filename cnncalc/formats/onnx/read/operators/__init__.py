@@ -1,25 +1,14 @@
-"""ONNX operators → layers, one module for each family."""
+"""ONNX operators → layers, one module for each family. Importing them fills the table."""
 
-from cnncalc.formats.onnx.read.operators import (
+from cnncalc.formats.onnx.read.operators import (  # noqa: F401
     elementwise,
+    general,
     matrices,
     normalization,
-    reduction,
     reshaping,
     resizing,
-    slicing,
     windows,
 )
 from cnncalc.formats.onnx.read.operators.table import OPERATORS
 
-__all__ = [
-    "OPERATORS",
-    "elementwise",
-    "matrices",
-    "normalization",
-    "reduction",
-    "reshaping",
-    "resizing",
-    "slicing",
-    "windows",
-]
+__all__ = ["OPERATORS"]

@@ -1,31 +1,30 @@
-"""Activations and arithmetic."""
+"""Activations, arithmetic and reductions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from math import isclose
+from collections.abc import Callable
+from functools import partial
+from math import isclose, prod
+from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.shape import Shape
-from cnncalc.formats.onnx.read.call import Call, padded, replaced, shortened, spoken
+from cnncalc.core.dtypes import checked_dtype
+from cnncalc.formats.importer import Const, Tensor, unsupported
+from cnncalc.formats.importer.arithmetic import combined, factor_axes, reduced, softmax, times
+from cnncalc.formats.importer.reshaping import reshaped
+from cnncalc.formats.importer.tensors import scalar, shortened, spoken
+from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.table import operator
-from cnncalc.formats.onnx.read.values import Const, MixesSamples, Tensor, Value, unsupported
+from cnncalc.formats.onnx.read.tensors import dtype_of
 from cnncalc.layers import Layer
+from cnncalc.layers.merge import Elementwise
 
+_MATH = "Abs Neg Sign Sqrt Reciprocal Exp Log Erf Sin Cos Floor Ceil Round Softsign"
 PLAIN: dict[str, Layer] = {
-    "Relu": layers.Relu(),
-    "Sigmoid": layers.Sigmoid(),
-    "Tanh": layers.Tanh(),
-    "Softplus": layers.Softplus(),
-    "Mish": layers.Mish(),
-    "HardSwish": layers.HardSwish(),
-    "Selu": layers.Selu(),
-    **{
-        op: layers.Math(op=op.lower())
-        for op in "Abs Neg Sign Sqrt Reciprocal Exp Log Erf Sin Cos Floor Ceil Round Softsign".split()  # noqa: SIM905
-    },
+    **{op: getattr(layers, op)() for op in ("Relu", "Sigmoid", "Tanh", "Softplus", "Mish", "HardSwish", "Selu")},
+    **{op: layers.Math(op=op.lower()) for op in _MATH.split()},
 }
-JOINING: dict[str, type[layers.merge.Elementwise]] = {
+JOINING: dict[str, type[Elementwise]] = {
     "Add": layers.Add,
     "Sum": layers.Add,
     "Sub": layers.Subtract,
@@ -35,6 +34,17 @@ JOINING: dict[str, type[layers.merge.Elementwise]] = {
     "Max": layers.Maximum,
     "Min": layers.Minimum,
 }
+TESTS = {
+    **{op: op.lower() for op in ("Equal", "Less", "Greater", "And", "Or", "Xor")},
+    "LessOrEqual": "less_equal",
+    "GreaterOrEqual": "greater_equal",
+    "Not": "equal",
+    "IsNaN": "not_equal",
+}
+REDUCTIONS = {
+    **{f"Reduce{op}": op.lower() for op in ("Mean", "Sum", "Max", "Min", "Prod", "L1", "L2", "LogSumExp")},
+    "ReduceSumSquare": "sum_square",
+}
 _FLOAT32_LIMIT = 3.4e38  # what older opsets write for "no limit"
 
 
@@ -43,172 +53,160 @@ def _hard_sigmoid(call: Call) -> Layer:
     return layers.HardSigmoid() if isclose(slope, 1 / 6, rel_tol=1e-3) else layers.HardSigmoid(slope=slope)
 
 
+def _setting(call: Call, name: str, index: int, default: float) -> float:
+    return call.number(name, default) if call.given(index) is None else shortened(call.known(index, f"`{name}`")[0])
+
+
 def _clip(call: Call) -> Layer:
-    def limit(name: str, index: int) -> float | None:
-        if call.given(index) is None:
-            value = call.number(name, _FLOAT32_LIMIT)
-        else:
-            value = shortened(call.known(index, f"`{name}`")[0])
-        return value if abs(value) < _FLOAT32_LIMIT else None
-
-    low, high = limit("min", 1), limit("max", 2)
-    named = {(0, 6): layers.Relu6(), (0, None): layers.Relu(), (None, None): layers.Identity()}
-    return named.get((low, high)) or layers.Clip(min=low, max=high)  # type: ignore[arg-type]
+    limits = (_setting(call, name, index, _FLOAT32_LIMIT) for index, name in ((1, "min"), (2, "max")))
+    low, high = (limit if abs(limit) < _FLOAT32_LIMIT else None for limit in limits)
+    named: dict[object, Layer] = {(0, 6): layers.Relu6(), (0, None): layers.Relu(), (None, None): layers.Identity()}
+    return named.get((low, high)) or layers.Clip(min=low, max=high)
 
 
-def _dropout(call: Call) -> Layer:
-    rate = call.number("ratio", 0.5) if call.given(1) is None else shortened(call.known(1, "ratio")[0])
-    return layers.Dropout(rate=rate)
-
-
-def _with_alpha_one(layer: Layer) -> Callable[[Call], Layer]:
-    def make(call: Call) -> Layer:
-        if call.number("alpha", 1.0) != 1:
-            raise unsupported(f"is a {call.step.op} with an `alpha` other than 1")
-        return layer
-
-    return make
-
-
-CONFIGURED: dict[str, tuple[str, Callable[[Call], Layer]]] = {
+_CONFIGURED: dict[str, tuple[str, Callable[[Call], Layer]]] = {
     "LeakyRelu": ("leaky_relu", lambda call: layers.LeakyRelu(slope=call.number("alpha", 0.01))),
     "Elu": ("elu", lambda call: layers.Elu(alpha=call.number("alpha", 1.0))),
-    "Celu": ("elu", _with_alpha_one(layers.Elu())),
-    "Swish": ("silu", _with_alpha_one(layers.Silu())),
     "Gelu": ("gelu", lambda call: layers.Gelu(approximate=call.attribute("approximate", str, "none"))),
     "HardSigmoid": ("hardsigmoid", _hard_sigmoid),
-    "Clip": ("clip relu6 relu", _clip),
-    "Dropout": ("dropout", _dropout),
+    "Dropout": ("dropout", lambda call: layers.Dropout(rate=_setting(call, "ratio", 1, 0.5))),
 }
 
 
 def _pointwise(call: Call) -> Tensor:
-    op = call.step.op
-    return call.apply(PLAIN.get(op) or CONFIGURED[op][1](call), call.tensor())
-
-
-for _op, _layer in PLAIN.items():
-    operator(_op, _layer.type_name)(_pointwise)
-for _op, (_names, _) in CONFIGURED.items():
-    operator(_op, _names)(_pointwise)
-
-
-def broadcast_dims(call: Call, shapes: Sequence[Shape]) -> Shape:
-    rank = max(map(len, shapes))
-    sizes = [set(column) - {1} for column in zip(*(padded(dims, rank) for dims in shapes), strict=True)]
-    if any(len(column) > 1 for column in sizes):
-        raise call.misfit(f"can't broadcast {' with '.join(map(spoken, shapes))}")
-    return tuple(min(column, default=1) for column in sizes)
-
-
-def aligned(call: Call, values: Sequence[Value], rank: int = 0) -> tuple[list[Tensor], Tensor]:
-    """Nodes for all the values, with equal ranks and the batch on one axis; and one that says where that is."""
-    rank = max(rank, *(len(value.dims) for value in values))
-    forms = [_lifted(value, rank) for value in values]
-    lead = next((form for form in forms if form.batch is not None), forms[0])
-    axis = lead.batch
-    if axis is not None and call.batch > 1:
-        forms = [_sharing_batch(call, *pair, lead, axis) for pair in zip(values, forms, strict=True)]
-    elif axis is not None and any(form.dims[axis] != 1 for form in forms):
-        lead, forms = lead._replace(batch=None), [form._replace(batch=None) for form in forms]
-    else:
-        forms = [form._replace(batch=axis) for form in forms]
-    pairs = zip(values, forms, strict=True)
-    return [call.constant(v, form) if isinstance(v, Const) else call.recast(v, form) for v, form in pairs], lead
-
-
-def _lifted(value: Value, rank: int) -> Tensor:
-    dims = padded(value.dims, rank)
-    if isinstance(value, Const) or value.batch is None:
-        return Tensor("", dims, None)
-    return Tensor("", dims, value.batch + rank - len(value.dims), value.outer)
-
-
-def _sharing_batch(call: Call, value: Value, form: Tensor, lead: Tensor, axis: int) -> Tensor:
-    size = lead.dims[axis]
-    if form.batch is None and form.dims[axis] == 1:
-        return form._replace(batch=lead.hidden)
-    if isinstance(value, Const) and form.dims[axis] == size * call.batch:  # expanded over the batch
-        return lead._replace(dims=replaced(form.dims, axis, size))
-    if (form.batch, form.outer, form.dims[axis]) != (axis, lead.outer, size):
-        raise MixesSamples
-    return form
-
-
-def _factor_arguments(call: Call, x: Tensor, factor: Const) -> dict[str, object] | None:
-    """How `scale` or `prelu` would hold `factor`, if it only stretches over `x`."""
-    dims = padded(factor.dims, len(x.dims))
-    varying = [axis for axis, size in enumerate(dims) if size > 1]
-    if len(dims) > len(x.dims) or any(dims[axis] != x.dims[axis] for axis in varying):
-        return None
-    if call.batch > 1 and x.batch in varying:
-        return None
-    axes = tuple(map(x.axis, varying))
-    return {"per_channel": bool(axes)} if axes in ((), (0,)) else {"axes": axes}
-
-
-def join(call: Call, op: str, values: Sequence[Value], role: str = "") -> Tensor:
-    """Any of `JOINING`, with ONNX's broadcasting."""
-    x, other = values[0], values[-1]
-    if op == "Mul" and isinstance(x, Const):
-        x, other = other, x
-    if isinstance(x, Tensor) and isinstance(other, Const):
-        if op == "Mul" and other.array and (found := _factor_arguments(call, x, other)):
-            return call.apply(layers.Scale(**found), x, role=role, arrays={"weight": other})  # type: ignore[arg-type]
-        if op == "Pow" and other.uniform == 2 and other.dims in ((), (1,)) and x.dims and not other.weights:
-            return call.apply(layers.Math(op="square"), x, role=role)
-    if any(isinstance(value, Const) for value in values):
-        broadcast_dims(call, [call.full_dims(value) for value in values])
-    if len(values) == 2 and (lone := _against_scalar(call, values)):
-        operands, lead = lone
-    else:
-        operands, lead = aligned(call, values)
-    stretches = len({operand.shape for operand in operands}) > 1
-    node = call.add(JOINING[op](broadcast=True) if stretches else JOINING[op](), operands, role)
-    dims = tuple(map(max, zip(*(padded(operand.dims, len(lead.dims)) for operand in operands), strict=True)))
-    return lead._replace(node=node, dims=dims)
-
-
-def _against_scalar(call: Call, values: Sequence[Value]) -> tuple[list[Tensor], Tensor] | None:
-    """A lone number needs no axes."""
-    tensors = [value for value in values if isinstance(value, Tensor)]
-    if len(tensors) != 1 or any(isinstance(value, Const) and value.dims for value in values):
-        return None
-    scalar = Tensor("", (), None)
-    return [call.constant(value, scalar) if isinstance(value, Const) else value for value in values], tensors[0]
+    return call.apply(PLAIN.get(call.op) or _CONFIGURED[call.op][1](call), call.tensor())
 
 
 def _arithmetic(call: Call) -> Tensor:
-    op = call.step.op
-    values = [call.value(index) for index in range(len(call.inputs) if op in ("Sum", "Max", "Min") else 2)]
-    return join(call, op, values) if len(values) > 1 else call.tensor()
+    x, *others = values = call.values if call.op in ("Sum", "Max", "Min") else [call.value(0), call.value(1)]
+    if call.op == "Pow":
+        call.dtype, power = call.dtype or x.dtype, others[0]
+        if isinstance(power, Const) and power.is_filled_with(2) and power.dims in ((), (1,)) and x.dims:
+            return call.apply(layers.Math(op="square"), call.tensor())
+    return combined(call, JOINING[call.op], values) if others else call.tensor()
 
 
-for _op, _class in JOINING.items():
-    operator(_op, _class.type_name + {"Mul": " scale", "Pow": " math"}.get(_op, ""))(_arithmetic)
+for _op, _names in (
+    {op: layer.type_name for op, layer in PLAIN.items()} | {op: row[0] for op, row in _CONFIGURED.items()}
+).items():
+    operator(_op, _names)(_pointwise)
+for _op in JOINING:
+    operator(_op, JOINING[_op].type_name + {"Mul": " scale", "Pow": " math"}.get(_op, ""))(_arithmetic)
 
 
-def times(call: Call, x: Value, factor: float) -> Tensor:
-    return join(call, "Mul", [x, Const((), (factor,))], "multiply")
+@operator("Clip", "clip relu6 relu")
+def _clipped(call: Call) -> Tensor:
+    """Limits that are learned, or come from the input, are a maximum and a minimum."""
+    x, limits = call.tensor(), [call.given(1), call.given(2)]
+    if all(isinstance(limit, Const) and limit.values and not limit.arrays for limit in filter(None, limits)):
+        return call.apply(_clip(call), x)
+    for op, limit in zip(("Max", "Min"), limits, strict=True):
+        x = combined(call, JOINING[op], [x, limit]) if limit else x
+    return x
+
+
+@operator("Celu", "elu")
+@operator("Swish QuickGelu", "silu")
+def _stretched(call: Call) -> Tensor:
+    """Each is the plain function, with both its axes stretched by `alpha`."""
+    alpha = call.number("alpha", 1.702 if call.op == "QuickGelu" else 1.0)
+    layer, factor = (layers.Elu(), 1 / alpha) if call.op == "Celu" else (layers.Silu(), alpha)
+    if alpha == 1:
+        return call.apply(layer, call.tensor())
+    return times(call, call.apply(layer, times(call, call.tensor(), factor)), 1 / factor)
 
 
 @operator("Mean", "add multiply")
 def _mean(call: Call) -> Tensor:
-    values = [call.value(index) for index in range(len(call.inputs))]
-    return times(call, join(call, "Add", values), 1 / len(values)) if len(values) > 1 else call.tensor()
+    values = call.values
+    return times(call, combined(call, layers.Add, values), 1 / len(values)) if values[1:] else call.tensor()
 
 
 @operator("Erfc", "math subtract")
 def _erfc(call: Call) -> Tensor:
     """Not in the standard, but tf2onnx writes it for GELU."""
-    return join(call, "Sub", [Const((), (1.0,)), call.apply(layers.Math(op="erf"), call.tensor(), role="erf")])
+    return combined(call, layers.Subtract, [scalar(1), call.apply(layers.Math(op="erf"), call.tensor(), role="erf")])
+
+
+def result_type(call: Call) -> str:
+    """Of a comparison or a cast."""
+    if call.op in TESTS:
+        return "bool"
+    named = call.dtype or (call.value(1).dtype if call.op == "CastLike" else dtype_of(call.attribute("to", int)))
+    return checked_dtype(named)
+
+
+@operator("Cast CastLike", "identity")
+def _cast(call: Call) -> Tensor:
+    return call.cast(call.tensor(), result_type(call))
+
+
+@operator("Identity", "identity")
+def _identity(call: Call) -> Tensor:
+    return call.tensor()
+
+
+@operator(" ".join([*TESTS, "Mod"]), "binary")
+def _binary(call: Call) -> Tensor:
+    x = call.value(0)
+    other = scalar(0)._replace(dtype=x.dtype) if call.op == "Not" else x if call.op == "IsNaN" else call.value(1)
+    call.dtype = "bool" if call.op in TESTS else call.dtype
+    kind: Any = partial(layers.Binary, op=TESTS.get(call.op, "remainder"))
+    return combined(call, kind, [x, other])
+
+
+@operator("Where", "where")
+def _where(call: Call) -> Tensor:
+    call.dtype = call.dtype or call.value(1).dtype
+    return combined(call, layers.Where, [call.value(index) for index in range(3)])
 
 
 @operator("PRelu", "prelu")
 def _prelu(call: Call) -> Tensor:
-    x, slope = call.tensor(), call.const(1, "slope")
-    x, _ = call.along(x, [axis for axis in range(-len(slope.dims), 0) if slope.dims[axis] > 1])
-    arguments = _factor_arguments(call, x, slope)
-    if arguments is None:
+    x, slope = call.tensor(), call.weight(1, "slope")
+    if (varying := factor_axes(call, x, slope)) is None:
+        call.along(x, [axis for axis in range(-len(slope.dims), 0) if slope.dims[axis] > 1])
         raise call.misfit(f"has slopes of {spoken(slope.dims)}, which don't fit {spoken(x.dims)}")
-    return call.apply(layers.PRelu(**arguments), x, arrays={"weight": slope})  # type: ignore[arg-type]
+    x, axes = call.along(x, varying)
+    layer = layers.PRelu(per_channel=bool(axes)) if axes in ((), (0,)) else layers.PRelu(axes=axes)
+    return call.apply(layer, x, weights={"weight": slope})
+
+
+@operator(" ".join(REDUCTIONS), "reduce global_avgpool global_maxpool")
+@operator("ReduceLogSum", "reduce math")
+def _reduce(call: Call) -> Tensor:
+    x, axes, op = call.tensor(), call.listed("axes", 1, ()), REDUCTIONS.get(call.op, "sum")
+    if x.dims and (axes or not call.flag("noop_with_empty_axes")):
+        x = reduced(call, op, x, axes or range(len(x.dims)), call.flag("keepdims", 1), as_pool=True)
+    elif left := {"l1": "abs", "l2": "abs", "sum_square": "square"}.get(op):
+        x = call.apply(layers.Math(op=left), x)
+    return x if call.op in REDUCTIONS else call.apply(layers.Math(op="log"), x)
+
+
+@operator("ArgMax ArgMin", "reduce")
+def _arg_extreme(call: Call) -> Tensor:
+    return reduced(call, call.op.lower(), call.tensor(), [call.axis(0)], call.flag("keepdims", 1))
+
+
+def norm_op(call: Call) -> str:
+    power = call.attribute("p", int, 2)
+    if power not in (1, 2):
+        raise unsupported(f"takes the L{power} norm; only L1 and L2 have a layer")
+    return f"l{power}"
+
+
+@operator("GlobalLpPool", "reduce")
+def _global_lp_pool(call: Call) -> Tensor:
+    return reduced(call, norm_op(call), call.tensor(), range(2, len(call.dims())), keepdims=True)
+
+
+@operator("LogSoftmax", "log_softmax")
+@operator("Softmax", "softmax")
+def _softmax(call: Call) -> Tensor:
+    x, dims, logarithm = call.tensor(), call.dims(), call.op == "LogSoftmax"
+    axis = call.axis(-1 if call.opset >= 13 else 1)
+    if call.opset >= 13 or prod(dims[axis + 1 :]) == 1:
+        return softmax(call, x, axis, logarithm)
+    # Before opset 13, all the axes from `axis` on are one.
+    rows = reshaped(call, x, (*dims[:axis], prod(dims[axis:])), "reshape")
+    return reshaped(call, softmax(call, rows, axis, logarithm), dims, "reshape")

@@ -7,17 +7,19 @@ from math import prod
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.formats.onnx.read.call import Call, normal_axis, padded
-from cnncalc.formats.onnx.read.operators.elementwise import join
-from cnncalc.formats.onnx.read.operators.reduction import norm_op, reduced
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.arithmetic import combined, reduced, unit_length
+from cnncalc.formats.importer.images import affine, on_images, samples
+from cnncalc.formats.importer.tensors import normal_axis, scalar, with_rank
+from cnncalc.formats.onnx.read.call import Call
+from cnncalc.formats.onnx.read.operators.elementwise import norm_op
 from cnncalc.formats.onnx.read.operators.table import operator
-from cnncalc.formats.onnx.read.values import Const, Tensor
 
 _AFFINE = (("weight", 1, "Mul", 1), ("bias", 2, "Add", 0))  # the array, its input, its operator and its neutral value
 
 
 def _sized(call: Call, index: int, what: str, count: int) -> Const:
-    const = call.const(index, what)
+    const = call.weight(index, what)
     if const.size != count:
         raise call.misfit(f"has a {what} of {const.size:,} values, but needs {count:,}", "wrong-input-size")
     return const
@@ -34,64 +36,63 @@ def _affine(call: Call, x: Tensor, axes: Sequence[int]) -> dict[str, Const]:
 
 
 def _arguments(call: Call, arrays: dict[str, Const]) -> dict[str, Any]:
-    scale, center = "weight" in arrays, "bias" in arrays
-    learned = {"affine": scale} if scale == center else {"scale": scale, "center": center}
-    return {"eps": call.number("epsilon", 1e-5), **learned}
+    return {"eps": call.number("epsilon", 1e-5), **affine(arrays.get("weight"), arrays.get("bias"))}
 
 
 @operator("BatchNormalization", "batchnorm")
 def _batch_norm(call: Call) -> Tensor:
-    x = call.samples()
+    x = samples(call, call.tensor())
     arrays = _affine(call, x, [1])
     statistics = {name: _sized(call, index, name, x.dims[1]) for index, name in ((3, "mean"), (4, "var"))}
     running = {f"running_{name}": const for name, const in statistics.items()}
-    return call.apply_to_each(layers.BatchNorm(**_arguments(call, arrays)), x, arrays=arrays | running)
+    return on_images(call, layers.BatchNorm(**_arguments(call, arrays)), x, arrays | running)
 
 
 @operator("InstanceNormalization", "instancenorm")
 def _instance_norm(call: Call) -> Tensor:
-    x = call.samples()
+    x = samples(call, call.tensor())
     arrays = _affine(call, x, [1])
-    return call.apply_to_each(layers.InstanceNorm(**_arguments(call, arrays)), x, arrays=arrays)
+    return on_images(call, layers.InstanceNorm(**_arguments(call, arrays)), x, weights=arrays)
 
 
 @operator("GroupNormalization", "groupnorm")
 def _group_norm(call: Call) -> Tensor:
-    x, groups = call.samples(), call.attribute("num_groups", int)
+    x, groups = samples(call, call.tensor()), call.attribute("num_groups", int)
     if call.opset < 21 and x.hidden == 0 and call.given(1) and call.const(1, "scale").size == groups != x.dims[1]:
         return _scaled_by_group(call, x, groups)
     arrays = _affine(call, x, [1])
-    return call.apply_to_each(layers.GroupNorm(groups=groups, **_arguments(call, arrays)), x, arrays=arrays)
+    return on_images(call, layers.GroupNorm(groups=groups, **_arguments(call, arrays)), x, weights=arrays)
 
 
 def _scaled_by_group(call: Call, x: Tensor, groups: int) -> Tensor:
     """Opset 18 has one scale for each group, which makes it an instance norm over the groups."""
     if x.dims[1] % groups:
         raise call.misfit(f"can't split {x.dims[1]:,} channels into {groups:,} groups", "not-divisible")
-    grouped = call.recast(x, Tensor("", (1, groups, prod(x.dims) // groups)))
+    grouped = call.recast(x, x.in_form((1, groups, prod(x.dims) // groups)))
     arrays = _affine(call, grouped, [1])
-    return call.recast(call.apply(layers.InstanceNorm(**_arguments(call, arrays)), grouped, arrays=arrays), x)
+    return call.recast(call.apply(layers.InstanceNorm(**_arguments(call, arrays)), grouped, weights=arrays), x)
 
 
 def _normalised_axes(call: Call, x: Tensor) -> list[int]:
     """`axes` is set where a decomposed form was recognised."""
     rank = len(x.dims)
-    listed = call.integers("axes", ()) or range(normal_axis(call.attribute("axis", int, -1), rank), rank)
-    return sorted(normal_axis(axis, rank) for axis in listed)
+    listed = call.integers("axes", (0, 2, 3) if call.op.startswith("Mean") else ()) or range(call.axis(-1), rank)
+    axes = sorted(normal_axis(axis, rank) for axis in listed)
+    return axes[axes[1:] != [] and axes[0] == 0 and call.dims()[0] == 1 :]  # a batch of one adds nothing
 
 
-@operator("LayerNormalization", "layernorm")
+@operator("LayerNormalization MeanVarianceNormalization", "layernorm")
 def _layer_norm(call: Call) -> Tensor:
     x = call.tensor()
     axes = _normalised_axes(call, x)
     x, layer_axes = call.along(x, axes)
-    each = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))
-    own = [(op, call.const(index, name)) for name, index, op, _ in _AFFINE if call.given(index)]
-    if any(padded(const.dims, len(each)) != each for _, const in own):  # they broadcast, so they are applied apart
-        call.tail[:0] = own
+    sizes = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))
+    own = [(op, call.value(index)) for _, index, op, _ in _AFFINE if call.given(index)]
+    if any(isinstance(each, Tensor) or with_rank(each.dims, len(sizes)) != sizes for _, each in own):
+        call.tail[:0] = own  # they broadcast or are computed, so they are applied apart
         return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, {})), x)
     arrays = _affine(call, x, axes)
-    return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, arrays)), x, arrays=arrays)
+    return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, arrays)), x, weights=arrays)
 
 
 @operator("RMSNormalization", "math reduce divide scale")
@@ -99,19 +100,18 @@ def _rms_norm(call: Call) -> Tensor:
     x = call.tensor()
     squares = call.apply(layers.Math(op="square"), x, role="square")
     mean = reduced(call, "mean", squares, _normalised_axes(call, x), keepdims=True, role="mean")
-    shifted = join(call, "Add", [mean, Const((), (call.number("epsilon", 1e-5),))], "add")
-    call.tail.insert(0, ("Mul", call.const(1, "scale")))
-    return join(call, "Div", [x, call.apply(layers.Math(op="sqrt"), shifted, role="sqrt")])
+    shifted = combined(call, layers.Add, [mean, scalar(call.number("epsilon", 1e-5))], "add")
+    call.tail.insert(0, ("Mul", call.value(1)))
+    return combined(call, layers.Divide, [x, call.apply(layers.Math(op="sqrt"), shifted, role="sqrt")])
 
 
 @operator("LpNormalization", "reduce divide")
 def _lp_norm(call: Call) -> Tensor:
-    x = call.tensor()
-    return join(call, "Div", [x, reduced(call, norm_op(call), x, [call.attribute("axis", int, -1)], True, "norm")])
+    return unit_length(call, call.tensor(), [call.axis(-1)], norm_op(call))
 
 
 @operator("LRN", "lrn")
 def _lrn(call: Call) -> Tensor:
     alpha, beta, offset = call.number("alpha", 1e-4), call.number("beta", 0.75), call.number("bias", 1.0)
     layer = layers.Lrn(size=call.attribute("size", int), alpha=alpha, beta=beta, offset=offset)
-    return call.apply_to_each(layer, call.samples())
+    return on_images(call, layer, call.tensor())

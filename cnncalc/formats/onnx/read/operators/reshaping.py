@@ -1,70 +1,64 @@
-"""Operators that regroup or reorder axes, and where they take the batch."""
+"""Operators that regroup or reorder axes, take tensors apart and put them together."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import prod
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
-from cnncalc.formats.onnx.read.call import Call, normal_axis, replaced, spoken
+from cnncalc.core.window import ceil_div
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.images import on_images
+from cnncalc.formats.importer.matrices import embedded
+from cnncalc.formats.importer.reshaping import reshaped, resolved, squeezed_dims, transposed, unsqueezed_dims
+from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, sliced, split
+from cnncalc.formats.importer.tensors import normal_axis, spoken
+from cnncalc.formats.onnx.read.call import Call
+from cnncalc.formats.onnx.read.operators.general import general
 from cnncalc.formats.onnx.read.operators.table import operator
-from cnncalc.formats.onnx.read.values import MAX_RANK, Const, MixesSamples, Tensor, invalid
+
+_MAX_RUNS = 64  # of a `Gather` that becomes slices
 
 
-def reshaped(call: Call, x: Tensor, target: Shape, role: str = "") -> Tensor:
-    """`target` has the batch at its full size."""
-    if len(target) > MAX_RANK:
-        raise invalid(f"gives a tensor over the limit of {MAX_RANK} axes")
-    slower = 1 if x.batch is None else prod(x.dims[: x.batch]) * x.outer
-    if call.batch == 1:
-        # Any axis can stand for a batch of one; best is one of size 1 in the same place, which the shape then omits.
-        fitting = (axis for axis, size in enumerate(target) if size == 1 and prod(target[:axis]) == slower)
-        return call.recast(x, Tensor("", target, next(fitting, 0) if target else None), role)
-    if x.batch is None:
-        return call.recast(x, Tensor("", target, None), role)
-    for axis, size in enumerate(target):
-        outer, rest = divmod(slower, prod(target[:axis]))
-        if not rest and size % (outer * call.batch) == 0:
-            return call.recast(x, Tensor("", replaced(target, axis, size // call.batch), axis, outer), role)
-    raise MixesSamples
+def _target(call: Call, dims: Shape) -> Shape | None:
+    written = call.listed("shape", 1)
+    copied = written if call.flag("allowzero") else tuple(size or dims[axis] for axis, size in enumerate(written))
+    return resolved(copied, prod(dims))
 
 
-def resolved_target(call: Call, dims: Shape) -> Shape | None:
-    """A `Reshape`'s target with 0 and -1 filled in, or None if it does not hold as many values as `dims`."""
-    target = call.listed("shape", 1)
-    if not call.attribute("allowzero", int, 0):
-        target = tuple(size or dims[axis] for axis, size in enumerate(target))
-    if target.count(-1) > 1 or min(target, default=0) < -1:
-        raise invalid(f"reshapes to {list(target)}")
-    count, known = prod(dims), abs(prod(target))
-    if -1 in target and known and count % known == 0:
-        return replaced(target, target.index(-1), count // known)
-    return target if known == count and -1 not in target else None
+def regrouped_dims(call: Call) -> Shape:
+    dims = call.dims()
+    if call.op == "Squeeze":
+        return squeezed_dims(call, dims, call.listed("axes", 1, ()))
+    if call.op == "Unsqueeze":
+        return unsqueezed_dims(dims, call.listed("axes", 1))
+    if call.op == "Flatten":
+        axis = len(dims) if call.attribute("axis", int, 1) == len(dims) else call.axis(1)
+        return prod(dims[:axis]), prod(dims[axis:])
+    if (target := _target(call, dims)) is not None:
+        return target
+    message = f"can't reshape {spoken(dims)} to {spoken(call.listed('shape', 1))}"
+    if call.batch > 1 and _target(call, call.value(0).dims):
+        raise Fault("fixed-size", f"{message}: the file fixes the batch at 1", "leave out `--batch`")
+    raise call.misfit(message)
+
+
+@operator("Flatten Squeeze Unsqueeze", "reshape flatten")
+def _regroup(call: Call) -> Tensor:
+    return reshaped(call, call.tensor(), regrouped_dims(call))
 
 
 @operator("Reshape", "reshape flatten")
 def _reshape(call: Call) -> Tensor:
-    x = call.tensor()
-    dims, written, before = call.full_dims(x), call.listed("shape", 1), call.exported_dims()
-    target = resolved_target(call, dims)
+    x, written, before = call.tensor(), call.listed("shape", 1), call.exported_dims()
     flattens = len(written) == 2 and x.hidden == 0 and written[0] in (-1, 0, 1, call.batch)
     if flattens and (written[1] == prod(before or x.dims) or written == (1, -1)):
         return reshaped(call, x, (call.batch, prod(x.dims)))
-    if target is None:
-        message = f"can't reshape {spoken(dims)} to {spoken(written)}"
-        if call.batch > 1 and resolved_target(call, x.dims):
-            raise Fault("fixed-size", f"{message}: the file fixes the batch at 1", "leave out `--batch`")
-        raise call.misfit(message)
-    if before and _is_unchanged(call) and not _follows_change(before, x.dims, written):
-        call.frozen.append(f"reshapes to {spoken(written)}, which was meant for {spoken(before)}")
+    target, old = regrouped_dims(call), call.as_exported and call.as_exported[1]
+    if before and isinstance(old, Const) and old.values == written and not _follows_change(before, x.dims, written):
+        call.warn_frozen(f"reshapes to {spoken(written)}, which was meant for {spoken(before)}")
     return reshaped(call, x, target)
-
-
-def _is_unchanged(call: Call) -> bool:
-    before = call.as_exported[1] if call.as_exported and len(call.as_exported) > 1 else None
-    return isinstance(before, Const) and before.values == call.listed("shape", 1)
 
 
 def _follows_change(before: Shape, now: Shape, written: Shape) -> bool:
@@ -80,54 +74,69 @@ def _follows_change(before: Shape, now: Shape, written: Shape) -> bool:
     return slower % prod(sizes[1:free]) == 0 and faster % prod(sizes[free + 1 :]) == 0
 
 
-def flattened_dims(call: Call, dims: Shape) -> Shape:
-    axis = call.attribute("axis", int, 1)
-    axis = axis if axis == len(dims) else normal_axis(axis, len(dims))
-    return prod(dims[:axis]), prod(dims[axis:])
-
-
-def squeezed_dims(call: Call, dims: Shape) -> Shape:
-    axes = [normal_axis(axis, len(dims)) for axis in call.listed("axes", 1, ())]
-    if any(dims[axis] != 1 for axis in axes):
-        raise call.misfit(f"can't remove axes {axes} of {spoken(dims)}, as they are not all of size 1")
-    return tuple(size for axis, size in enumerate(dims) if (axis not in axes if axes else size != 1))
-
-
-def unsqueezed_dims(call: Call, dims: Shape) -> Shape:
-    listed = call.listed("axes", 1)
-    result = list(dims)
-    for axis in sorted(normal_axis(axis, len(dims) + len(listed)) for axis in listed):
-        result.insert(axis, 1)
-    return tuple(result)
-
-
-REGROUPINGS = {"Flatten": flattened_dims, "Squeeze": squeezed_dims, "Unsqueeze": unsqueezed_dims}
-
-
-@operator(list(REGROUPINGS), "reshape flatten")
-def _regroup(call: Call) -> Tensor:
-    x = call.tensor()
-    return reshaped(call, x, REGROUPINGS[call.step.op](call, call.full_dims(x)))
-
-
-def transposed(call: Call, x: Tensor, order: Sequence[int], role: str = "") -> Tensor:
-    if sorted(order) != list(range(len(x.dims))):
-        raise invalid(f"has the order {list(order)}, which does not list each axis of {spoken(x.dims)} once")
-    kept = tuple(x.axis(axis) for axis in order if axis != x.hidden)
-    node = x.node if list(kept) == sorted(kept) else call.add(layers.Permute(order=kept), [x], role)
-    batch = None if x.batch is None else order.index(x.batch)
-    return Tensor(node, tuple(x.dims[axis] for axis in order), batch, x.outer)
-
-
 @operator("Transpose", "permute")
 def _transpose(call: Call) -> Tensor:
-    x = call.tensor()
-    order = call.integers("perm", ()) or range(len(x.dims))[::-1]
-    return transposed(call, x, [normal_axis(axis, len(x.dims)) for axis in order])
+    return transposed(call, call.tensor(), call.integers("perm", ()) or range(len(call.dims()))[::-1])
 
 
 @operator("SpaceToDepth", "pixel_unshuffle")
 @operator("DepthToSpace", "pixel_shuffle")
 def _shuffle(call: Call) -> Tensor:
-    layer = layers.PixelShuffle if call.step.op == "DepthToSpace" else layers.PixelUnshuffle
-    return call.apply_to_each(layer(factor=call.attribute("blocksize", int)), call.samples())
+    layer = layers.PixelShuffle if call.op == "DepthToSpace" else layers.PixelUnshuffle
+    return on_images(call, layer(factor=call.attribute("blocksize", int)), call.tensor())
+
+
+def slices(call: Call) -> dict[int, slice]:
+    """For each axis that a `Slice` names."""
+    dims, starts, ends = call.dims(), call.listed("starts", 1), call.listed("ends", 2)
+    axes = [normal_axis(axis, len(dims)) for axis in call.listed("axes", 3, tuple(range(len(starts))))]
+    bounds = zip(axes, starts, ends, call.listed("steps", 4, (1,) * len(starts)), strict=True)
+    # Unlike Python, ONNX clamps a backward slice's start to the first position.
+    return {axis: slice(max(start, -dims[axis]), end, step) for axis, start, end, step in bounds}
+
+
+@operator("Slice", "slice")
+def _slice(call: Call) -> Tensor:
+    x, before = call.tensor(), call.exported_dims()
+    for axis, bounds in slices(call).items():
+        if before and 1 < before[axis] <= bounds.stop < x.dims[axis] and call.is_frozen(2):
+            call.warn_frozen(f"stops at position {bounds.stop:,}, which was meant for an axis of {before[axis]:,}")
+        x = sliced(call, x, axis, bounds)
+    return x
+
+
+@operator("Split", "slice")
+def _split(call: Call) -> list[Tensor]:
+    axis, count = call.axis(0), len(call.step.outputs)
+    size = call.dims()[axis]
+    each = ceil_div(size, count)
+    sizes = call.listed("split", 1, ()) or (*(each,) * (count - 1), size - each * (count - 1))
+    return split(call, call.tensor(), axis, sizes)
+
+
+def gathered_dims(call: Call) -> Shape:
+    return (*call.dims()[: call.axis(0)], *call.dims(1), *call.dims()[call.axis(0) + 1 :])
+
+
+@operator("Gather", "slice embedding operator")
+def _gather(call: Call) -> Tensor:
+    data, indices, axis, dims = call.value(0), call.value(1), call.axis(0), call.dims()
+    if isinstance(data, Const) and data.arrays and len(dims) == 2 and axis == 0:
+        return embedded(call, call.tensor(1), *dims, table=call.weight(0, "table"))
+    positions = indices.values if isinstance(indices, Const) else None
+    if positions is not None and not (positions and all(-dims[axis] <= each < dims[axis] for each in positions)):
+        raise call.misfit(f"picks positions that are not on axis {axis} of {spoken(dims)}")
+    before = call.exported_dims()
+    if before and before[axis] != data.dims[axis] and call.is_frozen(1) and prod(indices.dims) > 1:
+        call.warn_frozen(f"picks positions that were meant for an axis of {before[axis]:,}")
+    found = runs([position % dims[axis] for position in positions or ()])
+    if not found or len(found) > _MAX_RUNS:
+        call.inputs = [call.along(data, [axis])[0] if isinstance(data, Tensor) else data, indices]
+        return general(call, "gather", gathered_dims(call))
+    parts = [sliced(call, call.tensor(), axis, as_slice(run)) for run in found]
+    return reshaped(call, concatenated(call, parts, axis), gathered_dims(call), "reshape")
+
+
+@operator("Concat", "concat")
+def _concat(call: Call) -> Tensor:
+    return concatenated(call, call.values, call.attribute("axis", int))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
+from cnncalc.formats.importer import Tensor
 from cnncalc.formats.onnx.read.call import Call
-from cnncalc.formats.onnx.read.values import Tensor
 
-# A list holds several outputs. Outputs past those given, such as a pool's indices, have no translation.
+# A list holds several outputs. Outputs past those given, such as a norm's mean, have no translation.
 Translate = Callable[[Call], Tensor | list[Tensor]]
 
 
@@ -20,9 +20,9 @@ class Operator(NamedTuple):
 OPERATORS: dict[str, Operator] = {}
 
 
-def operator(names: str | Sequence[str], layers: str) -> Callable[[Translate], Translate]:
+def operator(names: str, layers: str) -> Callable[[Translate], Translate]:
     def register(translate: Translate) -> Translate:
-        OPERATORS.update(dict.fromkeys([names] if isinstance(names, str) else names, Operator(translate, layers)))
+        OPERATORS.update(dict.fromkeys(names.split(), Operator(translate, layers)))
         return translate
 
     return register

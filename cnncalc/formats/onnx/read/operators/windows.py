@@ -5,9 +5,14 @@ from __future__ import annotations
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import TransposedWindow, Window, span_of, word_padding
-from cnncalc.formats.onnx.read.call import Call, spoken
+from cnncalc.formats.importer import Const, Tensor, unsupported
+from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.images import on_images, samples
+from cnncalc.formats.importer.resizing import padded
+from cnncalc.formats.importer.tensors import spoken
+from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.table import operator
-from cnncalc.formats.onnx.read.values import CAREFUL_PRODUCERS, Const, Tensor, invalid, unsupported
+from cnncalc.formats.onnx.read.program import CAREFUL_PRODUCERS, invalid
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.layers.arguments import Padding, Pairs
 from cnncalc.layers.base import Role
@@ -21,7 +26,7 @@ def _per_axis(call: Call, name: str, rank: int, default: int) -> Shape:
 
 
 def _image(call: Call) -> tuple[Tensor, int]:
-    x = call.samples()
+    x = samples(call, call.tensor())
     if not 3 <= len(x.dims) <= 5:
         raise unsupported(f"works on {len(x.dims) - 2} spatial axes; layers take 1 to 3")
     return x, len(x.dims) - 2
@@ -46,8 +51,8 @@ def _padding(call: Call, x: Tensor, kernel: Shape, strides: Shape, dilations: Sh
     if word == "SAME_LOWER":
         return tuple(word_padding("same", *axis)[::-1] for axis in zip(sizes, spans, strides, strict=True))
     pads = _explicit_pads(call, len(sizes))
-    if call.setting.resized and _outgrew_same_padding(call, x, spans, strides, pads):
-        call.frozen.append("has `same` padding that was worked out for another size, and is short at this one")
+    if call.importer.resized and _outgrew_same_padding(call, x, spans, strides, pads):
+        call.warn_frozen("has `same` padding that was worked out for another size, and is short at this one")
     return pads
 
 
@@ -57,7 +62,7 @@ def _outgrew_same_padding(call: Call, x: Tensor, spans: Shape, strides: Shape, p
     if call.as_exported and not exported:
         return False
     earlier = ((0, 0),) * len(sizes)
-    node = call.builder._nodes.get(x.node)
+    node = call.builder.node(x.node)
     if node and isinstance(node.layer, layers.Pad):
         earlier = node.layer.amounts(node.input_shapes)[-len(sizes) :]
     for axis, (span, stride) in enumerate(zip(spans, strides, strict=True)):
@@ -72,25 +77,24 @@ def _outgrew_same_padding(call: Call, x: Tensor, spans: Shape, strides: Shape, p
 
 def _filters(call: Call, x: Tensor, transposed: bool) -> tuple[int, int, dict[str, Const]]:
     """The number of filters and of groups, and the layer's arrays."""
-    weight, groups = call.const(1, "filters"), call.attribute("group", int, 1)
+    weight, groups = call.weight(1, "filters"), call.attribute("group", int, 1)
     if len(weight.dims) != len(x.dims) or call.integers("kernel_shape", ()) not in ((), weight.dims[2:]):
         raise call.misfit(f"has filters of {spoken(weight.dims)}, which don't fit {spoken(x.dims)}", "wrong-rank")
     if groups < 1 or not weight.size:
         raise invalid(f"has {groups} groups and filters of {spoken(weight.dims)}")
     channels, filters = (weight.dims[0], weight.dims[1] * groups)[:: 1 if transposed else -1]
-    if channels != x.dims[1]:
-        raise call.misfit(f"has weights for {channels:,} channels, but {x.dims[1]:,} arrive", "wrong-input-size")
+    call.check_arriving(x, 1, channels, "channels")
     if call.given(2) is None:
         bias = call.absorb("Add", (1, filters, *x.dims[2:]), [1])
     else:
-        bias = call.const(2, "bias")
+        bias = call.weight(2, "bias")
         if bias.size != filters:
             raise invalid(f"has {bias.size:,} biases for {filters:,} filters")
     return filters, groups, {"weight": weight} | ({"bias": bias} if bias and not bias.is_filled_with(0) else {})
 
 
 def _kind(call: Call, arrays: dict[str, Const]) -> Role:
-    is_fixed = call.setting.producer in CAREFUL_PRODUCERS and not any(const.weights for const in arrays.values())
+    is_fixed = call.program.producer in CAREFUL_PRODUCERS and not any(const.arrays for const in arrays.values())
     return "fixed" if is_fixed and arrays["weight"].size > 1 else "param"
 
 
@@ -111,7 +115,7 @@ def _conv(call: Call) -> Tensor:
         kind=_kind(call, arrays),
         bias="bias" in arrays,
     )
-    return call.apply_to_each(layer, x, arrays=arrays)
+    return on_images(call, layer, x, arrays)
 
 
 @operator("ConvTranspose", "conv_transpose")
@@ -123,11 +127,12 @@ def _conv_transpose(call: Call) -> Tensor:
     extras, pads, word = _per_axis(call, "output_padding", rank, 0), _explicit_pads(call, rank), _auto_pad(call)
     wanted = call.integers("output_shape", ())[-rank:]
     if wanted and call.exported_dims():
-        call.frozen.append(f"always gives {spoken(wanted)}")
-    if not wanted and word.startswith("SAME"):
-        wanted = tuple(size * stride for size, stride in zip(sizes, strides, strict=True))
+        call.warn_frozen(f"always gives {spoken(wanted)}")
+    untrimmed = [TransposedWindow(*axis).outputs for axis in zip(sizes, kernel, strides, dilations, strict=True)]
+    if not wanted and word.startswith("SAME"):  # ONNX Runtime trims to the size times the stride, but never pads to it
+        axes = zip(sizes, strides, untrimmed, extras, strict=True)
+        wanted = tuple(min(size * stride, have + extra) for size, stride, have, extra in axes)
     if wanted:
-        untrimmed = [TransposedWindow(*axis).outputs for axis in zip(sizes, kernel, strides, dilations, strict=True)]
         excess = [have + extra - want for have, extra, want in zip(untrimmed, extras, wanted, strict=True)]
         extras = tuple(extra - min(total, 0) for extra, total in zip(extras, excess, strict=True))
         halves = [(max(total, 0) // 2, (max(total, 0) + 1) // 2) for total in excess]
@@ -145,19 +150,17 @@ def _conv_transpose(call: Call) -> Tensor:
         kind=_kind(call, arrays),
         bias="bias" in arrays,
     )
-    return call.apply_to_each(layer, x, arrays=arrays)
+    return on_images(call, layer, x, arrays)
 
 
 @operator("MaxPool", "maxpool")
 @operator("AveragePool", "avgpool")
-def _pool(call: Call) -> Tensor:
+def _pool(call: Call) -> list[Tensor]:
     x, rank = _image(call)
     call.integers("kernel_shape")
     kernel, strides, dilations = (_per_axis(call, name, rank, 1) for name in ("kernel_shape", "strides", "dilations"))
-    if (before := call.exported_dims()) and before[2:] == kernel != (1,) * rank:
-        call.frozen.append(f"pools a window of {spoken(kernel)}, which was its whole input")
     padding = _padding(call, x, kernel, strides, dilations)
-    ceil_mode = bool(call.attribute("ceil_mode", int, 0)) and _auto_pad(call) == "NOTSET"
+    ceil_mode = call.flag("ceil_mode") and not _auto_pad(call).startswith("SAME")
     if not isinstance(padding, str):
         if any(max(pair) > size // 2 for pair, size in zip(padding, kernel, strict=True)):
             axes = zip(x.dims[2:], kernel, strides, dilations, padding, strict=True)
@@ -165,28 +168,29 @@ def _pool(call: Call) -> Tensor:
             padding, ceil_mode = ((0, 0),), False
         padding = collapsed(padding)
     pool: layers.MaxPool | layers.AvgPool
-    if call.step.op == "MaxPool":
+    if call.op == "MaxPool":
         pool = layers.MaxPool(kernel=collapsed(kernel), dilation=collapsed(dilations), padding=padding)
     elif max(dilations) > 1:
         raise unsupported("is an average pool with dilation")
     else:
         pool = layers.AvgPool(kernel=collapsed(kernel), padding=padding)
-        counts_padding = bool(call.attribute("count_include_pad", int, 0))
+        counts_padding = call.flag("count_include_pad")
         if padding != ((0, 0),) and counts_padding != pool.averages_padding:
             pool = pool.replace(count_include_pad=counts_padding)
-    return call.apply_to_each(
-        pool.replace(stride=None if strides == kernel else collapsed(strides), ceil_mode=ceil_mode), x
-    )
+    x = on_images(call, pool.replace(stride=None if strides == kernel else collapsed(strides), ceil_mode=ceil_mode), x)
+    if not any(call.step.outputs[1:]):
+        return [x]
+    return [x, stated(call, layers.Operator(op="fill"), [x], call.full_dims(x), ["int64"], "indices")]
 
 
 def _padded_apart(call: Call, x: Tensor, windows: list[Window]) -> Tensor:
     """ONNX allows more padding than a pool layer takes, so it becomes a layer that reaches to the last window's end."""
     amounts = [(each.before, max(each.reads(each.outputs - 1)[-1] + 1 - each.size, 0)) for each in windows]
-    return call.apply(layers.Pad(amount=tuple(amounts), axes=tuple(map(x.axis, range(2, len(x.dims))))), x, role="pad")
+    return padded(call, x, dict(enumerate(amounts, 2)), role="pad")
 
 
 @operator("GlobalMaxPool", "global_maxpool")
 @operator("GlobalAveragePool", "global_avgpool")
 def _global_pool(call: Call) -> Tensor:
-    pool = layers.GlobalMaxPool if call.step.op == "GlobalMaxPool" else layers.GlobalAvgPool
-    return call.apply_to_each(pool(keepdims=True), _image(call)[0])
+    pool = layers.GlobalMaxPool if call.op == "GlobalMaxPool" else layers.GlobalAvgPool
+    return on_images(call, pool(keepdims=True), _image(call)[0])

@@ -1,0 +1,80 @@
+"""Quantised operators, and those that ONNX Runtime's optimiser writes, as plain ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.read.program import Step
+
+_VENDOR = "com.microsoft."
+# The plain operator, and which inputs it takes. The others are scales and zero points.
+EQUIVALENTS: dict[str, tuple[str, Sequence[int]]] = {
+    "QLinearConv": ("Conv", (0, 3, 8)),
+    "QLinearMatMul": ("MatMul", (0, 3)),
+    "ConvInteger": ("Conv", (0, 1)),
+    "MatMulInteger": ("MatMul", (0, 1)),
+    "SimplifiedLayerNormalization": ("RMSNormalization", (0, 1)),
+    **{
+        _VENDOR + name: row
+        for name, row in {
+            "QGemm": ("Gemm", (0, 3, 6)),
+            "QLinearAdd": ("Add", (0, 3)),
+            "QLinearMul": ("Mul", (0, 3)),
+            "QLinearWhere": ("Where", (0, 1, 4)),
+            "QLinearConcat": ("Concat", range(2, 2**31, 3)),
+            **{f"QLinear{op}": (op, (0,)) for op in ("GlobalAveragePool", "AveragePool", "Sigmoid", "LeakyRelu")},
+            "QLinearSoftmax": ("Softmax", (0,)),
+            **{op: (op, range(3)) for op in ("QuantizeLinear", "DequantizeLinear", "Gelu")},
+            "DynamicQuantizeLSTM": ("LSTM", range(8)),
+            "DynamicQuantizeMatMul": ("MatMul", (0, 1)),
+            "MatMulIntegerToFloat": ("MatMul", (0, 1)),
+            "MatMulNBits": ("MatMul", (0, 1)),
+            "FusedConv": ("Conv", range(3)),
+            "FusedGemm": ("Gemm", range(3)),
+            "FusedMatMul": ("MatMul", range(2)),
+            "BiasGelu": ("Add", range(2)),
+            "FastGelu": ("Sum", range(2)),
+            "QuickGelu": ("QuickGelu", (0,)),
+            "SkipLayerNormalization": ("Add", range(2)),
+        }.items()
+    },
+}
+# The input that is added to the result.
+_ADDED = {"FusedConv": 3, "DynamicQuantizeMatMul": 4, "MatMulIntegerToFloat": 6, "MatMulNBits": 5}
+_ADDED["SkipLayerNormalization"] = 4
+
+
+def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
+    """Any constants that the steps need are put into `constants`."""
+    if step.op not in EQUIVALENTS or any(map(step.attributes.get, ("channels_last", "transBatchA", "transBatchB"))):
+        yield step
+        return
+    (op, taken), kind = EQUIVALENTS[step.op], step.op.removeprefix(_VENDOR)
+    rest = dict(enumerate(step.inputs))
+    inputs = tuple(rest.pop(index) for index in range(len(step.inputs)) if index in taken)
+    chain = [(op, inputs, step.attributes)]
+    if added := rest.pop(_ADDED.get(kind, -1), ""):
+        chain.append(("Add", (added,), {}))
+    if kind == "SkipLayerNormalization":
+        chain.append(("LayerNormalization", (rest.pop(2, ""), rest.pop(3, "")), step.attributes))
+    elif kind in ("BiasGelu", "FastGelu"):
+        chain.append(("Gelu", (), {"approximate": "tanh" if kind == "FastGelu" else "none"}))
+    elif isinstance(activation := step.attributes.get("activation"), str):
+        listed = step.attributes.get("activation_params", ())
+        names = ("min", "max") if activation == "Clip" else ("alpha", "beta")
+        given = {name.removeprefix("activation_"): value for name, value in step.attributes.items() if "n_" in name}
+        chain.append((activation, (), given | dict(zip(names, listed if type(listed) is tuple else (), strict=False))))
+    elif kind == "MatMulNBits" and (packed := constants.get(inputs[-1])):
+        dims = step.attributes.get("K"), step.attributes.get("N")
+        if all(isinstance(size, int) and size > 0 for size in dims) and prod(dims) <= 8 * packed.size:  # type: ignore
+            constants[inputs[-1]] = Const(dims, None, f"uint{step.attributes.get('bits', 4)}")  # type: ignore[arg-type]
+    first = step._replace(scales=tuple(filter(None, rest.values())), dtype="int32" if kind.endswith("Integer") else "")
+    # The sum that a skip's norm takes is its fourth output.
+    outputs = [(f"{step.outputs[0]}/{index}",) for index in range(len(chain) - 1)] + [step.outputs]
+    if kind == "SkipLayerNormalization" and any(step.outputs[3:4]):
+        outputs[-2:] = step.outputs[3:4], step.outputs[:3]
+    yield first._replace(op=op, inputs=inputs, outputs=outputs[0])
+    for (op, inputs, attributes), before, after in zip(chain[1:], outputs, outputs[1:], strict=False):
+        yield Step(op, step.name and f"{step.name}_{op}", (before[0], *inputs), after, attributes, step.scope)

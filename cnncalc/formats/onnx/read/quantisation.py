@@ -1,0 +1,129 @@
+"""A quantised file as its layers, with each activation as wide as a runtime computes it.
+
+A runtime runs an operator between `DequantizeLinear` and `QuantizeLinear` on the integers, so those two make no layer
+there. Beside an operator that was left in floating point they are casts. Dynamic quantisation happens inside each
+product, whose result is a float again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, readers_of
+from cnncalc.formats.onnx.read.tensors import dtype_of
+
+QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+# What a runtime merges with the operator before, or does to integers just as well; `Add` and `Mul` by a constant.
+_MERGED = (*REGROUPING, "Transpose", "Relu", "Clip", "BatchNormalization", "MaxPool", "Dropout", "Add", "Mul")
+
+
+def dequantised(program: Program) -> Program:
+    return _Rewriting(program).run()
+
+
+def _target(step: Step, constants: Mapping[str, Const]) -> str:
+    """The type of what a `QuantizeLinear` or a `DequantizeLinear` gives."""
+    if isinstance(number := step.attributes.get("output_dtype"), int) and number:
+        return dtype_of(number)
+    index, default = (2, "uint8") if step.op == "QuantizeLinear" else (1, "float32")
+    return next((constants[name].dtype for name in step.inputs[index:][:1] if name in constants), "") or default
+
+
+def _narrow_values(program: Program) -> dict[str, str]:
+    """Those that are only ever quantised, and their types then."""
+    readers = readers_of(program.steps)
+    narrow: dict[str, str] = {}
+
+    def type_read_by(step: Step) -> str | None:
+        if step.op == "QuantizeLinear":
+            return _target(step, program.constants)
+        is_alone = sum(name not in program.constants for name in step.inputs) == 1 or step.op in REGROUPING
+        return narrow.get(step.outputs[0]) if step.op in _MERGED and is_alone else None
+
+    for name in (*(step.outputs[0] for step in reversed(program.steps)), *program.inputs):
+        types = {type_read_by(step) for step in readers.get(name, ())}
+        if len(types) == 1 and name not in program.outputs and (dtype := types.pop()):
+            narrow[name] = dtype
+    return narrow
+
+
+class _Rewriting:
+    def __init__(self, program: Program) -> None:
+        self.program, self.constants, self.narrow = program, dict(program.constants), _narrow_values(program)
+        self.steps: dict[str, Step] = {}  # by first output
+        self.aliases: dict[str, str] = {}
+        self.data = set(program.inputs)
+        # Each value that the file has in floating point → the integers that stand for it.
+        self.integers = {name: name for name in program.inputs if name in self.narrow}
+        self.dynamic: set[str] = set()  # what `DynamicQuantizeLinear` gives, and products of that until they are scaled
+        self.waiting: list[str] = []  # scales of an input, for the first step
+
+    def run(self) -> Program:
+        for original in self.program.steps:
+            step = original.renamed(self.aliases)
+            if step.op not in MEASURING and not self.data.isdisjoint(step.inputs):
+                self.data.update(step.outputs)
+            if not step.inputs:
+                self._keep(step)
+            elif step.op == "DynamicQuantizeLinear" or not self.dynamic.isdisjoint(original.inputs):
+                self._dynamic(step, [name for name in original.inputs if name not in self.dynamic])
+            else:
+                self._static(step)
+        outputs = tuple(
+            self.integers.get(name, name) for name in (self.aliases.get(n, n) for n in self.program.outputs)
+        )
+        needed = {*outputs, *(name for step in self.steps.values() for name in step.reads())}
+        steps = [step for name, step in self.steps.items() if name in needed or self.integers.get(name, name) == name]
+        inputs = {
+            name: each._replace(dtype=self.narrow.get(name, each.dtype)) for name, each in self.program.inputs.items()
+        }
+        return self.program._replace(steps=steps, constants=self.constants, inputs=inputs, outputs=outputs)
+
+    def _keep(self, step: Step) -> None:
+        self.steps[step.outputs[0]] = step._replace(scales=(*step.scales, *self.waiting))
+        self.waiting = []
+
+    def _give_scales(self, value: str, scales: tuple[str, ...]) -> None:
+        if maker := self.steps.get(value):
+            self.steps[value] = maker._replace(scales=maker.scales + scales)
+        else:
+            self.waiting += scales
+
+    def _static(self, step: Step) -> None:
+        source, output = self.integers.get(step.inputs[0], step.inputs[0]), step.outputs[0]
+        if step.op in QUANTISING:
+            dtype = _target(step, self.constants)
+            cast = step._replace(op="Cast", inputs=(source,), attributes={}, dtype=dtype)
+            if step.op == "DequantizeLinear":
+                self.integers[output], self.steps[output] = source, cast
+            elif self.integers.get(step.inputs[0]) == step.inputs[0]:
+                self.aliases[output] = source
+            else:
+                self._keep(cast)
+                source = output
+            self._give_scales(source, step.inputs[1:])
+            return
+        is_fed = all(name in self.integers for name in step.inputs if name in self.data)
+        if step.op in MEASURING or (is_fed and output in self.narrow and output in self.data):
+            step = step.renamed(self.integers)
+            if step.op not in MEASURING:
+                step, self.integers[output] = step._replace(dtype=self.narrow[output]), output
+        self._keep(step)
+
+    def _dynamic(self, step: Step, others: list[str]) -> None:
+        output, data = step.outputs[0], [name for name in step.inputs if name not in self.constants]
+        if step.op == "DynamicQuantizeLinear":
+            self.aliases[output] = step.inputs[0]
+            self.constants.update(dict.fromkeys(step.outputs[1:], Const(())))
+            self.dynamic.update(step.outputs)
+        elif step.op == "Mul" and not data:  # the input's scale times the weight's
+            self.constants[output] = Const((), scales=sum((self.constants[name].scales for name in others), ()))
+            self.dynamic.add(output)
+        elif step.op in ("Cast", "Mul", "DequantizeLinear") and len(data) == 1:
+            self.aliases[output] = data[0]
+            self._give_scales(data[0], tuple(name for name in step.inputs if name in self.constants))
+            self.dynamic.update([output] * (step.op == "Cast"))
+        else:
+            self.dynamic.update([output] * (step.dtype == "int32"))
+            self._keep(step._replace(dtype=""))

@@ -1,0 +1,148 @@
+"""ONNX does not mark what is learned, so weights are told from scales and settings by how each tensor is used."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
+
+from cnncalc.core.dtypes import checked_dtype
+from cnncalc.formats.importer import Const
+from cnncalc.formats.onnx.read.program import CAREFUL_PRODUCERS, MEASURING, RECURRENT, REGROUPING, Program, Step
+from cnncalc.graph import Array
+
+Use = Literal["matrix", "vector", "data", "scale", "setting"]  # the first two are a layer's places for its weights
+
+_NORMS = [f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")]
+_RESHAPING = (*REGROUPING, "Identity", "Transpose", "Cast")
+_WITH_SETTINGS = """Expand Tile Slice Split Pad Resize Upsample Clip Dropout TopK CumSum CumProd Trilu CastLike DFT STFT
+    AffineGrid Col2Im CenterCropPad OneHot GatherElements GatherND SplitToSequence SequenceAt"""
+# The use of each of an operator's inputs, the last standing for the rest. Those of other operators are all data.
+_USES: dict[str, tuple[Use, ...]] = {
+    **dict.fromkeys(("Conv", "ConvTranspose", "Gemm"), ("data", "matrix", "vector")),
+    **dict.fromkeys(RECURRENT, ("data", "matrix", "matrix", "vector", "setting", "data")),
+    **dict.fromkeys((*_NORMS, "PRelu"), ("data", "vector")),
+    **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), ("data", "scale")),
+    **dict.fromkeys((*_RESHAPING, *_WITH_SETTINGS.split()), ("data", "setting")),
+    **dict.fromkeys((*MEASURING, "ConstantOfShape", "Range"), ("setting",)),
+    "MatMul": ("matrix",),
+    "DeformConv": ("data", "matrix", "data", "vector", "data"),
+    "Gather": ("data", "setting"),
+}
+_MODULE_PATH = re.compile(r"\w+(\.\w+)*\.[A-Za-z_]\w*")
+_ATTRIBUTE = re.compile(r"[A-Za-z]\w*")
+_FILLER = re.compile(r"(val|ones|zeros|full)(_like)?(_\d+)?")
+_TRACED_CONSTANT = re.compile(r".*Constant(_\d+)?_output_0|(\d+/.*)|(val_)?\d+")
+_STATISTIC = re.compile(r"(running|moving)_(mean|var)")
+
+
+def use_of(step: Step, index: int) -> Use:
+    uses = _USES.get(step.op) or (("data", "setting") if step.op.startswith("Reduce") else ("data",))
+    return uses[min(index, len(uses) - 1)]
+
+
+def with_arrays(program: Program) -> Program:
+    """Each stored tensor that is a weight or a scale gets its `Array`. The steps must be in order."""
+    uses = _uses(program)
+    # This exporter's own constants have names like `onnx::Mul_7`, so a plain name is an attribute of the module.
+    from_torchscript = program.producer == "pytorch" and any(step.name[:1] == "/" for step in program.steps[:99])
+
+    def marked(name: str, const: Const) -> Const:
+        array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else "param")
+        used, is_in_layer = uses[name], bool(uses[name] & {"matrix", "vector"})
+        if "scale" in used and not is_in_layer:
+            return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
+        if const.dtype in ("int64", "bool", "string") or used == {"setting"} or _is_code(program, name, is_in_layer):
+            return const
+        is_named = _MODULE_PATH.fullmatch(name) or (from_torchscript and _ATTRIBUTE.fullmatch(name))
+        if is_in_layer or (const.dtype != "int32" and (const.size > 1 or (is_named and used))):
+            return const._replace(arrays=(array._replace(dtype=checked_dtype(const.dtype)),))
+        return const
+
+    program = program._replace(constants={name: marked(name, const) for name, const in program.constants.items()})
+    return _with_copies_apart(program, uses) if program.producer == "pytorch" else program
+
+
+def _is_code(program: Program, name: str, is_in_layer: bool) -> bool:
+    """Whether it is a tensor that the model's code made, or an exporter's ones and zeros."""
+    is_neutral = program.constants[name].uniform in (0, 1)
+    if program.producer not in CAREFUL_PRODUCERS:
+        return False
+    if name not in program.in_nodes:
+        return is_neutral and bool(_FILLER.fullmatch(name))
+    if program.producer == "cnncalc" or _TRACED_CONSTANT.fullmatch(name):
+        return True
+    return not _MODULE_PATH.fullmatch(name) and (is_neutral or not is_in_layer)
+
+
+def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        for branch in step.branches:
+            yield from _all_steps(branch.steps)
+        yield step
+
+
+def _uses(program: Program) -> dict[str, set[Use]]:
+    steps = list(_all_steps(program.steps))
+    makers = {name: step for step in steps for name in step.outputs}
+    uses: dict[str, set[Use]] = defaultdict(set)
+    for name in program.outputs:
+        uses[name].add("data")
+    for name in (name for step in steps for name in step.scales):
+        uses[name].add("scale")
+    for step in reversed(steps):
+        later = set[Use]().union(*(uses[name] for name in step.outputs if name))
+        passes_on = later and (later <= {"scale", "setting"} or step.op in _RESHAPING or "uantizeLinear" in step.op)
+        for index, name in enumerate(step.inputs):
+            use, partner = use_of(step, index), _partner(step, index, makers)
+            if partner and step.op == "Mul" and partner.op == "DynamicQuantizeLinear":
+                use = "scale"
+            elif partner and step.op == "Add" and _lacks_bias(partner) and program.constants.get(name, _NUMBER).dims:
+                use = "vector"
+            uses[name] |= later if use == "data" and passes_on else {use}
+    return uses
+
+
+_NUMBER = Const(())
+
+
+def _partner(step: Step, index: int, makers: Mapping[str, Step]) -> Step | None:
+    """What makes the other operand of a sum or a product."""
+    maker = makers.get(step.inputs[1 - index]) if step.op in ("Add", "Mul") and len(step.inputs) == 2 else None
+    for _ in range(3):
+        if maker and maker.op in _RESHAPING and maker.inputs:
+            maker = makers.get(maker.inputs[0])
+    return maker
+
+
+def _lacks_bias(step: Step) -> bool:
+    return step.op in ("MatMul", "Gemm", "Conv", "ConvTranspose") and not any(step.inputs[2:])
+
+
+def _with_copies_apart(program: Program, uses: Mapping[str, set[Use]]) -> Program:
+    """The TorchScript exporter stores equal tensors once, and copies them with `Identity`.
+
+    Equal matrices are one weight that is used twice. Vectors are often equal by chance, as in an untrained model, so a
+    copy of one is the same array only where its layer's matrix is the same too.
+    """
+    constants, makers = dict(program.constants), {step.outputs[0]: step for step in program.steps}
+    copies = {name: step.inputs[0] for name, step in makers.items() if step.op == "Identity" and step.inputs}
+    originals = {name: source for name, source in copies.items() if constants.get(source, _NUMBER).arrays}
+    first_users: dict[tuple[str, ...], str] = {}
+    same_as: dict[str, str] = {}
+    for step in program.steps if originals else ():
+        for index, name in enumerate(step.inputs):
+            layer = _partner(step, index, makers) or step
+            matrices = [each for at, each in enumerate(layer.inputs) if at and use_of(layer, at) == "matrix"]
+            if matrices and (name in originals or name in constants):
+                key = tuple(originals.get(each, each) for each in (name, *matrices))
+                same_as.setdefault(name, first_users.setdefault(key, name))
+    apart = {}
+    for name, original in originals.items():
+        const = constants[original]
+        is_vector = const.size == max(const.dims, default=1) or const.uniform is not None or name in same_as
+        if is_vector and "matrix" not in uses[name]:
+            apart[name] = const._replace(arrays=(const.arrays[0]._replace(key=same_as.get(name, name)),))
+    steps = [step for step in program.steps if step.outputs[0] not in apart]
+    return program._replace(steps=steps, constants=constants | apart)
