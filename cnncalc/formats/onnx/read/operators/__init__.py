@@ -5,6 +5,7 @@ from cnncalc.formats.onnx.read.operators import (  # noqa: F401
     general,
     matrices,
     normalization,
+    recurrent,
     reshaping,
     resizing,
     windows,
