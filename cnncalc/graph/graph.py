@@ -68,6 +68,7 @@ class _Fields(NamedTuple):
     spec: SpecDetails = SpecDetails()
     program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
     open_batch: bool | None = None  # whether a Keras 3 model leaves its batch size open, which changes its conversion
+    own_name: str = ""  # what a Keras model calls itself, which changes the order of its converted layers
     tiled: frozenset[str] = frozenset()  # the `upsample` layers that Keras 3 runs as repeats, and not as a resize
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
 

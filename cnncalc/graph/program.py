@@ -48,8 +48,8 @@ class Program(NamedTuple):
     operators: Sequence[ProgramOperator]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    file_bytes: int | None = None  # None before conversion
-    is_altered: bool = False  # cut short or resized, so that it is no longer the file's own
+    file_bytes: int = 0
+    is_stored: bool = False  # it is a file's own: not a predicted one, nor cut short or resized
     offsets: Mapping[int, int] = MappingProxyType({})  # in the arena, of the tensors that a tool has placed
     stale: Mapping[int, Shape] = MappingProxyType({})  # the true shapes of tensors whose placeholders are wrong
     setup: Sequence[ProgramOperator] = ()  # those of its other subgraphs, such as the one that fills its variables

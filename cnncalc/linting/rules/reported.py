@@ -75,3 +75,33 @@ def uncounted_macs() -> None:
     A learned position encoding or position bias is the usual case. That work does not depend on the input or grow with
     the batch, so it is not in the totals. PyTorch does it on every pass, and the message gives its MACs.
     """
+
+
+@raised()
+def micro_unsupported() -> None:
+    """TensorFlow Lite Micro has no kernel for a layer, or none for its type.
+
+    `memory --for micro` and the `micro_ram` and `micro_flash` limits raise it, and say what to use instead.
+    """
+
+
+@raised("warning", casts_doubt=True)
+def micro_open_batch() -> None:
+    """A model that is converted with an open batch stores placeholders for shapes, which the runtime trusts.
+
+    A dilated convolution then computes wrong values. Convert from `keras.Input(shape, batch_size=1)`. It is a note
+    for a model that says nothing of its batch.
+    """
+
+
+@raised("warning")
+def micro_float_io() -> None:
+    """An int8 `.tflite` file takes or gives float32, and its arena is larger for it."""
+
+
+@raised("warning", casts_doubt=True)
+def micro_lstm() -> None:
+    """The arena is planned for the runtime's LSTM operator, which only Keras 2 converts to.
+
+    Keras 3 gives a loop, or with `unroll=True` a set of operators for each step.
+    """

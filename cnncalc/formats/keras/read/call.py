@@ -40,7 +40,8 @@ class KerasImporter(importer.Importer):
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
         graph, tiled, simplified = super().finish(outputs, overrides, arrays), self.tiled, self.simplified
-        return graph._replace(open_batch=not self.made_for, tiled=frozenset(tiled), simplified=frozenset(simplified))
+        open_batch = None if self.keras_2 else not self.made_for
+        return graph._replace(open_batch=open_batch, tiled=frozenset(tiled), simplified=frozenset(simplified))
 
 
 class Call(importer.Call, Fields):

@@ -44,8 +44,8 @@ def _source(load: Callable[[], Saved], path: str, name: str) -> Source:
         raise ModelError([Diagnostic(fault.rule, fault.message, fault.help, path)]) from None
 
 
-def _parse(data: bytes) -> tuple[Model, bool]:
-    """The model, and whether it is trainable."""
+def _parse(data: bytes) -> tuple[Model, bool, str]:
+    """The model, whether it is trainable, and its name."""
     if len(data) > MAX_FILE_BYTES:
         raise over_limit(f"{MAX_FILE_BYTES // 10**6} MB for its config")
     try:
@@ -60,12 +60,12 @@ def _parse(data: bytes) -> tuple[Model, bool]:
             "make it a Functional model: `x = keras.Input(shape)`, then `keras.Model(x, model.call(x))`; "
             "or give cnncalc the source file that defines it",
         )
-    return top.model, top.config.get("trainable") is not False
+    return top.model, top.config.get("trainable") is not False, top.name
 
 
 class KerasSource:
     def __init__(self, saved: Saved, path: str, name: str) -> None:
-        model, self.trainable = _parse(saved.config)
+        model, self.trainable, self.own_name = _parse(saved.config)
         self.model, self.path, self.name, self.rows = model, path, name, saved.rows
         self.twins = {} if saved.marks_sharing else twins(model)
         found = list(definitions(model))
@@ -102,4 +102,5 @@ class KerasSource:
         importer = KerasImporter(self.name, self.path, self.layout, resized, self.keras_2)
         inliner = Inliner(importer)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
-        return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.rows)
+        graph = importer.finish(outputs, overrides)._replace(own_name=self.own_name)
+        return graph, lost_uses(self.path, inliner.arrivals, self.rows)

@@ -57,6 +57,7 @@ def _model(file: Flatbuffer) -> TfliteFile:
         main.integers(1),
         main.integers(2),
         len(file.data),
+        is_stored=True,
         offsets=_offsets(file, *metadata.get("OfflineMemoryAllocation", (0, 0)), len(tensors)),
         setup=[_operator(each, codes) for other in subgraphs[1:] for each in other.tables(3)],
     )

@@ -64,7 +64,7 @@ class Translator:
         if importer.resized:
             shapes = {i: importer.full_dims(x) for i, x in self._values.items() if isinstance(x, Tensor)}
             tensors = [each._replace(shape=shapes.get(i, each.shape)) for i, each in enumerate(program.tensors)]
-            program = program._replace(tensors=tensors, is_altered=True, offsets={})
+            program = program._replace(tensors=tensors, is_stored=False, offsets={})
         return graph._replace(program=self._until(graph, program) if overrides.until else program)
 
     def _value(self, index: int) -> Operand | None:
@@ -137,5 +137,5 @@ class Translator:
         dropped = {each.buffer: each for i, each in enumerate(program.tensors) if each.buffer and i not in used}
         saved = sum(each.bytes + 4 * each.scales + 8 * each.zero_points for each in dropped.values())
         tensors = [each if i in used else each._replace(shape=(0,)) for i, each in enumerate(program.tensors)]
-        size = max((program.file_bytes or 0) - saved, 0)
-        return Program(tensors, operators, program.inputs, tuple(last), size, True, stale=program.stale)
+        size = max(program.file_bytes - saved, 0)
+        return Program(tensors, operators, program.inputs, tuple(last), size, stale=program.stale)

@@ -1,0 +1,114 @@
+"""The RAM and flash that a model needs under TensorFlow Lite Micro."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from cnncalc.analysis.memory.micro.arena import FIRST_STEP, Arena, arena_of
+from cnncalc.analysis.memory.micro.findings import float_ends, refusals, stale_shapes, with_int8_ends
+from cnncalc.analysis.memory.micro.kernels import resolver_method, scratch
+from cnncalc.analysis.memory.micro.planner import aligned
+from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
+from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.memory_settings import MemorySettings
+from cnncalc.core.quantities import format_bytes
+from cnncalc.core.wording import listed
+from cnncalc.graph import Graph
+from cnncalc.graph.program import ABSENT, Program
+
+_LISTED_TENSORS = 12
+
+
+def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
+    """Raises `ModelError` for what the runtime can't run."""
+    result = graph
+    if graph.program is None:
+        from cnncalc.analysis.memory.micro.conversion import converted
+
+        result = converted(graph)
+    program = result.program
+    assert program is not None
+    found = [*result.diagnostics[len(graph.diagnostics) :], *refusals(graph, program), *stale_shapes(graph, program)]
+    if errors := [each for each in found if each.severity == "error"]:
+        raise ModelError(_grouped(errors))
+    arena = arena_of(program)
+    if (narrow := with_int8_ends(program)) and (with_int8 := arena_of(narrow).planned) < arena.planned:
+        found.append(float_ends(graph, arena.planned, with_int8))
+    totals = {
+        "activation_bytes": arena.planned,
+        "ram_bytes": arena.planned + arena.state + arena.bookkeeping,
+        "flash_bytes": program.file_bytes,
+    }
+    steps = [Moment(each.layer, live) for each, live in zip(program.operators, arena.live, strict=True)]
+    peak = FIRST_STEP + max(range(len(steps)), key=arena.live.__getitem__, default=-1)
+    at_peak = [
+        {"name": buffer.name, "bytes": buffer.room, "offset": offset}
+        for buffer, offset in zip(arena.buffers, arena.offsets, strict=True)
+        if buffer.first <= peak <= buffer.last
+    ]
+    at_peak.sort(key=lambda each: -each["bytes"])  # type: ignore[operator]
+    codes = sorted({each.code for each in (*program.operators, *program.setup)})
+    exact = ["activation_bytes", "flash_bytes"] if program.is_stored else []
+    return MemoryUse(
+        graph,
+        totals,
+        _parts(program, arena),
+        steps,
+        list(_rows(program, arena)),
+        list(_notes(program, arena, codes)),
+        _grouped(found),
+        {"exact": exact, "operators": codes, "at_peak": at_peak},
+        {"Alive at the peak": _largest(at_peak)},
+    )
+
+
+def _parts(program: Program, arena: Arena) -> list[Part]:
+    kind = "exact" if program.is_stored else "predicted"
+    parts = [Part("activations", arena.planned, f"{kind}; the arena's head"), Part("state", arena.state, kind)]
+    return [*parts[: 1 + bool(arena.state)], Part("bookkeeping", arena.bookkeeping, "an estimate")]
+
+
+def _rows(program: Program, arena: Arena) -> Iterator[dict[str, Any]]:
+    tensors, counted = program.tensors, {None}
+    for operator, live in zip(program.operators, arena.live, strict=True):
+        stored = {tensors[i].buffer: tensors[i].bytes for i in operator.inputs if i != ABSENT}
+        yield {
+            "name": operator.layer,
+            "type": operator.code,
+            "weight_bytes": sum([size for buffer, size in stored.items() if buffer not in counted]),
+            "output_bytes": sum([aligned(tensors[index].bytes) for index in operator.outputs]),
+            "scratch_bytes": sum(map(aligned, scratch(operator, tensors))),
+            "live_bytes": live,
+        }
+        counted.update(stored)  # type: ignore[arg-type]
+
+
+def _largest(at_peak: Sequence[dict[str, Any]]) -> list[Part]:
+    parts = [Part(each["name"], each["bytes"], f"at {each['offset']:,}") for each in at_peak[:_LISTED_TENSORS]]
+    rest = at_peak[_LISTED_TENSORS:]
+    return parts + [Part(f"{len(rest):,} more", sum(each["bytes"] for each in rest))] * bool(rest)
+
+
+def _notes(program: Program, arena: Arena, codes: Sequence[str]) -> Iterator[str]:
+    if not program.is_stored:
+        yield "Taken as converted to int8 at batch 1, with its input and output, so the flash is an estimate."
+    if (gaps := arena.planned - max(arena.live, default=arena.planned)) > arena.planned // 100:
+        yield f"The activations include {format_bytes(gaps)} of gaps that the runtime's planner leaves."
+    yield (
+        "For TensorFlow Lite Micro's reference kernels: optimised ones add scratch, and a 32-bit chip has less "
+        "bookkeeping. It leaves out the runtime's code, the stack and your program."
+    )
+    if codes:
+        methods = listed([f"{resolver_method(code)}()" for code in codes])
+        yield f"Operators to register in a MicroMutableOpResolver<{len(codes)}>: {methods}."
+
+
+def _grouped(findings: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """One for all the layers that it is true of."""
+    groups: dict[tuple[str, str], list[Diagnostic]] = {}
+    for each in findings:
+        groups.setdefault((each.rule, each.message.removeprefix(each.layer or "")), []).append(each)
+    return [
+        first._replace(notes=(f"so do {listed(names[:5] + ['more'] * bool(names[5:]))}",) * bool(names))
+        for first, *rest in groups.values()
+        for names in [[str(each.layer) for each in rest]]
+    ]

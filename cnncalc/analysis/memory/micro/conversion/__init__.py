@@ -1,0 +1,47 @@
+"""What TensorFlow Lite's converter makes of a model: int8 throughout, with its input and output, at batch 1."""
+
+from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
+from cnncalc.analysis.memory.micro.conversion.order import in_converters_order
+from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_shape
+from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
+from cnncalc.analysis.memory.micro.findings import OTHERWISE, finding
+from cnncalc.core.diagnostics import Diagnostic, Fault
+from cnncalc.graph import Graph
+
+
+def converted(graph: Graph) -> Graph:
+    """The complete graph with its program, and with further diagnostics for what does not convert well or at all."""
+    draft, findings, views = Draft(graph.open_batch), list[Diagnostic](), dict[str, View]()
+    outputs = set(graph.output_names)
+
+    def bind(name: str, x: View) -> None:
+        users = graph.users(name)
+        if len(users) + (name in outputs) != 1:
+            # With a fixed batch, a layer with a window reads what is behind a reshape.
+            others = [user for user in users if graph.open_batch is not False or "kernel" not in user.layer.arguments]
+            x = x._replace(has_one_reader=len(others) + (name in outputs) <= 1, owns_tensor=False)
+        views[name] = x
+
+    for name, shape in graph.inputs.items():
+        holds_codes = any(user.layer.type_name == "embedding" for user in graph.users(name))
+        bind(name, draft.tensor(runtime_shape(shape), "int32" if holds_codes else INT8, name))
+    for node in in_converters_order(graph):
+        draft.layer, shape = node.name, runtime_shape(node.shape)
+        inputs = [views[source] for source in node.sources]
+        try:
+            if inputs and all(map(draft.is_constant, inputs)):
+                result = draft.constant(shape)
+            elif conversion := CONVERSIONS.get(node.layer.type_name):
+                result = conversion(Step(draft, graph, node, node.layer, inputs, shape, views, findings))
+            else:
+                raise cannot_run(f"a `{node.layer.type_name}`", OTHERWISE)
+            if any(graph.users(value.name) or value.name in outputs for value in node.outputs[1:]):
+                raise cannot_run("a layer with a second output", OTHERWISE)
+        except Fault as fault:
+            findings.append(finding(graph, node.name, fault.rule, f"{node.name} {fault.message}", fault.help))
+            stand_ins = {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}
+            views.update(stand_ins)
+        else:
+            bind(node.name, result)
+    program = draft.finish([views[name] for name in graph.inputs], [views[name] for name in graph.output_names])
+    return graph._replace(program=program, diagnostics=[*graph.diagnostics, *findings])

@@ -1,0 +1,53 @@
+"""The order in which the converter lists the layers, on which the arena depends."""
+
+from cnncalc.graph import Graph, Node
+
+_INPUT, _WEIGHTS = "keras_tensor", "\0"  # Keras 3's name for an input; what marks a layer's weights here
+
+
+def in_converters_order(graph: Graph) -> list[Node]:
+    """Depth first, with a tensor's readers sorted by name.
+
+    A layer also waits for its weights. Keras 3 passes those in beside the inputs, and names them after the model. So
+    they may sort after the inputs, and then arrive one by one, in the order of their own names.
+    """
+    nodes = {node.name: node for node in graph.nodes}
+    readers = {
+        name: [user.name for value in node.outputs for user in graph.users(value.name)] for name, node in nodes.items()
+    }
+    readers |= {name: [user.name for user in graph.users(name)] for name in graph.inputs}
+    waiting = {name: len(node.sources) for name, node in nodes.items()}
+    starts = [*(name for name, count in waiting.items() if not count), *graph.inputs]
+    if graph.open_batch is not None and f"{graph.own_name.lower()}_" > _INPUT:
+        weighted = [name for name, node in nodes.items() if node.sources and node.arrays]
+        for name in sorted(weighted, key=lambda name: f"{name.lower().replace('.', '_')}_c"):
+            readers[_WEIGHTS + name] = [name]
+            waiting[name] += 1
+            starts.append(_WEIGHTS + name)
+    for names in readers.values():
+        if names[1:]:
+            names.sort(key=lambda name: f"{name.replace('.', '/')}/")
+    finished = _post_order(starts, readers)
+    ready, ordered = starts[::-1], []
+    while ready:
+        if (name := ready.pop()) in nodes:
+            ordered.append(nodes[name])
+        for reader in sorted(readers[name], key=finished.__getitem__):
+            waiting[reader] -= 1
+            if not waiting[reader]:
+                ready.append(reader)
+    return ordered
+
+
+def _post_order(starts: list[str], readers: dict[str, list[str]]) -> dict[str, int]:
+    """When a walk that always takes the last name first is done with each."""
+    stack, seen, finished = [(name, False) for name in starts], set(), dict[str, int]()
+    while stack:
+        name, is_leaving = stack.pop()
+        if is_leaving:
+            finished[name] = len(finished)
+        elif name not in seen:
+            seen.add(name)
+            stack.append((name, True))
+            stack += [(reader, False) for reader in readers[name]]
+    return finished

@@ -1,0 +1,334 @@
+"""What the converter makes of each type of layer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from math import prod
+from typing import Any
+
+from cnncalc.analysis.memory.micro.conversion import windows
+from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
+from cnncalc.analysis.memory.micro.conversion.step import Conversion, Step, cannot_run, runtime_axes, runtime_shape
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, UNSUPPORTED
+from cnncalc.core.diagnostics import Fault
+from cnncalc.core.shape import Shape
+from cnncalc.layers.logic import COMPARISONS
+
+_FLOAT = "float32"
+_MERGES = {
+    "add": "ADD",
+    "subtract": "SUB",
+    "multiply": "MUL",
+    "divide": "DIV",
+    "maximum": "MAXIMUM",
+    "minimum": "MINIMUM",
+}
+_BINARY = {
+    "and": "LOGICAL_AND",
+    "or": "LOGICAL_OR",
+    "xor": "NOT_EQUAL",
+    "remainder": "FLOOR_MOD",
+    "floor_divide": "FLOOR_DIV",
+}
+_QUANTISED_MATH = ("abs", "exp", "log", "rsqrt", "sqrt")  # the converter leaves the others in float32
+_GENERAL = {"gather": "GATHER", "scan": "CUMSUM"}
+
+
+def _in_float(draft: Draft, code: str, *inputs: View, shape: Shape | None = None) -> View:
+    wide = [x if draft.is_constant(x) else draft.add("DEQUANTIZE", [x], dtype=_FLOAT) for x in inputs]
+    return draft.add("QUANTIZE", [draft.add(code, wide, shape, _FLOAT)])
+
+
+def _with_number(draft: Draft, code: str, x: View) -> View:
+    return draft.with_constant(code, x, draft.constant(()))
+
+
+def _hardsigmoid(step: Step) -> View:
+    return _with_number(step.draft, "MUL", step.draft.rectified("RELU6", _with_number(step.draft, "ADD", step.x)))
+
+
+def _clip(step: Step) -> View:
+    draft, x, bounds = step.draft, step.x, (step.layer.min, step.layer.max)
+    if code := {(0, None): "RELU", (0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1"}.get(bounds):
+        return draft.rectified(code, x)
+    x = draft.rectified("RELU", x) if bounds[0] == 0 else x
+    x = x if bounds[1] is None else _with_number(draft, "MINIMUM", x)
+    return (
+        x if bounds[0] is None else draft.pointwise("RELU", x) if bounds[0] == 0 else _with_number(draft, "MAXIMUM", x)
+    )
+
+
+def _math(step: Step) -> View:
+    draft, op, x = step.draft, step.layer.op, step.x
+    if op == "softsign":
+        return draft.add("DIV", [x, _with_number(draft, "ADD", draft.add("ABS", [x]))])
+    if op == "reciprocal":
+        return draft.add("DIV", [draft.constant(()), x], x.shape)
+    return draft.pointwise(op.upper(), x) if op in _QUANTISED_MATH else _in_float(draft, op.upper(), x)
+
+
+def _merge(step: Step) -> View:
+    draft, code = step.draft, _MERGES[step.layer.type_name]
+    lengths = step.graph.node(step.node.sources[-1])
+    if code == "DIV" and lengths and lengths.sources == step.node.sources[:1] and _is_length(lengths.layer):
+        return draft.add("L2_NORMALIZATION", [step.x])
+
+    def pair(left: View, right: View) -> View:
+        if draft.is_constant(left) and code in ("ADD", "MUL", "MAXIMUM", "MINIMUM"):
+            left, right = right, left
+        if draft.is_constant(right) and left.shape == step.shape:
+            return draft.with_constant("MUL" if code == "DIV" else code, left, right)
+        return draft.joined(code, left, right, step.shape)
+
+    neutral = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1}.get(code, "none")
+    sources = [step.graph.node(name) for name in step.node.sources]
+    others = zip(step.inputs[1:], sources[1:], strict=True)
+    kept = [
+        x for x, node in others if not (node and node.shape == (1,) and getattr(node.layer, "value", None) == neutral)
+    ]
+    return reduce(pair, kept, step.x)
+
+
+def _concat(step: Step) -> View:
+    writers = [step.draft.writer(step.draft.base(x)) for x in step.inputs]
+    are_alike = len({writer and writer.code for writer in writers}) == 1
+    return step.draft.add(
+        "CONCATENATION", step.inputs if are_alike else [*map(step.draft.rescaled, step.inputs)], step.shape
+    )
+
+
+def _is_length(layer: Any) -> bool:
+    return bool(layer.type_name == "reduce" and layer.op == "l2" and layer.axes == (0,))
+
+
+def _binary(step: Step) -> View:
+    op = step.layer.op
+    code = _BINARY.get(op, op.upper())
+    if op in COMPARISONS:
+        return step.draft.add(code, step.inputs, step.shape, "bool")
+    return _in_float(step.draft, code, *step.inputs, shape=step.shape)
+
+
+def _power(step: Step) -> View:
+    exponent = step.graph.node(step.node.sources[-1])
+    if exponent and getattr(exponent.layer, "value", None) == 2:
+        return _in_float(step.draft, "SQUARE", step.x)
+    return step.draft.add("POW", step.inputs, step.shape)
+
+
+def _factors(step: Step) -> View:
+    shape = step.node.shape
+    varying = runtime_shape(tuple(size if axis in step.layer.varies_along else 1 for axis, size in enumerate(shape)))
+    return step.weight("weight")._replace(shape=varying)
+
+
+def _dense(step: Step) -> View:
+    """The converter of Keras 3's time gives each unit a scale of its own."""
+    draft, units = step.draft, step.layer.units
+    if draft.open_batch and len(step.shape) > 2:
+        message = "acts on a sequence or an image with an open batch, so it needs the operator REDUCE_PROD"
+        raise Fault(UNSUPPORTED, f"{message}, which TensorFlow Lite Micro lacks", FIX_THE_BATCH)
+    x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
+    x = x if step.layer.axis else draft.beneath(x, keeps_channels=True)
+    shape = step.shape if step.layer.axis or len(step.shape) == 2 else (*x.shape[:-1], units)
+    weight = step.weight("weight", 1 if draft.open_batch is None else units)
+    return draft.reshaped(draft.add("FULLY_CONNECTED", [x, weight], shape, has_bias=step.layer.bias), step.shape)
+
+
+def _affine(draft: Draft, x: View, shape: Shape) -> View:
+    return draft.with_constant("ADD", draft.with_constant("MUL", x, draft.constant(shape)), draft.constant(shape))
+
+
+def _norm(step: Step) -> View:
+    draft, layer, x = step.draft, step.layer, step.x
+    channels = x.shape[-1]
+    if getattr(layer, "track_running_stats", False):
+        return _affine(draft, x, (channels,))
+    if layer.type_name == "layernorm":
+        axes = runtime_axes(layer.axes, x.shape)
+        return _standardised(
+            draft, x, axes, tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape)), True
+        )
+    groups = getattr(layer, "groups", channels)
+    x = draft.reshaped(x, (*x.shape[:-1], groups, channels // groups))
+    rank = len(x.shape)
+    x = _standardised(draft, x, [*range(1, rank - 2), rank - 1], (*[1] * (rank - 2), *x.shape[-2:]), False)
+    if draft.open_batch:  # its input lives on, to be measured
+        return draft.add("RESHAPE", [x, draft.add("SHAPE", [step.x], (len(step.shape),), "int32")], step.shape)
+    return draft.reshaped(x, step.shape)
+
+
+def _standardised(draft: Draft, x: View, axes: Sequence[int], learned: Shape, squares_in_int8: bool) -> View:
+    """As Keras 3 works out a mean and a variance, and applies them."""
+    small = tuple([1 if axis in axes else size for axis, size in enumerate(x.shape)])
+    mean = windows.reduced(draft, "MEAN", x, axes, small)
+    centred = draft.add("SUB", [x, mean])
+    wide = None if squares_in_int8 else draft.add("DEQUANTIZE", [centred], dtype=_FLOAT)
+    correction = _in_float(draft, "SQUARE", windows.reduced(draft, "MEAN", centred, axes, small))
+    if wide:
+        squares = draft.add("QUANTIZE", [draft.add("SQUARE", [wide], dtype=_FLOAT)])
+    else:
+        squares = draft.add("SQUARED_DIFFERENCE", [x, mean])
+    variance = draft.add("SUB", [windows.reduced(draft, "MEAN", squares, axes, small), correction])
+    inverse = draft.add("RSQRT", [draft.add("ADD", [variance, draft.constant(())])])
+    factor = draft.add("MUL", [inverse, draft.constant(learned)], tuple(map(max, small, learned)))
+    return draft.with_constant("ADD", draft.add("MUL", [centred, factor]), draft.constant(learned))
+
+
+def _reshape(step: Step) -> View:
+    draft, x = step.draft, step.x
+    if not draft.open_batch or x.shape == step.shape:
+        return draft.reshaped(x, step.shape)
+    size = draft.measured(x, len(step.shape))
+    return draft.add("RESHAPE", [draft.base(x), size], step.shape, draft.dtype(x))
+
+
+def _transposed(draft: Draft, x: View, order: Sequence[int]) -> View:
+    """One that moves only axes of size 1 is a reshape."""
+    shape = tuple([x.shape[axis] for axis in order])
+    moved = [axis for axis in order if x.shape[axis] > 1]
+    return (
+        draft.reshaped(x, shape)
+        if moved == sorted(moved)
+        else draft.add("TRANSPOSE", [x, draft.indices(*order)], shape)
+    )
+
+
+def _permute(step: Step) -> View:
+    last = len(step.shape) - 1
+    return _transposed(
+        step.draft, step.x, [0, *(axis or last for axis in (*step.layer.order[1:], step.layer.order[0]))]
+    )
+
+
+def _shuffle(step: Step, parts: int) -> View:
+    draft, x = step.draft, step.x
+    x = draft.reshaped(x, (1, prod(x.shape) // x.shape[-1], parts, x.shape[-1] // parts))
+    return draft.reshaped(_transposed(draft, x, (0, 1, 3, 2)), step.shape)
+
+
+def _blocks(step: Step, code: str) -> View:
+    if len(step.shape) == 3:
+        return step.draft.reshaped(step.x, step.shape)
+    if len(step.shape) > 4:
+        raise cannot_run("a 3-D pixel shuffle", "move the frames into the channels, and use 2-D layers")
+    return step.draft.add(code, [step.x], step.shape)
+
+
+def _slice(step: Step) -> View:
+    """Slices that divide a tensor among them are one operator."""
+    draft, source, shape = step.draft, step.node.sources[0], step.node.input_shapes[0]
+    if step.node.name in step.views:
+        return step.views[step.node.name]
+    parts: Sequence[Any] = step.graph.users(source)
+    if parts[1:] and all(each.layer.type_name == "slice" and each.layer.axis == step.layer.axis for each in parts):
+        taken = sorted([each.layer.positions(shape) for each in parts], key=lambda each: each.start)
+        starts, stops = [each.start for each in taken], [each.stop for each in taken]
+        if {each.step for each in taken} == {1} and [0, *stops] == [*starts, shape[step.layer.axis]]:
+            shapes, axis = [runtime_shape(each.shape) for each in parts], draft.indices(step.layer.axis)
+            code, inputs = ("SPLIT_V", [step.x, draft.indices(*map(len, taken)), axis])
+            if len(set(shapes)) == 1:
+                code, inputs = "SPLIT", [axis, step.x]
+            written = draft.add_with_outputs(code, inputs, shapes, INT8, {})
+            step.views.update(zip([each.name for each in parts], written, strict=True))
+            return step.views[step.node.name]
+    if step.x.shape == step.shape and step.layer.step < 0:
+        return draft.add("REVERSE_V2", [step.x, draft.indices(step.layer.axis)])
+    return windows.sliced(draft, step.x, step.shape)
+
+
+def _lstm(step: Step) -> View:
+    """As the one fused operator, for each stacked layer and direction."""
+    draft, layer, x = step.draft, step.layer, step.x
+    if layer.projection or layer.return_state or step.inputs[1:]:
+        raise cannot_run("an LSTM with a projection, or states that are given or returned", "use a plain `lstm`")
+    if draft.open_batch is not None:
+        message = "is planned as the runtime's own LSTM operator, but Keras 3 converts it to a loop"
+        step.report("micro-lstm", message, "build and convert the model with Keras 2 (`tf_keras`)", "warning")
+    units, steps, axis = layer.units, x.shape[1], draft.indices(1)
+    for _ in range(layer.num_layers):
+        results = []
+        for is_reversed in (False, True)[: layer.directions]:
+            weights = [draft.constant((units, size)) for size in [x.shape[-1]] * 4 + [units] * 4]
+            biases = [draft.constant((units,), "int32", scales=1) for _ in range(4)]
+            states = [draft.tensor((1, units), dtype, is_state=True) for dtype in (INT8, "int16")]
+            source = draft.add("REVERSE_V2", [x, axis]) if is_reversed else x
+            inputs = [source, *weights, *[None] * 3, *biases, None, None, *states]
+            y = draft.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (1, steps, units))
+            results.append(draft.add("REVERSE_V2", [y, axis]) if is_reversed else y)
+        x = draft.add("CONCATENATION", results, (1, steps, 2 * units)) if results[1:] else results[0]
+    return windows.sliced(draft, x, step.shape)
+
+
+def _general(step: Step) -> View:
+    if step.layer.op == "view":
+        return step.draft.reshaped(step.x, step.shape)
+    if step.layer.op not in _GENERAL:
+        raise cannot_run(f"an operator of the kind `{step.layer.op}`", OTHERWISE)
+    return step.draft.add(_GENERAL[step.layer.op], step.inputs, step.shape)
+
+
+def _operator(code: str) -> Conversion:
+    return lambda step: step.draft.add(code, step.inputs, step.shape)
+
+
+def _refused(what: str, instead: str) -> Conversion:
+    def refuse(step: Step) -> View:
+        raise cannot_run(what, instead)
+
+    return refuse
+
+
+_TABLE: dict[str, Conversion] = {
+    "conv depthwise_conv": windows.convolution,
+    "separable_conv": windows.separable,
+    "conv_transpose": windows.transposed,
+    "maxpool avgpool": windows.pool,
+    "global_avgpool global_maxpool": windows.global_pool,
+    "adaptive_avgpool adaptive_maxpool": windows.adaptive_pool,
+    "upsample": windows.resize,
+    "pad": windows.pad,
+    "crop": lambda step: windows.sliced(step.draft, step.x, step.shape),
+    "reduce": windows.reduce,
+    "dense": _dense,
+    "embedding": lambda step: step.draft.add("GATHER", [step.weight("weight"), step.x], step.shape),
+    "batchnorm groupnorm instancenorm layernorm": _norm,
+    "lstm": _lstm,
+    "relu relu6": lambda step: step.draft.rectified(step.layer.type_name.upper(), step.x),
+    "sigmoid": lambda step: step.draft.pointwise("LOGISTIC", step.x),
+    "tanh": lambda step: step.draft.pointwise("TANH", step.x),
+    "silu": lambda step: step.draft.add("MUL", [step.x, step.draft.add("LOGISTIC", [step.x])]),
+    "elu": lambda step: _in_float(step.draft, "ELU", step.x),
+    "prelu": lambda step: step.draft.add("PRELU", [step.x, _factors(step)]),
+    "scale": lambda step: step.draft.with_constant("MUL", step.x, _factors(step)),
+    "hardsigmoid": _hardsigmoid,
+    "hardswish": _operator("HARD_SWISH"),
+    "leaky_relu": _operator("LEAKY_RELU"),
+    "softmax": _operator("SOFTMAX"),
+    "log_softmax": _operator("LOG_SOFTMAX"),
+    "clip": _clip,
+    "math": _math,
+    " ".join(_MERGES): _merge,
+    "binary": _binary,
+    "power": _power,
+    "where": _operator("SELECT_V2"),
+    "concat": _concat,
+    "matmul": _operator("BATCH_MATMUL"),
+    "dropout identity": lambda step: step.x,
+    "constant": lambda step: step.weight("value")._replace(shape=step.shape),
+    "flatten reshape": _reshape,
+    "permute": _permute,
+    "channel_shuffle": lambda step: _shuffle(step, step.layer.groups),
+    "pixel_shuffle": lambda step: _blocks(step, "DEPTH_TO_SPACE"),
+    "pixel_unshuffle": lambda step: _blocks(step, "SPACE_TO_DEPTH"),
+    "slice": _slice,
+    "operator": _general,
+    "gelu": _refused("a GELU", INSTEAD["GELU"]),
+    "mish softplus selu": _refused("an activation made with an int8 exponential", INSTEAD["GELU"]),
+    "lrn": _refused("a local response norm", INSTEAD["LOCAL_RESPONSE_NORMALIZATION"]),
+    "gru rnn conv_lstm": _refused("a recurrent layer other than an LSTM", INSTEAD["UNIDIRECTIONAL_SEQUENCE_RNN"]),
+    "locally_connected": _refused("a convolution without shared weights", "use `conv`, or `dense`"),
+    "custom": _refused("a layer of your own", "spell it out in layers, or use `--until` for the part before it"),
+}
+CONVERSIONS = {name: conversion for names, conversion in _TABLE.items() for name in names.split()}
