@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from cnncalc.api.models import ModelLike, Options, load, with_options
@@ -11,10 +13,11 @@ from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
 from cnncalc.linting.choices import read_settings
+from cnncalc.linting.discovery import SPEC_SUFFIXES
 from cnncalc.linting.paths import shown_path, with_shown_paths
 from cnncalc.linting.project import Project
 from cnncalc.linting.runner import Linted, lint_source
-from cnncalc.linting.settings import ProjectModel, SettingsFinder
+from cnncalc.linting.settings import ProjectModel, Settings, SettingsFinder
 from cnncalc.report.findings import LINT_FORMATS, findings_as
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
     from cnncalc.linting.changes import Changes
 
 __all__ = ["LINT_FORMATS", "Linted", "Linter", "findings_as", "lint"]
+
+_MODELS_WORTH_WORKERS = 100
 
 
 def lint(
@@ -55,13 +60,14 @@ def lint(
 
 
 class Linter:
-    """One run. `prefix` comes before the name of a choice in an error."""
+    """One run. That of a command names choices as options, and may fork, which a caller's program might not bear."""
 
-    def __init__(self, choices: Mapping[str, object], options: Options, prefix: str = "") -> None:
-        self._settings, self._options = SettingsFinder(read_settings(choices, prefix)), options
+    def __init__(self, choices: Mapping[str, object], options: Options, is_command: bool = False) -> None:
+        self._settings, self._options = SettingsFinder(read_settings(choices, "--" * is_command)), options
+        self._may_fork = is_command and sys.platform == "linux"
         self._project = Project(self._settings, as_written=True)
         self._said: set[tuple[object, ...]] = set()
-        self._shown: dict[str, str] = {}
+        self._shown_path = cache(shown_path)
         with_options(Overrides(), options)  # a bad one is the run's fault, and not each model's
 
     def paths(self, paths: Sequence[str], only_specs: bool = False) -> Iterator[Linted]:
@@ -70,7 +76,7 @@ class Linter:
         if not (models or only_specs):
             help = "a spec is a .yaml, .yml or .json file with `input` and `layers`; name or declare any other model"
             raise UsageError(f"there is no spec in {', '.join(paths)}; {help}")
-        return filter(None, map(self._linted, models))
+        return self._each(self._linted, models)
 
     def affected_by(self, changed: Sequence[str]) -> Iterator[Linted]:
         """The models of the repository that these files, or a staged deletion, can affect."""
@@ -78,11 +84,24 @@ class Linter:
 
         changes = Changes(changed)
         models = self._project.models([changes.root, *filter(os.path.exists, changed)], sifted=True)
-        return filter(None, (self._linted(each, None if changes.touch(each) else changes) for each in models))
+        return self._each(lambda each: self._linted(each, None if changes.touch(each) else changes), models)
 
     def loaded(self, model: ModelLike) -> Linted:
         source, overrides = load(model, **self._options)
-        return self._tidied(lint_source(source, overrides, self._settings.of(source.path)))
+        return self._without_repeats(self._shown(lint_source(source, overrides, self._settings.of(source.path))))
+
+    def _each(self, lint: Callable[[ProjectModel], Linted | None], models: list[ProjectModel]) -> Iterator[Linted]:
+        results: Iterator[Linted | None] = map(lint, models)
+        # Model files and forward passes need too much memory to run side by side.
+        light = (each.path.endswith(SPEC_SUFFIXES) and not self._settings_of(each).verify for each in models)
+        if self._may_fork and len(models) >= _MODELS_WORTH_WORKERS and all(light):
+            from cnncalc.linting.workers import mapped
+
+            results = mapped(lint, models)
+        return map(self._without_repeats, filter(None, results))
+
+    def _settings_of(self, model: ProjectModel) -> Settings:
+        return self._settings.of(model.path, model.settings)
 
     def _linted(self, model: ProjectModel, only_if: Changes | None = None) -> Linted | None:
         if only_if and model.path.lower().endswith(MODEL_SUFFIXES) and os.path.exists(model.path):
@@ -102,12 +121,14 @@ class Linter:
         if model.options:
             note = f"as declared, with {', '.join(f'{name} = {value}' for name, value in model.options.items())}"
             linted.diagnostics[:] = [each._replace(notes=(*each.notes, note)) for each in linted.diagnostics]
-        return self._tidied(linted)
+        return self._shown(linted)
 
-    def _tidied(self, linted: Linted) -> Linted:
-        found = [with_shown_paths(each, self._shown) for each in linted.diagnostics]
-        path = self._shown.get(linted.path) or shown_path(linted.path)
-        return linted._replace(path=path, diagnostics=[each for each in found if self._is_news(each, linted.strict)])
+    def _shown(self, linted: Linted) -> Linted:
+        found = [with_shown_paths(each, self._shown_path) for each in linted.diagnostics]
+        return linted._replace(path=self._shown_path(linted.path), diagnostics=found)
+
+    def _without_repeats(self, linted: Linted) -> Linted:
+        return linted._replace(diagnostics=[each for each in linted.diagnostics if self._is_news(each, linted.strict)])
 
     def _is_news(self, diagnostic: Diagnostic, strict: bool) -> bool:
         """A warning in a file that several models read is given once. An error is each model's own."""

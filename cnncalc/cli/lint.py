@@ -61,7 +61,7 @@ def command(
       cnncalc lint --format github
     """
     limits = dict(assignments(budget, "--budget"))
-    linter, tally = Linter({"select": select or None, "budget": limits, **choices}, options, "--"), _Tally()
+    linter, tally = Linter({"select": select or None, "budget": limits, **choices}, options, is_command=True), _Tally()
     results = linter.affected_by(paths) if changed else linter.paths(paths or ["."], only_specs)
     for text in findings_as(output_format, tally.recorded(results), __version__):
         show(text)

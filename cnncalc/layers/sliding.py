@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import lru_cache
 
 from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
@@ -29,6 +30,7 @@ class Sliding(Windowed):
     @abstractmethod
     def windows(self, shape: Shape) -> tuple[Window, ...]: ...
 
+    @lru_cache(maxsize=4096)  # noqa: B019 (layers are immutable values, and the cache is bounded)
     def _windows(self, shape: Shape, stride: Sizes, dilation: Sizes, ceil_mode: bool = False) -> tuple[Window, ...]:
         sizes = spatial_sizes(shape)
         rank = len(sizes)

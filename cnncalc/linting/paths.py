@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from cnncalc.core.diagnostics import Diagnostic, Position
 
@@ -30,17 +31,13 @@ def shown_path(path: str) -> str:
     if path.startswith("<") and not os.path.exists(path):
         return path  # standard input, or an object in memory
     real = real_path(path)
-    roots = repository_of(os.curdir) or os.getcwd(), repository_of(os.path.dirname(real))
-    root = next((root for root in roots if root and real.startswith(os.path.join(root, ""))), None)
-    return (os.path.relpath(real, root) if root else os.path.normpath(path)).replace(os.sep, "/")
+    root = repository_of(os.curdir) or os.getcwd()
+    if not real.startswith(os.path.join(root, "")):
+        root = repository_of(os.path.dirname(real)) or ""
+    return (real.removeprefix(os.path.join(root, "")) if root else os.path.normpath(path)).replace(os.sep, "/")
 
 
-def with_shown_paths(diagnostic: Diagnostic, paths: dict[str, str]) -> Diagnostic:
-    """`paths` remembers those worked out so far."""
-
-    def shown(path: str) -> str:
-        return paths.get(path) or paths.setdefault(path, shown_path(path))
-
+def with_shown_paths(diagnostic: Diagnostic, shown: Callable[[str], str] = shown_path) -> Diagnostic:
     def moved(position: Position) -> Position:
         file = position.file
         return position if shown(file.path) == file.path else position._replace(file=file.renamed(shown(file.path)))

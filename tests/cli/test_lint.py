@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -174,6 +175,14 @@ def in_a_process(code, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
 
 
+def test_many_files_give_what_each_gives_alone():
+    write({f"m/{number:03}.yaml": (CLEAN, BROKEN, WARNED, "other: 1", NOTED)[number % 5] for number in range(120)})
+    result = in_a_process("pass", "lint", "m", "--json")
+    found = [(each["path"], each["rule"], each["help"]) for each in json.loads(result.stdout)]
+    assert (result.returncode, result.stderr, len(found)) == (1, "", 72)
+    assert found == [(each.path, each.rule, each.help) for each in cnncalc.lint("m")]
+
+
 def test_a_clean_run_imports_nothing_heavy():
     loaded = in_a_process("atexit.register(lambda: print(*sys.modules))", "lint", "resnet50").stdout.split()
     assert "cnncalc.linting.engine" in loaded
@@ -195,3 +204,12 @@ def test_selecting_nothing_is_a_usage_error():
     result = run("lint", "-", "--select", "", input=WARNED)
     assert result.exit_code == 2
     assert "it names no rule" in result.stderr
+
+
+def test_a_spec_leaves_nothing_for_the_garbage_collector():
+    """Cycles cost a run over many specs a sixth of its time."""
+    write({"a.yaml": "input: 9x9x1\nlayers: [residual: [relu], maxpool: 2]"})
+    assert cnncalc.lint("a.yaml")[0].fixes
+    gc.collect()
+    cnncalc.lint("a.yaml")
+    assert gc.collect() == 0

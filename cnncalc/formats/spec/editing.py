@@ -15,7 +15,7 @@ from cnncalc.core.diagnostics import Change, Diagnostic, Fault, Fix, Position, S
 from cnncalc.core.wording import listed
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.items.arguments import read_arguments
-from cnncalc.formats.spec.items.item import Item
+from cnncalc.formats.spec.items.item import Block, Item
 from cnncalc.formats.spec.items.naming import assign_names
 from cnncalc.formats.spec.items.reader import ItemReader
 from cnncalc.formats.spec.syntax import tree as trees
@@ -175,18 +175,7 @@ def _edited(original: Document, sites: Sequence[_Site]) -> Document:
     blocks = {block: copy(block) for block in original.reader.blocks.values()}
     reader.blocks = {name: blocks[block] for name, block in original.reader.blocks.items()}
     document.reader, document.given_names = reader, set()
-
-    def copied(items: list[Item]) -> list[Item]:
-        copies = []
-        for item in map(copy, items):
-            item.block, item.bodies = item.block and blocks[item.block], tuple(map(copied, item.bodies))
-            item.name = item.merge_name = ""  # counted again, since an inserted layer may shift them
-            if change := changes.get(item.position):
-                copies += reader.items(_parsed(change.before)) if change.before else []
-                _set(item, change.values, reader)
-            copies.append(item)
-        return copies
-
+    copied = partial(_copied, changes, blocks, reader)
     for block in blocks.values():
         block.items = copied(block.items)
         assign_names(block.items, ["input"], reader.faults, document.given_names)
@@ -194,6 +183,21 @@ def _edited(original: Document, sites: Sequence[_Site]) -> Document:
     assign_names(document.items, document.inputs, reader.faults, document.given_names)
     document.diagnostics = [*original.diagnostics, *reader.faults.diagnostics]
     return document
+
+
+def _copied(
+    changes: dict[Position, _Site], blocks: dict[Block, Block], reader: ItemReader, items: list[Item]
+) -> list[Item]:
+    copies = []
+    for item in map(copy, items):
+        item.block = item.block and blocks[item.block]
+        item.bodies = tuple([_copied(changes, blocks, reader, body) for body in item.bodies])
+        item.name = item.merge_name = ""  # counted again, since an inserted layer may shift them
+        if change := changes.get(item.position):
+            copies += reader.items(_parsed(change.before)) if change.before else []
+            _set(item, change.values, reader)
+        copies.append(item)
+    return copies
 
 
 def _set(item: Item, values: dict[str, str], reader: ItemReader) -> None:

@@ -15,19 +15,21 @@ from cnncalc.linting.fixes.paths import path_to, resizing, windows_of
 
 _MOST_LEAPS = 12
 FirstToDrop = Callable[[Graph], str | None]
+_Around = tuple[list[Node], list[tuple[Window, ...]]]
 
 
 def exact_sizes(resizer: Resizer, first_to_drop: FirstToDrop) -> list[Shape]:
     """One below and one above, each confirmed by a build. A square input stays square."""
     first = first_to_drop(resizer.graph) if any(resizer.axes) else None
-    return [sizes for direction in (-1, 1) if first and (sizes := _leap(resizer, first_to_drop, first, direction))]
+    around = first and _around(first, resizer.graph)
+    return [sizes for direction in (-1, 1) if around and (sizes := _leap(resizer, first_to_drop, around, direction))]
 
 
-def _leap(resizer: Resizer, first_to_drop: FirstToDrop, culprit: str, direction: int) -> Shape | None:
-    sizes, graph = resizer.own_size, resizer.graph
+def _leap(resizer: Resizer, first_to_drop: FirstToDrop, around: _Around, direction: int) -> Shape | None:
+    sizes = resizer.own_size
     is_square = len(set(sizes)) == 1
     for _ in range(_MOST_LEAPS):
-        before, ahead = _around(culprit, graph)
+        before, ahead = around
         moves = [
             ceil(
                 _move([each[axis] for each in ahead if axis < len(each)], direction)
@@ -42,11 +44,11 @@ def _leap(resizer: Resizer, first_to_drop: FirstToDrop, culprit: str, direction:
             break
         if not (still := first_to_drop(built)):
             return sizes
-        graph, culprit = built, still
+        around = _around(still, built)
     return None
 
 
-def _around(culprit: str, graph: Graph) -> tuple[list[Node], list[tuple[Window, ...]]]:
+def _around(culprit: str, graph: Graph) -> _Around:
     """The layers that resize on the way to `culprit`; and its windows, with the later ones that can be foreseen."""
     path = path_to(culprit, graph)
     whole = path_to(graph.nodes[-1].name, graph)

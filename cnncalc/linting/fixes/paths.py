@@ -33,6 +33,8 @@ def transposed_windows_of(node: Node) -> tuple[TransposedWindow, ...]:
 
 def main_input(node: Node) -> int:
     """The source that gives a merge its size, which a gate does not."""
+    if len(node.sources) == 1:
+        return 0
     sizes = [shape[1:] for shape in node.input_shapes[: len(node.sources)]]
     return sizes.index(node.shape[1:]) if node.shape[1:] in sizes else 0
 

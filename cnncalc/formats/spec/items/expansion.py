@@ -31,12 +31,6 @@ class Expansion:
 
     def __init__(self, build: BuildState, includes: Includes) -> None:
         self.build, self.includes = build, includes
-        self._structures = {
-            "group": self._group,
-            "residual": self._residual,
-            "parallel": self._parallel,
-            "include": self._include,
-        }
 
     def items(self, items: list[Item], scope: Scope, previous: Sources, place: Place) -> Sources:
         for item in items:
@@ -96,7 +90,8 @@ class Expansion:
             raise Unknown
         if item.block:
             return self._call(item.block, item, scope, place, path + suffix)
-        return self._structures[item.spelling.type](item, scope, place, path + suffix)
+        add = {"group": self._group, "residual": self._residual, "parallel": self._parallel, "include": self._include}
+        return add[item.spelling.type](item, scope, place, path + suffix)
 
     def _is_trainable(self, tree: Tree, scope: Scope, place: Place) -> bool:
         """Spec format 1 lets any value stand here, so one that makes no sense is only a warning."""
