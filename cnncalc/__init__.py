@@ -29,6 +29,8 @@ _HOMES = {
     "Explanation": "api.explaining",
     "layer": "api.single_layer",
     "solve": "api.single_layer",
+    "solve_input": "api.single_layer",
+    "Extents": "api.single_layer",
     "Solutions": "api.single_layer",
     "Result": "api.results",
     "Solution": "solver.solutions",
@@ -62,9 +64,11 @@ if TYPE_CHECKING:
     from cnncalc.api.running import Verification as Verification
     from cnncalc.api.running import forward as forward
     from cnncalc.api.running import verify as verify
+    from cnncalc.api.single_layer import Extents as Extents
     from cnncalc.api.single_layer import Solutions as Solutions
     from cnncalc.api.single_layer import layer as layer
     from cnncalc.api.single_layer import solve as solve
+    from cnncalc.api.single_layer import solve_input as solve_input
     from cnncalc.api.sizing import Sizes as Sizes
     from cnncalc.api.sizing import sizes as sizes
     from cnncalc.api.summary import Summary as Summary

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import click
 
 from cnncalc.api import LAYOUTS, UsageError
-from cnncalc.api.single_layer import MOST_SOLUTIONS, LayerType, layer, solve, type_families
+from cnncalc.api.results import Result
+from cnncalc.api.single_layer import MOST_REPEATS, MOST_SOLUTIONS, LayerType, layer, solve, solve_input, type_families
 from cnncalc.cli.explain import FORMATS, unwrapped_option
 from cnncalc.cli.options import batch_option, dtype_option, format_option
 from cnncalc.cli.output import show_results
@@ -54,9 +56,11 @@ def command() -> None:
     \b
     Examples:
       cnncalc layer conv --input 227x227x3 -K 96 -F 11 -S 4
-      cnncalc layer maxpool --input 224x224x64 -F 2
+      cnncalc layer maxpool --input 224 -F 2               only the size
+      cnncalc layer conv -F 3 --repeat 3                   a stack's field
       cnncalc layer concat --input 28x28x64 --input 28x28x32
       cnncalc layer conv --input 224x224x3 -F 7 --output 112
+      cnncalc layer conv -F 7 -S 2 -P 3 --output 112       the input for an output
     """
 
 
@@ -73,9 +77,17 @@ def _type_command(kind: LayerType) -> click.Command:
     @format_option(*FORMATS)
     def run(output_format: str, wide: bool, batch: int, dtype: str, top: int = 0, **given: Any) -> None:
         inputs, output = given.pop("inputs", ()), given.pop("wanted", None)
+        answer: Callable[[], Result]
         if output is None:
-            show_results(output_format, wide, partial(layer, kind.word, inputs, batch=batch, dtype=dtype, **given))
-        show_results(output_format, wide, partial(solve, kind.word, inputs, output, top=top, **given))
+            answer = partial(layer, kind.word, inputs, batch=batch, dtype=dtype, **given)
+        elif not inputs:
+            del given["layout"]
+            answer = partial(solve_input, kind.word, output, **given)
+        elif given.pop("repeat", 1) == 1:
+            answer = partial(solve, kind.word, inputs, output, top=top, **given)
+        else:
+            raise click.UsageError("settings are found for one layer; leave out --repeat, or --input to find that")
+        show_results(output_format, wide, answer)
 
     def normalized(token: str) -> str:
         name = kind.own_name(token) if len(token) > 1 else None
@@ -86,11 +98,14 @@ def _type_command(kind: LayerType) -> click.Command:
         help = "The input, such as 32x32x3" + ("; give it once for each input." if kind.input_count[0] > 1 else ".")
         options.insert(0, click.Option(["--input", "-i", "inputs"], multiple=True, metavar="SHAPE", help=help))
     solves = kind.is_solvable
-    help = "Find the kernel, stride and padding, of those left out, that give this size."
+    help = "Find the kernel, stride and padding, of those left out, that give this size; or with no --input, that."
     if "output" not in kind.argument_names:
         options.append(click.Option(["--output", "-o", "wanted"], metavar="SIZE", help=help, hidden=not solves))
     most, help = click.IntRange(1, MOST_SOLUTIONS), "With --output, list up to N solutions; by default 10."
     options.append(click.Option(["--top"], type=most, default=10, metavar="N", help=help, hidden=not solves))
+    if kind.input_count[0] == 1 and "repeat" not in kind.argument_names:
+        most, help = click.IntRange(1, MOST_REPEATS), "A stack of N equal layers."
+        options.append(click.Option(["--repeat"], type=most, default=1, metavar="N", help=help))
     if solves:
         options.append(click.Option(["-k"], hidden=True, expose_value=False, callback=_refuse_small_k))
     settings = {"token_normalize_func": normalized}

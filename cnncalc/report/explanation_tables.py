@@ -34,6 +34,31 @@ def figures_grid(analysis: Analysis) -> Grid:
     return Grid([name, output._replace(title=f"output {letters}".strip()), *costs], rows)
 
 
+def extent_rows(analysis: Analysis, has_size: bool) -> list[dict[str, Any]]:
+    """What holds for any number of channels."""
+    return [
+        {
+            "name": layer.name,
+            "type": layer.type,
+            "input_size": layer.node.input_shapes[0][1:] if has_size else None,
+            "output_size": layer.shape[1:] if has_size else None,
+            "receptive_field": layer.receptive_field,
+            "jump": layer.jump and tuple(int(step) if step == int(step) else float(step) for step in layer.jump),
+        }
+        for layer in analysis.layers
+    ]
+
+
+def extents_grid(analysis: Analysis, has_size: bool, notes: list[str]) -> Grid:
+    titles = {"input_size": "input", "output_size": "output"} if has_size else {}
+    titles |= {"receptive_field": "field", "jump": "jump"}
+    rows = [
+        [row["name"], *("×".join(f"{size:,.10g}" for size in row[key] or ()) or "–" for key in titles)]
+        for row in extent_rows(analysis, has_size)
+    ]
+    return Grid([Column("layer"), *(Column(title, numeric=True) for title in titles.values())], rows, notes=notes)
+
+
 def solutions_grid(solved: Solved) -> Grid:
     first = solved.solutions[0]
     names = [name for name in SETTINGS if getattr(first, name)]

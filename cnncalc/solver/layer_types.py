@@ -31,7 +31,7 @@ class LayerType:
             raise UsageError(f"there is no layer type `{word}`; {_hint(word)}")
         self.word, self.name, self.layer = word, spelling.type, ITEM_LAYERS[spelling.type]
         self.doc, self.input_count = getdoc(self.layer), self.layer.input_count
-        self.is_solvable = issubclass(self.layer, Windowed)
+        self.is_solvable, self.rank = issubclass(self.layer, Windowed), spelling.rank
         self.argument_names, self._spellings = argument_names(self.name), argument_spellings(spelling)
         self.defaults = dict(spelling.dialect.defaults)  # where its framework's differ from a spec's
 

@@ -19,6 +19,7 @@ from cnncalc.linting.rules import rule_named
 from cnncalc.solver.layer_types import LayerType
 
 PATH = "layer"  # what diagnostics show where a file's name would be
+MOST_REPEATS = 200
 
 
 class Request(NamedTuple):
@@ -27,6 +28,7 @@ class Request(NamedTuple):
     arguments: Mapping[str, object]  # under their own names; text is read as a spec reads a value
     layout: Layout | None = None
     overrides: Overrides = Overrides()
+    repeat: int = 1  # equal layers, each reading the one before
 
 
 def option_name(argument: str) -> str:
@@ -65,7 +67,7 @@ def _check_complete(request: Request) -> None:
     ]
     if missing:
         solvable = kind.is_solvable and "kernel" not in known
-        hint = "; or give --output SIZE to find the kernel" * solvable
+        hint = "; or give --input and --output to find the kernel" * solvable
         raise UsageError(f"{kind.name} needs {' and '.join(missing)}{hint}")
 
 
@@ -85,16 +87,15 @@ def _spec_lines(request: Request) -> list[tuple[str, str]]:
     lines = [("", f"name: {request.type.name}"), ("--layout", f"layout: {_value(layout, '--layout')}"), ("", "input:")]
     for name, (option, shape) in (shapes or {"input": ("", 1)}).items():
         lines.append((option, f"  {name}: {_shape(shape, layout, option)}"))
-    lines += [("", "layers:"), ("", f"- {json.dumps(request.type.word)}:")]
-    lines += [("", f"    from: [{', '.join(sources)}]")] * bool(sources)
+    head, body = ("", f"- {json.dumps(request.type.word)}:"), []
     for name, value in arguments.items():
         option, kind = option_name(name), declared[name].kind if name in declared else ""
         if kind in ("axes", "order") and isinstance(value, str) and not value.startswith("["):
             value = f"[{value.strip('()')}]"
-        lines.append(
-            (option, f"    {name}: {_shape(value, layout, option) if kind == 'shape' else _value(value, option)}")
-        )
-    return lines
+        text = _shape(value, layout, option) if kind == "shape" else _value(value, option)
+        body.append((option, f"    {name}: {text}"))
+    reads = [("", f"    from: [{', '.join(sources)}]")] * bool(sources)
+    return [*lines, ("", "layers:"), head, *reads, *body, *[head, *body] * (request.repeat - 1)]
 
 
 def _shape(shape: object, layout: Layout | None, option: str) -> str:

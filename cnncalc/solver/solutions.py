@@ -15,6 +15,7 @@ from cnncalc.graph import Builder, Graph, Node
 from cnncalc.layers import ConvTranspose, LayerError
 from cnncalc.layers.sliding import Sliding
 from cnncalc.linting.rules import rule_named
+from cnncalc.solver.extents import with_stand_ins
 from cnncalc.solver.single_layer import PATH, Request, build_layer, in_options, option_name
 from cnncalc.solver.window_search import SETTINGS, AnyWindow, axis_solutions
 
@@ -52,12 +53,11 @@ def solve_layer(request: Request, output: InputSize, most: int = 10) -> Solved:
         raise UsageError(f"the number of solutions must be from 1 to {MOST_SOLUTIONS}, not {most}")
     given = request.arguments
     unknown = tuple(name for name in SETTINGS if name in layer_class.arguments and name not in given)
-    # The channels have no bearing on the size, so any that the groups divide will do.
-    stand_ins = {"kernel": 1} | ({"filters": given.get("groups", 1)} if "filters" in layer_class.arguments else {})
-    graph = build_layer(request._replace(arguments={**stand_ins, **given}))
+    request, missing = with_stand_ins(request)
+    graph = build_layer(request._replace(arguments={"kernel": 1, **request.arguments}))
     _check(graph)
     node = (*graph.nodes, *graph.failed)[0]
-    node, sizes = _with_target(node, output, graph, "filters" in stand_ins and "filters" not in given)
+    node, sizes = _with_target(node, output, graph, "filters" in missing)
     try:
         solutions = list(_solutions(node, unknown, sizes, most))
         failure = None if solutions else _failure(node, unknown, sizes)
