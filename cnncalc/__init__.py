@@ -22,6 +22,10 @@ _HOMES = {
     "diff_base": "api.changes",
     "Changes": "api.changes",
     "convert": "api.conversion",
+    "memory": "api.memory_use",
+    "Memory": "api.memory_use",
+    "field": "api.fields",
+    "Field": "api.fields",
     "verify": "api.running",
     "forward": "api.running",
     "Verification": "api.running",
@@ -56,7 +60,11 @@ if TYPE_CHECKING:
     from cnncalc.api.drawing import draw as draw
     from cnncalc.api.explaining import Explanation as Explanation
     from cnncalc.api.explaining import explain as explain
+    from cnncalc.api.fields import Field as Field
+    from cnncalc.api.fields import field as field
     from cnncalc.api.linting import lint as lint
+    from cnncalc.api.memory_use import Memory as Memory
+    from cnncalc.api.memory_use import memory as memory
     from cnncalc.api.models import Model as Model
     from cnncalc.api.models import load as load
     from cnncalc.api.models import loads as loads

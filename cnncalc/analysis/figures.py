@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from cnncalc.analysis.memory.inference import live_bytes
+from cnncalc.analysis.memory.liveness import live_bytes
 from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.numbers import Number

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, cycle, repeat
-from math import gcd, inf, lcm
+from itertools import chain, count, cycle, repeat
+from math import gcd, inf, isfinite, lcm
 from operator import sub
 from typing import NamedTuple
 
@@ -59,10 +59,17 @@ class Reach(NamedTuple):
     def jump(self) -> Number:
         return divide(abs(self.advance), self.period)
 
-    def run(self, edges: Edges, start: int, step: int, count: int) -> list[float]:
-        """`edges` at `count` positions, `step` apart."""
+    def extent(self) -> tuple[Number, Number]:
+        """The furthest that any position i reads before and after i × jump."""
+        period, pace = self.period, abs(self.advance)
+        before = max(map(sub, count(0, pace), [period * x for x in self.firsts]))
+        after = max(map(sub, [period * x for x in self.lasts], count(0, pace)))
+        return (divide(int(before), period), divide(int(after), period)) if isfinite(after) else (0, 0)
+
+    def run(self, edges: Edges, start: int, step: int, length: int) -> list[float]:
+        """`edges` at `length` positions, `step` apart."""
         period, advance = len(edges), self.advance
-        positions = range(start, start + step * count, step) if step else [start] * count
+        positions = range(start, start + step * length, step) if step else [start] * length
         return [edges[position % period] + position // period * advance for position in positions]
 
     def through(self, sampling: Sampling, effort: Effort) -> Reach:

@@ -51,7 +51,7 @@ class Trace(NamedTuple):
     field: Field
 
     def reaches(self) -> list[Reach]:
-        return [axis for axes in self.windows.values() for axis in axes if isinstance(axis, Reach)]
+        return [reach for axes in self.windows.values() for reach in _reaches(axes)]
 
 
 def receptive_fields(graph: Graph) -> list[Field]:

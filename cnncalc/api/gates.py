@@ -35,9 +35,14 @@ class Gate:
     def doubts(self, graph: Graph) -> list[Diagnostic]:
         return doubts(graph, self.settings(graph.path))
 
+    def memory_settings(self, graph: Graph) -> MemorySettings:
+        return self._memory
+
     def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]:
         """The totals, and any other of `figures`. Raises `ModelError` if a figure's target can't run the model."""
         analysis = Analysis(graph)
         amounts = Amounts(source, overrides, analysis)
-        beyond = {figure: amounts.of(figure, self._memory) for figure in figures if figure in TARGET_FIGURES}
+        beyond = {
+            figure: amounts.of(figure, self.memory_settings(graph)) for figure in figures if figure in TARGET_FIGURES
+        }
         return analysis.totals._asdict() | beyond

@@ -57,7 +57,7 @@ def verify(
     >>> verify("lenet5").ok
     True
     """
-    memory, seconds = _limits(max_memory, max_seconds)
+    memory, seconds = run_limits(max_memory, max_seconds)
     summary = Summary(load(model, **options))
     graph, found = summary.graph, summary.diagnostics
     if summary.errors:
@@ -88,7 +88,7 @@ def forward(
     >>> forward("lenet5", [[[0.5] * 32] * 32]).shape
     (10,)
     """
-    limits = _limits(max_memory, max_seconds)
+    limits = run_limits(max_memory, max_seconds)
     loaded = load(model, **options)
     overrides, arrays, batched = fit_to_model(*loaded, as_arrays(inputs))
     results = run_forward(analyze(loaded._replace(overrides=overrides)).graph, arrays, seed, limits)
@@ -96,7 +96,7 @@ def forward(
     return outputs if len(outputs) > 1 else outputs.popitem()[1]
 
 
-def _limits(memory: int | str, seconds: int) -> Limits:
+def run_limits(memory: int | str, seconds: int) -> Limits:
     try:
         limits = Limits(parse_quantity(memory, memory=True) if isinstance(memory, str) else memory, seconds)
     except Fault as fault:

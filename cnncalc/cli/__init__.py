@@ -11,7 +11,7 @@ from cnncalc import __version__
 from cnncalc.cli.output import reported_errors
 
 COMMANDS = (
-    *("summary", "explain", "layer", "lint", "verify", "sizes", "sweep", "diff", "draw", "convert"),
+    *("summary", "explain", "layer", "lint", "verify", "memory", "field", "sizes", "sweep", "diff", "draw", "convert"),
     *("list", "rules", "schema"),
 )
 _GROUP_OPTIONS = ("-h", "--help", "--version")

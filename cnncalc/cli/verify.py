@@ -7,30 +7,30 @@ import click
 from cnncalc.api import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.api.models import Options
 from cnncalc.api.results import Result
-from cnncalc.cli.options import expect_option, format_option, model_argument, model_options, wide_option
+from cnncalc.cli.options import Command, expect_option, format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import progress_bar, show_results
+
+
+def run_options(command: Command) -> Command:
+    """Adds --seed, --max-memory and --max-seconds, for a forward pass."""
+    limit = partial(click.option, show_default=True)
+    too_large, too_long = "Refuse a run whose arrays could take more.", "Refuse a run that is estimated to take longer."
+    for option in (
+        limit("--max-seconds", type=click.IntRange(1), default=MAX_RUN_SECONDS, metavar="N", help=too_long),
+        limit("--max-memory", default=f"{MAX_RUN_BYTES // 2**30}GiB", metavar="SIZE", help=too_large),
+        click.option(
+            "--seed", type=int, default=0, metavar="N", help="For the random inputs and weights. By default 0."
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 @click.command("verify", short_help="Check the figures against a real NumPy forward pass.")
 @model_argument("models", many=True)
 @model_options
 @expect_option
-@click.option("--seed", type=int, default=0, metavar="N", help="For the random inputs and weights. By default 0.")
-@click.option(
-    "--max-memory",
-    default=f"{MAX_RUN_BYTES // 2**30}GiB",
-    show_default=True,
-    metavar="SIZE",
-    help="Refuse a run whose arrays could take more.",
-)
-@click.option(
-    "--max-seconds",
-    type=click.IntRange(1),
-    default=MAX_RUN_SECONDS,
-    show_default=True,
-    metavar="N",
-    help="Refuse a run that is estimated to take longer.",
-)
+@run_options
 @click.option("--quiet", "-q", is_flag=True, help="Leave out the table of layers.")
 @wide_option
 @format_option("table", "json")

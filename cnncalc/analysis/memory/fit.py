@@ -24,10 +24,13 @@ class MemoryLimit(NamedTuple):
         return self.bytes - self.reserve
 
 
-class Largest(NamedTuple):
-    batch: int | None  # at the model's own input. None if not even one sample fits, or if the target has no batch
-    inputs: dict[str, Shape] | None  # at the model's own batch
-    inputs_are_proven: bool = True  # false if the search ran out of time, so that larger ones may fit too
+class Fit(NamedTuple):
+    limits: Sequence[MemoryLimit]
+    fits: bool
+    is_in_doubt: bool = False  # then nothing is said to fit
+    batch: int | None = None  # the largest at the model's own input, if one sample fits and the target has a batch
+    inputs: dict[str, Shape] | None = None  # the largest at the model's own batch
+    inputs_are_proven: bool = True  # false if the search ran out of builds, so that larger ones may fit too
 
 
 def default_reserve(limit: int) -> int:
@@ -35,17 +38,13 @@ def default_reserve(limit: int) -> int:
     return min(_RESERVE_FLOOR + limit // 10, limit // 2)
 
 
-def fits(use: MemoryUse, limits: Sequence[MemoryLimit]) -> bool:
-    return all(use.totals[limit.figure] <= limit.usable for limit in limits)
-
-
-def largest(
+def find_fit(
     resizer: Resizer,
     use: MemoryUse,
     measure: Callable[[Graph], MemoryUse | None],
     limits: Sequence[MemoryLimit],
     has_batch: bool,
-) -> Largest:
+) -> Fit:
     """`use` is of the resizer's graph. `measure` may pass a build over, by giving None."""
 
     def fullness(graph: Graph) -> float | None:
@@ -54,8 +53,9 @@ def largest(
             found = use if is_own else measure(graph)
         except ModelError:
             return None
-        return found and max([found.totals[limit.figure] / max(limit.usable, 0.5) for limit in limits])
+        return found and max([found.totals[limit.figure] / limit.usable for limit in limits])
 
     batch = largest_batch(resizer.graph, fullness, 1) if has_batch else None
     graph = largest_input(resizer, fullness, 1)
-    return Largest(batch, graph and graph.inputs, not resizer.budget.is_spent)
+    fits = all(use.totals[limit.figure] <= limit.usable for limit in limits)
+    return Fit(limits, fits, False, batch, graph and graph.inputs, not resizer.budget.is_spent)

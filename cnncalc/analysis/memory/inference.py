@@ -1,25 +1,27 @@
-"""How much activation memory is alive at each step, when the nodes run in the listed order."""
+"""The memory of one forward pass that keeps nothing for training."""
 
+from cnncalc.analysis.figures import Analysis
+from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
+from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.graph import Graph
 
+_NOTES = (
+    "One forward pass, in the order listed. A tensor lives until its last reader, and activations, batch norms and "
+    "reshapes run in place where they can.",
+    "It leaves out the runtime itself and its kernels' scratch space. For training, add --for training.",
+)
 
-def live_bytes(graph: Graph) -> list[int]:
-    """Each step's inputs, its outputs, and all that later steps or the model's outputs still need."""
-    batch, last_use = graph.batch, graph.last_use
-    sizes = {value.name: value.bytes(batch) for value in graph.input_values if value.name in last_use}
-    alive = sum(sizes.values())
-    steps = []
-    for step, node in enumerate(graph.nodes):
-        freed = {source: sizes.pop(source) for source in set(node.sources) if last_use[source] == step}
-        written = {value.name: value.bytes(batch) for value in node.outputs}
-        new = sum(written.values())
-        overwrites = (
-            node.layer.in_place and node.sources[0] not in graph.inputs and new <= freed.get(node.sources[0], 0)
-        )
-        steps.append(alive if overwrites else alive + new)
-        alive -= sum(freed.values())
-        for name, size in written.items():
-            if name in last_use:
-                sizes[name] = size
-                alive += size
-    return steps
+
+def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
+    analysis = Analysis(graph)
+    weights, peak = analysis.totals.weight_bytes, analysis.totals.peak_bytes
+    rows = list(zip(graph.nodes, analysis.costs, analysis.live_bytes, strict=True))
+    layers = [
+        {"name": node.name, "type": node.layer.type_name, "dtype": node.dtype}
+        | {"weight_bytes": cost.weight_bytes, "activation_bytes": cost.activation_bytes, "live_bytes": weights + live}
+        for node, cost, live in rows
+    ]
+    totals = {"weight_bytes": weights, "activation_bytes": analysis.totals.activation_bytes, "peak_bytes": peak}
+    parts = [Part("weights", weights, "parameters and buffers"), Part("activations", peak, "the most at one time")]
+    steps = [Moment(node.name, weights + live) for node, _, live in rows]
+    return MemoryUse(graph, totals | {"total_bytes": weights + peak}, parts, steps, layers, _NOTES)

@@ -11,7 +11,7 @@ from cnncalc.analysis.memory.training.walk import Saved, Walk
 from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
 from cnncalc.core.quantities import format_count
-from cnncalc.core.wording import counted, listed
+from cnncalc.core.wording import abridged, counted
 from cnncalc.graph import Graph
 
 _STEP_COUNTER_BYTES = 4  # Adam has one for each array
@@ -92,8 +92,7 @@ def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: M
     if not any(each.wanted for each in operations):
         yield "Nothing is trainable, so this is a forward pass alone."
     if estimated := [each.node.name for each in operations if each.wanted and each.facts.estimated]:
-        some = [*estimated[:3], f"{len(estimated) - 3:,} more"] if estimated[4:] else estimated
-        yield f"What is kept by {listed(some)} is an estimate, on the high side."
+        yield f"What is kept by {abridged(estimated)} is an estimate, on the high side."
     is_export = graph.path.lower().endswith((".onnx", ".tflite"))
     if is_export and not any(node.layer.type_name == "batchnorm" for node in graph.nodes):
         yield (
