@@ -24,6 +24,7 @@ EFFECTS: dict[Beyond, str] = {
     "wrapped": "pads each end with the other",
     "anchored": "depends on the input's size or on where a position is",
 }
+_DELAY = "give it `padding: causal`, or pad before it and crop as much off the end; `cnncalc field` shows the reach"
 
 
 class AxisField(NamedTuple):
@@ -41,6 +42,7 @@ class AxisField(NamedTuple):
 class LookAhead(NamedTuple):
     layer: str
     reason: str  # follows the layer's name
+    remedy: str = "use a layer that reads only earlier positions, or works at each position by itself"
 
 
 class OutputField:
@@ -54,6 +56,7 @@ class OutputField:
         self.last_with_field: tuple[str, tuple[int, ...]] | None = None  # the last layer that has one, and its size
         self._ahead: dict[str, tuple[Number, Number]] = {}  # `after` and `jump`, of what reads past its own position
         self._insets: dict[int, tuple[int, int]] = {}
+        self.pattern = 0  # equal at two sizes if every layer reads the same positions at both
         tracer = Tracer(self.graph)
         for node, trace in tracer:
             self._note(node, trace, tracer.traces.get(node.sources[0]))
@@ -109,9 +112,10 @@ class OutputField:
                 after, jump = self._ahead[node.name]
                 found = node.name if after >= jump else found
         after = ceil(self._ahead[found][0])
-        return LookAhead(found, f"reads {after:,} input position{'s' * (after != 1)} ahead")
+        return LookAhead(found, f"reads {after:,} input position{'s' * (after != 1)} ahead", _DELAY)
 
     def _note(self, node: Node, trace: Trace, arriving: Trace | None) -> None:
+        self.pattern = hash((self.pattern, *trace.reaches()))
         if trace.field.local_size and len(node.shape) > 1:
             self.last_with_field = node.name, trace.field.local_size
         for axes in trace.windows.values():

@@ -32,7 +32,7 @@ def tiling(field: OutputField, size: Shape, resizer: Resizer) -> Tiling:
     size = tuple(new if axis else old for axis, new, old in wanted)
     steps = [(axis and axis.step) or 1 for axis in field.axes]
     surplus = [(new - old) % step for new, old, step in zip(size, field.lengths, steps, strict=True)]
-    axes = _axes_at(size, field, resizer) if any(surplus) else field.axes
+    axes = _axes_at(size, field, resizer) if any(surplus) and not field.seams_via else field.axes
     if axes is None:
         lower = [new - extra for new, extra in zip(size, surplus, strict=True)]
         higher = [new + -extra % step for new, extra, step in zip(size, surplus, steps, strict=True)]
@@ -53,5 +53,5 @@ def _axes_at(size: Shape, field: OutputField, resizer: Resizer) -> list[AxisFiel
     graph = resizer.attempt(resizer.shapes(size)) if len(size) == len(resizer.axes) else None
     if not (graph and graph.complete and field.output in graph.values):
         return None
-    axes = OutputField(graph, field.output).axes
-    return axes if [each and each[:5] for each in axes] == [each and each[:5] for each in field.axes] else None
+    other = OutputField(graph, field.output)
+    return other.axes if other.pattern == field.pattern else None

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
-from cnncalc.api.models import check_choice
 from cnncalc.core.diagnostics import Diagnostic
-from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
+from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings, settings_from
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
 from cnncalc.linting import doubts
@@ -21,13 +20,12 @@ class Gate:
     """The caller's choices apply over those of each model's project."""
 
     def __init__(self, ignore: Iterable[str] = (), optimizer: str | None = None, amp: bool | None = None) -> None:
-        check_choice("optimizer", optimizer, list(OPTIMIZERS))
-        chosen = NO_SETTINGS
-        if ignore:
+        self._chosen = NO_SETTINGS
+        if ignore or optimizer is not None or amp is not None:
             from cnncalc.linting.choices import read_settings
 
-            chosen = read_settings({"ignore": ignore}, "--")
-        self._settings, self._memory = SettingsFinder(chosen), MemorySettings(optimizer or "adam", bool(amp))
+            self._chosen = read_settings({"ignore": ignore, "optimizer": optimizer, "amp": amp}, "--")
+        self._settings = SettingsFinder(self._chosen)
 
     def settings(self, path: str, declared: Settings | None = None) -> Settings:
         return self._settings.of(path, declared)
@@ -36,7 +34,9 @@ class Gate:
         return doubts(graph, self.settings(graph.path))
 
     def memory_settings(self, graph: Graph) -> MemorySettings:
-        return self._memory
+        """Between the caller's and the project's come those beside the model's own budget."""
+        beside = [budget.memory for budget in graph.spec.budgets]
+        return settings_from(self.settings(graph.path).memory, *beside, self._chosen.memory)
 
     def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]:
         """The totals, and any other of `figures`. Raises `ModelError` if a figure's target can't run the model."""

@@ -42,8 +42,9 @@ def lint(
 ) -> list[Diagnostic]:
     """The errors, warnings and notes for a model, a folder or a list of them, as `cnncalc lint` reports them.
 
-    `select` and `ignore` are rules' names, `budget` maps figures to limits, `verify` adds a forward pass, and `exclude`
-    has globs to pass over in folders. A fault in a model is a diagnostic; a bad setting or path raises `UsageError`.
+    `select` and `ignore` are rules' names, `budget` maps figures to limits (with `optimizer` and `amp` beside
+    them), `verify` adds a forward pass, and `exclude` has globs to pass over in folders. A fault in a model is a
+    diagnostic; a bad setting or path raises `UsageError`.
 
     >>> [each.rule for each in lint("lenet5", budget={"params": "50k"})]
     ['over-budget']

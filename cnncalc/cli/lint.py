@@ -10,7 +10,15 @@ from cnncalc import __version__
 from cnncalc.api import counted
 from cnncalc.api.linting import LINT_FORMATS, Linted, Linter, findings_as
 from cnncalc.api.models import Options
-from cnncalc.cli.options import assignments, complete_model, complete_rule, expect_option, format_option, model_options
+from cnncalc.cli.options import (
+    assignments,
+    complete_model,
+    complete_rule,
+    expect_option,
+    format_option,
+    model_options,
+    training_options,
+)
 from cnncalc.cli.output import show, show_error, show_note
 
 
@@ -26,12 +34,13 @@ from cnncalc.cli.output import show, show_error, show_note
 @click.option(
     "--ignore", multiple=True, metavar="RULE,...", shell_complete=complete_rule, help="Switch these rules off."
 )
+@training_options
 @click.option("--strict/--no-strict", default=None, help="Fail on warnings too.")
 @click.option(
     "--budget",
     multiple=True,
     metavar="FIGURE=LIMIT",
-    help="A limit on params, macs, flops, weight_memory or peak_memory, such as params=5M.",
+    help="Limit params, macs, flops, weight_memory, peak_memory, training_memory, micro_ram or micro_flash: params=5M.",
 )
 @click.option("--verify/--no-verify", default=None, help="Also check the figures against a NumPy forward pass.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="In folders, pass over these files and folders.")

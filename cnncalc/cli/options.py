@@ -106,18 +106,18 @@ expect_option = click.option(
 )
 
 
-def gate_options(command: Command) -> Command:
-    """Adds --ignore, --optimizer and --amp, which bear on whether a limit is met."""
+def training_options(command: Command) -> Command:
     from cnncalc.api.gates import OPTIMIZERS
 
+    optimizer = click.option("--optimizer", type=click.Choice(list(OPTIMIZERS)), help="For training; by default adam.")
+    return optimizer(click.option("--amp/--no-amp", default=None, help="For training: mixed precision.")(command))
+
+
+def gate_options(command: Command) -> Command:
+    """Adds --ignore, --optimizer and --amp, which bear on whether a limit is met."""
     help = "Accept figures that these rules put in doubt."
-    for option in (
-        click.option("--amp/--no-amp", default=None, help="For training_memory: mixed precision."),
-        click.option("--optimizer", type=click.Choice(list(OPTIMIZERS)), help="For training_memory; by default adam."),
-        click.option("--ignore", multiple=True, metavar="RULE,...", shell_complete=complete_rule, help=help),
-    ):
-        command = option(command)
-    return command
+    ignore = click.option("--ignore", multiple=True, metavar="RULE,...", shell_complete=complete_rule, help=help)
+    return ignore(training_options(command))
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:

@@ -7,13 +7,16 @@ from fractions import Fraction
 
 from cnncalc.core.diagnostics import Fault
 
-# What a budget may limit, and the field of the totals that it is compared with.
+# What a budget may limit, and the figure that it is compared with.
 BUDGET_FIGURES = {
     "params": "params",
     "macs": "macs",
     "flops": "flops",
     "weight_memory": "weight_bytes",
     "peak_memory": "peak_bytes",
+    "training_memory": "training_bytes",
+    "micro_ram": "micro_ram_bytes",
+    "micro_flash": "micro_flash_bytes",
 }
 
 _PREFIXES = "kmgtp"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MIXED
+from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Expectation(NamedTuple):
-    """An `expect` entry: `output` is about the value `output`, other figures are summed over `nodes`."""
+    """An `expect` entry: `output` and `causal` are about the value `output`, other figures are summed over `nodes`."""
 
     figure: str
     expected: int | Shape
@@ -33,11 +34,12 @@ class Expectation(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """An upper limit on a field of the totals."""
+    """An upper limit on a figure."""
 
     figure: str
     limit: int
     origin: Origin = NO_ORIGIN
+    memory: MemoryChoices = ()  # what stands beside it
 
 
 class SpecDetails(NamedTuple):

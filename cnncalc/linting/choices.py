@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from cnncalc.core.diagnostics import UsageError, suggest
+from cnncalc.core.memory_settings import OPTIMIZERS, MemoryChoices, MemorySettings
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.formats.loading import split_name
 from cnncalc.formats.spec.files import bundled_specs
@@ -17,7 +18,7 @@ from cnncalc.linting.rules import unknown_rule
 from cnncalc.linting.settings import BUDGET_RULE, ProjectModel, Settings, Table
 from cnncalc.search.amounts import figure_named, read_amount
 
-_KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude")
+_KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude", *MemorySettings._fields)
 # The options of a declared model: the types that each may have, and an example.
 _OPTIONS: dict[str, tuple[tuple[type, ...], str]] = {
     "input": ((str, int, dict), '"3x224x224"'),
@@ -44,7 +45,7 @@ def read_settings(choices: Mapping[str, object], where: str, folder: str = "", o
     selected = None if select is None else _rules(select, f"{where}select")
     if select and not selected:  # as from a variable that a CI job left empty
         raise UsageError(f"{where}select: it names no rule; `cnncalc rules` lists them")
-    budgets = _budgets(choices.get("budget") or {}, f"{where}budget")
+    budgets, beside = _budgets(choices.get("budget") or {}, f"{where}budget")
     return Settings(
         selected | BUDGET_RULE if budgets and selected is not None else selected,
         _rules(choices.get("ignore", ()), f"{where}ignore"),
@@ -52,6 +53,7 @@ def read_settings(choices: Mapping[str, object], where: str, folder: str = "", o
         None if strict is None else bool(strict),
         None if verify is None else bool(verify),
         tuple(_pattern(each, folder) for each in _texts(choices.get("exclude", ()), f"{where}exclude")),
+        beside + _memory(choices, where),
     )
 
 
@@ -113,11 +115,25 @@ def _rules(value: object, where: str) -> frozenset[str]:
     return frozenset(names)
 
 
-def _budgets(limits: object, where: str) -> tuple[Budget, ...]:
+def _budgets(limits: object, where: str) -> tuple[tuple[Budget, ...], MemoryChoices]:
     if not isinstance(limits, Mapping):
         raise UsageError(f'{where}: it must give figures and their limits, such as params = "5M"')
-    by_figure = {figure_named(str(name), where, list(BUDGET_FIGURES)): limit for name, limit in limits.items()}
-    return tuple(Budget(figure, read_amount(figure, limit, where)) for figure, limit in by_figure.items())
+    names = [name for name in limits if name not in MemorySettings._fields]
+    by_figure = {figure_named(str(name), where, list(BUDGET_FIGURES)): limits[name] for name in names}
+    budgets = tuple(Budget(figure, read_amount(figure, limit, where)) for figure, limit in by_figure.items())
+    return budgets, _memory(limits, f"{where}: ")
+
+
+def _memory(choices: Mapping[str, object], where: str) -> MemoryChoices:
+    words: dict[str, Mapping[str, object]] = {
+        "optimizer": {name: name for name in OPTIMIZERS},
+        "amp": {"true": True, "false": False},
+    }
+    given = {name: str(choices[name]).lower() for name in words if choices.get(name) is not None}
+    for name, word in given.items():
+        if word not in words[name]:
+            raise UsageError(f"{where}{name}: it must be one of {', '.join(words[name])}, not `{choices[name]}`")
+    return tuple((name, words[name][word]) for name, word in given.items())
 
 
 def _pattern(glob: str, folder: str) -> re.Pattern[str]:

@@ -25,10 +25,18 @@ def expectations(given: Mapping[str, object], graph: Graph) -> Iterator[Expectat
     for name, value in given.items():
         if not (figure := _SPELLINGS.get(plain(name))):
             raise UsageError(f"--expect: there is no figure `{name}`; {suggest(name, EXPECT_KEYS, 'figures')}")
-        expected = _shape(value, shape, graph) if figure == "output" else read_amount(figure, value, "--expect")
+        expected = _shape(value, shape, graph) if figure == "output" else _figure(figure, value)
         origin = Origin(place if figure == "output" else None)
         if graph.complete:
             yield Expectation(figure, expected, origin, graph.name, output)
+
+
+def _figure(figure: str, value: object) -> int:
+    if figure != "causal":
+        return read_amount(figure, value, "--expect")
+    if str(value).lower() not in ("true", "false"):
+        raise UsageError(f"--expect: `causal` must be true or false, not `{value}`")
+    return str(value).lower() == "true"
 
 
 def _shape(value: object, actual: Shape, graph: Graph) -> Shape:

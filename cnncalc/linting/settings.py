@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.graph import Budget
 
@@ -27,6 +28,7 @@ class Settings(NamedTuple):
     strict: bool | None = None
     verify: bool | None = None
     exclude: tuple[re.Pattern[str], ...] = ()  # for absolute paths
+    memory: MemoryChoices = ()
 
     def over(self, base: Settings) -> Settings:
         """These choices where they were made, and otherwise those of `base`. What is asked for here is always on."""
@@ -38,6 +40,7 @@ class Settings(NamedTuple):
             base.strict if self.strict is None else self.strict,
             base.verify if self.verify is None else self.verify,
             self.exclude + base.exclude,
+            base.memory + self.memory,
         )
 
     def enables(self, rule: str) -> bool:

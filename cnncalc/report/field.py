@@ -131,5 +131,7 @@ def _seen(evidence: Evidence) -> Iterator[str]:
             f"changing the future changed {'nothing' if evidence.future_changes_nothing else 'earlier outputs'}"
         )
     yield f"Run at {format_sizes(evidence.input)} with random weights: {', and '.join(seen) or 'nothing applies'}."
+    if not evidence.tiles:
+        yield "Tiles were not run, since the model is tied to its input's size."
     if not evidence.ok:
         yield "That contradicts the figures above, which is a fault in cnncalc. Please report it."

@@ -11,8 +11,7 @@ from cnncalc.formats.spellings.table import FIGURES
 
 # Each figure's name in a limit, and in JSON. Either may be given.
 _FIELDS = BUDGET_FIGURES | {"activation_memory": "activation_bytes", "buffers": "buffers"}
-_FIELDS |= {"trainable_params": "trainable_params", "training_memory": "training_bytes"}
-_FIELDS |= {"micro_ram": "micro_ram_bytes", "micro_flash": "micro_flash_bytes"}
+_FIELDS |= {"trainable_params": "trainable_params"}
 _NAMES = tuple(_FIELDS)
 _SPELLINGS = spellings(_FIELDS.values(), FIGURES | {field: key for key, field in _FIELDS.items() if key != field})
 

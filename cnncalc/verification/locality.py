@@ -12,7 +12,7 @@ import numpy as np
 from cnncalc.analysis.field import AxisField, OutputField
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.diagnostics import UsageError
-from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.verification.backend import Floats, RandomWeights
 from cnncalc.verification.backend.weights import Fill
@@ -49,13 +49,14 @@ def check_field(field: OutputField, resizer: Resizer, seed: int, limits: Limits)
         raise UsageError(f"--verify: {field.output} has no positions to compare; choose a layer with --until")
     if any(name in field.graph.last_use and name not in field.inputs for name in volumes):
         raise UsageError("--verify: inputs of different sizes can't be cut into tiles together")
-    size = tuple(map(_room, field.axes, field.lengths))
-    runner = _Runner(field, resizer, seed, limits)
-    arrays = runner.random_inputs(size, "input")
-    whole = runner.run(arrays)
+    runner, size = _Runner(field, resizer, seed, limits), tuple(map(_room, field.axes, field.lengths))
     cuts = list(product(*map(_cuts, field.axes, size)))
-    difference = None
-    if cuts[1:] and not field.layers(["anchored"]):
+    sizes = [tuple(len(range(length)[cut.read]) for cut, length in zip(tile, size, strict=True)) for tile in cuts]
+    if field.layers(["anchored"]) or not all(map(runner.builds_at, [size, *sizes])):
+        size, cuts = field.lengths, []
+    arrays, difference = runner.random_inputs(size, "input"), None
+    whole = runner.run(arrays)
+    if cuts:
         stitched = np.full_like(whole, np.inf)
         for tile in cuts:
             part = runner.run(runner.cut(arrays, [cut.read for cut in tile]))
@@ -64,7 +65,7 @@ def check_field(field: OutputField, resizer: Resizer, seed: int, limits: Limits)
     equal = None if difference is None else difference <= _ROUNDING
     blind = _ignores_the_future(runner, arrays, whole, first, size) if (first := field.axes[0]) else None
     ok = (equal is not False or bool(field.seams_via)) and (blind is not False or bool(field.look_ahead))
-    return Evidence(ok, size, len(cuts) * (equal is not None), difference, equal, blind)
+    return Evidence(ok, size, len(cuts), difference, equal, blind)
 
 
 def _room(axis: AxisField | None, length: int) -> int:
@@ -125,15 +126,14 @@ class _Runner:
         """Into the output, whose axes may be in another order."""
         return (slice(None), *[slice(None) if axis is None else parts[axis] for axis in self._field.followed])
 
+    def builds_at(self, size: Shape) -> bool:
+        graph = None if size in self._graphs else self._resizer.attempt(self._resizer.shapes(size))
+        if graph and graph.complete and self._field.output in graph.values:
+            self._graphs[size] = OutputField(graph, self._field.output).graph
+        return size in self._graphs
+
     def run(self, arrays: Arrays) -> Floats:
         size, output = arrays[self.names[0]].shape[-len(self._field.axes) :], self._field.output
-        if size not in self._graphs:
-            graph = self._resizer.attempt(self._resizer.shapes(size))
-            if not (graph and graph.complete):
-                raise UsageError(
-                    f"--verify: it needs to run the model at {format_sizes(size)}, where it does not build"
-                )
-            self._graphs[size] = OutputField(graph, output).graph
         result = run_forward(self._graphs[size]._replace(batch=1), arrays, self._seed, self._limits)[output]
         if not np.isfinite(result).all():
             raise UsageError(

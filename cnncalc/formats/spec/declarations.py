@@ -29,7 +29,7 @@ ITEM_KEYS = {
     "repeat": "apply the item this many times in a row; `index` counts from 0",
     "for": "apply the item once for each row of these equally long lists",
     "when": "skip the item unless this is true",
-    "expect": "its output shape, or exact `output`, `params`, `macs` and `flops`",
+    "expect": "its output shape, or exact `output`, `params`, `macs`, `flops` and `causal`",
     "share": "use the weights of that earlier layer or block call",
     "trainable": "false freezes its weights, and those of everything inside it",
     "ignore": "lint rules switched off for this item",
@@ -40,7 +40,7 @@ BLOCK_KEYS = {
     "description": "what it is, in a line",
 }
 ALL_AXES = ("channels", "depth", "height", "width", "length")
-EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops")
+EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops", "causal")
 
 ACTIVATIONS: dict[str, type[Layer]] = {
     name: layer

@@ -24,7 +24,7 @@ from cnncalc.formats.spec.declarations import (
     STRUCTURES,
     TOP_LEVEL_KEYS,
 )
-from cnncalc.formats.spec.settings import SETTINGS
+from cnncalc.formats.spec.settings import BESIDE_BUDGET, SETTINGS
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spellings import table as aliases
 from cnncalc.layers import Layer
@@ -102,6 +102,7 @@ def json_schema() -> Schema:
     block = _object(
         _described({"args": {"type": ["object", "array"]}, "layers": _ref("layers"), "description": _TEXT}, BLOCK_KEYS)
     )
+    beside = {name: _value(declared) for name, declared in BESIDE_BUDGET.items()}
     top_level = {name: _value(declared) for name, declared in SETTINGS.items()} | {
         "name": _TEXT,
         "description": _TEXT,
@@ -111,13 +112,13 @@ def json_schema() -> Schema:
         "vars": {"type": ["object", "null"]},
         "blocks": {"type": ["object", "null"], "additionalProperties": {"anyOf": [block, _list_of_items()]}},
         "expect": _ref("expect"),
-        "budget": _object(dict.fromkeys(BUDGET_FIGURES, _NUMBER), map(plain, BUDGET_FIGURES.values())),
+        "budget": _object(dict.fromkeys(BUDGET_FIGURES, _NUMBER) | beside, map(plain, BUDGET_FIGURES.values())),
         "ignore": names,
         "meta": {},
     }
     properties = _described(top_level, TOP_LEVEL_KEYS)
     properties["inputs"] = properties["input"]
-    figures = dict.fromkeys(EXPECT_KEYS, _NUMBER) | {"output": _ref("shape")}
+    figures = dict.fromkeys(EXPECT_KEYS, _NUMBER) | {"output": _ref("shape"), "causal": _FLAG}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "cnncalc spec",

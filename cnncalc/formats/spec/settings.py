@@ -9,6 +9,7 @@ import yaml
 
 from cnncalc.core.diagnostics import Fault, SourceFile, UsageError, closest, suggest
 from cnncalc.core.dtypes import MODEL_DTYPES
+from cnncalc.core.memory_settings import OPTIMIZERS
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import LAYOUTS, Shape
 from cnncalc.formats.spec.declarations import EXPECT_KEYS
@@ -34,8 +35,13 @@ SETTINGS = {
     "batch": Argument("count", "", 1),
     "dtype": Argument("choice", "", "float32", choices=MODEL_DTYPES),
 }
+BESIDE_BUDGET = {
+    "optimizer": Argument("choice", "for `training_memory`", "adam", choices=tuple(OPTIMIZERS)),
+    "amp": Argument("flag", "for `training_memory`: mixed precision", False),
+}
 _EXPECT = spellings(EXPECT_KEYS, FIGURES)
-_BUDGET = spellings(BUDGET_FIGURES, FIGURES | BUDGET_FIGURES)
+_BUDGET = spellings([*BUDGET_FIGURES, *BESIDE_BUDGET], FIGURES | BUDGET_FIGURES)
+_CAUSAL = Argument("flag", "", False)
 
 
 class Settings:
@@ -77,12 +83,15 @@ class Settings:
     def budgets(self) -> Iterator[Budget]:
         if "budget" not in self.document.keys:
             return
-        for name, (key, tree) in fields_of(self.document.keys["budget"], "`budget`", _BUDGET, self.faults).items():
-            if trees.is_null(tree):
-                continue
-            limit = self.attempt(read_quantity, tree, self.scope, name.endswith("memory"))
+        entries = fields_of(self.document.keys["budget"], "`budget`", _BUDGET, self.faults)
+        entries = {name: entry for name, entry in entries.items() if not trees.is_null(entry[1])}
+        beside = [(name, entries.pop(name)[1], declared) for name, declared in BESIDE_BUDGET.items() if name in entries]
+        chosen = [(name, self.attempt(read, tree, name, declared, self.scope)) for name, tree, declared in beside]
+        memory = tuple(choice for choice in chosen if choice[1] is not None)
+        for name, (key, tree) in entries.items():
+            limit = self.attempt(read_quantity, tree, self.scope, BUDGET_FIGURES[name].endswith("_bytes"))
             if limit is not None:
-                yield Budget(BUDGET_FIGURES[name], limit, Origin(key.position))
+                yield Budget(BUDGET_FIGURES[name], limit, Origin(key.position), memory)
 
 
 def read_expectations(
@@ -95,12 +104,18 @@ def read_expectations(
     for figure, value in entries.items():
         try:
             if not trees.is_null(value):
-                expected = read_shape(value, scope) if figure == "output" else read_quantity(value, scope)
+                expected = _expected(figure, value, scope)
                 yield Expectation(figure, expected, origin._replace(position=value.position), subject, output, nodes)
         except Fault as fault:
             faults.add(fault, origin)
         except Unknown:
             pass
+
+
+def _expected(figure: str, tree: Tree, scope: Scope) -> int | Shape:
+    if figure == "causal":
+        return bool(read(tree, figure, _CAUSAL, scope))
+    return read_shape(tree, scope) if figure == "output" else read_quantity(tree, scope)
 
 
 class Typed:

@@ -36,6 +36,8 @@ def write(graph: Graph) -> str:
     layout, names = graph.layout or "channels_last", _legal_names(graph)
     shapes = {names[name]: format_shape(shape, layout, "x") for name, shape in graph.inputs.items()}
     keys = {field: key for key, field in BUDGET_FIGURES.items()}
+    entries = [entry for each in graph.spec.budgets for entry in ((keys[each.figure], each.limit), *each.memory)]
+    budget = {key: str(value).lower() for key, value in entries}
     outputs = [_text(names[name]) for name in graph.outputs]
     head = {
         "name": _text(_printable(graph.name)),
@@ -45,7 +47,7 @@ def write(graph: Graph) -> str:
         "inputs": _mapping({_text(name): shape for name, shape in shapes.items()}) if len(shapes) > 1 else "",
         "batch": str(graph.batch) if graph.batch != 1 else "",
         "dtype": graph.dtype if graph.dtype in MODEL_DTYPES[1:] else "",
-        "budget": graph.spec.budgets and _mapping({keys[each.figure]: str(each.limit) for each in graph.spec.budgets}),
+        "budget": budget and _mapping(budget),
         "ignore": graph.spec.ignore and _list(map(_text, sorted(graph.spec.ignore))),
     }
     lines = [f"{key}: {value}" for key, value in head.items() if value]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from cnncalc.analysis.figures import Cost
+from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.memory_settings import settings_from
 from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Expectation, Origin
+from cnncalc.graph import Budget, Expectation, Graph, Origin
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
 
@@ -18,12 +20,15 @@ _NOUNS = {
     "flops": "FLOPs",
     "weight_bytes": "bytes of weights",
     "peak_bytes": "bytes of activations at its peak",
+    "training_bytes": "bytes in training",
+    "micro_ram_bytes": "bytes of RAM on a microcontroller",
+    "micro_flash_bytes": "bytes of flash on a microcontroller",
 }
 
 
 @rule("error", cause="output", fixer="outputs.reach_the_shape")
 def unmet_expectation(network: Network) -> Iterator[Finding]:
-    """A shape or a count differs from the one under `expect`.
+    """A shape, a count or whether it is causal differs from what is under `expect`.
 
     `expect` pins a figure that you know from a paper or a framework, so that no edit changes it unnoticed. It
     describes the file as written, so `--input`, `--set` and `--until` suspend it. `--expect` pins one for any model.
@@ -44,6 +49,8 @@ def unmet_expectation(network: Network) -> Iterator[Finding]:
         if isinstance(each.expected, tuple):
             if (value := graph.values.get(each.output)) and value.shape != each.expected:
                 yield _wrong_shape(network, each, each.expected, value.shape)
+        elif each.figure == "causal":
+            yield from _wrong_causality(graph, each) if graph.complete else ()
         elif each.nodes is None:
             if graph.complete:
                 yield from _wrong_count(each, each.expected, network.analysis.costs)
@@ -56,6 +63,20 @@ def _wrong_shape(network: Network, expectation: Expectation, expected: Shape, sh
     message = f"{expectation.subject} gives {network.shown(shape)}, but {network.shown(expected)} is expected"
     help = f"if the layers are as meant, expect `{format_shape(shape, network.graph.layout, 'x')}`"
     return Finding(expectation.origin, expectation.layer, message, help)
+
+
+def _wrong_causality(graph: Graph, expectation: Expectation) -> Iterator[Finding]:
+    from cnncalc.analysis.field import OutputField
+
+    ahead = OutputField(graph, expectation.output).look_ahead
+    if ahead and expectation.expected:
+        position = (node := graph.node(ahead.layer)) and node.origin.position
+        line = f" (line {position.line})" if position else ""
+        message = f"{expectation.subject} is not causal: {ahead.layer}{line} {ahead.reason}"
+        yield Finding(expectation.origin, None, message, ahead.remedy)
+    elif not (ahead or expectation.expected):
+        message = f"{expectation.subject} is causal, but is expected not to be"
+        yield Finding(expectation.origin, None, message, "if the layers are as meant, expect `causal: true`")
 
 
 def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost]) -> Iterator[Finding]:
@@ -101,8 +122,15 @@ def over_budget(network: Network) -> Iterator[Finding]:
           - conv: {filters: 16, kernel: 5}
     """
     graph = network.graph
-    for figure, limit, origin in graph.spec.budgets if graph.complete else ():
-        if (total := getattr(network.analysis.totals, figure)) <= limit:
+    for budget in graph.spec.budgets if graph.complete else ():
+        figure, limit, origin, _ = budget
+        try:
+            total, notes = _spent(network, budget)
+        except ModelError as error:
+            first = error.diagnostics[0]
+            yield Finding(origin, None, f"the {_NOUNS[figure]} can't be worked out: {first.message}", first.help)
+            continue
+        if total <= limit:
             yield from _unproven(network, f"its budget of {limit:,} {_NOUNS[figure]}", origin)
             continue
         key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
@@ -112,8 +140,21 @@ def over_budget(network: Network) -> Iterator[Finding]:
             None,
             f"{graph.name} has {total:,} {_NOUNS[figure]}, {total - limit:,} over its budget of {limit:,}",
             f"cut `{key}` by {-((limit - total) * 100 // total)}%, or raise {where} to at least {total}",
-            tuple(_costliest(network, figure, total)),
+            tuple(notes),
         )
+
+
+def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str]]:
+    """The amount, and where it goes. Raises `ModelError` if the figure's target can't run the model."""
+    if (total := getattr(network.analysis.totals, budget.figure, None)) is not None:
+        return total, _costliest(network, budget.figure, total)
+    from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
+
+    assert network.model
+    (target, name), settings = TARGET_FIGURES[budget.figure], settings_from(network.memory, budget.memory)
+    use = Amounts(*network.model, network.analysis).use(target, settings)
+    how = f", {settings.optimizer}{' and amp' * settings.amp}" * (target == "training")
+    return use.totals[name], [f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"]
 
 
 def _unproven(network: Network, budget: str, origin: Origin) -> Iterator[Finding]:

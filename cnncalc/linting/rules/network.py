@@ -8,15 +8,23 @@ from functools import cached_property
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.coverage import Unread, unread_positions
 from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.memory_settings import MemoryChoices
+from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Graph, Node
+from cnncalc.graph import Graph, Node, Source
 
 
 class Network:
     """One build, with what several rules work out from it."""
 
-    def __init__(self, graph: Graph, doubts: Sequence[Diagnostic] = ()) -> None:
-        self.graph, self.analysis, self.doubts = graph, Analysis(graph), doubts
+    def __init__(
+        self,
+        graph: Graph,
+        doubts: Sequence[Diagnostic] = (),
+        model: tuple[Source, Overrides] | None = None,  # that it is a build of; only budgets need it
+        memory: MemoryChoices = (),
+    ) -> None:
+        self.graph, self.analysis, self.doubts, self.model, self.memory = graph, Analysis(graph), doubts, model, memory
         # The outputs, and whatever a layer that could not be built reads. All of these count as fully used.
         self._kept = {*graph.output_names, *(source for sources in graph.unbuilt.values() for source in sources)}
 

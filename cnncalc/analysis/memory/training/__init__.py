@@ -14,7 +14,6 @@ from cnncalc.core.quantities import format_count
 from cnncalc.core.wording import abridged, counted
 from cnncalc.graph import Graph
 
-_STEP_COUNTER_BYTES = 4  # Adam has one for each array
 _BATCH_COUNTER_BYTES = 8  # beside each running mean
 
 
@@ -29,7 +28,7 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     copies, passing_copies = OPTIMIZERS[settings.optimizer]
     state = copies * gradients
     counters = _BATCH_COUNTER_BYTES * sum(["running_mean" in graph.own_arrays(node) for node in graph.nodes])
-    resident = weights + state + counters + _STEP_COUNTER_BYTES * len(learned) * bool(passing_copies)
+    resident = weights + state + counters
     names = [node.name for node in graph.nodes]
     steps = [Moment(name, resident + size, "forward") for name, size in zip(names, walk.forward, strict=True)]
     backward = zip(names[::-1], walk.backward[::-1], strict=True)
