@@ -49,14 +49,14 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     codes = sorted({each.code for each in (*program.operators, *program.setup)})
     exact = ["activation_bytes", "flash_bytes"] if program.is_stored else []
     return MemoryUse(
-        graph,
+        result._replace(batch=1),
         totals,
         _parts(program, arena),
         steps,
         list(_rows(program, arena)),
         list(_notes(program, arena, codes)),
         _grouped(found),
-        {"exact": exact, "operators": codes, "at_peak": at_peak},
+        {"batch": 1, "dtype": result.dtype, "exact": exact, "operators": codes, "at_peak": at_peak},
         {"Alive at the peak": _largest(at_peak)},
     )
 

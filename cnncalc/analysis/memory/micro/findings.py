@@ -10,13 +10,12 @@ from cnncalc.analysis.memory.micro.kernels import (
     data_input,
     operand,
 )
-from cnncalc.core.diagnostics import Diagnostic, Severity
+from cnncalc.core.diagnostics import Diagnostic, Fault, Severity
 from cnncalc.core.quantities import format_bytes
 from cnncalc.core.shape import format_sizes
 from cnncalc.graph import NO_ORIGIN, Graph
 from cnncalc.graph.program import Program, ProgramOperator, ProgramTensor
 
-UNSUPPORTED = "micro-unsupported"
 FIX_THE_BATCH = "convert it with a batch of one, as from `keras.Input(shape, batch_size=1)`"
 _FULL_INT8 = (
     "convert it to int8 throughout: give the converter a `representative_dataset`, the operator set "
@@ -45,10 +44,19 @@ def finding(graph: Graph, layer: str, rule: str, message: str, help: str, severi
     return (node.origin if node else NO_ORIGIN).diagnostic(graph.path, rule, message, help, layer, severity)
 
 
+def unsupported(message: str, help: str) -> Fault:
+    """The message follows the layer's name."""
+    return Fault("micro-unsupported", message, help)
+
+
+def refused(graph: Graph, layer: str, fault: Fault) -> Diagnostic:
+    return finding(graph, layer, fault.rule, f"{layer} {fault.message}", fault.help)
+
+
 def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
     for operator in program.operators:
         if refusal := _refusal(operator, program.tensors):
-            yield finding(graph, operator.layer, UNSUPPORTED, f"{operator.layer} {refusal[0]}", refusal[1])
+            yield refused(graph, operator.layer, unsupported(*refusal))
 
 
 def _refusal(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> tuple[str, str] | None:

@@ -4,13 +4,14 @@ from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
 from cnncalc.analysis.memory.micro.conversion.order import in_converters_order
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_shape
 from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
-from cnncalc.analysis.memory.micro.findings import OTHERWISE, finding
+from cnncalc.analysis.memory.micro.findings import OTHERWISE, refused
 from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.graph import Graph
+from cnncalc.graph.passes import with_dtype
 
 
 def converted(graph: Graph) -> Graph:
-    """The complete graph with its program, and with further diagnostics for what does not convert well or at all."""
+    """A complete graph in int8, with its program, and further diagnostics for what converts badly or not at all."""
     draft, findings, views = Draft(graph.open_batch), list[Diagnostic](), dict[str, View]()
     outputs = set(graph.output_names)
 
@@ -38,10 +39,10 @@ def converted(graph: Graph) -> Graph:
             if any(graph.users(value.name) or value.name in outputs for value in node.outputs[1:]):
                 raise cannot_run("a layer with a second output", OTHERWISE)
         except Fault as fault:
-            findings.append(finding(graph, node.name, fault.rule, f"{node.name} {fault.message}", fault.help))
+            findings.append(refused(graph, node.name, fault))
             stand_ins = {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}
             views.update(stand_ins)
         else:
             bind(node.name, result)
     program = draft.finish([views[name] for name in graph.inputs], [views[name] for name in graph.output_names])
-    return graph._replace(program=program, diagnostics=[*graph.diagnostics, *findings])
+    return with_dtype(graph, INT8)._replace(batch=1, program=program, diagnostics=[*graph.diagnostics, *findings])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
-from cnncalc.analysis.memory.micro.findings import UNSUPPORTED, finding
+from cnncalc.analysis.memory.micro.findings import finding, unsupported
 from cnncalc.core.diagnostics import Diagnostic, Fault, Severity
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
@@ -49,4 +49,4 @@ def runtime_axes(axes: Sequence[int], shape: Shape) -> list[int]:
 
 
 def cannot_run(what: str, instead: str) -> Fault:
-    return Fault(UNSUPPORTED, f"is {what}, which TensorFlow Lite Micro can't run", instead)
+    return unsupported(f"is {what}, which TensorFlow Lite Micro can't run", instead)

@@ -10,8 +10,7 @@ from typing import Any
 from cnncalc.analysis.memory.micro.conversion import windows
 from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Conversion, Step, cannot_run, runtime_axes, runtime_shape
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, UNSUPPORTED
-from cnncalc.core.diagnostics import Fault
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, unsupported
 from cnncalc.core.shape import Shape
 from cnncalc.layers.logic import COMPARISONS
 
@@ -128,7 +127,7 @@ def _dense(step: Step) -> View:
     draft, units = step.draft, step.layer.units
     if draft.open_batch and len(step.shape) > 2:
         message = "acts on a sequence or an image with an open batch, so it needs the operator REDUCE_PROD"
-        raise Fault(UNSUPPORTED, f"{message}, which TensorFlow Lite Micro lacks", FIX_THE_BATCH)
+        raise unsupported(f"{message}, which TensorFlow Lite Micro lacks", FIX_THE_BATCH)
     x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
     x = x if step.layer.axis else draft.beneath(x, keeps_channels=True)
     shape = step.shape if step.layer.axis or len(step.shape) == 2 else (*x.shape[:-1], units)

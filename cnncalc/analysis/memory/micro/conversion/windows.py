@@ -7,8 +7,7 @@ from math import prod
 
 from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_axes
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, UNSUPPORTED
-from cnncalc.core.diagnostics import Fault
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, unsupported
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair, Window, ceil_div, word_padding
 
@@ -152,7 +151,7 @@ def resize(step: Step) -> View:
     _check_rank(step, "resize")
     draft, mode = step.draft, step.layer.mode
     if step.node.name in step.graph.tiled:
-        raise Fault(UNSUPPORTED, "converts to the operator TILE, which TensorFlow Lite Micro lacks", INSTEAD["TILE"])
+        raise unsupported("converts to the operator TILE, which TensorFlow Lite Micro lacks", INSTEAD["TILE"])
     if mode == "cubic":
         raise cannot_run("a cubic resize", "use `linear` or `nearest`")
     code, shape = "RESIZE_BILINEAR" if mode == "linear" else "RESIZE_NEAREST_NEIGHBOR", _image_shape(step.shape)
