@@ -70,7 +70,8 @@ class OperatorCall(Call):
             raise invalid(f"has {count:,} filters or units, but not as many stored biases")
         key = "bias", *(array.key for array in weight.arrays)
         scales = tuple(each._replace(key=(key, index)) for index, each in enumerate(found.scales))
-        return Const((count,), None, found.dtype, (Array(key, (count,), found.dtype),), scales)
+        stored = found.arrays[0].dtype if found.arrays else found.dtype
+        return Const((count,), None, found.dtype, (Array(key, (count,), stored),), scales)
 
     def integers(self, position: int, count: int | None = None) -> tuple[int, ...]:
         found = self.operand(position)

@@ -75,14 +75,16 @@ def _path(program: Program, operator: ProgramOperator) -> list[str]:
 
 
 def _without_model(paths: list[list[str]]) -> list[list[str]]:
-    """Without the scopes that most of them start with, but which are not a layer's own."""
-    for _ in range(_MAX_DEPTH):
-        nested = [path for path in paths if len(path) > 2]
-        scope, count = next(iter(Counter(path[0] for path in nested).most_common(1)), ("", 0))
-        if 4 * count <= 3 * sum(len(path) > 1 for path in paths):
-            break
-        paths = [path[1:] if path[1:] and path[0] == scope else path for path in paths]
-    return paths
+    """Without the scope that most of them start with, which TF-Slim writes twice."""
+    scopes = Counter(path[0] for path in paths if len(path) > 2)
+    scope, count = next(iter(scopes.most_common(1)), ("", 0))
+    if 4 * count <= 3 * sum(len(path) > 1 for path in paths):
+        return paths
+    is_doubled = 2 * sum(path[:2] == [scope, scope] for path in paths) > count
+    return [
+        path[1 + (is_doubled and path[1] == scope and len(path) > 3) :] if path[1:] and path[0] == scope else path
+        for path in paths
+    ]
 
 
 def _layer(path: list[str]) -> list[str]:

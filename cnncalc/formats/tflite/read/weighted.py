@@ -204,4 +204,5 @@ def _gates(call: OperatorCall, positions: Sequence[int], dims: Shape) -> Const:
     key = "gates", call.operator.inputs[1], positions[0]
     whole = (len(parts) * dims[0], *dims[1:])
     scales = tuple(each for part in parts for each in part.scales)
-    return Const(whole, None, parts[0].dtype, (Array(key, whole, parts[0].dtype),), scales)
+    stored = parts[0].arrays[0].dtype if parts[0].arrays else parts[0].dtype
+    return Const(whole, None, parts[0].dtype, (Array(key, whole, stored),), scales)
