@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from math import prod
+from math import ceil, prod
 
 from cnncalc.core.numbers import divide
 from cnncalc.core.shape import Shape, format_sizes
@@ -124,6 +124,12 @@ class Upsample(Unweighted):
     size: Sizes | None = argument("sizes", "the output's spatial size", default=None, symbol="N")
     mode: str = argument("choice", "the interpolation", default="nearest", choices=("nearest", "linear", "cubic"))
     align_corners: bool = argument("flag", "interpolate so that the corner values are kept", default=False)
+    antialias: bool = argument("flag", "widen the interpolation when it shrinks, to take in every value", default=False)
+
+    @property
+    def smooths(self) -> bool:
+        """If so, `align_corners` has no effect."""
+        return self.antialias and self.mode != "nearest"
 
     def output_shape(self, inputs: Shapes) -> Shape:
         sizes = spatial_sizes(inputs[0])
@@ -138,15 +144,21 @@ class Upsample(Unweighted):
         return (inputs[0][0], *scaled)
 
     def other_flops(self, inputs: Shapes, output: Shape) -> int:
-        taps = _TAPS.get(self.mode)
-        return (2 * prod(taps for _ in output[1:]) - 1) * prod(output) if taps else 0
+        if self.mode == "nearest":
+            return 0
+        taps = [_TAPS[self.mode]] * (len(output) - 1)
+        if self.smooths:
+            sizes = (int(new) / int(old) for old, new in zip(inputs[0][1:], output[1:], strict=True))
+            scales = map(float, per_axis(self.scale, len(taps), "scale")) if self.scale else sizes
+            taps = [ceil(round(_TAPS[self.mode] / min(scale, 1), 9)) for scale in scales]
+        return (2 * prod(taps) - 1) * prod(output)
 
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return (None, *(self._sampling(axis, inputs[0], output) for axis in range(1, len(output))))
 
     def _sampling(self, axis: int, shape: Shape, output: Shape) -> Sampling:
         old, new = shape[axis], output[axis]
-        aligned = self.align_corners and self.mode != "nearest"
+        aligned = self.align_corners and self.mode != "nearest" and not self.smooths
         if aligned:
             step = divide(old - 1, max(new - 1, 1))
         elif self.scale:
@@ -158,7 +170,10 @@ class Upsample(Unweighted):
         reach = {"nearest": 0, "linear": 1, "cubic": 2}[self.mode]
 
         def reads(position: int) -> range:
-            left, between = divmod(2 * position * advance + centring, 2 * period)
+            centre, radius = 2 * position * advance + centring, 2 * reach * advance
+            if self.smooths and step > 1:
+                return range((centre - radius) // (2 * period) + 1, -(-(centre + radius) // (2 * period)))
+            left, between = divmod(centre, 2 * period)
             return range(left + 1 - reach, left + 1 + reach) if between and reach else range(left, left + 1)
 
         is_anchored = (aligned and old != new) or self.size or (not self.scale and min(advance, period) > 1)
@@ -167,7 +182,7 @@ class Upsample(Unweighted):
     def about_work(self) -> str:
         if self.mode == "nearest":
             return "It only copies values."
-        taps = _TAPS[self.mode]
+        taps = f"{_TAPS[self.mode]}{', times the factor by which it shrinks,' * self.smooths}"
         return f"Blending n neighbours takes n multiplications and n − 1 additions; there are {taps} along each axis."
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:

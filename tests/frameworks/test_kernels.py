@@ -203,13 +203,14 @@ def upsample(layer, x, like=None):
     scales = layer.scale and [float(each) for each in per_axis(layer.scale, x)]
     if layer.mode == "nearest":
         return functional.interpolate(x, sizes, scales)
-    if layer.mode == "linear" or rank == 2:
+    if (layer.mode == "linear" or rank == 2) and not layer.antialias:
         return functional.interpolate(x, sizes, scales, ("", "bi", "tri")[rank - 1] + layer.mode, layer.align_corners)
-    for axis in range(rank):  # PyTorch is cubic in two dimensions only
+    for axis in range(rank):  # PyTorch is cubic, and antialiases, in two dimensions only
         moved = x.movedim(axis + 2, -1)
         rows = moved.reshape(1, -1, 1, moved.shape[-1])
+        options = {"antialias": True} if layer.antialias else {"align_corners": layer.align_corners}
         rows = functional.interpolate(
-            rows, sizes and (1, sizes[axis]), scales and (1.0, scales[axis]), "bicubic", layer.align_corners
+            rows, sizes and (1, sizes[axis]), scales and (1.0, scales[axis]), f"bi{layer.mode}", **options
         )
         x = rows.reshape(*moved.shape[:-1], -1).movedim(-1, axis + 2)
     return x
@@ -386,6 +387,10 @@ def test_values_are_pytorchs(layer_class, small_blocks, monkeypatch):
         shrink_blocks(monkeypatch)
     for graph in samples(layer_class, 200):
         layer, inputs = graph.nodes[0].layer, random_inputs(graph)
+        if layer_class is layers.Upsample and layer.scale:
+            axes = zip(graph.inputs["x0"][1:], graph.nodes[0].shape[1:], layer.scale * 3, strict=False)
+            if any(old == new and scale != 1 for old, new, scale in axes):
+                continue  # PyTorch copies an axis that keeps its size, whatever the scale
         result, weights = run_layer(graph, inputs)
         # In float32, where PyTorch overflows and rounds as the backend does.
         tensors = [torch.tensor(each) for each in inputs.values()]

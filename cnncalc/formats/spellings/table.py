@@ -126,7 +126,7 @@ HARMLESS_BY_TYPE = {
     "dropout": "noise_shape",
     "softplus": "beta threshold",
     "pad": "value",
-    "upsample": "recompute_scale_factor antialias",
+    "upsample": "recompute_scale_factor",
     "prelu": "init",
 }
 # Framework arguments that have no argument of ours to stand for; `dialects.py` gives each its meaning.

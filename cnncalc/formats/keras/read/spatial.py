@@ -148,10 +148,11 @@ def _of_any_rank(make: Callable[[Call], Layer]) -> Translation:
 
 
 def _resize(call: Call) -> Tensor:
-    if any(call.flag(key, False) for key in ("antialias", "crop_to_aspect_ratio", "pad_to_aspect_ratio")):
+    if any(call.flag(key, False) for key in ("crop_to_aspect_ratio", "pad_to_aspect_ratio")):
         call.simplify()
     size = call.integers("size") if call.has("size") else (call.integer("height"), call.integer("width"))
-    return _on_volume(call, layers.Upsample(size=size, mode=_interpolation(call, "bilinear")), 2)
+    layer = layers.Upsample(size=size, mode=_interpolation(call, "bilinear"), antialias=call.flag("antialias", False))
+    return _on_volume(call, layer, 2)
 
 
 def _center_crop(call: Call) -> Tensor:

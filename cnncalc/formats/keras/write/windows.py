@@ -229,7 +229,12 @@ def _crop(draft: KerasDraft, layer: layers.Crop) -> Code:
 def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
     interpolation = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}[layer.mode]
-    if layer.mode != "nearest" and layer.align_corners and any(old not in (1, new) for old, new in axes):
+    if (
+        layer.mode != "nearest"
+        and layer.align_corners
+        and not layer.smooths
+        and any(old not in (1, new) for old, new in axes)
+    ):
         raise cannot("an interpolation with `align_corners`", f"leave that out, or {ANOTHER_TARGET}")
     whole = all(new % old == 0 for old, new in axes)
     if draft.rank != 2 and not (whole and layer.mode == "nearest"):
@@ -238,7 +243,12 @@ def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     if whole:
         factors = compact([new // old for old, new in axes])
         return draft.layer("UpSampling{}", factors, interpolation=unless("nearest", interpolation))
-    return draft.layer("Resizing", *draft.node.shape[1:], interpolation=unless("bilinear", interpolation))
+    return draft.layer(
+        "Resizing",
+        *draft.node.shape[1:],
+        interpolation=unless("bilinear", interpolation),
+        antialias=layer.smooths or None,
+    )
 
 
 WRITERS: dict[type[layers.Layer], LayerWriter] = {

@@ -62,7 +62,12 @@ def _upsample(layer: layers.Upsample, draft: Draft) -> None:
     sizes, rank = draft.node.shape[1:], len(draft.shape) - 1
     if layer.mode == "cubic" and rank != 2:
         raise inexpressible(f"cubic interpolation in {rank}-D, which ONNX Runtime can't run", "use `mode: linear`")
-    if layer.mode == "nearest":
+    sampling: dict[str, object]
+    if layer.smooths:
+        if rank == 1:
+            raise inexpressible("an antialiased interpolation in 1-D, which ONNX Runtime can't run", "leave that out")
+        sampling = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
+    elif layer.mode == "nearest":
         sampling = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     else:
         sampling = {"coordinate_transformation_mode": "align_corners" if layer.align_corners else "half_pixel"}

@@ -166,8 +166,12 @@ def _upsample(layer: layers.Upsample, node: Node) -> Statement:
     if mode is None:
         raise InexpressibleError(f"{layer.mode} interpolation in {len(new)}-D", "use `mode: linear`")
     align_corners = None if mode == "nearest" else layer.align_corners
+    options = (
+        ", antialias=True" if layer.smooths else "" if align_corners is None else f", align_corners={align_corners}"
+    )
+    if layer.smooths and len(new) != 2:
+        raise InexpressibleError(f"an antialiased interpolation in {len(new)}-D", "leave out `antialias`")
     if node.like:
-        options = "" if align_corners is None else f", align_corners={align_corners}"
         return formula(f"F.interpolate({{0}}, size={{1}}.shape[2:], mode={literal(mode)}{options})")
     target: dict[str, object] = {"size": compact(new)}
     if layer.scale:
@@ -175,6 +179,9 @@ def _upsample(layer: layers.Upsample, node: Node) -> Statement:
         # PyTorch rounds down a product of floats, which may fall just short of the exact one.
         if tuple(floor(size * scales[axis % len(scales)]) for axis, size in enumerate(old)) == new:
             target = {"scale_factor": compact(scales)}
+    if layer.smooths:
+        ((name, value),) = target.items()
+        return formula(f"F.interpolate({{0}}, {name}={literal(value)}, mode={literal(mode)}{options})")
     return Statement(Constructor("nn.Upsample", 0, **target, mode=mode, align_corners=align_corners))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from math import floor
+from math import ceil, floor
 from typing import Literal
 
 import numpy as np
@@ -64,11 +64,16 @@ def upsample(layer: Upsample, context: KernelContext) -> Floats:
         if layer.mode == "nearest":
             tensor = tensor.take(np.arange(size) * scale.denominator // scale.numerator, axis, mode="clip")
             continue
-        if layer.align_corners:
+        if layer.align_corners and not layer.antialias:
             positions = np.linspace(0, tensor.shape[axis] - 1, size)
         else:
             positions = (np.arange(size) + 0.5) / float(scale) - 0.5
-        taps = _taps(layer.mode, positions)
+        stretch = max(1 / scale, Fraction(1))
+        taps = (
+            _wide_taps(layer.mode, positions, stretch, tensor.shape[axis])
+            if layer.antialias
+            else _taps(layer.mode, positions)
+        )
         tensor = _blend(tensor, axis, taps)
         terms *= len(taps)
     return context.count_flops(channels_first(tensor), 0 if layer.mode == "nearest" else 2 * terms - 1)
@@ -83,6 +88,18 @@ def _taps(mode: str, positions: NDArray[np.float64]) -> list[tuple[NDArray[np.in
     near = [((_CUBIC_SLOPE + 2) * gap - (_CUBIC_SLOPE + 3)) * gap * gap + 1 for gap in (past, 1 - past)]
     far = [_CUBIC_SLOPE * (((gap - 5) * gap + 8) * gap - 4) for gap in (1 + past, 2 - past)]
     return [(left - 1, far[0]), (left, near[0]), (left + 1, near[1]), (left + 2, far[1])]
+
+
+def _wide_taps(
+    mode: str, positions: NDArray[np.float64], stretch: Fraction, size: int
+) -> list[tuple[NDArray[np.int64], Floats]]:
+    """As in Pillow: the kernel is stretched, Keys's slope is -1/2, and what falls outside the input is left out."""
+    radius = stretch * (1 if mode == "linear" else 2)
+    indices = np.floor(positions - float(radius) + 1e-9).astype(np.int64) + np.arange(1, ceil(2 * radius) + 1)[:, None]
+    gap = np.abs(indices - positions) / float(stretch)
+    cubic = np.where(gap < 1, (1.5 * gap - 2.5) * gap * gap + 1, (((5 - gap) * gap - 8) * gap + 4) / 2 * (gap < 2))
+    weights = ((1 - gap).clip(0) if mode == "linear" else cubic) * (indices >= 0) * (indices < size)
+    return list(zip(indices, (weights / weights.sum(0)).astype(np.float32), strict=True))
 
 
 def _blend(tensor: Floats, axis: int, taps: list[tuple[NDArray[np.int64], Floats]]) -> Floats:

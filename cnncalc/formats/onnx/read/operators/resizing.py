@@ -95,7 +95,9 @@ def _resize(call: Call) -> Tensor:
     order = [axis for axis in range(len(dims)) if axis != x.hidden]
     if 0 in layer_axes:  # channels last
         order.insert(0, order.pop())
-    layer = layers.Upsample(mode=mode, align_corners=coordinates == "align_corners" and mode != "nearest")
+    layer = layers.Upsample(
+        mode=mode, align_corners=coordinates == "align_corners" and mode != "nearest", antialias=call.flag("antialias")
+    )
     old, new = [x.dims[axis] for axis in order[1:]], [sizes[a] if a in changed else x.dims[a] for a in order[1:]]
     ratios = [Fraction(scales.get(axis, 1)).limit_denominator(1000) for axis in order[1:]]
     if scales and new == [floor(size * ratio) for size, ratio in zip(old, ratios, strict=True)]:
