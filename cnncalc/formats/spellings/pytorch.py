@@ -48,7 +48,7 @@ MODULES = Signatures(
         "ELU CELU": "alpha=1.0 inplace=False",
         "GELU": "approximate='none'",
         "GLU": "dim=-1",
-        "Hardtanh": "min_val=-1.0 max_val=1.0 inplace=False",
+        "Hardtanh": "min_val=-1 max_val=1 inplace=False",
         "Hardshrink Softshrink": "lambd=0.5",
         "Softplus": "beta=1.0 threshold=20.0",
         "Threshold": "threshold value inplace=False",

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cnncalc.formats.spec.declarations import ALL_AXES, ITEM_KEYS, ITEM_LAYERS, STRUCTURES
 from cnncalc.formats.spec.syntax.keys import plain, spellings
+
+if TYPE_CHECKING:
+    from cnncalc.formats.spellings.signature import Signature
 
 # A rank may be written anywhere in a type (Conv2d, Conv2DTranspose), and is then checked.
 TYPES = {
@@ -19,6 +22,7 @@ TYPES = {
     "dense": "linear lazy_linear",
     "fc": "fully_connected inner_product",
     "embedding": "embed",
+    "rnn": "simple_rnn",
     "maxpool": "max_pooling",
     "avgpool": "avg_pooling average_pool average_pooling mean_pool",
     "global_avgpool": "global_avg_pooling global_average_pool global_average_pooling gap",
@@ -89,6 +93,7 @@ ARGUMENTS_BY_TYPE = {
     "maxpool": {"kernel": "size"},
     "avgpool": {"kernel": "size"},
     "upsample": {"scale": "scale_factor factor"},
+    **{name: {"units": "hidden_size", "in_channels": "input_size"} for name in ("rnn", "gru", "lstm")},
 }
 ITEM_KEY_ALIASES = {"from": "input inputs", "repeat": "repeats"}
 TOP_LEVEL = {
@@ -151,10 +156,12 @@ class Dialect(NamedTuple):
     renames: tuple[tuple[str, str], ...] = ()
     short_form: str | None = None  # empty: it has none
     quirk: str | None = None  # a function in `dialects.py`
+    refuses_strided_same: bool = False
+    borrows: str = ""  # a framework's class, and the parameters whose defaults it takes from that
 
 
-_KERAS_POOL = Dialect((("kernel", 2),))
-_KERAS_TRANSPOSE = Dialect((("padding", "valid"),), quirk="keras_output_padding")
+_KERAS_POOL = Dialect(borrows="MaxPooling2D pool_size")
+_KERAS_TRANSPOSE = Dialect(quirk="keras_output_padding", borrows="Conv2DTranspose padding")
 _BY_SIZE = ""  # PyTorch's first argument is the size, and ours is the scale
 
 # `#` stands for the rank. A name after `keras.` or `nn.` applies only where the spelling shows that framework.
@@ -167,26 +174,31 @@ DIALECTS = {
     "adaptivemaxpool#": Dialect(quirk="pytorch_open_sizes"),
     "conv#transpose": _KERAS_TRANSPOSE,
     "convolution#transpose": _KERAS_TRANSPOSE,
-    "upsampling#": Dialect((("scale", 2),), (("size", "scale"),)),
+    "upsampling#": Dialect(renames=(("size", "scale"),), borrows="UpSampling2D size"),
     "upsamplingnearest#": Dialect(short_form=_BY_SIZE),
     "upsamplingbilinear#": Dialect((("mode", "linear"), ("align_corners", True)), short_form=_BY_SIZE),
     "nn.upsample": Dialect(short_form=_BY_SIZE),
     "resize": Dialect(short_form="size"),
     "interpolate": Dialect(short_form=_BY_SIZE),
-    "zeropadding#": Dialect((("amount", 1),)),
+    "zeropadding#": Dialect(borrows="ZeroPadding2D padding"),
     "zeropad#": Dialect(quirk="pytorch_pad_order"),
     "constantpad#": Dialect(quirk="pytorch_pad_order"),
     "reflectionpad#": Dialect((("mode", "reflect"),), quirk="pytorch_pad_order"),
     "replicationpad#": Dialect((("mode", "edge"),), quirk="pytorch_pad_order"),
     "circularpad#": Dialect((("mode", "circular"),), quirk="pytorch_pad_order"),
     "keras.batchnormalization": Dialect(quirk="keras_channel_axis"),
-    "keras.groupnormalization": Dialect((("groups", 32),), quirk="keras_channel_axis"),
-    "groupnormalization": Dialect((("groups", 32),)),
-    "lazyinstancenorm#": Dialect((("affine", True), ("track_running_stats", True))),
+    "keras.groupnormalization": Dialect(quirk="keras_channel_axis", borrows="GroupNormalization groups"),
+    "groupnormalization": Dialect(borrows="GroupNormalization groups"),
+    "lazyinstancenorm#": Dialect(borrows="LazyInstanceNorm2d affine track_running_stats"),
     "instancenormalization": Dialect((("affine", True),)),
     "layernormalization": Dialect(quirk="keras_last_axis"),
     "concatenate": Dialect(quirk="keras_last_axis"),
-    "hardtanh": Dialect((("min", -1), ("max", 1))),
+    "hardtanh": Dialect(borrows="Hardtanh min_val max_val"),
+    "keras.lstm": Dialect((("recurrent_bias", False),)),
+    "keras.simplernn": Dialect((("recurrent_bias", False),)),
+    **dict.fromkeys(("nn.lstm", "nn.gru", "nn.rnn"), Dialect((("return_sequences", True),))),
+    "nn.conv#": Dialect(refuses_strided_same=True),
+    "nn.prelu": Dialect((("per_channel", False),)),
     "view": Dialect(quirk="pytorch_batch_size"),
     "flatten": Dialect(short_form="start_dim"),
 }
@@ -214,11 +226,27 @@ def read_type(text: str) -> Spelling | None:
     if (type_name := _TYPE_SPELLINGS.get(pattern.replace("#", "") if rank else name)) is None:
         return None
     dialect = DIALECTS.get(_framework(text) + pattern) or DIALECTS.get(pattern) or Dialect()
-    return Spelling(type_name, int(rank[1]) if rank else None, dialect)
+    spelling = Spelling(type_name, int(rank[1]) if rank else None, dialect)
+    if not dialect.borrows:
+        return spelling
+    owner, *parameters = dialect.borrows.split()
+    theirs, ours = next(iter(signatures_of(owner).values())).defaults, argument_spellings(spelling)
+    return spelling._replace(
+        dialect=dialect._replace(defaults=tuple((ours[plain(key)], theirs[key]) for key in parameters))
+    )
+
+
+def signatures_of(text: str) -> dict[str, Signature]:
+    """Those of the classes of just this name, by prefix. A bare `Flatten` is both PyTorch's and Keras's."""
+    from cnncalc.formats.spellings import keras, pytorch
+
+    name, framework = re.sub(_MODULE_PREFIX, "", text), _framework(text)
+    tables = {"nn.": pytorch.MODULES, "keras.": keras.LAYERS}
+    return {prefix: table[name] for prefix, table in tables.items() if framework in ("", prefix) and name in table}
 
 
 def _framework(text: str) -> str:
-    if "nn." in text:
+    if "nn." in text or text in ("Conv1d", "Conv2d", "Conv3d"):
         return "nn."
     is_keras = "keras." in text or "layers." in text or text.endswith(("1D", "2D", "3D", "Normalization"))
     return "keras." if is_keras else ""

@@ -298,3 +298,19 @@ def limit_exceeded() -> None:
         input: 16
         layers: [relu: {repeat: 10}]
     """
+
+
+@raised("note")
+def framework_refuses() -> None:
+    """A layer has PyTorch's name, and arguments that PyTorch would refuse.
+
+    `nn.Conv2d` takes `padding: same` only without a stride. The figures are those of Keras's padding.
+
+    Bad:
+        input: 8x8x3
+        layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: same}]
+
+    Good:
+        input: 9x9x3
+        layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: 1}]
+    """

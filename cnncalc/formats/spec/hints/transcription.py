@@ -1,37 +1,16 @@
-"""Layers written as calls, as prose or with arguments by position: what a spec would say for them."""
+"""Layers written as prose or with arguments by position: what a spec would say for them."""
 
 from __future__ import annotations
 
-import ast
 import re
 
 from cnncalc.core.notation import THOUSANDS, split_sizes
 from cnncalc.formats.spec.declarations import ITEM_LAYERS
-from cnncalc.formats.spec.expressions.parsing import parse_python
 from cnncalc.formats.spec.hints.punctuation import flow, rewritten
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import Mapping, Scalar, Sequence, Tree, written
-from cnncalc.formats.spellings.table import Spelling, argument_names, argument_spellings, is_harmless, read_type
+from cnncalc.formats.spellings.table import Spelling, argument_names, argument_spellings, read_type, signatures_of
 
-_CONVOLUTION = "in_channels filters kernel stride padding"
-# The order of positional arguments, where it is not that of our own declaration.
-_PYTORCH_ORDER = {
-    "conv": f"{_CONVOLUTION} dilation groups bias",
-    "conv_transpose": f"{_CONVOLUTION} output_padding groups bias dilation",
-    "dense": "in_features units bias",
-    "fc": "in_features units bias",
-    "groupnorm": "groups in_channels eps affine",
-    "upsample": "size scale mode",
-}
-_ORDER = {
-    "conv": "filters kernel stride padding",
-    "conv_transpose": "filters kernel stride padding",
-    "separable_conv": "filters kernel stride padding",
-    "depthwise_conv": "kernel stride padding",
-    "maxpool": "kernel stride padding dilation",
-    "avgpool": "kernel stride padding ceil_mode",
-    "dense": "units activation",
-}
 _LIST_KINDS = ("sizes", "padding", "ratios", "shape", "order", "axes")
 
 
@@ -60,7 +39,7 @@ def _entries(word: Scalar, value: Tree) -> list[str]:
         return [written(item) for item in value.items]
     if not isinstance(value, Scalar) or "," not in value.text:
         return []
-    if re.fullmatch(r"\d,\d{3}", value.text) and not _is_pytorch(word.text):
+    if re.fullmatch(r"\d,\d{3}", value.text) and not plain(word.text).endswith("linear"):
         return []  # `dense: 1,280` is one number, but `Linear: 512,256` is likelier two
     return [str(size) for size in split_sizes(value.text) or []]
 
@@ -75,7 +54,7 @@ def _may_be_several(word: Scalar, spelling: Spelling, name: str | None, entries:
 
 def _readings(word: Scalar, spelling: Spelling, name: str | None, value: Tree, entries: list[str]) -> list[str]:
     readings = []
-    if name == "units" and entries[1].isdigit() and not _is_pytorch(word.text):
+    if name == "units" and entries[1].isdigit() and not plain(word.text).endswith("linear"):
         if len(entries) == 2:
             readings.append(flow(spelling.type, {"in_features": entries[0], "units": entries[1]}))
         readings.append(flow(spelling.type, {"units": "n", "for": f"{{n: [{', '.join(entries)}]}}"}))
@@ -83,7 +62,7 @@ def _readings(word: Scalar, spelling: Spelling, name: str | None, value: Tree, e
         readings.append(flow(word.text, {"padding": entries[0], "value": entries[1]}))
         readings.append(flow(word.text, {"padding": f"[{', '.join(entries)}]"}) if spelling.rank == 1 else "")
     else:
-        readings.append(_by_position(word.text, spelling, entries, {}) or "")
+        readings.append(_by_position(word.text, spelling, entries))
     if name == "kernel" and len(entries) == spelling.rank:
         readings.append(flow(spelling.type, {"kernel": f"[{', '.join(entries)}]"}))
     if isinstance(value, Scalar) and re.fullmatch(THOUSANDS, value.text):
@@ -91,37 +70,12 @@ def _readings(word: Scalar, spelling: Spelling, name: str | None, value: Tree, e
     return [reading for reading in readings if reading]
 
 
-def _is_pytorch(spelled: str) -> bool:
-    """PyTorch writes Conv2d and Linear, and lists the input size first; Keras writes Conv2D and Dense."""
-    return bool(re.search(r"nn\.|\dd|Linear|^linear$|Norm$|Upsample$", spelled, re.ASCII))
-
-
-def _by_position(spelled: str, spelling: Spelling, values: list[str], keywords: dict[str, str]) -> str | None:
-    order = (_PYTORCH_ORDER.get(spelling.type) if _is_pytorch(spelled) else None) or _ORDER.get(spelling.type)
-    names = order.split() if order else argument_names(spelling.type)
-    if len(values) > len(names):
-        return flow(spelling.type, {}) if values == ["True"] else None  # PyTorch's `inplace`
-    if spelling.type == "layernorm" and _is_pytorch(spelled):
-        names = ["normalized_shape", *names[1:]]
-    known = argument_spellings(spelling)
+def _by_position(spelled: str, spelling: Spelling, values: list[str]) -> str:
+    """In the order of the framework whose name it has, and otherwise in ours."""
+    known, theirs = argument_spellings(spelling), [*signatures_of(spelled).values()]
+    names = [known.get(plain(name), name) for name in theirs[0].positional] if theirs else argument_names(spelling.type)
     arguments = {name: str(value) for name, value in spelling.dialect.defaults} | dict(zip(names, values, strict=False))
-    arguments |= {
-        known.get(plain(key), key): value for key, value in keywords.items() if not is_harmless(key, spelling.type)
-    }
-    return flow(re.sub(r".*\.", "", spelled) if spelling.dialect.quirk else spelling.type, arguments)
-
-
-def from_call(text: str) -> str | None:
-    """`nn.Conv2d(3, 64, 7)`"""
-    try:
-        call = parse_python(text[:500].rstrip(","))
-        if not isinstance(call, ast.Call) or not (spelling := read_type(ast.unparse(call.func))):
-            return None
-        values = [ast.unparse(value).strip("'") for value in call.args]
-        keywords = {str(keyword.arg): ast.unparse(keyword.value).strip("'") for keyword in call.keywords}
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    return _by_position(text.partition("(")[0], spelling, values, keywords)
+    return flow(spelled if spelling.dialect.quirk else spelling.type, arguments) * (len(values) <= len(names))
 
 
 def from_shorthand(text: str) -> str | None:

@@ -8,7 +8,7 @@ from cnncalc.core.diagnostics import Fault, closest
 from cnncalc.formats.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.formats.spec.hints.punctuation import flow, punctuation, rewritten
-from cnncalc.formats.spec.hints.transcription import from_call, from_prose, from_shorthand
+from cnncalc.formats.spec.hints.transcription import from_prose, from_shorthand
 from cnncalc.formats.spec.items.item import Item
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Sequence, Tree, written
@@ -73,7 +73,7 @@ def unknown_type(word: Scalar, value: Tree | None, blocks: list[str]) -> Fault:
     if name in ("input", "inputlayer"):
         shape = written(value) if isinstance(value, Scalar | Sequence) and written(value) else "28x28x1"
         return word.fault("unknown-layer", "the input is not a layer", f"give it at the top level: `input: {shape}`")
-    if value is None and (meant := from_call(word.text) or from_shorthand(word.text)):
+    if value is None and (meant := from_shorthand(word.text)):
         message = f"`{written(word)}` is not how a spec writes a layer"
         return word.fault("unknown-layer", message, f"write {rewritten(word, meant)}")
     message = f"there is no layer type or block `{written(word)}`"

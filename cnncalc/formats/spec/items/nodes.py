@@ -43,9 +43,24 @@ def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
         layer = Dense(**layer.given())
     owner = _owner(layer, path, place.share, build) if place.share else None
     sources = add_node(path, layer, sources, scope, place, like, owner)
+    if item.spelling.dialect.refuses_strided_same:
+        _note_strided_same(layer, path, scope, place)
     if activation in ACTIVATIONS:
         sources = add_node(f"{path}.{activation}", ACTIVATIONS[activation](), sources, scope, place)
     return sources
+
+
+def _note_strided_same(layer: Layer, path: str, scope: Scope, place: Place) -> None:
+    given = layer.given()
+    if (
+        given.get("padding") == "same"
+        and max(given.get("stride", (1,))) > 1
+        and "framework-refuses" not in place.origin.ignore
+    ):
+        scope.build.depends_on_size = True  # a build that reused these nodes would lack the note
+        message = f"PyTorch refuses `same` together with a stride; {path} is counted as Keras pads it"
+        help = "give the padding as a number, or write `conv` if the network is not meant for PyTorch"
+        scope.build.builder.report("framework-refuses", message, help, path, place.origin, "note")
 
 
 def add_node(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from cnncalc.core.diagnostics import Position
+from cnncalc.core.diagnostics import Fault, Position
 from cnncalc.core.limits import MAX_ITEMS
 from cnncalc.formats.spec.items.arguments import read_arguments
 from cnncalc.formats.spec.items.item import Block, Item
@@ -69,9 +69,16 @@ class ItemReader:
         word, value, beside = parts = self._split(tree)
         if word is None:
             return self._unknown_item(tree, parts)
+        if value is None and word.text.endswith((")", "),")):
+            from cnncalc.formats.spec.items.calls import as_item
+
+            try:
+                word, value = as_item(word)
+            except Fault as fault:
+                return self._unknown_item(tree, parts, fault)
         block = self.blocks.get(plain(word.text))
         if (spelling := Spelling(block.name) if block else read_type(word.text)) is None:
-            return self._unknown_item(tree, parts)
+            return self._unknown_item(tree, parts._replace(word=word, value=value))
         item = Item(word.position, spelling, block)
         read_arguments(item, word, value, beside, self.faults)
         if "ignore" in item.keys:
@@ -82,13 +89,13 @@ class ItemReader:
             item.bodies = self._branches(item)
         return item
 
-    def _unknown_item(self, tree: Tree, parts: _Parts) -> Item:
+    def _unknown_item(self, tree: Tree, parts: _Parts, fault: Fault | None = None) -> Item:
         """It keeps its name, so that the items which read it stay quiet."""
         from cnncalc.formats.spec.hints.unknown_words import unknown_type, untyped
 
         word, value, beside = parts
         blocks = [block.name for block in self.blocks.values()]
-        self.faults.add(unknown_type(word, value, blocks) if word else untyped(tree, beside))
+        self.faults.add(fault or (unknown_type(word, value, blocks) if word else untyped(tree, beside)))
         item = Item((word or tree).position, _UNKNOWN_TYPE)
         item.broken = True
         inside = all_entries(value) if isinstance(value, Mapping) else []
