@@ -9,10 +9,11 @@ from cnncalc.core.diagnostics import UsageError, closest, suggest
 from cnncalc.explanation.faults import failed_working
 from cnncalc.explanation.sheets import layer_working, total_working
 from cnncalc.explanation.steps import Step, Working
+from cnncalc.explanation.training import training_sections
 from cnncalc.graph import Graph
 from cnncalc.graph.passes import paths
 
-TOPICS = ("output", "weights", "sharing", "pooling", "work", "memory", "field")
+TOPICS = ("output", "weights", "sharing", "pooling", "work", "memory", "field", "training")
 _TOPIC_ALIASES = {"shape": "output", "params": "weights", "macs": "work", "flops": "work"}
 
 
@@ -28,6 +29,10 @@ def select_working(analysis: Analysis, name: str | None = None, total: bool = Tr
     if name is not None and not layers and graph.complete:
         raise UsageError(_unknown(name, graph))
     workings = [layer_working(analysis, layer) for layer in layers]
+    kept = training_sections(graph)
+    workings = [
+        each._replace(sections=[*each.sections, kept[each.name]]) if each.name in kept else each for each in workings
+    ]
     reasons = {each.layer: each.message for each in reversed(graph.diagnostics) if each.severity == "error"}
     # What was asked for may never have been reached, and then the faults before it are its explanation.
     failed = [node for node in graph.failed if meant(node.name)] or ([] if layers else graph.failed)
