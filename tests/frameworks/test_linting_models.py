@@ -16,7 +16,7 @@ class Skip(nn.Module):
 
 def test_a_module_gets_a_root_cause_and_sizes_at_which_pytorch_runs():
     (found,) = cnncalc.lint(Skip(), input="3x30x30")
-    assert (found.rule, found.line) == ("shape-mismatch", None)
+    assert (found.rule, found.line) == ("shape-mismatch", 14)
     assert found.notes[0] == "pool dropped 2 rows and 2 columns: (30 − 4)/4 + 1 = 7.5"
     assert found.help == "the nearest input sizes that work are 28 and 32"
     assert [Skip()(torch.zeros(1, 3, size, size)).shape[-1] for size in (28, 32)] == [28, 32]

@@ -197,6 +197,11 @@ class Call:
         holders = self.importer.holders
         return min(fitting, key=lambda each: (each.role != (role or "param"), each.key in holders), default=None)
 
+    def learned(self, operand: object) -> Const | None:
+        """`operand`, if a layer can hold it as its parameter. A slice of one is no such thing."""
+        array = self.array(operand) if isinstance(operand, Const) else None
+        return operand if array and array.role == "param" and isinstance(operand, Const) else None
+
     def count_apart(self, consts: Iterable[Const], but: Iterable[Array] = ()) -> list[str]:
         """Give a row to each array that only feeds arithmetic on other weights, such as a gain, and has none yet."""
         held = {array.key for array in but}

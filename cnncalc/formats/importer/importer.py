@@ -13,7 +13,7 @@ from cnncalc.formats.importer.call import Call
 from cnncalc.formats.importer.faults import STOP_BEFORE, MixesSamples, Unbuilt
 from cnncalc.formats.importer.general import Unknown, stated
 from cnncalc.formats.importer.tensors import Const, Operand, Tensor, replaced, spoken
-from cnncalc.formats.importer.unknown import Unread
+from cnncalc.formats.importer.unknown import report_unread, with_unread_listed
 from cnncalc.graph import Array, Builder, Graph
 from cnncalc.graph.passes import with_overrides
 
@@ -42,7 +42,6 @@ class Importer:
         self.holders: dict[Hashable, str] = {}  # an array's key → the first node that holds it
         self.owners: dict[tuple[Hashable, str], str] = {}  # a call's identity and a role → the first node made for that
         self.settled: dict[Tensor, Tensor] = {}
-        self._unread = Unread(self.builder)
         self._checks_shapes = not resized
 
     def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
@@ -105,7 +104,7 @@ class Importer:
         outputs = self.run(call, stand_ins) if goes_on else [self.skip(call)]
         for x in outputs[1:]:
             self.builder.keep_with(x.node, outputs[0].node)
-        self._unread.add(outputs[0].node, kind, help, call.origin)
+        report_unread(self.builder, outputs[0].node, kind, help, call.origin)
         return outputs
 
     def skip(self, call: Call) -> Tensor:
@@ -130,7 +129,7 @@ class Importer:
         graph = self.builder.finish(names)
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         unused = {array.key: array for array in arrays if array.key not in held}
-        return self._unread.listed(with_overrides(graph._replace(unused_arrays=[*unused.values()]), overrides))
+        return with_unread_listed(with_overrides(graph._replace(unused_arrays=[*unused.values()]), overrides))
 
 
 def _settled(call: Call) -> Tensor:

@@ -34,7 +34,7 @@ def dense(
         bias = None
     each_unit = replaced((1,) * len(x.dims), axis, units)
     own = bias if isinstance(bias, Const) and with_rank(bias.dims, len(x.dims)) == each_unit else None
-    if own and (array := call.array(own)) and array.role != "param":
+    if own and own.arrays and not call.learned(own):
         own = None
     layer = layers.Dense(units=units, bias=bias is True or bool(own), axis=number if len(x.shape) > 1 else None)
     result = call.apply(layer, x, role=role, weights={"weight": weight, "bias": own})
@@ -50,9 +50,9 @@ def product(call: Call, left: Operand, right: Operand, bias: Operand | None = No
     first, second = call.full_dims(left), call.full_dims(right)
     if not (first and second):
         raise Fault("wrong-rank", "multiplies a scalar as a matrix", "give each side at least one axis")
-    if isinstance(left, Tensor) and _is_learned_matrix(right):
+    if isinstance(left, Tensor) and len(second) == 2 and call.learned(right):
         return dense(call, left, second[1], bias, right, -1, role)  # type: ignore[arg-type]
-    if isinstance(right, Tensor) and len(second) > 1 and _is_learned_matrix(left):
+    if isinstance(right, Tensor) and len(second) > 1 and len(first) == 2 and call.learned(left):
         return dense(call, right, first[0], bias, left, -2, role)  # type: ignore[arg-type]
     if first[-1] != second[-2:][0]:
         raise call.misfit(f"can't multiply the matrices {spoken(first)} and {spoken(second)}")
@@ -70,10 +70,6 @@ def product(call: Call, left: Operand, right: Operand, bias: Operand | None = No
         (a, b), lead = aligned(call, sides, role)
         result = call.result(call.add(layer, [a, b], role), lead)
     return _plus(call, result if call.full_dims(result) == dims else reshaped(call, result, dims, shaping), bias, role)
-
-
-def _is_learned_matrix(operand: Operand) -> bool:
-    return isinstance(operand, Const) and len(operand.dims) == 2 and any(a.role == "param" for a in operand.arrays)
 
 
 def regrouped(call: Call, operand: Operand, dims: Shape, role: str = "reshape") -> Operand:

@@ -77,15 +77,15 @@ def test_nothing_but_the_result_reaches_standard_output(folder):
         (["net.py:Nett", "--input", "28"], 2, "did you mean `Net`?"),
         (["net.py:Net"], 2, "--input"),
         (["net.py:Net", "--input", "28", "--set", "classes=3"], 2, "only specs have variables"),
-        (["net.py:Needy", "--input", "28"], 1, "can't be called without arguments"),
+        (["net.py:Needy", "--input", "28"], 1, "can't be called without `classes`"),
         (["net.py:number", "--input", "28"], 1, "not a PyTorch module"),
         (
             ["net.py:broken", "--input", "28"],
             1,
             "ZeroDivisionError: integer division or modulo by zero (net.py, line 26)",
         ),
-        (["net.py:Net", "--input", "32"], 1, "head takes 2,304 features, but 3,136 arrive"),
-        (["convert", "net.py:Net", "--input", "28", "--to", "pytorch", "-o", "net.py"], 2, "being converted"),
+        (["net.py:Net", "--input", "32"], 1, "head takes 2,304 features, but 4·28·28 = 3,136 arrive"),
+        (["convert", "net.py:Net", "--input", "28", "--to", "pytorch", "-o", "net.py"], 2, "choose another to write"),
     ],
 )
 def test_a_mistake_gets_a_message(arguments, code, words):

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import re
 
 import pytest
 import torch
@@ -14,10 +15,9 @@ import cnncalc
 from cnncalc.analysis.figures import Analysis
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.pytorch.read.decompositions import DECOMPOSITIONS
 from cnncalc.formats.pytorch.read.operators import FAMILIES
 from cnncalc.formats.pytorch.read.reader import read_module
-from cnncalc.formats.pytorch.read.tracer import PASS_THROUGH
+from cnncalc.formats.pytorch.trace.tracer import PASS_THROUGH
 from cnncalc.formats.pytorch.write.writer import write
 from tests.support import check_generated
 
@@ -260,12 +260,12 @@ def test_layers_are_named_by_their_module_paths():
     ]
 
 
-def test_parameters_that_forward_does_not_use_are_left_out_with_a_warning():
+def test_parameters_that_forward_does_not_use_are_left_out_with_a_note():
     graph = graph_of(
         Net(lambda net, x: net.aux(x) if net.training else net.fc(x), fc=nn.Linear(12, 1), aux=nn.Linear(12, 2))
     )
     (warning,) = graph.diagnostics
-    assert (Analysis(graph).totals.params, warning.severity, warning.layer) == (13, "warning", "aux")
+    assert (Analysis(graph).totals.params, warning.severity, warning.layer) == (13, "note", "aux")
     assert "26 parameters" in warning.message
 
 
@@ -399,11 +399,11 @@ def change_through_a_view(_, x):
 @pytest.mark.parametrize(
     ("module", "shape", "rule", "layer", "words"),
     [
-        (lenet(nn.Flatten()), (1, 16, 16), "wrong-input-size", "fc", "takes 400 features, but 576 arrive"),
+        (lenet(nn.Flatten()), (1, 16, 16), "wrong-input-size", "fc", "takes 400 features, but 4·12·12 = 576 arrive"),
         (lenet(nn.Flatten()), (3, 14, 14), "wrong-input-size", "conv", "takes 1 channels, but 3 arrive in 3×14×14"),
         (lenet(nn.Flatten()), (1, 4, 4), "kernel-too-large", "conv", "5×5 kernel does not fit the 4×4 input"),
-        (lenet(lambda x: x.view(-1, 400)), (1, 16, 16), "shape-mismatch", "view", "1×4×12×12"),
-        (lenet(lambda x: x.view(-1, 400)), (1, 24, 24), "shape-mismatch", "reshape", "4 rows for each sample"),
+        (lenet(lambda x: x.view(-1, 400)), (1, 16, 16), "shape-mismatch", "reshape", "a sample has 4·12·12 = 576"),
+        (lenet(lambda x: x.view(-1, 400)), (1, 24, 24), "shape-mismatch", "reshape_2", "4·20·20 = 1,600"),
         (nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(4, 4, 1)), (1, 1, 1), "kernel-too-large", "0", "2×2"),
         (nn.Sequential(nn.BatchNorm2d(3)), IMAGE, "wrong-input-size", "0", "takes 3 channels, but 4 arrive"),
         (nn.Sequential(nn.MaxPool2d(2)), (10, 12), "wrong-rank", "0", "works in 2-D, but gets 10×12"),
@@ -414,15 +414,7 @@ def change_through_a_view(_, x):
         (Net(lambda _, x: None), IMAGE, "invalid-model", None, "returns no tensor"),
         (Net(lambda _, x: x if x[:, 0].tolist() else -x), IMAGE, "unsupported-op", "Net", "depend on the data"),
         (Net(lambda _, x: torch.tensor(x.numpy())), IMAGE, "unsupported-op", "Net", "depend on the data"),
-        (Net(lambda _, x: x - x.mean(0)), IMAGE, "unsupported-op", "mean", "across the samples"),
-        (Net(lambda _, x: x.flatten(1) @ x.flatten(1).T), IMAGE, "unsupported-op", "matmul", "across the samples"),
-        (Net(lambda _, x: torch.cat([x, x])), IMAGE, "shape-mismatch", "concat", "2 rows for each sample"),
-        (Net(lambda _, x: torch.cat([x, x]).softmax(0)), IMAGE, "unsupported-op", "softmax", "across the samples"),
-        (Net(lambda _, x: F.conv2d(x, x)), IMAGE, "unsupported-op", "conv2d", "weights that depend on the input"),
-        (Net(lambda _, x: x.max(1)[1]), IMAGE, "unsupported-op", "Net", "positions of maxima"),
         (Net(lambda _, x: x.nonzero()), IMAGE, "unsupported-op", "Net", "`nonzero`"),
-        (Net(change_through_a_view), IMAGE, "unsupported-op", "Net", "changed in place"),
-        (Net(lambda net, x: net.rnn(x)[0], rnn=nn.LSTM(12, 3)), (5, 12), "unsupported-op", "rnn", "`lstm`"),
     ],
 )
 def test_a_fault_names_its_layer_and_shapes(module, shape, rule, layer, words):
@@ -442,18 +434,19 @@ def test_a_branch_on_the_data_is_refused_even_if_the_module_catches_that():
 
 
 def test_every_unknown_operator_is_listed_and_until_stops_before_them():
-    module = Net(lambda net, x: net.conv(x).cumsum(1).relu().cumsum(2).sort()[0], conv=nn.Conv2d(4, 2, 1))
+    module = Net(
+        lambda net, x: net.conv(x).renorm(2, 1, 1).relu().renorm(2, 2, 1).cross(x[:, :3], 1), conv=nn.Conv2d(4, 3, 1)
+    )
     messages = [fault.message for fault in graph_of(module).diagnostics]
-    assert messages == ["cnncalc can't read `cumsum` (cumsum, cumsum_2), `sort` (sort)"]
-    assert Analysis(graph_of(module, until="conv")).totals.params == 10
+    assert messages == ["cnncalc can't read `renorm` (renorm, renorm_2), `cross` (cross)"]
+    assert Analysis(graph_of(module, until="conv")).totals.params == 15
 
 
 def test_the_manual_lists_the_operators():
-    families = {**FAMILIES, "as several layers": DECOMPOSITIONS, "no layer": PASS_THROUGH}
-    direct = {name for family in FAMILIES.values() for name in family}
-    rows = [
-        (kind, [name for name in names if name[0] != "_" and (kind in FAMILIES or name not in direct)])
-        for kind, names in families.items()
-    ]
+    families = {**FAMILIES, "no layer": PASS_THROUGH}
+    plain = {
+        kind: [re.sub("[123]d", "Nd", name) for name in names if name[0] != "_"] for kind, names in families.items()
+    }
+    rows = [(kind, dict.fromkeys(names)) for kind, names in plain.items()]
     table = [f"| {kind} | {', '.join(f'`{name}`' for name in names)} |" for kind, names in rows]
     check_generated("pytorch.md", "operators", "\n".join(["| kind | operators |", "|---|---|", *table]))

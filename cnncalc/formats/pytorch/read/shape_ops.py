@@ -3,173 +3,228 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
+from contextlib import suppress
+from math import prod
+from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
-from cnncalc.formats.per_axis import collapsed
-from cnncalc.formats.pytorch.read.batch import BatchError
-from cnncalc.formats.pytorch.read.context import Context, Tensor
-from cnncalc.formats.pytorch.read.trace import UnsupportedError
+from cnncalc.formats.importer import Const, Operand, Tensor, Unbuilt, unsupported
+from cnncalc.formats.importer.images import on_images
+from cnncalc.formats.importer.matrices import regrouped
+from cnncalc.formats.importer.reshaping import reshaped, resolved, swapped_axes, transposed, unsqueezed_dims
+from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
+from cnncalc.formats.importer.slicing import concatenated, indexed, selected, sliced, split
+from cnncalc.formats.importer.tensors import normal_axis, replaced, with_rank
+from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
+from cnncalc.formats.pytorch.read.weighted_ops import image
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "replicate": "edge", "circular": "circular"}
 
 
-def reshape(op: Context) -> Tensor:
-    source = op.source()
-    batched = source.batched.reshaped(op.sizes)
-    return Tensor(op.reshaped(source.node, batched.shape, principal=True), batched)
+def _view(op: Operation, input: Tensor, *sizes: Any, shape: Any = None, size: Any = None) -> Tensor:
+    target = ints(shape or size) if shape or size else ints(*sizes)
+    sample = target[1:]
+    if (
+        sample
+        and input.hidden == 0
+        and target[0] in (-1, op.batch)
+        and min(sample) > 0
+        and prod(sample) != prod(input.dims)
+    ):
+        # It is meant to keep the batch and does not. The layer for what is meant says so, in a sample's own sizes.
+        def report() -> None:
+            with suppress(Unbuilt):
+                op.add(layers.Reshape(shape=sample), [input])
+
+        if target[0] == op.batch > 1 or resolved(target, prod(input.dims)) is None:
+            op.add(layers.Reshape(shape=sample), [input])
+        if op.batch > 1 and len(sample) == 1 < len(input.dims) - 2 and sample[0] != input.dims[-1]:
+            op.importer.misfolded = report
+    return reshaped(op, input, target)
 
 
-def _permuted(op: Context, order: Sequence[int]) -> Tensor:
-    node, old, _ = op.source()
-    order = [dim % len(old.sizes) for dim in order]
-    axes = tuple(old.dims.index(dim) for dim in order if dim in old.dims)
-    if axes != tuple(sorted(axes)):
-        node = op.add(layers.Permute(order=axes), node)
-    return Tensor(node, old._replace(sizes=op.sizes, dim=order.index(old.dim)))
+def _flatten(op: Operation, input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    dims = op.full_dims(input) or (1,)
+    start, stop = normal_axis(start_dim, len(dims)), normal_axis(end_dim, len(dims)) + 1
+    return reshaped(op, input, (*dims[:start], prod(dims[start:stop]), *dims[stop:]))
 
 
-def permute(op: Context) -> Tensor:
-    return _permuted(op, op["dims"])
+def _unflatten(op: Operation, input: Tensor, dim: int, sizes: Ints) -> Tensor:
+    dims, axis = op.full_dims(input), normal_axis(dim, len(input.dims))
+    return reshaped(op, input, (*dims[:axis], *ints(sizes), *dims[axis + 1 :]))
 
 
-def transpose(op: Context) -> Tensor:
-    order, first, second = list(range(len(op.sizes))), op.get("dim0", 0), op.get("dim1", -1)
-    order[first], order[second] = order[second], order[first]
-    return _permuted(op, order)
+def _squeeze(op: Operation, input: Tensor, dim: Ints | None = None) -> Tensor:
+    dims = op.full_dims(input)
+    axes = range(len(dims)) if dim is None else [normal_axis(axis, len(dims) or 1) for axis in ints(dim)]
+    return reshaped(op, input, [size for axis, size in enumerate(dims) if size != 1 or axis not in axes])
 
 
-def expand(op: Context) -> Tensor:
-    """The stretching is left to whatever reads the result, since arithmetic does it for free."""
-    node, old, _ = op.operand(op["self"])
-    batched = old.aligned(op.sizes)
-    return Tensor(op.reshaped(node, lined_up(op, Tensor(node, old), len(op.sizes))), batched)
+def unsqueeze(op: Operation, input: Operand, dim: int, role: str = "") -> Any:
+    return regrouped(op, input, unsqueezed_dims(op.full_dims(input), [dim]), role)
 
 
-def lined_up(op: Context, tensor: Tensor, rank: int) -> tuple[int, ...]:
-    """The shape of a tensor's node once the tensor has been given leading axes of size 1, up to `rank`."""
-    own = op.builder._values[tensor.node].shape if tensor.batched.dims else ()
-    return (1,) * (rank - len(tensor.batched.sizes)) + own or (1,)
+def _movedim(op: Operation, input: Tensor, source: Ints, destination: Ints) -> Tensor:
+    rank = len(input.dims)
+    moved = {new % rank: old % rank for old, new in zip(ints(source), ints(destination), strict=True)}
+    rest = (axis for axis in range(rank) if axis not in moved.values())
+    return transposed(op, input, [moved[axis] if axis in moved else next(rest) for axis in range(rank)])
 
 
-def repeat(op: Context) -> Tensor:
-    source = op.source()
-    batched = source.batched.aligned(op.sizes)
-    node = op.reshaped(source.node, lined_up(op, source, len(op.sizes)))
-    return Tensor(op.repeated(node, batched.shape, principal=True), batched)
+def _expand(op: Operation, input: Operand, *sizes: Any, size: Any = None, implicit: bool = False) -> Operand:
+    target = ints(size) if size else ints(*sizes)
+    old = with_rank(op.full_dims(input), len(target))
+    dims = tuple(kept if new == -1 else new for kept, new in zip(old, target, strict=True))
+    return input._replace(dims=dims) if isinstance(input, Const) else expanded(op, input, dims)
 
 
-def _sliced(op: Context, source: Tensor, dim: int, start: int | None, stop: int | None, step: int = 1) -> str:
-    size = source.batched.sizes[dim]
-    if range(size)[start:stop:step] == range(size):
-        return source.node
-    stop = None if stop is None or stop >= size else max(stop, -size)
-    layer = layers.Slice(start=start or None, stop=stop, step=step, axis=source.batched.axis(dim))
-    return op.add(layer, source.node, principal=len(op.operation.results) == 1)
+def _repeat_interleave(
+    op: Operation, input: Tensor, repeats: Any = None, dim: int | None = None, **_: object
+) -> Tensor:
+    if not isinstance(repeats, int):
+        raise unsupported("repeats each value a number of times that a tensor gives")
+    return interleaved(op, _flatten(op, input) if dim is None else input, dim or 0, repeats)
 
 
-def _part(op: Context, source: Tensor, sizes: Shape, start: int | None, stop: int | None, step: int = 1) -> Tensor:
-    """A slice along `dim` that has these sizes."""
-    old, dim = source.batched, op["dim"] % len(sizes)
-    taken = range(old.sizes[dim])[start:stop:step]
-    whole_batches = step == 1 and taken and not (taken.start % old.batch or taken.stop % old.batch)
-    if dim == old.dim and old.folded and old.is_stack and whole_batches:
-        batched, layer = old.stacked(sizes), layers.Slice(start=taken.start // old.batch, stop=taken.stop // old.batch)
-        node = op.add(layer.replace(axis=dim), source.node, principal=len(op.operation.results) == 1)
-        return Tensor(op.reshaped(node, batched.shape), batched)
-    return Tensor(_sliced(op, source, dim, start, stop, step), old._replace(sizes=sizes))
+def _slice(
+    op: Operation,
+    input: Operand,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+    role: str = "",
+) -> Any:
+    if isinstance(input, Tensor):
+        return sliced(op, input, dim, slice(start, end, step), role)
+    dims = replaced(input.dims, dim % len(input.dims), len(range(input.dims[dim])[start:end:step]))
+    return input._replace(dims=dims, values=None, fill=input.uniform)
 
 
-def slice_(op: Context) -> Tensor:
-    return _part(op, op.source(), op.sizes, op["start"], op["end"], op["step"])
+def _narrow(op: Operation, input: Tensor, dim: int, start: int, length: int) -> Any:
+    return _slice(op, input, dim, start, start + length if start >= 0 else start + length or None)
 
 
-def flip(op: Context) -> Tensor:
-    source = op.source()
-    for dim in op["dims"]:
-        source = source._replace(node=_sliced(op, source, dim, None, None, -1))
-    return source
+def _flip(op: Operation, input: Tensor, *axes: Any, dims: Any = None) -> Tensor:
+    for axis in ints(dims) if dims is not None else ints(*axes):
+        input = sliced(op, input, axis, slice(None, None, -1))
+    return input
 
 
-def _selected(op: Context, source: Tensor, dim: int, index: int) -> Tensor:
-    old = source.batched
-    old.axis(dim)
-    node = _sliced(op, source, dim, index, index + 1 or None)
-    batched = old._replace(sizes=op.sizes, dim=old.dim - (dim % len(old.sizes) < old.dim))
-    return Tensor(op.reshaped(node, batched.shape), batched)
+def _rot90(op: Operation, input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    turned = _flip(op, input, ((), dims[1:], dims, dims[:1])[k % 4])
+    return swapped_axes(op, turned, dims[0], dims[1]) if k % 2 else turned
 
 
-def select(op: Context) -> Tensor:
-    return _selected(op, op.source(), op["dim"], op["index"])
+def _roll(op: Operation, input: Tensor, shifts: Ints, dims: Ints = ()) -> Tensor:
+    if not ints(dims):
+        return reshaped(op, _roll(op, _flatten(op, input), shifts, 0), op.full_dims(input))
+    for shift, axis in zip(ints(shifts), ints(dims), strict=True):
+        size = op.full_dims(input)[axis]
+        if moved := shift % size:
+            input = concatenated(op, _split(op, input, [size - moved, moved], axis)[::-1], axis)
+    return input
 
 
-def unbind(op: Context) -> list[Tensor]:
-    return [_selected(op, op.source(), op["dim"], index) for index in range(len(op.operation.results))]
+def _split(
+    op: Operation, input: Tensor, split_size_or_sections: Ints = 0, dim: int = 0, split_size: Ints = 0
+) -> list[Tensor]:
+    sizes, whole = split_size_or_sections or split_size, op.full_dims(input)[dim]
+    if isinstance(sizes, int):
+        sizes = [min(sizes, whole - start) for start in range(0, whole, sizes)]
+    if 0 not in sizes:
+        return split(op, input, dim, sizes, ["part"] * len(sizes))
+    parts = iter(_split(op, input, [size for size in sizes if size], dim))
+    empty: Any = Const(replaced(op.full_dims(input), dim % len(input.dims), 0))
+    return [next(parts) if size else empty for size in sizes]
 
 
-def split(op: Context) -> list[Tensor]:
-    source, dim, parts = op.source(), op["dim"], op.operation.results
-    stops = accumulate(part.shape[dim] for part in parts)
-    return [
-        _part(op, source, part.shape, stop - part.shape[dim], stop) for part, stop in zip(parts, stops, strict=True)
-    ]
+def _unbind(op: Operation, input: Tensor, dim: int = 0) -> list[Tensor]:
+    return [selected(op, input, dim, index, "part") for index in range(op.full_dims(input)[dim])]
 
 
-def cat(op: Context) -> Tensor:
-    values = [value for value in op["tensors"] if 0 not in value.shape]
-    live = [op.source(value) for value in values if value.live]
-    dim = op["dim"] % len(values[0].shape)
-    if len(live) == len(values) > 1 and all(each.batched.dim == dim and each.batched.is_stack for each in live):
-        # A siamese network runs its inputs through one tower as a single batch.
-        node = op.add(layers.Concat(axis=dim), *(op.reshaped(each.node, each.batched.of_one) for each in live))
-        return Tensor(node, live[0].batched.stacked(op.sizes))
-    if len({(each.batched.dim, each.batched.outer) for each in live}) > 1:
-        raise BatchError("joins tensors whose batches lie differently")
-    axis = live[0].batched.axis(op["dim"])
-    nodes = [
-        op.source(value).node if value.live else op.constant(value, live[0].batched._replace(sizes=value.shape).shape)
-        for value in values
-    ]
-    return op.result(op.add(layers.Concat(axis=axis), *nodes) if len(nodes) > 1 else nodes[0], live[0])
+def _stack(op: Operation, tensors: Sequence[Operand], dim: int = 0) -> Tensor:
+    return concatenated(op, [unsqueeze(op, each, dim, "expand") for each in tensors], dim)
 
 
-def pad(op: Context) -> Tensor:
-    source, amounts = op.source(), op["pad"]
-    node, rank = source.node, len(source.batched.shape)
-    listed = zip(amounts[::2], amounts[1::2], strict=True)
-    pairs = {source.batched.axis(-back): pair for back, pair in enumerate(listed, 1) if any(pair)}
-    filler, mode = op["value"] or 0, _PAD_MODES[op.get("mode", "constant")]
-    if filler == float("-inf"):  # only ever meant for a max pool, to which the nearest value is just the same
-        filler, mode = 0, "edge"
-    for sign, border in ((-1, layers.Crop()), (1, layers.Pad(mode=mode))):
-        kept = {axis: (max(sign * pair[0], 0), max(sign * pair[1], 0)) for axis, pair in sorted(pairs.items())}
-        if not any(map(any, kept.values())):
-            continue
-        if filler and sign > 0:
-            node = _framed(op, node, kept, filler)
-        elif 0 in kept or rank > 4:
-            node = op.add(border.replace(amount=tuple(kept.values()), axes=tuple(kept)), node)
-        else:
-            spatial = tuple(kept.get(axis, (0, 0)) for axis in range(1, rank))
-            node = op.add(border.replace(amount=collapsed(spatial)), node)
-    return op.result(node, source)
+def _assigned(
+    op: Operation, input: Operand, src: Operand, dim: int = 0, start: int = 0, end: int | None = None
+) -> Operand:
+    """`input` after `src` was assigned to these positions."""
+    before, after = (
+        _slice(op, input, dim, bounds[0], bounds[1], role="rest")
+        if range(op.full_dims(input)[dim])[slice(*bounds)]
+        else None
+        for bounds in ((0, start), (op.full_dims(input)[dim] if end is None else end, None))
+    )
+    part = src if len(src.dims) == len(input.dims) else unsqueeze(op, src, dim, "expand")
+    return concatenated(op, [each for each in (before, part, after) if each], dim)
 
 
-def _framed(op: Context, node: str, pairs: dict[int, tuple[int, int]], filler: float) -> str:
-    for axis, pair in pairs.items():
-        shape = op.builder._values[node].shape
-        before, after = (
-            [op.constant(filler, (*shape[:axis], size, *shape[axis + 1 :]))] if size else [] for size in pair
-        )
-        if before or after:
-            node = op.add(layers.Concat(axis=axis), *before, node, *after)
-    return node
+def _pad(op: Operation, input: Tensor, pad: Shape, mode: str = "constant", value: float | None = None) -> Tensor:
+    amounts = {-back: pair for back, pair in enumerate(zip(pad[::2], pad[1::2], strict=True), 1)}
+    return padded(op, input, dict(reversed(amounts.items())), _PAD_MODES[mode], value or 0)
 
 
-def pixel_shuffle(op: Context) -> Tensor:
-    if len(op["self"].shape) != 4:
-        raise UnsupportedError(f"applies `{op.operation.name}` to a tensor of other than four axes")
-    if "upscale_factor" in op.operation.arguments:
-        return op.apply(layers.PixelShuffle(factor=op["upscale_factor"]), op.image())
-    return op.apply(layers.PixelUnshuffle(factor=op["downscale_factor"]), op.image())
+def _windows(op: Operation, input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    axis, length = normal_axis(dimension, len(input.dims)), op.full_dims(input)[dimension]
+    if size > length:
+        raise op.misfit(f"has a window of {size:,}, which does not fit an axis of {length:,}", "kernel-too-large")
+    reach = (length - size) // step * step + 1
+    return _stack(op, [sliced(op, input, axis, slice(tap, tap + reach, step)) for tap in range(size)], -1)
+
+
+def _im2col(
+    op: Operation, input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
+) -> Tensor:
+    x = image(op, input, 2)
+    settings = list(zip(*((ints(each) * 2)[:2] for each in (kernel_size, dilation, padding, stride)), strict=True))
+    x = padded(op, x, {axis: (amount, amount) for axis, (_, _, amount, _) in enumerate(settings, 2)})
+    for axis, (kernel, gap, _, step) in enumerate(settings, 2):
+        x = sliced(op, _windows(op, x, axis, gap * (kernel - 1) + 1, step), -1, slice(None, None, gap))
+    return _flatten(op, _flatten(op, transposed(op, x, (0, 1, 4, 5, 2, 3)), 4), 1, 3)
+
+
+REARRANGING: dict[str, Translation] = {
+    **each("view _unsafe_view reshape", _view),
+    **each("view_as reshape_as", lambda op, input, other: reshaped(op, input, op.full_dims(other))),
+    "flatten": _flatten,
+    "unflatten": _unflatten,
+    "squeeze": _squeeze,
+    "unsqueeze": unsqueeze,
+    "permute": lambda op, input, *order, dims=None: transposed(op, input, dims or ints(*order)),
+    **each("transpose swapaxes", lambda op, input, dim0, dim1: swapped_axes(op, input, dim0, dim1)),
+    "t": lambda op, input: swapped_axes(op, input, 0, -1),
+    **each("movedim moveaxis", _movedim),
+    "expand": _expand,
+    "expand_as": lambda op, input, other: _expand(op, input, op.full_dims(other)),
+    **each("repeat tile", lambda op, input, *repeats: repeated(op, input, ints(*repeats))),
+    "repeat_interleave": _repeat_interleave,
+    "slice": _slice,
+    "narrow": _narrow,
+    "select": lambda op, input, dim, index: selected(op, input, dim, index),
+    "getitem": indexed,
+    "slice_scatter": _assigned,
+    "flip": _flip,
+    "rot90": _rot90,
+    "roll": _roll,
+    "unbind": _unbind,
+    "chunk": lambda op, input, chunks, dim=0: _split(op, input, -(-op.full_dims(input)[dim] // chunks), dim),
+    **each("split split_with_sizes unsafe_split", _split),
+    **each("cat concat concatenate", lambda op, tensors, dim=0: concatenated(op, tensors, dim)),
+    "stack": _stack,
+    "pad": _pad,
+    "constant_pad_nd": lambda op, input, pad, value=0: _pad(op, input, pad, value=value),
+    "unfold": _windows,
+    "im2col": _im2col,
+    "pixel_shuffle": lambda op, input, upscale_factor: on_images(
+        op, layers.PixelShuffle(factor=upscale_factor), image(op, input, 2)
+    ),
+    "pixel_unshuffle": lambda op, input, downscale_factor: on_images(
+        op, layers.PixelUnshuffle(factor=downscale_factor), image(op, input, 2)
+    ),
+    "channel_shuffle": lambda op, input, groups: on_images(op, layers.ChannelShuffle(groups=groups), input),
+    "to": lambda op, input: op.cast(input, op.dtype or input.dtype),
+    "copy": lambda op, input, src, *_: _expand(op, src, op.full_dims(input)),
+}

@@ -2,167 +2,301 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_sizes
+from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
+from cnncalc.formats.importer.arithmetic import combined
+from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.images import affine, on_images, samples
+from cnncalc.formats.importer.matrices import attention, dense, einsum, embedded, product, regrouped, reordered
+from cnncalc.formats.importer.reshaping import reshaped
+from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.per_axis import collapsed
-from cnncalc.formats.pytorch.read.batch import Batched, BatchError
-from cnncalc.formats.pytorch.read.context import Context, Tensor
-from cnncalc.formats.pytorch.read.trace import Stored, UnsupportedError, Value
+from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints, operands_in
 from cnncalc.layers.arguments import Padding
+from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
 
 
-def padding(amounts: Sequence[int] | str) -> Padding:
-    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in collapsed(amounts))
+def window(sizes: Ints) -> Shape:
+    return collapsed(ints(sizes))
 
 
-def _check_arriving(op: Context, source: Tensor, axis: int, wanted: int, what: str) -> None:
-    shape = op.builder._values[source.node].shape
-    if shape[axis] != wanted:
-        raise UnsupportedError(
-            f"takes {wanted:,} {what}, but {shape[axis]:,} arrive in {format_sizes(shape)} ({source.node})",
-            f"give it `in_{what}={shape[axis]}`, or use the input size that the module was written for",
-            "wrong-input-size",
-        )
+def padding_of(amounts: Ints | str) -> Padding:
+    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in window(amounts))
 
 
-def _then(op: Context, node: str, layer: layers.Layer, value: Value | None, axes: Sequence[int]) -> str:
-    """A scale or a bias along `axes` that is no plain parameter, as a step of its own."""
-    if value is None:
-        return node
-    shape = tuple(size if axis in axes else 1 for axis, size in enumerate(op.builder._values[node].shape))
-    if value.live:
-        raise UnsupportedError(f"applies weights that depend on the input in `{op.operation.called_as}`")
-    return op.add(layer, node, op.constant(value, shape), principal=False)
+def image(op: Operation, operand: Operand, rank: int) -> Tensor:
+    """An operand that has to be a batch of channels with `rank` spatial axes."""
+    x = op.tensor_of(operand)
+    if len(x.dims) != rank + 2:
+        help = f"give it channels and {rank} spatial {'axes' if rank > 1 else 'axis'}; `--input` has no batch axis"
+        raise Fault("wrong-rank", f"works in {rank}-D, but gets {format_sizes(x.shape)} ({x.node})", help)
+    return x
 
 
-def _biased(op: Context, layer: layers.Layer, source: Tensor, weight: Stored | None, axis: int) -> Tensor:
-    bias = op.array(op.get("bias"), weight.kind) if weight else None
-    node = op.apply(layer.replace(bias=bool(bias)), source, {"weight": weight, "bias": bias}).node
-    return op.result(node if bias else _then(op, node, layers.Add(broadcast=True), op.get("bias"), [axis]), source)
+def _then(op: Operation, x: Tensor, kind: type[Elementwise], other: Operand | None, trailing: int = 0) -> Tensor:
+    """A scale or a bias that is no plain parameter, as a step of its own. `trailing` axes come after its own."""
+    if other is None:
+        return x
+    return combined(op, kind, [x, regrouped(op, other, (*op.full_dims(other), *(1,) * trailing))], "apart")
 
 
-def convolution(op: Context) -> Tensor:
-    weight, groups = op["weight"], op["groups"]
-    if weight.live:
-        raise UnsupportedError("convolves with weights that depend on the input")
-    source, array = op.image(len(weight.shape) - 2), op.array(weight)
-    arguments: dict[str, Any] = {
-        "kernel": collapsed(weight.shape[2:]),
-        "stride": collapsed(op["stride"]),
-        "padding": padding(op["padding"]),
-        "dilation": collapsed(op["dilation"]),
-        "groups": groups,
-        "kind": array.kind if array else "fixed",
-    }
-    if op.get("transposed") or "transpose" in op.operation.name:
-        _check_arriving(op, source, 0, weight.shape[0], "channels")
-        extra = collapsed(op["output_padding"])
-        return _biased(
-            op,
-            layers.ConvTranspose(filters=weight.shape[1] * groups, output_padding=extra, **arguments),
-            source,
-            array,
-            0,
-        )
-    _check_arriving(op, source, 0, weight.shape[1] * groups, "channels")
-    return _biased(op, layers.Conv(filters=weight.shape[0], **arguments), source, array, 0)
+def _convolution(
+    op: Operation,
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None,
+    stride: Ints,
+    padding: Ints | str,
+    dilation: Ints,
+    transposed: bool,
+    output_padding: Ints,
+    groups: int,
+    *_: object,
+) -> Tensor:
+    first, second, *kernel = op.full_dims(weight)
+    x, channels = image(op, input, len(kernel)), first if transposed else second * groups
+    op.stands_for_owner_of(weight)
+    array = op.array(weight) if isinstance(weight, Const) else None
+    beside = op.array(bias, array.role) if array and isinstance(bias, Const) else None
+    own: Any = bias if array and beside and beside.role == array.role else None
+    layer = (layers.ConvTranspose if transposed else layers.Conv)(
+        filters=second * groups if transposed else first,
+        kernel=window(kernel),
+        stride=window(stride),
+        padding=padding_of(padding),
+        dilation=window(dilation),
+        groups=groups,
+        kind=array.role if array else "fixed",
+        bias=bool(own),
+        in_channels=None if x.dims[1] == channels else channels,
+    )
+    if transposed:
+        layer = layer.replace(output_padding=window(output_padding))
+    if isinstance(weight, Tensor):
+        result = _computed_filter(op, layer, x, weight)
+    else:
+        result = on_images(op, layer, x, {"weight": weight, "bias": own})
+    return _then(op, result, layers.Add, None if own else bias, len(kernel))
 
 
-def _dense(op: Context, source: Tensor, weight: Value, features: int, units: int) -> Tensor:
-    axis = source.batched.axis(-1)
-    _check_arriving(op, source, axis, features, "features")
-    if array := op.array(weight, "param"):
-        layer = layers.Dense(units=units, axis=axis if len(source.batched.shape) > 1 else None)
-        return _biased(op, layer, source, array, axis)
-    node = op.add(layers.Matmul(), source.node, op.constant(weight, (features, units)))
-    return op.result(_then(op, node, layers.Add(broadcast=True), op.get("bias"), [axis]), source)
+def _computed_filter(op: Operation, layer: layers.Layer, x: Tensor, weight: Tensor) -> Tensor:
+    """Weights that come from the input, as in CondConv and StyleGAN 2. No layer has those, so the MACs are stated."""
+    x, weight = samples(op, x), op.along(weight, [0])[0]
+    macs = x.dims[0] * layer.count_macs((x.dims[1:],), op.result_dims[1:])
+    return stated(op, layers.Custom(macs=macs), [x, weight], op.result_dims)
 
 
-def linear(op: Context) -> Tensor:
-    units, features = op["weight"].shape
-    return _dense(op, op.source(), op["weight"], features, units)
+def _conv(
+    op: Operation,
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    return _convolution(op, input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
-def matmul(op: Context) -> Tensor:
-    left, right = op.operation.values()
-    if not right.live and len(right.shape) == 2:
-        return _dense(op, op.source(left), right, *right.shape)
-    rank, batches = len(op.sizes), set()
-    for value, summed in ((left, -1), (right, -2)):
-        if value.live:
-            op.tensors[value].batched.axis(summed)
-            batches.add(op.tensors[value].batched.aligned(op.sizes))
-    if len(batches) > 1:
-        raise BatchError("works across the samples of the batch")
-    batched: Batched = batches.pop()
-    stacked = batched.dim < rank - 2  # otherwise the batch is in the rows or the columns of the one live operand
-    nodes = []
-    for value in (left, right):
-        shape = batched.share_of(value.shape) if stacked or value.live else value.shape
-        shape = batched.without_batch(shape) if stacked else shape
-        nodes.append(op.reshaped(op.source(value).node, shape) if value.live else op.constant(value, shape))
-    return Tensor(op.reshaped(op.add(layers.Matmul(), *nodes), batched.shape), batched)
+def _conv_transpose(
+    op: Operation,
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    return _convolution(op, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
 
-def embedding(op: Context) -> Tensor:
-    source, array = op.source(op["indices"]), op.array(op["weight"], "param")
-    if not array:
-        raise UnsupportedError("looks codes up in a table that is not a parameter")
-    vocabulary, size = op["weight"].shape
-    codes = op.reshaped(source.node, (prod(source.batched.shape),))
-    node = op.add(layers.Embedding(vocabulary=vocabulary, size=size), codes, arrays={"weight": array})
-    result = op.result(op.add(layers.Permute(order=(1, 0)), node, principal=False), source)
-    return result._replace(node=op.reshaped(result.node, result.batched.shape))
+def _deformable(
+    op: Operation, x: Tensor, weight: Const, offset: Tensor, mask: Any, bias: Any, *settings: int
+) -> Tensor:
+    """As torchvision computes it: each tap is sampled where its offset says, and a 1×1 convolution mixes those."""
+    *_, groups, _, uses_mask = settings
+    (count, channels), taps = op.full_dims(x)[:2], prod(weight.dims[2:])
+    sources = [image(op, x, 2), op.tensor_of(offset), *([op.tensor_of(mask)] if uses_mask else [])]
+    columns = stated(op, layers.Operator(op="sample"), sources, (count, channels * taps, *offset.dims[2:]), role="taps")
+    flat = weight._replace(dims=(weight.dims[0], weight.dims[1] * taps, 1, 1))
+    return _conv(op, columns, flat, None if bias is None or not bias.arrays else bias, groups=groups)
 
 
-def _normalize(op: Context, layer: Normalization, source: Tensor, axes: Sequence[int]) -> Tensor:
-    for value in op.operation.values()[1:]:
-        if len(axes) == 1:
-            _check_arriving(op, source, axes[0], prod(value.shape), "channels")
-    arrays = {name: op.array(op.get(name), "buffer") for name in ("running_mean", "running_var") if op.get(name)}
-    if not all(arrays.values()):
-        raise UnsupportedError("normalises with statistics that are not buffers")
-    weight = op.array(op["weight"], "param")
-    bias = op.array(op["bias"], "param") if weight or op["weight"] is None else None
-    flags = {"affine": bool(weight)} if bool(weight) == bool(bias) else {"scale": bool(weight), "center": bool(bias)}
-    node = op.apply(layer.replace(eps=op["eps"], **flags), source, arrays | {"weight": weight, "bias": bias}).node
-    node = _then(op, node, layers.Multiply(), None if weight else op["weight"], axes)
-    return op.result(_then(op, node, layers.Add(broadcast=True), None if bias else op["bias"], axes), source)
+def _linear(op: Operation, input: Operand, weight: Operand, bias: Operand | None = None) -> Tensor:
+    x = op.tensor_of(input)
+    op.stands_for_owner_of(weight)
+    if not (learned := op.learned(weight)) or len(weight.dims) != 2:
+        return _then(op, product(op, x, reordered(op, weight, range(len(weight.dims))[::-1])), layers.Add, bias)
+    units, features = weight.dims
+    if x.dims[-1] != features:  # the layer says what is wrong
+        x, (axis,) = op.along(x, [-1])
+        op.add(layers.Dense(units=units, in_features=features, axis=axis if x.shape[1:] else None), [x])
+    own = op.learned(bias)
+    return _then(op, dense(op, x, units, own, learned), layers.Add, None if own else bias)
 
 
-def batch_norm(op: Context) -> Tensor:
-    return _normalize(op, layers.BatchNorm(track_running_stats=bool(op["running_mean"])), op.image(), [0])
+def _bilinear(op: Operation, input1: Tensor, input2: Operand, weight: Const, bias: Operand | None = None) -> Tensor:
+    units, first, second = weight.dims
+    leading = op.full_dims(input1)[:-1]
+    rows = reshaped(
+        op, _linear(op, input1, weight._replace(dims=(units * second, first))), (*leading, units, second), "rows"
+    )
+    result = product(op, rows, regrouped(op, input2, (*leading, second, 1)), role="product")
+    return _then(op, reshaped(op, result, (*leading, units), "squeeze"), layers.Add, bias)
 
 
-def instance_norm(op: Context) -> Tensor:
-    return _normalize(op, layers.InstanceNorm(track_running_stats=bool(op["running_mean"])), op.image(), [0])
+def _embedding(op: Operation, weight: Operand, indices: Any = None, *_: object, input: Any = None, **__: object) -> Any:
+    codes, table = indices or input, op.learned(weight)
+    op.stands_for_owner_of(weight)
+    if table is None:
+        return op.then("gather", weight, None, codes)
+    return embedded(op, op.tensor_of(codes), table.dims[0], table.dims[1], table)
 
 
-def group_norm(op: Context) -> Tensor:
-    return _normalize(op, layers.GroupNorm(groups=op["num_groups"]), op.image(), [0])
+def _attention(
+    op: Operation,
+    query: Operand,
+    key: Operand,
+    value: Operand,
+    attn_mask: Any = None,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    if attn_mask and attn_mask.dtype == "bool":
+        is_fixed = isinstance(attn_mask, Const)
+        attn_mask = Const(attn_mask.dims, arrays=attn_mask.arrays) if is_fixed else op.then("where", attn_mask, 0, -inf)
+    queries, keys, values = map(op.tensor_of, (query, key, value))
+    return attention(op, queries, keys, values, None, scale, attn_mask, is_causal)[0]
 
 
-def layer_norm(op: Context) -> Tensor:
-    source = op.source()
-    axes = tuple(source.batched.axis(dim) for dim in range(-len(op["normalized_shape"]), 0))
-    return _normalize(op, layers.LayerNorm(axes=axes), source, axes)
+def _normalized(op: Operation, layer: Normalization, x: Tensor, weight: Any, bias: Any, **statistics: Any) -> Tensor:
+    op.stands_for_owner_of(weight)
+    scale = op.learned(weight)
+    shift = op.learned(bias) if scale or weight is None else None
+    layer, weights = layer.replace(**affine(scale, shift)), {**statistics, "weight": scale, "bias": shift}
+    if isinstance(layer, layers.LayerNorm):
+        result, trailing = op.apply(layer, x, weights=weights), 0
+    else:
+        sizes = {op.full_dims(each)[0] for each in (weight, bias, *statistics.values()) if each}
+        wrong = sizes - set(x.dims[1:2])
+        result = on_images(op, layer.replace(in_channels=wrong.pop()) if wrong else layer, x, weights)
+        trailing = len(x.dims) - 2
+    result = _then(op, result, layers.Multiply, None if scale else weight, trailing)
+    return _then(op, result, layers.Add, None if shift else bias, trailing)
 
 
-def prelu(op: Context) -> Tensor:
-    per_channel, array = prod(op["weight"].shape) > 1, op.array(op["weight"], "param")
-    source = op.image() if per_channel else op.source()
-    if not array:
-        raise UnsupportedError("is a `prelu` whose slopes are not a parameter")
-    return op.apply(layers.PRelu(per_channel=per_channel), source, {"weight": array})
+def _with_statistics(kind: type[layers.BatchNorm | layers.InstanceNorm]) -> Translation:
+    def translate(
+        op: Operation,
+        input: Operand,
+        weight: Operand | None = None,
+        bias: Operand | None = None,
+        running_mean: Operand | None = None,
+        running_var: Operand | None = None,
+        training: bool = False,
+        momentum: float = 0.1,
+        eps: float = 1e-5,
+        *_: object,
+        **__: object,
+    ) -> Tensor:
+        x, statistics = op.tensor_of(input), (running_mean, running_var)
+        if running_mean and not all(isinstance(each, Const) and op.array(each) for each in statistics):
+            x = _then(op, x, layers.Subtract, running_mean, len(x.dims) - 2)
+            x = _then(op, x, layers.Divide, running_var, len(x.dims) - 2)
+            return _then(op, _then(op, x, layers.Multiply, weight, len(x.dims) - 2), layers.Add, bias, len(x.dims) - 2)
+        layer = kind(eps=eps, track_running_stats=bool(running_mean))
+        return _normalized(op, layer, x, weight, bias, running_mean=running_mean, running_var=running_var)
+
+    return translate
 
 
-def scale(op: Context, node: str, array: Stored, shape: Shape) -> str:
-    """`node` times a parameter of `shape`, which has size 1 on the axes that it is stretched along."""
-    axes = tuple(axis for axis, size in enumerate(shape) if size > 1)
-    layer = layers.Scale(axes=axes) if axes not in ((), (0,)) else layers.Scale(per_channel=None if axes else False)
-    return op.add(layer, node, arrays={"weight": array})
+def _group_norm(
+    op: Operation, input: Operand, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: object
+) -> Tensor:
+    return _normalized(op, layers.GroupNorm(groups=num_groups, eps=eps), op.tensor_of(input), weight, bias)
+
+
+def _layer_norm(
+    op: Operation,
+    input: Operand,
+    normalized_shape: Ints,
+    weight: Any = None,
+    bias: Any = None,
+    eps: float = 1e-5,
+    *_: object,
+) -> Tensor:
+    sizes, x = ints(normalized_shape), op.tensor_of(input)
+    if op.full_dims(x)[-len(sizes) :] != sizes:
+        message = f"normalises over last axes of {spoken(sizes)}, but gets {format_sizes(x.shape)} ({x.node})"
+        raise Fault("wrong-input-size", message, f"give it `normalized_shape={list(x.dims[-len(sizes) :])}`")
+    x, axes = op.along(x, range(-len(sizes), 0))
+    return _normalized(op, layers.LayerNorm(axes=axes, eps=eps), x, weight, bias)
+
+
+def _prelu(op: Operation, input: Tensor, weight: Operand) -> Tensor:
+    if not (slopes := op.learned(weight)):
+        raise unsupported("is a `prelu` whose slopes are not a parameter")
+    op.stands_for_owner_of(weight)
+    if slopes.size == 1:
+        return op.apply(layers.PRelu(per_channel=False), input, weights={"weight": slopes})
+    op.check_arriving(input, 1, slopes.size, "channels")
+    return on_images(op, layers.PRelu(per_channel=True), input, {"weight": slopes})
+
+
+def _matmul(op: Operation, input: Operand, other: Operand) -> Tensor:
+    if isinstance(other, Const) and len(other.dims) == 2:
+        return _linear(op, input, reordered(op, other, (1, 0)))
+    return product(op, input, other)
+
+
+def _einsum(op: Operation, equation: str, *given: Any, path: object = None) -> Tensor:
+    operands, (written, arrow, result) = list(operands_in(given)), equation.replace(" ", "").partition("->")
+    terms = written.split(",")
+    for index, other in ((0, 1), (1, 0)) if len(terms) == len(operands) == 2 else ():
+        x, stack = operands[index], operands[other]
+        # A stack of matrices that is the same for each sample meets each sample's own.
+        if isinstance(x, Tensor) and x.batch is not None and isinstance(stack, Const):
+            letter = terms[index][x.batch]
+            if letter not in terms[other] and set(terms[index]) & set(terms[other]) & set(result):
+                terms[other] = letter + terms[other]
+                operands[other] = stack._replace(dims=(op.full_dims(x)[x.batch], *stack.dims))
+    return einsum(op, ",".join(terms) + arrow + result, operands)
+
+
+def _lrn(op: Operation, input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+    return on_images(op, layers.Lrn(size=size, alpha=alpha, beta=beta, offset=k), input)
+
+
+CONVOLUTIONS: dict[str, Translation] = {
+    **each("conv#d", _conv),
+    **each("conv_transpose#d", _conv_transpose),
+    **each("convolution _convolution", _convolution),
+    "deform_conv2d": _deformable,
+}
+MATRICES: dict[str, Translation] = {
+    "linear": _linear,
+    "bilinear": _bilinear,
+    **each("matmul mm bmm", _matmul),
+    "einsum": _einsum,
+    "embedding": _embedding,
+    "scaled_dot_product_attention": _attention,
+}
+NORMALIZATIONS: dict[str, Translation] = {
+    "batch_norm": _with_statistics(layers.BatchNorm),
+    "instance_norm": _with_statistics(layers.InstanceNorm),
+    "group_norm": _group_norm,
+    "layer_norm": _layer_norm,
+    "local_response_norm": _lrn,
+    "prelu": _prelu,
+}

@@ -8,7 +8,7 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.formats.per_axis import compact
-from cnncalc.formats.python_code import literal
+from cnncalc.formats.python_code import call, literal
 from cnncalc.formats.pytorch.write import tensors, windows
 from cnncalc.formats.pytorch.write.statements import (
     APPLY,
@@ -155,6 +155,9 @@ def _pad(layer: layers.Pad, node: Node) -> Statement:
     if pairs[0] == (0, 0) and 2 <= len(pairs) <= 4:
         amounts = last_axis_first(pairs[1:])
         return Statement(Constructor(f"nn.{_PAD_MODULES[layer.mode]}Pad{len(pairs) - 1}d", 1, padding=compact(amounts)))
+    sizes = list(zip(node.input_shapes[0], node.shape, strict=True))
+    if layer.mode == "edge" and all(old in (1, new) for old, new in sizes):
+        return formula(call("{0}.expand", -1, *(-1 if old == new else new for old, new in sizes)))
     if layer.mode != "zeros":
         raise InexpressibleError(f"{layer.mode} padding of other than 1 to 3 spatial axes", "use `mode: zeros`")
     return formula(f"F.pad({{0}}, {literal(last_axis_first(pairs))})")

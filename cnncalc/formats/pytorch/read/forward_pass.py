@@ -1,0 +1,260 @@
+"""A forward pass, one operation at a time → a graph. It needs no PyTorch, and serves traced modules and source text.
+
+cnncalc works out each shape itself. Where PyTorch's is at hand, it is checked against that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.core.diagnostics import Diagnostic, Fault
+from cnncalc.core.overrides import Overrides
+from cnncalc.formats.importer import Const, Importer, MixesSamples, Operand, Tensor, unsupported
+from cnncalc.formats.importer.tensors import spoken
+from cnncalc.formats.importer.unknown import with_unread_listed
+from cnncalc.formats.pytorch.read.naming import Names, Row, Visit
+from cnncalc.formats.pytorch.read.operation import Operation, Recorded, mapped, operands_in
+from cnncalc.formats.pytorch.read.operators import OPERATORS
+from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
+from cnncalc.graph.passes import with_overrides
+
+# A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
+TELLING_BATCH = 83
+_ALIASES = {"axis": "dim", "keepdims": "keepdim"}
+_NO_EFFECT = {"inplace", "out", "device", "layout", "pin_memory", "memory_format", "non_blocking", "_stacklevel"}
+
+Run = Callable[["ForwardPass"], tuple[Sequence[Operand], Iterable[Array]]]
+
+
+class ForwardPass(Importer):
+    operators = OPERATORS
+    misfit_help = (
+        "check that `--input` is a size that the module was written for; it is channels first, without the batch"
+    )
+
+    class Stop(BaseException):
+        """The model does not keep the samples apart, so the pass is made again for one."""
+
+    def __init__(self, name: str, path: str, batch: int, modules: Container[str] = (), training: bool = False) -> None:
+        super().__init__(name, path, batch=batch)
+        self.training, self.names, self.visits = training, Names(modules), [Visit("")]
+        self.minds_the_batch = False  # whether a batch of one might do better, or give a plainer message
+        self.mixing = ""  # where the samples were not kept apart
+        self.misfolded: Callable[[], object] | None = (
+            None  # reports a `view` that put a sample's values in several rows
+        )
+        self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
+        self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
+        self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
+        self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
+
+    def enter(self, path: str) -> None:
+        self.visits.append(Visit(path))
+
+    def leave(self) -> None:
+        self.visits.pop()
+
+    def later(self, make: Callable[[], Tensor], like: Tensor) -> Tensor:
+        """A result that is seldom used, such as the positions of maxima. It gets its nodes only if it is."""
+        name = f"\0later {len(self._later)}"
+        self._later[name] = make
+        return like._replace(node=name)
+
+    def made(self, x: Tensor) -> Tensor:
+        found = self._later.get(x.node, x)
+        if not isinstance(found, Tensor):
+            found = self._later[x.node] = found()
+        return found
+
+    def known(self, operand: Operand) -> bool:
+        return super().known(operand) or (isinstance(operand, Tensor) and operand.node in self._later)
+
+    def call(
+        self,
+        name: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any] | None = None,
+        origin: Origin = NO_ORIGIN,
+        recorded: Recorded = (),
+        called_as: str = "",
+    ) -> list[Tensor]:
+        """The results of an operator. If it can't be worked out, that is reported, and they are not `known`."""
+        options = {_ALIASES.get(key, key): value for key, value in (kwargs or {}).items()}
+        in_place = name.endswith("_") and not name.endswith("__")
+        name, in_place = name.removesuffix("_") if in_place else name, in_place or bool(options.get("inplace"))
+        dtype = options.pop("dtype", None)
+        options = {key: value for key, value in options.items() if key not in _NO_EFFECT}
+        if self._later:
+            args, values = mapped(self.made, Tensor, [list(args), list(options.values())])
+            options = dict(zip(options, values, strict=True))
+        operands = [*operands_in([*args, *options.values()]), *self.read_apart]
+        self.read_apart = []
+        for visit in self.visits[:-1]:
+            visit.is_leaf = False
+        op = Operation(self, called_as or name, operands, origin, recorded)
+        op.dtype, op.overwrites = recorded[0][1] if recorded else dtype, in_place
+        if name not in OPERATORS:
+            return self.unknown(op, f"`{op.kind}`", recorded=recorded)
+        return self.run(op, lambda op: self._translated(op, name, args, options))
+
+    def _translated(self, op: Operation, name: str, args: Sequence[Any], options: Mapping[str, Any]) -> list[Tensor]:
+        try:
+            result = OPERATORS[name](op, *args, **options)
+        except (TypeError, ValueError, LookupError, AttributeError, ZeroDivisionError) as error:
+            self.minds_the_batch = True
+            reason = str(error).rpartition("() ")[2]
+            raise unsupported(f"calls `{op.kind}` with arguments that cnncalc can't read: {reason}") from None
+        outputs = [op.tensor_of(each) for each in ([result] if isinstance(result, Tensor | Const) else result)]
+        for x, (dims, _) in zip(outputs, op.recorded, strict=False):
+            if self.full_dims(x) != dims:
+                self.minds_the_batch = True
+                raise unsupported(f"gives {spoken(dims)} in PyTorch, but its layer gives {spoken(self.full_dims(x))}")
+        return outputs
+
+    def refuse(self, call: Any, fault: Fault) -> Tensor:
+        if isinstance(fault, MixesSamples) and self.batch > 1:
+            self.mixing = f"`{call.kind}` in {call.visit.path or self.builder.name}"
+            raise self.Stop
+        return super().refuse(call, fault)
+
+    def fail(self, fault: Fault, origin: Origin = NO_ORIGIN) -> None:
+        """The pass can't go on. The message follows the name of the module that it is in."""
+        visit = self.visits[-1]
+        name = self.names.provisional(Row(visit, "", name=visit.path or self.builder.name))
+        self.builder.add_unknown(name, tuple(self.builder.names_since(len(self.builder) - 1)))
+        origin = origin._replace(position=fault.position or origin.position)
+        self.builder.report(fault.rule, f"{visit.path or self.builder.name} {fault.message}", fault.help, name, origin)
+        self.minds_the_batch = True
+
+    def graph(self, returned: Sequence[Operand], arrays: Iterable[Array], overrides: Overrides) -> Graph:
+        del self.visits[1:]
+        outputs = [self._output(x) for x in returned if isinstance(x, Tensor)]
+        if not outputs and not self.builder.diagnostics:
+            help = "return tensors, alone or in tuples, lists, dicts or dataclasses"
+            self.builder.report("invalid-model", "`forward` returns no tensor that depends on its input", help)
+        if self.misfolded and not self.builder.diagnostics and any(x.folded for x in outputs):
+            self.misfolded()
+        graph = self.builder.finish([x.node for x in outputs])
+        order, graph = list(graph.needs), self._without_overwritten(graph)
+        named = self.names.given_to(graph)
+        names = dict(zip(graph.needs, named.needs, strict=True))
+        held = {array.key for node in graph.nodes for array in node.arrays.values()}
+        graph = named._replace(unused_arrays=[array for array in arrays if array.key not in held])
+        graph = with_unread_listed(_until(graph, overrides))
+        if not graph.complete:
+            return graph._replace(diagnostics=[_in_own_words(each, graph) for each in graph.diagnostics])
+        work = [
+            (place, macs)
+            for place, macs, step in self.constant_work
+            if overrides.until is None or (step < len(order) and names.get(order[step]) in graph.needs)
+        ]
+        return _with_left_out(graph, work, overrides)
+
+    def _output(self, x: Tensor) -> Tensor:
+        x = self.made(x)
+        if not self.known(x):
+            return x
+        op = Operation(self, "output", [x, *self.read_apart], NO_ORIGIN)
+        if x.batch is None and x.dims[1:] and x.dims[0] == self.batch:
+            return self.run(op, lambda op: op.recast(x, x.in_form(x.dims)))[0]
+        if x.swapped or x.stretched or self.builder.node(x.node):
+            return self.run(op, lambda op: op.settled(x))[0]
+        return self.run(op, lambda op: op.apply(layers.Identity(), x))[0]
+
+    def _without_overwritten(self, graph: Graph) -> Graph:
+        """`y[:, :4] = z` takes a slice of `y` that nothing reads."""
+        if not self.overwritten:
+            return graph
+        needs, needed, doubtful = {}, set(graph.output_names), set(self.overwritten)
+        for name, sources in reversed(list(graph.needs.items())):
+            node = graph.node(name)
+            if name in doubtful and name not in needed and node and node.layer.family == "rearrange":
+                doubtful.update(sources)
+            else:
+                needs[name] = sources
+                needed.update(sources)
+        nodes = [node for node in graph.nodes if node.name in needs]
+        return graph._replace(nodes=nodes, needs=dict(reversed(needs.items())))
+
+
+def built(name: str, path: str, run: Run, overrides: Overrides, modules: Container[str] = ()) -> Graph:
+    """`run` makes the calls of one pass, and gives what `forward` returns and all the arrays of the model."""
+    several = ForwardPass(name, path, TELLING_BATCH, modules, overrides.training)
+    graph = None
+    try:
+        graph = several.graph(*run(several), overrides)
+        if graph.complete or not several.minds_the_batch:
+            return graph
+    except ForwardPass.Stop:
+        pass
+    one = ForwardPass(name, path, 1, modules, overrides.training)
+    single = one.graph(*run(one), overrides)
+    if several.mixing and single.complete and single.batch > 1:
+        message = (
+            f"{several.mixing} does not keep the samples apart, so the figures are {single.batch:,} × those of one"
+        )
+        warning = NO_ORIGIN.diagnostic(path, "fixed-size", message, one.batch_help, None, "warning")
+        return single._replace(diagnostics=[*single.diagnostics, warning])
+    return single if graph is None or single.complete or len(single.nodes) >= len(graph.nodes) else graph
+
+
+def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
+    """A layer speaks of its arguments as a spec has them."""
+    node = next((each for each in graph.failed if each.name == fault.layer), None)
+    if node is None or not node.sources:
+        return fault
+    given, shape, source = node.layer.given(), node.input_shapes[0], graph.node(node.sources[0])
+    whole = source.input_shapes[0] if source and source.layer.type_name == "flatten" else shape
+    count = f"{'·'.join(map(str, whole))} = {prod(whole):,}" if whole[1:] else f"{prod(whole):,}"
+    if isinstance(node.layer, layers.Reshape):
+        message = f"{node.name} makes rows of {prod(node.layer.shape):,} values, but a sample has {count}"
+        help = "change the sizes in it to fit"
+        if len(node.layer.shape) == 1:
+            help = f"write {prod(shape)} for {node.layer.shape[0]}, here and in the layer that follows"
+        return fault._replace(message=message, help=help)
+    if fault.rule != "wrong-input-size":
+        return fault
+    what, size = ("features" if "in_features" in given else "channels"), shape[given.get("axis") or 0]
+    arriving = f"{count} arrive" if len(shape) == 1 else f"{size:,} arrive in {spoken(shape)}"
+    keyword = {"recurrent": "input_size", "normalization": "num_features"}.get(node.layer.family, f"in_{what}")
+    keyword = "num_channels" if isinstance(node.layer, layers.GroupNorm) else keyword
+    message = f"{node.name} takes {given[f'in_{what}']:,} {what}, but {arriving} ({node.sources[0]})"
+    return fault._replace(message=message, help=f"give it `{keyword}={size}`")
+
+
+def _until(graph: Graph, overrides: Overrides) -> Graph:
+    """A module may have several branches, as a detector's head does, and `--until` keeps them all."""
+    inside = [name for name in graph.needs if name.startswith(f"{overrides.until}.") and graph.node(name)]
+    read = {source for name in inside for source in graph.needs[name]}
+    ends = [name for name in inside if name not in read]
+    if overrides.until is None or overrides.until in graph.needs or len(ends) < 2:
+        return with_overrides(graph, overrides)
+    graph = graph._replace(needs={**graph.needs, ends[-1]: (*graph.needs[ends[-1]], *ends[:-1])})
+    graph = with_overrides(graph, overrides)
+    return graph._replace(output_names=[name for name in ends if name in graph.values])
+
+
+def _with_left_out(graph: Graph, work: Sequence[tuple[str, int]], overrides: Overrides) -> Graph:
+    """Otherwise the totals would differ from PyTorch's own counts for no visible reason."""
+    found = list(graph.diagnostics)
+    unused = [array for array in graph.unused_arrays if array.role == "param" and array.size]
+    if unused and overrides.until is None:
+        owners = [str(array.key).rpartition(".")[0] or str(array.key) for array in unused]
+        total, mode = sum(array.size for array in unused), "training" if overrides.training else "evaluation"
+        message = f"`forward` does not use {total:,} parameters in {mode} mode, so they are left out: {_listed(owners)}"
+        help = "remove them, unless they are for training only, like an auxiliary head"
+        found.append(NO_ORIGIN.diagnostic(graph.path, "unused-layer", message, help, owners[0], "note"))
+    if work:
+        total, places = sum(macs for _, macs in work), [place for place, _ in work]
+        message = f"the totals leave out {total:,} MACs that `forward` spends on constants alone, in {_listed(places)}"
+        help = "add them once for each pass, whatever the batch; or compute those tensors once and keep them as buffers"
+        found.append(NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, places[0], "warning"))
+    return graph._replace(diagnostics=found)
+
+
+def _listed(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:3]) + (f" and {len(distinct) - 3} more" if len(distinct) > 3 else "")

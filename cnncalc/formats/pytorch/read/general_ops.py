@@ -1,0 +1,104 @@
+"""Operators without MACs that have no layer of their own. Each is an `operator` of PyTorch's shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.core.shape import Shape
+from cnncalc.formats.importer import Const, Operand, Tensor
+from cnncalc.formats.importer.arithmetic import broadcast_dims
+from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, sliced
+from cnncalc.formats.importer.tensors import replaced
+from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints, operands_in
+
+_MOST_RUNS = 8  # indices that make more slices than this are a gather
+
+
+def _operator(
+    op: Operation, layer: layers.Layer, arguments: Sequence[Any], along: Any = None, dims: Shape | None = None
+) -> Tensor:
+    """`along` are the axes of the first operand that it works along."""
+    operands = list(operands_in(arguments))
+    if isinstance(operands[0], Tensor) and isinstance(along, int | list | tuple) and operands[0].dims:
+        operands[0] = op.along(operands[0], ints(along))[0]
+    sources = [op.tensor_of(each) for each in operands if isinstance(each, Tensor) or op.learned(each)]
+    dtypes = [dtype for _, dtype in op.recorded] or [op.dtype or sources[0].dtype, "int64"]
+    return stated(op, layer, sources, op.result_dims if dims is None else dims, dtypes)
+
+
+def _any(kind: str) -> Translation:
+    return lambda op, *args, **kwargs: _operator(op, layers.Operator(op=kind), [*args, *kwargs.values()])
+
+
+def _along(kind: str, op: Operation, input: Operand, dim: Any = None, *args: Any, **kwargs: Any) -> Any:
+    same = op.full_dims(input) if kind in ("scan", "scatter", "scatter_add") else None
+    layer = layers.Operator(op=kind, indices=len(op.recorded) > 1)
+    result = _operator(op, layer, [input, *args, *kwargs.values()], dim, same)
+    return _with_indices(op, result) if layer.indices else result
+
+
+def _map(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    operands = list(operands_in([*args, *kwargs.values()]))
+    dims = op.result_dims if op.recorded else broadcast_dims(op, [op.full_dims(each) for each in operands])
+    return _operator(op, layers.Operator(op="map"), operands, None, dims)
+
+
+def _with_indices(op: Operation, values: Tensor) -> list[Tensor]:
+    return [values, op.result(f"{values.node}:indices", values)]
+
+
+def _topk(op: Operation, input: Tensor, k: int | None, dim: int = -1, *_: object, **__: object) -> list[Tensor]:
+    dims = op.full_dims(input)
+    if k is not None and k > dims[dim]:
+        raise op.misfit(f"takes the top {k:,} of an axis of {dims[dim]:,}")
+    layer = layers.Operator(op="sort", length=dims[dim], indices=True)
+    return _with_indices(op, _operator(op, layer, [input], dim, replaced(dims, dim % len(dims), k or dims[dim])))
+
+
+def _index(op: Operation, input: Operand, indices: Sequence[Operand | None]) -> Tensor:
+    """A short list of fixed positions is a few slices, which keeps the receptive field."""
+    used = {axis: index for axis, index in enumerate(indices) if index}
+    axis, index = next(iter(used.items()))
+    is_listed = isinstance(index, Const) and len(index.dims) == 1 and index.values and index.dtype != "bool"
+    if len(used) == 1 and is_listed and isinstance(input, Tensor) and isinstance(index, Const):
+        parts = runs([position % op.full_dims(input)[axis] for position in index.values or ()])
+        if len(parts) <= _MOST_RUNS:
+            return concatenated(op, [sliced(op, input, axis, as_slice(part)) for part in parts], axis)
+    return _operator(op, layers.Operator(op="gather"), [input, indices], axis if len(used) == 1 else None)
+
+
+def _gather(op: Operation, input: Operand, dim: int | None, index: Operand, **_: object) -> Tensor:
+    return _operator(
+        op, layers.Operator(op="gather"), [input, index], dim, None if dim is None else op.full_dims(index)
+    )
+
+
+def _fft(op: Operation, input: Tensor, dim: Ints, *_: object) -> Tensor:
+    length = prod(max(op.full_dims(input)[axis], op.result_dims[axis]) for axis in ints(dim))
+    return _operator(op, layers.Operator(op="fft", length=length), [input], dim)
+
+
+GENERAL: dict[str, Translation] = {
+    "index": _index,
+    "index_select": lambda op, input, dim, index: _index(op, input, [*[None] * (dim % len(input.dims)), index]),
+    "gather": _gather,
+    **each("take diagonal diag_embed one_hot searchsorted bucketize", _any("gather")),
+    **each("scatter index_copy index_fill", partial(_along, "scatter")),
+    **each("scatter_add scatter_reduce index_add", partial(_along, "scatter_add")),
+    **each("index_put _index_put_impl masked_scatter as_strided_scatter", _any("scatter")),
+    "topk": _topk,
+    "sort": lambda op, input, dim=-1, *_, **__: _topk(op, input, None, dim),
+    **each("cumsum cumprod cummax cummin logcumsumexp", partial(_along, "scan")),
+    **each("median mode nansum count_nonzero", partial(_along, "reduce")),
+    **each("col2im unfold_backward", _any("fold")),
+    **each("max_unpool2d max_unpool3d", _any("unpool")),
+    **each("grid_sampler grid_sampler_2d grid_sampler_3d affine_grid_generator roi_align roi_pool", _any("sample")),
+    **each("_fft_r2c _fft_c2r _fft_c2c", _fft),
+    **each("as_strided view_as_real view_as_complex _conj", _any("view")),
+    **each("map nan_to_num tril triu threshold hardshrink softshrink complex polar bernoulli", _map),
+}

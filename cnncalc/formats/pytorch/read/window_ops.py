@@ -1,0 +1,130 @@
+"""Pooling and interpolation."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from functools import partial
+from math import floor
+from typing import Any
+
+from cnncalc import layers
+from cnncalc.core.diagnostics import Fault
+from cnncalc.formats.importer import Tensor, unsupported
+from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.images import on_images
+from cnncalc.formats.per_axis import collapsed
+from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
+from cnncalc.formats.pytorch.read.weighted_ops import image, padding_of, window
+
+_MODES = {"nearest": "nearest", "nearest-exact": "nearest", "bicubic": "cubic"}
+
+
+def _pooled(op: Operation, layer: layers.Layer, x: Tensor, kernel_size: Ints, stride: Any, padding: Ints) -> Tensor:
+    kernel, rank = window(kernel_size), len(x.dims) - 2
+    if any(2 * amount > size for amount, size in zip(ints(padding) * rank, kernel * rank, strict=False)):
+        raise Fault("invalid-padding", "pads by more than half its kernel, which PyTorch refuses", "pad by less")
+    step = window(stride or kernel)
+    return on_images(
+        op, layer.replace(kernel=kernel, stride=None if step == kernel else step, padding=padding_of(padding)), x
+    )
+
+
+def _with_indices(op: Operation, x: Tensor, maxima: Tensor) -> list[Tensor]:
+    positions = partial(stated, op, layers.Operator(op="reduce"), [x], op.full_dims(maxima), ["int64"], "indices")
+    return [maxima, op.importer.later(positions, maxima)]
+
+
+def _max_pool(
+    rank: int,
+    with_indices: bool,
+    op: Operation,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | list[Tensor]:
+    layer = layers.MaxPool(kernel=(1,), dilation=window(dilation), ceil_mode=bool(ceil_mode))
+    maxima = _pooled(op, layer, image(op, input, rank), kernel_size, stride, padding)
+    return _with_indices(op, input, maxima) if with_indices or return_indices else maxima
+
+
+def _avg_pool(
+    rank: int,
+    op: Operation,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    if divisor_override is not None:
+        raise unsupported(f"calls `{op.kind}` with divisor_override={divisor_override}")
+    layer = layers.AvgPool(kernel=(1,), ceil_mode=bool(ceil_mode))
+    layer = layer if count_include_pad else layer.replace(count_include_pad=False)
+    return _pooled(op, layer, image(op, input, rank), kernel_size, stride, padding)
+
+
+def _adaptive_pool(rank: int, is_max: bool, op: Operation, input: Tensor, output_size: Any, **_: object) -> Any:
+    x = image(op, input, rank)
+    size = collapsed(new or old for new, old in zip(ints(output_size) * rank, x.dims[2:], strict=False))
+    kind, whole = (
+        (layers.AdaptiveMaxPool, layers.GlobalMaxPool) if is_max else (layers.AdaptiveAvgPool, layers.GlobalAvgPool)
+    )
+    result = on_images(op, whole(keepdims=True) if size == (1,) else kind(size=size), x)
+    return _with_indices(op, x, result) if is_max else result
+
+
+def _interpolate(
+    op: Operation,
+    input: Tensor,
+    size: Ints | None = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    old = input.dims[2:]
+    factors = (ints(scale_factor) * len(old))[: len(old)] if size is None else ()
+    if size is not None:
+        new = (ints(size) * len(old))[: len(old)]
+    else:
+        new = tuple(floor(length * factor) for length, factor in zip(old, factors, strict=True))
+    if mode == "area":
+        return _adaptive_pool(len(old), False, op, input, new)
+    layer = layers.Upsample(mode=_MODES.get(mode, "linear"), align_corners=bool(align_corners), antialias=antialias)
+    ratios = [Fraction(factor).limit_denominator(10**4) for factor in factors if not recompute_scale_factor]
+    if tuple(floor(length * ratio) for length, ratio in zip(old, ratios, strict=False)) == new:
+        return on_images(op, layer.replace(scale=collapsed(ratios)), input)
+    return on_images(op, layer.replace(size=collapsed(new)), input)
+
+
+def _upsample(mode: str, antialias: bool = False) -> Translation:
+    def translate(op: Operation, input: Tensor, output_size: Ints | None, *rest: Any) -> Any:
+        corners, factors = (None, rest[:1]) if mode == "nearest" else (rest[0], rest[1:2])
+        scale = None if output_size else factors[0]
+        return _interpolate(op, input, output_size or None, scale, mode, corners, antialias=antialias)
+
+    return translate
+
+
+POOLS: dict[str, Translation] = {
+    **{f"max_pool{rank}d": partial(_max_pool, rank, False) for rank in (1, 2, 3)},
+    **{f"max_pool{rank}d_with_indices": partial(_max_pool, rank, True) for rank in (1, 2, 3)},
+    **{f"avg_pool{rank}d": partial(_avg_pool, rank) for rank in (1, 2, 3)},
+    **{f"adaptive_avg_pool{rank}d": partial(_adaptive_pool, rank, False) for rank in (1, 2, 3)},
+    **{f"adaptive_max_pool{rank}d": partial(_adaptive_pool, rank, True) for rank in (1, 2, 3)},
+}
+INTERPOLATIONS: dict[str, Translation] = {
+    "interpolate": _interpolate,
+    **each("upsample_nearest#d _upsample_nearest_exact#d", _upsample("nearest")),
+    **each("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", _upsample("linear")),
+    "upsample_bicubic2d": _upsample("bicubic"),
+    "_upsample_bilinear2d_aa": _upsample("linear", antialias=True),
+    "_upsample_bicubic2d_aa": _upsample("bicubic", antialias=True),
+}

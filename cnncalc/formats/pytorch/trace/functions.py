@@ -1,0 +1,71 @@
+"""Calls that reach no single operator, or that would need a device that is not there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import _disable_current_modes
+
+from cnncalc.formats.pytorch.trace.tracer import Tracer
+
+_READ_DATA = (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.__dlpack__)
+_ACCELERATORS = ("cuda", "mps", "xpu")
+
+
+class OnDevice(TorchFunctionMode):
+    """What is meant for an accelerator goes to this device."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__()
+        self.device = device
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.cuda:
+            return args[0]
+        if func is torch.Tensor.to and args[1:]:
+            args = (args[0], self._placed(args[1]), *args[2:])
+        if kwargs and "device" in kwargs:
+            kwargs = kwargs | {"device": self._placed(kwargs["device"])}
+        return func(*args, **(kwargs or {}))
+
+    def _placed(self, device: object) -> object:
+        is_named = isinstance(device, str | torch.device) and str(device).startswith(_ACCELERATORS)
+        return self.device if is_named or isinstance(device, int) else device
+
+
+class Functions(OnDevice):
+    """While it is active, attention also takes its plain path."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__(tracer.device)
+        self.tracer = tracer
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tracer, slots = self.tracer, self.tracer.slots
+        # `.data` goes round the tracer, so a module could change its weights through it.
+        if func == torch.Tensor.data.__get__:
+            return args[0].detach()
+        if func == torch.Tensor.data.__set__:
+            with _disable_current_modes():
+                slot, value = slots[args[0]], slots.current(slots[args[1]])
+                return slot.write(value) if slot.is_ours or slot.meta.shape == args[1].shape else None
+        if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == torch.uint8:
+            return True
+        if func is torch.nn.functional.local_response_norm and slots.is_live(args[0]):
+            return tracer.record("local_response_norm", args, args[0].dtype, **kwargs)
+        if func in _READ_DATA:
+            with _disable_current_modes():
+                if slots.is_live(args[0]) or (data := slots.data(args[0])) is None:
+                    raise tracer.refuse_branching()
+                tracer.forward.read_apart.append(slots[args[0]].value)
+                return func((data() if callable(data) else data).detach(), *args[1:], **(kwargs or {}))
+        return super().__torch_function__(func, types, args, kwargs)
+
+
+class Making(OnDevice):
+    """For the code that makes a module."""
+
+    def __init__(self) -> None:
+        super().__init__(torch.device("cpu"))
