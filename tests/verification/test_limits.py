@@ -43,6 +43,8 @@ def test_the_smaller_run_on_offer_works(spec, options):
     message = refusal(spec, "--max-memory", "16MiB", *options)
     assert "over the limit of 16.0 MiB" in message
     offer = re.search(r"try `(.*?)`", message)[1].split()
+    if options[:1] == ("--input",) and "=" not in str(options[1]) and "--input" in offer:
+        options = options[2:]
     assert run("verify", "-", "--max-memory", "16MiB", *options, *offer, input=spec).exit_code == 0
 
 
