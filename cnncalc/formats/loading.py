@@ -41,6 +41,13 @@ def split_name(model: str) -> tuple[str, str]:
     return (path, name) if path.lower().endswith(CODE_SUFFIXES) and not os.path.exists(model) else (model, "")
 
 
+def is_import(model: str) -> bool:
+    """Whether it is `package.module:NAME`."""
+    parts = model.replace(":", ".").split(".")
+    is_file = split_name(model)[1] or os.path.exists(model)
+    return model.count(":") == 1 and model.index(":") > 1 and all(map(str.isidentifier, parts)) and not is_file
+
+
 def open_source(model: str, run: Run = "if_needed") -> Source:
     """Raises UsageError if there is nothing to read. What is read but faulty gives a Source whose builds say so."""
     if model == "-":
@@ -51,10 +58,12 @@ def open_source(model: str, run: Run = "if_needed") -> Source:
         model = bundled_specs()[model]
     path, name = split_name(model)
     try:
+        if is_import(model):
+            return _run(*model.partition(":")[::2], run)
         with open(path, "rb") as stream:
             if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED, ".py"):
                 return _from_text(read_limited(stream), path)
-        return _ModelFile(_read_model_file(path, name, run))
+        return _run(path, name, run) if path.lower().endswith(".py") else _ModelFile(_read_model_file(path))
     except OSError as error:
         raise UsageError(_unreadable(path, error)) from None
     except ModelError as error:
@@ -71,13 +80,13 @@ def open_module(module: object) -> Source:
         except ModelError as error:
             return _Unreadable(error.diagnostics[0].path, error.diagnostics)
     torch = sys.modules.get("torch")
-    if torch is None or not isinstance(module, torch.nn.Module):
+    if torch is None or not isinstance(module[0] if isinstance(module, tuple) and module else module, torch.nn.Module):
         raise UsageError(
             f"a model is a path, a bundled spec's name, or a PyTorch or Keras model, not a {type(module).__name__}"
         )
     from cnncalc.formats.pytorch.read.reader import read_module
 
-    return _ModelFile(read_module(module))
+    return read_module(module)
 
 
 def is_keras_json(data: bytes) -> bool:
@@ -100,17 +109,21 @@ def _from_text(data: bytes, path: str) -> Source:
         return _Unreadable(path, error.diagnostics)
 
 
-def _read_model_file(path: str, name: str, run: Run) -> Source:
+def _run(path: str, name: str, run: Run) -> Source:
+    if not name:
+        raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")
+    if run == "never":
+        raise UsageError(f"reading {path}:{name} runs its code; add `--run-code` to allow that")
+    from cnncalc.formats.pytorch.read.reader import read
+
+    return read(path, name)
+
+
+def _read_model_file(path: str) -> Source:
     suffix = os.path.splitext(path)[1].lower()
     if suffix in _REFUSED:
         reason, help = _REFUSED[suffix]
         raise ModelError([Diagnostic("invalid-model", f"a {suffix} file {reason}", help, path)])
-    if suffix == ".py":
-        if not name or run == "never":
-            raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")
-        from cnncalc.formats.pytorch.read import reader as pytorch
-
-        return pytorch.read(path, name)
     if suffix == ".onnx":
         from cnncalc.formats.onnx.read import reader as onnx
 

@@ -76,7 +76,7 @@ def test_nothing_but_the_result_reaches_standard_output(folder):
     [
         (["net.py:Nett", "--input", "28"], 2, "did you mean `Net`?"),
         (["net.py:Net"], 2, "--input"),
-        (["net.py:Net", "--input", "28", "--set", "classes=3"], 2, "only specs have variables"),
+        (["net.py:Net", "--input", "28", "--set", "clases=3"], 2, "did you mean `classes`?"),
         (["net.py:Needy", "--input", "28"], 1, "can't be called without `classes`"),
         (["net.py:number", "--input", "28"], 1, "not a PyTorch module"),
         (
