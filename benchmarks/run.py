@@ -19,8 +19,9 @@ ENVIRONMENT = HERE.parent / ".venv-benchmarks"
 PYTHON = ENVIRONMENT / "bin" / "python"
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 
-# Each is a script here that prints its part of the page.
-SECTIONS = ("targets", "kernels", "scaling", "wide", "accuracy")
+# Each is a script here that prints a table. The last two are for finding what to tune, and are not on the page.
+SECTIONS = ("targets", "scaling", "accuracy", "training", "kernels", "wide")
+_ON_THE_PAGE = ("machine", *SECTIONS[:-2])
 _UNSET = ("OPENBLAS_", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "PYTHONPATH", "COLUMNS")
 
 
@@ -28,7 +29,7 @@ def install() -> None:
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=True)
     # pip builds a wheel from the folder, replaces the one installed before, and compiles its bytecode.
-    _output("-m", "pip", "install", "--compile", "-r", HERE / "requirements.txt", HERE.parent)
+    _output("-m", "pip", "install", "--compile", "-r", HERE / "requirements.txt", f"{HERE.parent}[all]")
 
 
 def _output(*arguments: str | Path) -> str:
@@ -61,7 +62,7 @@ def main() -> None:
         text = _output(HERE / f"{name}.py")
         print(f"## {name}\n\n{text}\n", flush=True)
         print(f"({name} took {time.perf_counter() - start:.0f} s)", file=sys.stderr)
-        if options.update_docs:
+        if options.update_docs and name in _ON_THE_PAGE:
             update_page(name, text)
 
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 Command = Sequence[str]
@@ -46,7 +47,7 @@ def run_process(command: Command) -> Usage:
 
 
 def in_turns(commands: Mapping[str, Command], turns: int, repeat_for: float = 0) -> dict[str, Usage]:
-    """Each one's best time and highest peak. Within a turn, a quick command is repeated for `repeat_for` seconds."""
+    """Each one's median time and highest peak. Within a turn, a quick command is repeated for `repeat_for` seconds."""
     runs: dict[str, list[Usage]] = {name: [] for name in commands}
     for _ in range(turns):
         for name, command in commands.items():
@@ -54,13 +55,17 @@ def in_turns(commands: Mapping[str, Command], turns: int, repeat_for: float = 0)
             runs[name].append(run_process(command))
             while time.perf_counter() < end:
                 runs[name].append(run_process(command))
-    return {name: Usage(min(each).seconds, max(peak for _, peak in each)) for name, each in runs.items()}
+    return {name: _typical(each) for name, each in runs.items()}
+
+
+def _typical(runs: Sequence[Usage]) -> Usage:
+    return Usage(median(run.seconds for run in runs), max(run.peak_bytes for run in runs))
 
 
 def calls_in_turns(calls: Sequence[Callable[[], object]], turns: int) -> list[float]:
-    """Each one's best time in this process."""
-    times = [[_best_time(call) for call in calls] for _ in range(turns)]
-    return [min(each) for each in zip(*times, strict=True)]
+    """Each one's median time in this process."""
+    times = [[_median_time(call) for call in calls] for _ in range(turns)]
+    return [median(each) for each in zip(*times, strict=True)]
 
 
 def time_call(call: Callable[[], object]) -> float:
@@ -69,12 +74,12 @@ def time_call(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def _best_time(call: Callable[[], object]) -> float:
+def _median_time(call: Callable[[], object]) -> float:
     time.sleep(0.15)  # the other side's idle threads spin for a while
     times = [time_call(call)]
     while sum(times) < (0.5 if len(times) < 2 else 0.05):
         times.append(time_call(call))
-    return min(times)
+    return median(times)
 
 
 @contextmanager

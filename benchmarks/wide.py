@@ -18,6 +18,7 @@ WORK: dict[str, tuple[str, Callable[..., object]]] = {
     "lint": ("", lambda model, other, **options: cnncalc.lint(model, **options)),
     "verify": ("", lambda model, other, **options: cnncalc.verify(model, **options)),
     "sizes": ("--range 1..64", lambda model, other, **options: cnncalc.sizes(model, "1..64", **options).valid),
+    "memory": ("--for training", lambda model, other, **options: cnncalc.memory(model, "training", **options)),
     "diff": ("{other}", cnncalc.diff),
     "draw": ("--depth 0", lambda model, other, **options: cnncalc.draw(model, depth=0, **options)),
     "draw -f dot": ("--depth 0", lambda model, other, **options: cnncalc.draw(model, format="dot", depth=0, **options)),
