@@ -27,8 +27,8 @@ class Builder:
     `name in builder` tells whether a name is taken, and `len(builder)` counts the inputs and layers, built or not.
     """
 
-    def __init__(self, name: str, path: str, layout: Layout | None = None) -> None:
-        self.name, self.path, self.layout = name, path, layout
+    def __init__(self, name: str, path: str, layout: Layout | None = None, framework: str = "") -> None:
+        self.name, self.path, self.layout, self._framework = name, path, layout, framework
         self._inputs: dict[str, Value] = {}
         self._nodes: dict[str, Node] = {}
         self._values: dict[str, Value] = {}
@@ -191,6 +191,7 @@ class Builder:
             self._failed,
             batch,
             self.layout,
+            self._framework,
         )
         return with_frozen_arrays(graph, self._frozen)
 

@@ -66,6 +66,7 @@ class _Fields(NamedTuple):
     failed: Sequence[Node] = ()  # nodes that did not fit their inputs; their `shape` is empty
     batch: int = 1
     layout: Layout | None = None  # the order in which the file shows shapes
+    framework: str = ""  # `PyTorch` or `Keras`, for a model whose fixes are to be in its words
     unused_arrays: Sequence[Array] = ()  # in the model, but held by no node
     spec: SpecDetails = SpecDetails()
     program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted

@@ -28,6 +28,7 @@ class Importer:
     """
 
     # A reader words these for its framework.
+    framework = ""
     batch_help = "cnncalc counts one sample at a time: keep the batch as an axis of its own, as `x.flatten(1)` does"
     resize_help = "the file fixes this size: leave out `--input`, or make the model again at the new size"
     misfit_help = "the file contradicts itself; save the model again"
@@ -36,7 +37,7 @@ class Importer:
     def __init__(
         self, name: str, path: str, layout: Layout = "channels_first", batch: int = 1, resized: bool = False
     ) -> None:
-        self.builder = Builder(name, path, layout)
+        self.builder = Builder(name, path, layout, self.framework)
         self.layout, self.batch, self.resized = layout, batch, resized
         self.mixes_samples = False  # whether an operation was refused for that
         self.holders: dict[Hashable, str] = {}  # an array's key → the first node that holds it

@@ -66,15 +66,26 @@ class Advisor:
         elif node is None and diagnostic.position and self._editor and self._editor.holds_input_size:
             return diagnostic  # a fault in a spec's text
         else:
-            sizes, edits = self._sizes_that_work(rule, node), self._edits_that_work(rule, diagnostic, node)
-            if sizes and not edits and self._editor and rule.name != "kernel-too-large":
+            sizes, edits = (
+                self._sizes_that_work(rule, node),
+                self._edits_that_work(rule, diagnostic, node, self._editor),
+            )
+            if self._graph.framework and node and not (edits or diagnostic.fixes):
+                edits = self._edits_that_work(rule, diagnostic, node, GraphEditor(self._graph))[:1]
+            if (
+                sizes
+                and not edits
+                and (self._editor or self._graph.framework == "PyTorch")
+                and rule.name != "kernel-too-large"
+            ):
                 edits = [_Offer(diagnostic.help, [])]
             if node:
                 causes = _in_fixes(rule.trace)(node, self._graph) if rule.trace else ()
                 diagnostic = diagnostic._replace(
                     message=self._as_written(diagnostic.message, node), notes=(*causes, *diagnostic.notes)
                 )
-        offers = edits + sizes if self._editor and not self._editor.holds_input_size else sizes + edits
+        is_code = not self._editor.holds_input_size if self._editor else self._graph.framework == "PyTorch"
+        offers = edits + sizes if is_code else sizes + edits
         if diagnostic.fixes:  # its reader has checked them
             offers = [_Offer(diagnostic.help, list(diagnostic.fixes)), *sizes]
         return _offering(diagnostic, offers)
@@ -89,7 +100,7 @@ class Advisor:
         return diagnostic
 
     def _edits_that_give(self, name: str, shape: Shape, diagnostic: Diagnostic) -> Iterator[_Offer]:
-        editor = self._editor or GraphEditor(self._graph, getattr(self._resizer.source, "framework", ""))
+        editor = self._editor or GraphEditor(self._graph)
         known: dict[Hashable, bool] = {}
 
         def can_set(step: Setting) -> bool:
@@ -142,9 +153,11 @@ class Advisor:
         inputs = tuple(self._resizer.shapes(sizes).items())
         return Fix(f"use an input of {format_sizes(sizes)}", inputs=inputs, uncovers=uncovers or None)
 
-    def _edits_that_work(self, rule: Rule, diagnostic: Diagnostic, node: Node | None) -> list[_Offer]:
+    def _edits_that_work(
+        self, rule: Rule, diagnostic: Diagnostic, node: Node | None, editor: Editor | None
+    ) -> list[_Offer]:
         confirmed: dict[object, tuple[_Outcome, Fix]] = {}  # the first for each kind of change to each place
-        for rewrite in self._rewrites(rule, diagnostic, node):
+        for rewrite in self._rewrites(rule, diagnostic, node, editor):
             changes = rewrite.fix.changes
             kind = (*[each.position for each in changes], *[(name, not text) for name, text in changes[0].arguments])
             if kind not in confirmed or confirmed[kind][0][:2] != (False, 0):
@@ -161,14 +174,16 @@ class Advisor:
 
     def _edit_that_clears(self, rule: Rule, diagnostic: Diagnostic, node: Node | None) -> list[_Offer]:
         """One edit is enough here, since a model that builds should stay quick to check."""
-        for rewrite in self._rewrites(rule, diagnostic, node):
+        for rewrite in self._rewrites(rule, diagnostic, node, self._editor):
             graph = self._edited(rewrite)
             if graph and graph.complete and _fault(diagnostic) not in map(_fault, self._findings(graph, rule.name)):
                 return [_Offer(rewrite.fix.text, [rewrite.fix])]
         return []
 
-    def _rewrites(self, rule: Rule, diagnostic: Diagnostic, node: Node | None) -> Iterator[Rewrite]:
-        if node and rule.fixer and (editor := self._editor):
+    def _rewrites(
+        self, rule: Rule, diagnostic: Diagnostic, node: Node | None, editor: Editor | None
+    ) -> Iterator[Rewrite]:
+        if node and rule.fixer and editor:
             edits = _in_fixes(rule.fixer)(node, self._graph)
             yield from islice((each for edit in edits for each in editor.rewrites(edit, diagnostic)), _MOST_REWRITES)
 

@@ -4,20 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Change, Diagnostic, Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.wording import listed
 from cnncalc.graph import Builder, Graph
-from cnncalc.graph.edits import Edit, Editor, Given, Rewrite, Setting
-from cnncalc.layers import Layer
+from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
+from cnncalc.layers import LAYER_TYPES, Layer
 
 # The names that differ from cnncalc's, by argument or by family and argument. None is for what it can't say.
 _WORDS: dict[str, dict[str, str | None]] = {
-    "PyTorch": {"kernel": "kernel_size", "filters": "out_channels", "units": "out_features", "scale": "scale_factor"},
-    "Keras": {"kernel": "kernel_size", "pooling kernel": "pool_size", "stride": "strides", "scale": "size"}
-    | {"dilation": "dilation_rate", "ceil_mode": None, "in_channels": None, "in_features": None},
+    "PyTorch": {
+        "kernel": "kernel_size",
+        "filters": "out_channels",
+        "units": "out_features",
+        "scale": "scale_factor",
+        "normalization in_channels": "num_features",
+        "recurrent in_features": "input_size",
+    },
+    "Keras": {
+        "kernel": "kernel_size",
+        "pooling kernel": "pool_size",
+        "stride": "strides",
+        "dilation": "dilation_rate",
+        "scale": "size",
+        "shape": "target_shape",
+        "ceil_mode": None,
+        "in_channels": None,
+        "in_features": None,
+    },
 }
 
 
@@ -35,22 +52,30 @@ def with_arguments(layer: Layer, arguments: Mapping[str, Given]) -> Layer:
 
 
 class GraphEditor(Editor):
-    """For a graph that is complete. `framework` is empty for a file that may have come from any."""
+    """What lies past a fault is not in the graph, so a fix for one is checked only that far."""
 
-    def __init__(self, graph: Graph, framework: str) -> None:
-        self._graph, self._framework = graph, framework
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._framework = graph, graph.framework
 
     def rewrites(self, edit: Edit, fault: Diagnostic) -> Iterator[Rewrite]:
-        settings = [step for step in edit if isinstance(step, Setting)]
-        changes = [change for step in settings if (change := self._change(step))]
-        if len(changes) == len(edit):
-            layers = {step.node.name: with_arguments(step.node.layer, step.arguments) for step in settings}
-            yield Rewrite(Fix(self._worded(changes), tuple(changes)), lambda: _Edited(self._graph, layers))
+        first, source = edit[0], partial(_Edited, self._graph, edit)
+        if isinstance(first, Insertion):
+            call, merge = _new_call(first, self._framework), first.node
+            text = f"pass {merge.sources[first.side]} through `{call}` before {merge.name}"
+            yield Rewrite(Fix(text, (Change(merge.name, merge.origin.position, inserted=call),)), source)
+        elif len(
+            changes := [each for step in edit if isinstance(step, Setting) and (each := self._change(step))]
+        ) == len(edit):
+            yield Rewrite(Fix(self._worded(changes), tuple(changes)), source)
 
     def _change(self, step: Setting) -> Change | None:
         node, words, written = step.node, _WORDS.get(self._framework, {}), []
         for name, value in step.arguments.items():
             word = words.get(f"{node.layer.family} {name}", words.get(name, name))
+            if self._framework == "PyTorch" and node.layer.type_name == "groupnorm":
+                word = {"groups": "num_groups", "in_channels": "num_channels"}.get(name)
+            elif self._framework == "PyTorch" and name == "shape" and isinstance(value, tuple):
+                value = (-1, *value)
             if word is None or value is None or (name == "padding" and not self._can_pad(step, value)):
                 return None
             plain = str(list(value) if isinstance(value, tuple) else value).lower()
@@ -67,14 +92,36 @@ class GraphEditor(Editor):
     def _worded(self, changes: list[Change]) -> str:
         groups: dict[str, list[str]] = {}
         for each in changes:
+            if (shape := dict(each.arguments).get("shape")) and self._framework == "PyTorch":
+                return f"give {each.layer} the shape `{shape}`, and a linear layer after it as many `in_features`"
             values = [f"`{name}{'=' if self._framework else ': '}{text}`" for name, text in each.arguments]
-            groups.setdefault(listed(values), []).append(each.layer)
+            groups.setdefault(listed(values), []).append("layer " * each.layer.isdecimal() + each.layer)
         return "set " + ", and ".join(f"{values} on {listed(names)}" for values, names in groups.items())
+
+
+def _new_call(step: Insertion, framework: str) -> str:
+    shapes, is_keras = step.node.input_shapes, framework == "Keras"
+    (channels, *sizes), given = shapes[step.side], step.arguments
+    if step.like is None and not sizes:
+        return f"Dense({given['units']})" if is_keras else f"nn.Linear({channels}, {given['units']})"
+    if step.like is None:
+        stride = f", stride{'s' * is_keras}={given['stride']}" if given.get("stride", 1) != 1 else ""
+        opening = f"Conv{len(sizes)}D(" if is_keras else f"nn.Conv{len(sizes)}d({channels}, "
+        return f"{opening}{given['filters']}, 1{stride})"
+    wanted = shapes[step.like][1:]
+    if step.type_name == "upsample":
+        return f"Resizing{wanted}" if is_keras else f"nn.Upsample(size={wanted})"
+    sign = -1 if is_keras and step.type_name == "crop" else 1  # PyTorch crops by padding less than nothing
+    gaps = [sign * (new - old) for old, new in zip(sizes, wanted, strict=True)]
+    ends = tuple((int(gap / 2), gap - int(gap / 2)) for gap in gaps)
+    if is_keras:
+        return f"{'Cropping' if sign < 0 else 'ZeroPadding'}{len(sizes)}D({ends if ends[1:] else ends[0]})"
+    return f"nn.ZeroPad{len(sizes)}d({sum(ends[::-1], ())})"
 
 
 class _Edited(NamedTuple):
     graph: Graph
-    layers: Mapping[str, Layer]
+    edit: Edit
 
     @property
     def path(self) -> str:
@@ -82,10 +129,18 @@ class _Edited(NamedTuple):
 
     def build(self, overrides: Overrides) -> Graph:
         """The graph was built with these overrides already."""
-        graph = self.graph
+        graph, steps = self.graph, {step.node.name: step for step in self.edit}
         builder = Builder(graph.name, graph.path, graph.layout)
         for value in graph.input_values:
             builder.add_input(*value)
-        for node in graph.nodes:
-            builder.add_again(node._replace(layer=self.layers.get(node.name, node.layer)), graph.owner(node))
+        for node in (*graph.nodes, *graph.failed):
+            if isinstance(step := steps.get(node.name), Insertion):
+                sources = list(node.sources)
+                layer = with_arguments(LAYER_TYPES[step.type_name](), step.arguments)
+                like = None if step.like is None else sources[step.like]
+                sources[step.side] = builder.add(builder.unique("<new>"), layer, (sources[step.side],), like=like)
+                node = node._replace(sources=tuple(sources))
+            elif step:
+                node = node._replace(layer=with_arguments(node.layer, step.arguments))
+            builder.add_again(node, graph.owner(node))
         return builder.finish(graph.output_names, graph.batch)._replace(spec=graph.spec)

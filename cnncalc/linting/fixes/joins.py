@@ -49,6 +49,8 @@ def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:
     overlapping = [node for node in off_centre if not _tiles(node)]
     for nodes in [*([node] for node in overlapping[-3:]), *[overlapping] * (len(overlapping) > 1)]:
         yield [Setting(node, {"padding": centred_padding(windows_of(node))}) for node in nodes]
+        if any(centred_padding(windows_of(node)) != "same" for node in nodes):
+            yield [Setting(node, {"padding": "same"}) for node in nodes]  # Keras has no numbers
     for node in [node for node in steps if "ceil_mode" in node.layer.arguments][-2:]:
         if any(each.travel % each.stride for each in windows_of(node)):
             yield setting(node, ceil_mode=not windows_of(node)[0].ceil_mode)

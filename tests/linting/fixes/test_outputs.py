@@ -88,7 +88,7 @@ def test_expect_works_for_a_model_that_is_not_a_spec(command, keras_file):
     result = run(command, keras_file, "--expect", "output=8x8x4")
     assert result.exit_code == 1
     assert "gives 6×6×4, but 8×8×4 is expected" in result.output
-    assert "padding" in result.output
+    assert 'set `padding="same"` on a' in result.output
 
 
 def test_expect_in_a_declaration_and_in_python(keras_file, monkeypatch):

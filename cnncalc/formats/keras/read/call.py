@@ -24,6 +24,7 @@ _DATA_FORMATS: dict[str, Layout] = {
 
 
 class KerasImporter(importer.Importer):
+    framework = "Keras"
     batch_help = "cnncalc counts one sample at a time: leave axis 0 to the batch"
     resize_help = "the model fixes this size: leave out `--input`, or build it in Keras at the new size"
     misfit_help = "make the sizes agree; if this is a saved file that was edited, save it again from Keras"

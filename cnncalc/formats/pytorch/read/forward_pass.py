@@ -30,6 +30,7 @@ Run = Callable[["ForwardPass"], tuple[Sequence[Operand], Iterable[Array]]]
 
 
 class ForwardPass(Importer):
+    framework = "PyTorch"
     operators = OPERATORS
     misfit_help = (
         "check that `--input` is a size that the module was written for; it is channels first, without the batch"
