@@ -1,5 +1,5 @@
 name: cnncalc lint
-description: Checks the shapes, expectations and budgets of convolutional networks, and annotates what it finds.
+description: Checks the shapes, expectations and budgets of convolutional networks, and what a change costs.
 branding: {icon: layers, color: blue}
 
 inputs:
@@ -12,6 +12,15 @@ inputs:
   args:
     description: Further options for `cnncalc lint`, such as `--budget params=5M`.
     default: ""
+  base:
+    description: A git revision to compare each model with. It must have been fetched, as with `fetch-depth` 0.
+    default: ""
+  fail-over:
+    description: How much figures may grow since `base`, such as `macs=5% params=100K`.
+    default: ""
+  diff-args:
+    description: Further options for `cnncalc diff`, such as `--run-code`.
+    default: ""
   extras:
     description: Optional readers to install, such as `onnx,keras`.
     default: ""
@@ -23,7 +32,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -59,3 +68,19 @@ runs:
         read -r -d '' -a options <<< "--format github $strict $ARGS" || true
         # shellcheck disable=SC2086 # split into words, and globs are expanded
         "$CNNCALC" lint "${options[@]}" -- $PATHS
+
+    # A limit with no base is an error, since it would pass unchecked.
+    - if: ${{ !cancelled() && steps.install.outcome == 'success' && (inputs.base != '' || inputs.fail-over != '') }}
+      shell: bash
+      env:
+        CNNCALC: ${{ steps.install.outputs.command }}
+        PATHS: ${{ inputs.paths }}
+        BASE: ${{ inputs.base }}
+        LIMITS: ${{ inputs.fail-over }}
+        ARGS: ${{ inputs.diff-args }}
+      run: |
+        [ -n "$BASE" ] || { echo "::error::fail-over needs a base, and it is empty"; exit 2; }
+        read -r -d '' -a options <<< "--format markdown $ARGS" || true
+        for limit in $LIMITS; do options+=("--fail-over=$limit"); done
+        # shellcheck disable=SC2086 # split into words, and globs are expanded
+        "$CNNCALC" diff "--base=$BASE" "${options[@]}" -- $PATHS | tee -a "$GITHUB_STEP_SUMMARY"

@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import cnncalc
-from tests.support import run
+from tests.support import ROOT, run
 
 GATE = ("--fail-over", "macs=5%")
 INCLUDER = "input: 4x4x1\nlayers: [include: ../parts/stem.yaml]\n"
@@ -252,3 +254,18 @@ def test_an_old_side_from_a_pipe_does_not_take_todays_includes(monkeypatch):
     assert result.exit_code == 2
     assert "would read ../parts/stem.yaml as it is now" in result.stderr
     assert run("diff", "-", "lenet5", input="input: 32x32x1\nlayers: [include: lenet5]").exit_code == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs bash")
+@pytest.mark.parametrize(
+    ("base", "limits", "code"), [("main", "", 0), ("main", "params=1M\nmacs=5%", 1), ("", "macs=5%", 2)]
+)
+def test_the_actions_step(base, limits, code, tmp_path):
+    write({"parts/stem.yaml": conv(2), "../cnncalc": f'#!/bin/sh\nexec "{sys.executable}" -m cnncalc "$@"'})
+    (tmp_path / "cnncalc").chmod(0o755)
+    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
+    given = {"CNNCALC": "../cnncalc", "PATHS": ".", "BASE": base, "LIMITS": limits, "ARGS": "--all"}
+    assert given.keys() == step["env"].keys()
+    environment = os.environ | given | {"GITHUB_STEP_SUMMARY": "../summary.md", "PYTHONPATH": str(ROOT)}
+    assert subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=environment).returncode == code
+    assert not base or "| specs/net.yaml | changed |" in Path("../summary.md").read_text(encoding="utf-8")
