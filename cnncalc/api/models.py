@@ -40,6 +40,10 @@ class Model(NamedTuple):
     source: Source
     overrides: Overrides
 
+    def __repr__(self) -> str:
+        given = [f", {name}={value!r}" for name, value in self.overrides._asdict().items() if value]
+        return f"Model({self.source.path!r}{''.join(given)})"
+
 
 class _PyTorchModule(Protocol):
     def named_modules(self) -> Any: ...
@@ -49,13 +53,23 @@ class _KerasModel(Protocol):
     def to_json(self) -> str: ...
 
 
-ModelLike = Model | str | os.PathLike[str] | _PyTorchModule | _KerasModel
+ModelLike = Model | str | os.PathLike[str] | _PyTorchModule | _KerasModel | tuple[Any, ...]
 
 
 def load(model: ModelLike, **options: Unpack[Options]) -> Model:
-    """Read a spec, a bundled spec, a model file, a PyTorch module or a Keras model. Faults in it show when it is used.
+    """Read a model once, to use it often. Faults in it show when it is used.
 
-    The options stay with it, and later ones add to them.
+    Args:
+        model: A path, a bundled spec's name, `FILE.py:NAME`, a Keras model or a PyTorch module. With example inputs, a
+            module is `(module, args)` or `(module, args, kwargs)`.
+        options: What every function takes. They stay with the model, and later ones add to them:
+            input: A size, a channels-first tuple, text such as `"224x224x3"`, or a dict of those by name.
+            set: Values for a spec's variables, or for a constructor's keywords.
+            until: The layer or block to stop after.
+            batch, dtype: In place of the model's own.
+            freeze: Globs of layers whose weights are not trained.
+            expect: Figures to check, as in a spec.
+            run_code: Whether to run Python code even where its text can be followed.
 
     >>> load("resnet18", set={"classes": 10}).overrides.variables
     {'classes': '10'}
@@ -68,7 +82,7 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
 
 
 def loads(text: str, **options: Unpack[Options]) -> Model:
-    """Read a spec from text.
+    """Read a spec from `text`, with the `options` of `load`.
 
     >>> loads("{input: 8x8x3, layers: [maxpool: 2]}").source.path
     '<text>'

@@ -52,7 +52,8 @@ def verify(
     """Run the model on the random inputs and weights of `seed`, and compare the measured and calculated figures.
 
     Raises `ModelError` if the model can't be built, and `UsageError` for a run that is estimated to need more than
-    `max_memory` (bytes, or text such as `"256MiB"`) or `max_seconds`.
+    `max_memory` (bytes, or text such as `"256MiB"`) or `max_seconds`. `progress` is called with the number of layers
+    that are done, and of all.
 
     >>> verify("lenet5").ok
     True

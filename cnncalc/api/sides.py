@@ -88,7 +88,7 @@ def _built_apart(request: Request) -> Built:
 
     run = subprocess.run(
         [sys.executable, "-B", "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
-        input=_pickled(request),
+        input=pickle.dumps(request),
         stdout=subprocess.PIPE,
         cwd=request.tree and request.tree.folder(),
     )
@@ -113,16 +113,6 @@ def serve() -> None:
         os.dup2(2, 1)
         try:
             built = _built(request)
-            pipe.write(_pickled(built._replace(files=list(map(os.path.abspath, built.files)))))
+            pipe.write(pickle.dumps(built._replace(files=list(map(os.path.abspath, built.files)))))
         except UsageError as error:
-            pipe.write(_pickled(error))
-
-
-def _pickled(value: object) -> bytes:
-    import io
-    import pickle
-
-    pickler = pickle.Pickler(stream := io.BytesIO())
-    pickler.dispatch_table = {MappingProxyType: lambda proxy: (dict, (dict(proxy),))}
-    pickler.dump(value)
-    return stream.getvalue()
+            pipe.write(pickle.dumps(error))

@@ -56,8 +56,10 @@ def sizes(
 ) -> Sizes:
     """The input sizes that build and those that are exact. Raises `ModelError` if none that was tried builds.
 
-    `range` is `"LO..HI"`, `(LO, HI)` or a Python range. `axis` names the axes that vary, and `vary` the inputs. The
-    model need not build at its own size.
+    Args:
+        range: `"LO..HI"`, `(LO, HI)` or a Python range. The model need not build at its own size.
+        axis, vary: The axes, and the inputs, that change.
+        progress: Called with the number of sizes that are done, and of all.
 
     >>> sizes("unet", (150, 230)).exact
     [188, 204, 220]

@@ -40,6 +40,10 @@ class Summary(Result, Analysis):
         """Why the model can't be built, with checked fixes. Empty if it can."""
         return [] if self.graph.complete else [each for each in self.diagnostics if each.severity == "error"]
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the open model, which may hold a user's module."""
+        return {"graph": self.graph, "view": self.view, "diagnostics": self.diagnostics}
+
     def record(self) -> Record:
         return summary_record(self, self.diagnostics)
 

@@ -123,8 +123,13 @@ def sweep(
 ) -> SweepPoints:
     """A list with the totals of each combination. One that can't be built has an `error` in their place.
 
-    `over` gives each variable, `input`, `batch` or `dtype` its values, as a list or as the text of `--over`. `within`
-    keeps only the combinations that fit these limits. `plot` names an SVG file to write.
+    Args:
+        over: The values of each variable, `input`, `batch` or `dtype`, as a list or as the text of `--over`.
+        within: Limits on figures. Only the combinations that are within them, beyond doubt, are kept.
+        plot: An SVG file to write.
+        ignore: Rules whose doubts are accepted.
+        optimizer, amp: For `training_memory`.
+        progress: Called with the number of combinations that are done, and of all.
 
     >>> [point.totals.macs for point in sweep("lenet5", {"batch": [1, 2]})]
     [416520, 833040]

@@ -82,6 +82,9 @@ class Graph(_Fields):
     It never changes, so each look-up is made once, when it is first asked for.
     """
 
+    def __repr__(self) -> str:
+        return f"<Graph {self.name!r} of {len(self.nodes):,} nodes>"
+
     @property
     def complete(self) -> bool:
         return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)

@@ -68,6 +68,9 @@ class Node(NamedTuple):
     like: str | None = None  # a value of which it reads only the shape
     overwrites: bool = False  # the model says that it runs in place, on its first source
 
+    def __repr__(self) -> str:
+        return f"<Node {self.name!r}: {self.layer!r}>"
+
     @property
     def shape(self) -> Shape:
         return self.outputs[0].shape

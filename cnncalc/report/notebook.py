@@ -20,7 +20,7 @@ def as_html(blocks: Iterable[Grid | str]) -> str:
 
 
 def _preformatted(text: str) -> str:
-    return f'<pre style="white-space:pre-wrap">{escape(unstyle(text)).strip(chr(10))}</pre>'
+    return f'<pre style="white-space:pre-wrap;font-family:monospace">{escape(unstyle(text)).strip(chr(10))}</pre>'
 
 
 def _table(grid: Grid) -> str:
