@@ -218,7 +218,8 @@ class _History:
     def _build(self, tree: Tree, model: ProjectModel) -> Built:
         run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
         options = cast(Options, model.options), self._options
-        request = Request(model.model, options, self._gate, [each.figure for each in self._allowances], run, tree)
+        figures = [each.figure for each in self._allowances]
+        request = Request(model.model, options, self._gate.declared(model.settings), figures, run, tree)
         if tree is self._new:
             return _attempt(request, tree)
         self._exists(tree, model.path)
@@ -233,7 +234,7 @@ class _History:
             # To mend or remove a broken model is no fault, but no limit is met without the old figures.
             ok = not (new and (new.errors or self._allowances))
             return ModelChange(model.name, "broken" if new else "removed", *graphs, None, errors if new else (), ok)
-        settings = self._gate.settings(self._new.own(model.path), model.settings)
+        settings = self._gate.declared(model.settings).settings(self._new.own(model.path))
         allowances = self._allowances if old and new else ()
         diff = difference(old or _NOTHING, new or _NOTHING, allowances, settings, self._all_layers)
         status = "removed" if not new else "changed" if diff.differs else "unchanged"

@@ -71,7 +71,7 @@ def diff(
     amp: bool | None = None,
     **options: Unpack[Options],
 ) -> Diff:
-    """The totals of both models, and the layers that differ. Raises `ModelError` if either can't be built.
+    """The totals of `old` and `new`, and the layers that differ. Raises `ModelError` if either can't be built.
 
     Args:
         fail_over: How much figures may grow. `ok` is false past that, and for figures that are in doubt.

@@ -62,7 +62,7 @@ def field(
     """The field of the first output, or of the layer `until`. Raises `ModelError` if the model can't be built.
 
     `tile` is a tile's size, margins included: one for all spatial axes, or one for each. `verify` also shows the
-    answers on the NumPy backend, with the `seed` and the limits of the function `verify`.
+    answers on the NumPy backend, with `seed`, `max_memory` and `max_seconds` as for the function `verify`.
 
     >>> found = field("tcn")
     >>> found.causal, found.axes[0].after

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
@@ -19,6 +20,8 @@ __all__ = ["OPTIMIZERS", "Gate"]
 class Gate:
     """The caller's choices apply over those of each model's project."""
 
+    _declared: Settings | None = None
+
     def __init__(self, ignore: Iterable[str] = (), optimizer: str | None = None, amp: bool | None = None) -> None:
         self._chosen = NO_SETTINGS
         if ignore or optimizer is not None or amp is not None:
@@ -27,8 +30,14 @@ class Gate:
             self._chosen = read_settings({"ignore": ignore, "optimizer": optimizer, "amp": amp}, "--")
         self._settings = SettingsFinder(self._chosen)
 
-    def settings(self, path: str, declared: Settings | None = None) -> Settings:
-        return self._settings.of(path, declared)
+    def declared(self, settings: Settings | None) -> Gate:
+        """For a declared model, whose settings stand in for its folder's."""
+        gate = copy(self)
+        gate._declared = settings
+        return gate
+
+    def settings(self, path: str) -> Settings:
+        return self._settings.of(path, self._declared)
 
     def doubts(self, graph: Graph) -> list[Diagnostic]:
         return doubts(graph, self.settings(graph.path))

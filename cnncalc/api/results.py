@@ -22,7 +22,7 @@ Block = Grid | str  # text is already laid out, in the format that was asked for
 Progress = Callable[[int, int], object]  # called with the work done and its total
 
 # Results pass between processes, and graphs have these as their empty defaults.
-copyreg.pickle(MappingProxyType, lambda proxy: (dict, (dict(proxy),)))
+copyreg.pickle(MappingProxyType, lambda proxy: (dict, (dict(proxy),)))  # type: ignore[arg-type, return-value]
 
 
 class Result:

@@ -84,7 +84,7 @@ def forward(
     """Run the model on your own channels-first arrays, with the random weights that `seed` gives.
 
     The arrays set the input's size and the batch. Returns a float32 array, or a dict of them for several outputs,
-    with a batch axis if the inputs have one. The limits are those of `verify`.
+    with a batch axis if the inputs have one. `max_memory` and `max_seconds` are as for `verify`.
 
     >>> forward("lenet5", [[[0.5] * 32] * 32]).shape
     (10,)

@@ -119,8 +119,10 @@ def layer(
     A convolution or pool with no filters, no channels or no input gives `Extents`: its sizes and field alone.
 
     Args:
+        type: Such as `conv`, or a framework's name for it.
         input: Text, read in the order `layout`, or a channels-first tuple. Several inputs are a list of shapes.
         repeat: How many equal layers stand in a row.
+        batch, dtype: As for `load`.
         arguments: The layer's own, as in a spec.
 
     >>> layer("conv", "227x227x3", filters=96, kernel=11, stride=4).analysis.layers[0].shape
@@ -148,7 +150,7 @@ def solve_input(type: str, output: InputSize, *, repeat: int = 1, **arguments: o
 
     Args:
         output: One size, or one for each spatial axis.
-        repeat, arguments: As for `layer`.
+        type, repeat, arguments: As for `layer`.
 
     >>> solve_input("conv", 112, kernel=7, stride=2, padding=3).inputs
     [range(223, 225), range(223, 225)]
@@ -174,7 +176,7 @@ def solve(
 ) -> Solutions:
     """Up to `top` kernels, strides and paddings, of those that `arguments` leave out, that turn `input` into `output`.
 
-    `input`, `layout` and `arguments` are as for `layer`. `output` is one size, one for each axis, or a whole shape.
+    `type`, `input`, `layout` and `arguments` are as for `layer`. `output` is a size, one for each axis, or a shape.
 
     >>> solve("conv", "224x224x3", 112, kernel=7)[0].stride
     (2, 2)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.api.models import Model, ModelLike, Options, load
-from cnncalc.api.results import Block, Progress, Record, Result, unanswered
+from cnncalc.api.results import Block, Progress, Record, Result, messages_of, unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import ModelError
+from cnncalc.linting import doubts
 from cnncalc.report.sizes import sizes_record, sizes_text, unsized_record
 from cnncalc.search.baseline import starting_point
 from cnncalc.search.sizes import Scan, read_range, scan_sizes
@@ -39,7 +40,8 @@ class Sizes(Result, Scan):
         ]
 
     def messages(self, format: str = "text") -> Iterator[str]:
-        return iter(()) if self.passed else super().messages(format)  # its text has the warnings
+        told = self.warnings if self.passed else ()  # its text has these
+        return messages_of(each for each in self.diagnostics if format != "json" and each not in told)
 
     def _blocks(self, format: str, width: int | None) -> list[Block]:
         return [sizes_text(self, width)]
@@ -72,7 +74,7 @@ def sizes(
     resizer = Resizer(*own.model, own.graph, axes=_words(axis), names=_words(vary))
     found = Sizes(*scan_sizes(resizer, start.size_is_open, tried, progress))
     errors = own.errors if found.minimum is None else []
-    found.diagnostics = [*errors, *found.warnings]
+    found.diagnostics = [*errors, *found.warnings, *(each for each in doubts(own.graph) if each.rule != "fixed-size")]
     if errors:
         raise ModelError(errors, found)
     return found

@@ -1,4 +1,7 @@
+import doctest
+import inspect
 import pickle
+import re
 
 import pytest
 
@@ -41,3 +44,14 @@ def test_every_public_name_resolves_and_is_documented():
     for name in cnncalc.__all__:
         assert getattr(cnncalc, name).__name__ == name
         assert f"`{name}" in manual
+
+
+@pytest.mark.parametrize("name", [name for name in cnncalc.__all__ if name.islower()])
+def test_a_docstring_gives_the_arguments_and_an_example_that_holds(name):
+    function = getattr(cnncalc, name)
+    prose = function.__doc__.partition(">>>")[0]
+    own = inspect.signature(function).parameters.keys() - {"model", "models", "options"}
+    assert [each for each in own if not re.search(rf"\b{each}\b", prose)] == []
+    example = doctest.DocTestParser().get_doctest(function.__doc__, dict(function.__globals__), name, None, None)
+    assert example.examples
+    assert not doctest.DocTestRunner().run(example).failed

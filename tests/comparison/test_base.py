@@ -269,3 +269,11 @@ def test_the_actions_step(base, limits, code, tmp_path):
     environment = os.environ | given | {"GITHUB_STEP_SUMMARY": "../summary.md", "PYTHONPATH": str(ROOT)}
     assert subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], env=environment).returncode == code
     assert not base or "| specs/net.yaml | changed |" in Path("../summary.md").read_text(encoding="utf-8")
+
+
+def test_a_declared_optimizer_counts_for_its_own_side():
+    entry = 'model = "parts/stem.yaml"\noptimizer = "{}"'
+    commit({"parts/stem.yaml": "input: 100\nlayers: [dense: 100]", "pyproject.toml": declared(entry.format("sgd"))})
+    assert compare("parts", "--fail-over", "training_memory=0%")[0] == 0
+    write({"pyproject.toml": declared(entry.format("adam"))})
+    assert compare("parts", "--fail-over", "training_memory=100%")[0] == 1
