@@ -12,6 +12,7 @@ _HOMES = {
     "analyze": "api.summary",
     "Summary": "api.summary",
     "lint": "api.linting",
+    "Findings": "api.linting",
     "draw": "api.drawing",
     "sizes": "api.sizing",
     "Sizes": "api.sizing",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from cnncalc.api.explaining import explain as explain
     from cnncalc.api.fields import Field as Field
     from cnncalc.api.fields import field as field
+    from cnncalc.api.linting import Findings as Findings
     from cnncalc.api.linting import lint as lint
     from cnncalc.api.memory_use import Memory as Memory
     from cnncalc.api.memory_use import memory as memory

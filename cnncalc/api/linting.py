@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from cnncalc.api.models import ModelLike, Options, load, with_options
+from cnncalc.api.results import Block, Record, Result
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
@@ -18,16 +19,34 @@ from cnncalc.linting.paths import shown_path, with_shown_paths
 from cnncalc.linting.project import Project
 from cnncalc.linting.runner import Linted, lint_source
 from cnncalc.linting.settings import ProjectModel, Settings, SettingsFinder
-from cnncalc.report.findings import LINT_FORMATS, findings_as
+from cnncalc.report.findings import LINT_FORMATS, findings_as, findings_grid, findings_text
+from cnncalc.report.records import diagnostic_record
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from cnncalc.linting.changes import Changes
 
-__all__ = ["LINT_FORMATS", "Linted", "Linter", "findings_as", "lint"]
+__all__ = ["LINT_FORMATS", "Findings", "Linted", "Linter", "findings_as", "lint"]
 
 _MODELS_WORTH_WORKERS = 100
+
+
+class Findings(Result, list[Diagnostic]):
+    """A list of diagnostics, which prints as `cnncalc lint` does."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether none is an error."""
+        return all(each.severity != "error" for each in self)
+
+    def records(self) -> list[Record]:
+        return [diagnostic_record(each) for each in self]
+
+    record = records
+
+    def _blocks(self, format: str, width: int | None) -> Iterable[Block]:
+        return ["[]"] if not self else findings_text(self) if format == "text" else [findings_grid(self)]
 
 
 def lint(
@@ -39,7 +58,7 @@ def lint(
     verify: bool | None = None,
     exclude: Iterable[str] = (),
     **options: Unpack[Options],
-) -> list[Diagnostic]:
+) -> Findings:
     """The errors, warnings and notes for a model, a folder or a list of them, as `cnncalc lint` reports them.
 
     `select` and `ignore` are rules' names, `budget` maps figures to limits (with `optimizer` and `amp` beside
@@ -50,7 +69,7 @@ def lint(
     ['over-budget']
     """
     choices = {"select": select, "ignore": ignore, "budget": budget, "verify": verify, "exclude": exclude}
-    linter, diagnostics = Linter(choices, options), []
+    linter, diagnostics = Linter(choices, options), Findings()
     for model in models if isinstance(models, list) or type(models) is tuple else [models]:
         is_path = isinstance(model, str | os.PathLike)
         for linted in linter.paths([str(os.fspath(model))]) if is_path else [linter.loaded(model)]:  # type: ignore[arg-type]

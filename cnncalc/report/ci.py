@@ -12,6 +12,7 @@ from cnncalc.core.diagnostics import Change, Diagnostic, Fix, Position
 from cnncalc.linting.runner import Linted
 from cnncalc.report.diagnostics import headline, remarks
 from cnncalc.report.escape import printable
+from cnncalc.report.records import fix_record
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 _GITHUB_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -98,6 +99,7 @@ def as_sarif(results: Iterable[Linted], version: str) -> str:
                     for index, call in enumerate(each.calls)
                 ],
                 "fixes": [_sarif_fix(fix) for fix in each.fixes if fix.changes and all(map(_replaces, fix.changes))],
+                "properties": {"fixes": [fix_record(fix) for fix in each.fixes]},
                 "occurrenceCount": each.occurrences,
                 "partialFingerprints": {"cnncalc/v1": fingerprint},
             }

@@ -73,7 +73,7 @@ def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:
         "notes": diagnostic.notes,
         "calls": [{"path": call.file.path, "line": call.line, "column": call.column} for call in diagnostic.calls],
         "count": diagnostic.occurrences,
-        "fixes": [_fix_record(fix) for fix in diagnostic.fixes],
+        "fixes": [fix_record(fix) for fix in diagnostic.fixes],
     }
 
 
@@ -82,7 +82,7 @@ def _span(position: Position | None) -> dict[str, int | None]:
     return {"line": line, "column": column, "end_line": line, "end_column": end}
 
 
-def _fix_record(fix: Fix) -> dict[str, Any]:
+def fix_record(fix: Fix) -> dict[str, Any]:
     changes = [
         {"layer": layer, "path": at and at.file.path, **_span(at), "set": dict(values), "insert": new, "replace": text}
         for layer, at, values, new, text in fix.changes

@@ -168,6 +168,14 @@ def test_the_api_takes_folders_and_lists():
         cnncalc.lint("missing.yaml")
 
 
+def test_findings_print_as_the_command_does_and_show_as_a_table():
+    write({"a<b>.yaml": BROKEN})
+    found = cnncalc.lint(".")
+    assert repr(found) == run("lint").stdout.strip()
+    assert "a&lt;b&gt;.yaml:2:10" in found._repr_html_()
+    assert (found.passed, found.records()[0]["rule"]) == (False, "kernel-too-large")
+
+
 def in_a_process(code, *arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"}
     program = f"import atexit, runpy, sys; {code}; runpy.run_module('cnncalc', run_name='__main__')"

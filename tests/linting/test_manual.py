@@ -10,7 +10,6 @@ import pytest
 import cnncalc
 from cnncalc.linting.manual import manuals
 from cnncalc.linting.rules import CHECKED, all_rules
-from cnncalc.report.rules import rules_markdown
 from tests.support import ROOT, check_generated, run
 
 
@@ -61,7 +60,20 @@ def test_a_clean_summary_loads_no_fixer_and_no_manual_of_an_error():
 
 
 def test_the_page_is_current():
-    check_generated("rules.md", "rules", rules_markdown(manuals().values()))
+    optional = [
+        f"| `{each.name}` | {each.severity} | {each.summary} {each.explanation} |"
+        for each in manuals().values()
+        if each.ignorable
+    ]
+    fatal = [f"| `{each.name}` | {each.summary} |" for each in manuals().values() if not each.ignorable]
+    lines = ["## Rules that can be ignored", "", "| rule | severity | when |", "|---|---|---|", *optional, ""]
+    lines += ["## Errors that stop a build", "", "| rule | when |", "|---|---|", *fatal]
+    check_generated("rules.md", "rules", "\n".join(lines))
+
+
+def test_markdown_has_a_link_and_a_section_for_each_rule():
+    page = run("rules", "--format", "markdown").stdout
+    assert re.findall(r"\(#([a-z-]+)\)", page) == re.findall(r"^### (.*)", page, re.M) == list(manuals())
 
 
 def test_the_list_fits_a_terminal_and_names_every_rule():

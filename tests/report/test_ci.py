@@ -98,3 +98,14 @@ def test_a_clean_run_gives_valid_empty_reports():
     assert report("github", "lenet5") == ""
     assert json.loads(report("json", "lenet5")) == json.loads(report("gitlab", "lenet5")) == []
     assert json.loads(report("sarif", "lenet5"))["runs"][0]["results"] == []
+
+
+def test_sarif_carries_the_fixes_and_the_end_that_json_has():
+    spec = "input: 4x4x1\nlayers: [conv: {filters: 1, kernel: 5}]"
+    (found,) = json.loads(run("lint", "-", "--json", input=spec).stdout)
+    (result,) = json.loads(run("lint", "-", "--format", "sarif", input=spec).stdout)["runs"][0]["results"]
+    assert (found["column"], found["end_column"]) == (10, 14)
+    assert result["locations"][0]["physicalLocation"]["region"]["endColumn"] == 14
+    assert found["fixes"][0]["inputs"] == [{"name": "input", "shape": [1, 5, 5]}]
+    assert found["fixes"][1]["changes"][0]["set"] == {"padding": "1"}
+    assert result["properties"]["fixes"] == found["fixes"]
