@@ -219,7 +219,8 @@ class _History:
         run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
         options = cast(Options, model.options), self._options
         figures = [each.figure for each in self._allowances]
-        request = Request(model.model, options, self._gate.declared(model.settings), figures, run, tree)
+        project = model.declaration and tree.own(os.path.dirname(model.declaration[0]))
+        request = Request(model.model, options, self._gate.declared(model.settings), figures, run, tree, project)
         if tree is self._new:
             return _attempt(request, tree)
         self._exists(tree, model.path)

@@ -37,6 +37,7 @@ class Request(NamedTuple):
     figures: Sequence[str]
     run: Run
     tree: Tree | None = None
+    project: str | None = None  # the folder of the `pyproject.toml` that declares it
 
     @property
     def is_code(self) -> bool:
@@ -90,7 +91,7 @@ def _built_apart(request: Request) -> Built:
         [sys.executable, "-B", "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
         input=pickle.dumps(request),
         stdout=subprocess.PIPE,
-        cwd=request.tree and request.tree.folder(),
+        cwd=request.tree and request.tree.folder(request.project),
     )
     if run.returncode or not run.stdout:
         raise UsageError(f"the process that read {request.model} ended early, with the code {run.returncode}")

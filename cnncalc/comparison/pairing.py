@@ -38,9 +38,10 @@ def paired(old: Sequence[_Listed], new: Sequence[_Listed]) -> list[tuple[_Listed
 
 def renamed(removed: Found, added: Found) -> dict[str, str]:
     """Each added model that is likely a removed one: it has the same file name, or over half of it is the same."""
+    before, after = ({name: _parts(*each) for name, each in side.items()} for side in (removed, added))
     moved, old, new = _matched(list(removed), list(added), os.path.basename)
-    origins = {after: before for before, after in moved}
-    before, after = ({name: _parts(*side[name]) for name in names} for side, names in ((removed, old), (added, new)))
+    copied, old, new = _matched(old, new, lambda name: frozenset((before if name in before else after)[name].items()))
+    origins = {second: first for first, second in moved + copied}
     shares = [(_share(before[first], after[second]), first, second) for first in old for second in new]
     for share, first, second in sorted(shares, reverse=True):
         if share > 0.5 and first in before and second not in origins:

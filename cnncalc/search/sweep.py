@@ -100,7 +100,11 @@ def sweep_start(source: Source, overrides: Overrides, dimensions: Sequence[Dimen
     if not isinstance(source, SpecSource):
         overrides = overrides._replace(variables={**overrides.variables, **keywords})
     inputs = {_input_name(each.name): each.values[0] for each in dimensions if each.is_input}
-    return starting_point(source, overrides, inputs)
+    try:
+        return starting_point(source, overrides, inputs)
+    except UsageError as error:
+        is_swept = any(f"`{name}`" in str(error) for name in keywords)
+        raise UsageError(str(error).replace("--set:", "--over:" if is_swept else "--set:")) from None
 
 
 class Judge(Protocol):

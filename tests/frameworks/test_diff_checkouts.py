@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.comparison.test_base import GATE, commit, compare, declared, repository, write  # noqa: F401
-from tests.support import run
+from tests.support import ROOT, run
 
 pytest.importorskip("torch")
 
@@ -53,8 +55,20 @@ def test_two_checkouts(base, left_out):
     assert record["old"]["path"].startswith(f"{base}/models/net.py")
 
 
-def test_a_declared_model_runs_only_when_asked():
+def test_a_declared_model_runs_only_when_asked(monkeypatch):
     write(factors(2))
     assert compare("models", *GATE) == (1, {"models/net.py:Net": ("broken",)})
-    assert compare("models", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 256)})
-    assert not list(Path().rglob("__pycache__"))
+    monkeypatch.chdir("models")
+    assert compare(".", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 256)})
+    assert not list(Path("..").rglob("__pycache__"))
+
+
+def test_modules_that_were_loaded_here_are_not_compared_on_the_wrong_files():
+    shutil.copytree(".", "../base")
+    write(factors(2))
+    program = """if True:
+        import cnncalc
+        cnncalc.diff(*(cnncalc.load(f"{root}/models/net.py:Net") for root in ("../base", ".")), input="1x4x4")"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), "src"])}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert "which belongs to the other side" in result.stderr
