@@ -23,7 +23,7 @@ def frozen_sizes(own: Graph, resized: Graph, help: str) -> list[Diagnostic]:
     series = {node.layer for node in own.nodes if node.layer.family == "pooling" and not _covers_map(node)}
     found = []
     for node in resized.nodes:
-        before = own.node(node.name)
+        before = own.node(node.name) if node.layer.family in ("pooling", "rearrange", "resize") else None
         if before and node.sources and node.layer not in series and (words := _kept(before, node, changed)):
             message = f"{node.name} {words}"
             found.append(node.origin.diagnostic(resized.path, "fixed-size", message, help, node.name, "warning"))

@@ -1,16 +1,15 @@
 import copy
 import json
 import zipfile
-from contextlib import suppress
+from collections import Counter
+from itertools import product
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import ModelError, UsageError
 from cnncalc.core.limits import MAX_FILE_BYTES
-from cnncalc.core.overrides import Overrides
 from cnncalc.formats import extras
 from cnncalc.formats.keras.read.reader import read, read_json
 from cnncalc.formats.keras.read.table import LAYERS, OPERATIONS
@@ -141,7 +140,7 @@ def test_one_error_lists_every_layer_without_a_translation():
             "unsupported-op",
             "as a batch of 8 parts",
         ),
-        (layer("TimeDistributed", "c", layer=layer("GRU", "inner", units=2)), "unsupported-op", "on each part"),
+        (layer("TimeDistributed", "c", layer=layer("GRU", "inner")), "invalid-model", "has no `units`"),
     ],
 )
 def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, message):
@@ -150,6 +149,7 @@ def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, messag
     assert message in found.message
 
 
+TRIES = 6
 ODD = [
     *(None, True, 0, -1, 1, 2, 3, 2**31, 10**40, 0.5, float("nan"), float("inf"), "", "same", "channels_first", "{x}"),
     *(
@@ -212,29 +212,67 @@ SETTINGS = {
     "keepdims": False,
     "projection_dim": 3,
     "attention_axes": None,
+    **dict.fromkeys(("num_query_heads", "num_key_value_heads", "head_dim", "num_tokens", "num_classes", "k"), 2),
+    **dict.fromkeys(("sequence_length", "sequence_stride", "fft_length", "frame_length", "pool_size"), 2),
+    "cell": layer("GRUCell", "cell", units=2),
+    "dtype": "float32",
+    "source": 1,
+    "destination": 2,
+    "bias": [1, 2, 3],
+    "x2": [[[[1, 2, 3]] * 8] * 8],
+    "key": [{}, 0],
+    "indices": [0, 1],
+    "subscripts": "abcd->abdc",
+    "start_indices": [0, 1, 1, 1],
+    "shape": [None, 2, 2, 1],
+    "kernel": [[[[1]] * 3]],
 }
 
 
-def read_and_total(config):
-    """Either a message or figures; any other exception fails the test."""
-    with suppress(ModelError, UsageError):
+# Where `SETTINGS` don't suit.
+OWN_SETTINGS = {
+    **{kind: {"padding": 1} for kind in LAYERS if kind.startswith("ZeroPadding")},
+    **{kind: {"axis": 1, "x2": None} for kind in ("append", "squeeze")},
+    "Bidirectional": {"layer": layer("GRU", "inner", units=2)},
+    "rot90": {"axes": [1, 2]},
+    "transpose": {"axes": [0, 2, 1, 3]},
+    "resize": {"size": [4, 4]},
+    "Resizing": {"size": None},
+    "broadcast_to": {"shape": [None, 8, 8, 3]},
+    "take_along_axis": {"indices": [[[[0]]]]},
+    **{kind: {"block_size": 1} for kind in ("depth_to_space", "space_to_depth")},
+}
+X = tensor("image")
+ARGUMENTS = [[X], [[X, X]], [X, X], [X, X, X]]
+SHAPES = [(8, 8, 3), (6, 4), (4, 4), (3,), (), (3, 4, 4, 3), (2, 3, 3, 3, 2), (1, 4), (8, 1)]
+
+
+def outcome(config):
+    """`figures` or `message`; any exception but the two for users fails the test."""
+    try:
         graph = build(config)
-        assert all(each.message and each.help for each in graph.diagnostics)
+        assert all(each.message and each.help and "{name}" not in each.message for each in graph.diagnostics)
         assert Analysis(graph).totals.flops >= 0
-        assert graph.outputs
+    except (ModelError, UsageError):
+        return "message"
+    assert graph.outputs
+    return "figures"
 
 
-@settings(max_examples=400)
-@given(st.randoms(use_true_random=True))
-def test_any_layer_with_any_settings_gives_figures_or_a_message(random):
-    for _ in range(10):
-        kind = random.choice([*LAYERS, *OPERATIONS])
-        config = SETTINGS | {key: random.choice(ODD) for key in random.sample(list(SETTINGS), random.randint(0, 12))}
-        entry = layer(kind, "it", **config) | ({} if kind in LAYERS else {"module": "keras.ops"})
-        x = tensor("image")
-        arguments = random.choice([[x], [x], [[x, x]], [x, x], [x, random.choice(ODD)], [random.choice(ODD), x]])
-        shape = random.choice([(8, 8, 3), (8, 8, 3), (6, 4), (3,), (), (2, 4, 4, 3)])
-        read_and_total(functional([start(shape), called(entry, arguments)]))
+def one_call(kind, shape, arguments, changes):
+    entry = layer(kind, "it", **SETTINGS | OWN_SETTINGS.get(kind, {}) | changes)
+    return functional([start(shape), called(entry | ({} if kind in LAYERS else {"module": "keras.ops"}), arguments)])
+
+
+@pytest.mark.parametrize("kind", [*LAYERS, *OPERATIONS])
+def test_each_row_gives_figures_for_sound_settings_and_never_crashes_on_others(kind):
+    sound = next((each for each in product(SHAPES, ARGUMENTS) if outcome(one_call(kind, *each, {})) == "figures"), None)
+    assert sound
+    random = Random(kind)
+    for _ in range(TRIES):
+        changes = {key: random.choice(ODD) for key in random.sample(list(SETTINGS), random.randint(0, 12))}
+        odd = random.choice([*ARGUMENTS, [X, random.choice(ODD)], [random.choice(ODD), X], []])
+        outcome(one_call(kind, *random.choice([sound, (random.choice(SHAPES), odd)]), changes))
 
 
 def places(value):
@@ -245,6 +283,9 @@ def places(value):
 
 MODELS = [
     doubling(2),
+    sequential(
+        (2, 8, 8, 3), layer("TimeDistributed", "t", layer=nested(1)), layer("ConvLSTM2D", "l", filters=1, kernel_size=1)
+    ),
     sequential((8, 8, 3), nested(1), layer("SpectralNormalization", "s", layer=conv("c"))),
     functional(
         [
@@ -259,10 +300,11 @@ MODELS = [
 ]
 
 
-@settings(max_examples=300)
-@given(st.randoms(use_true_random=True))
-def test_a_damaged_config_gives_figures_or_a_message(random):
-    for model in MODELS * 2:
+@pytest.mark.parametrize("model", MODELS)
+def test_a_damaged_config_gives_figures_or_a_message(model):
+    assert outcome(model) == "figures"
+    random, outcomes = Random(0), Counter()
+    for _ in range(20 * TRIES):
         config = copy.deepcopy(model)
         for _ in range(random.randint(1, 2)):
             holder, key = random.choice(list(places(config)))
@@ -270,8 +312,15 @@ def test_a_damaged_config_gives_figures_or_a_message(random):
                 del holder[key]
             else:
                 holder[key] = copy.deepcopy(random.choice(ODD))
-        read_and_total(config)
+        outcomes[outcome(config)] += 1
+    # Some damage is to what no figure needs, and most is not.
+    assert 0 < outcomes["figures"] < outcomes["message"]
 
 
-def test_the_models_that_are_damaged_start_out_sound():
-    assert all(read_json(json.dumps(model).encode(), "net.json").build(Overrides()).complete for model in MODELS)
+@pytest.mark.parametrize("model", MODELS)
+def test_damage_to_what_no_figure_needs_changes_none(model):
+    config = copy.deepcopy(model)
+    for holder, key in list(places(config)):
+        if key == "config":
+            holder[key]["kernel_initializer"] = holder["compile_config"] = ODD[-6:]
+    assert Analysis(build(config)).totals == Analysis(build(model)).totals

@@ -217,6 +217,14 @@ def test_a_build_does_not_depend_on_earlier_ones():
         assert source.build(Overrides(inputs={None: size})) == build(config, inputs={None: size})
 
 
+def test_a_later_build_keeps_what_is_frozen_and_how_wide_it_is():
+    config = sequential((8, 8, 3), conv("a", activation="relu", trainable=False), conv("b", dtype="mixed_float16"))
+    source = read_json(json.dumps(config).encode(), "net.json")
+    for overrides in ({"dtype": "int8", "freeze": ("b",)}, {}, {"inputs": {None: "12"}}, {"inputs": {None: "4"}}):
+        assert source.build(Overrides(**overrides)) == build(config, **overrides)
+    assert Analysis(source.build(Overrides())).totals.trainable_params == 148
+
+
 def test_a_failed_build_leaves_sharing_as_it_was():
     twice = called(conv("c"), [tensor("a")], [tensor("b")])
     config = functional([start((8, 8, 3), "a"), start((8, 8, 3), "b"), twice], "c", ["c", 1, 0])

@@ -163,6 +163,13 @@ def spectra(x):
     return [*made, ops.extract_sequences(x, 16, 4), layers.MelSpectrogram(32, 16, num_mel_bins=6)(x)]
 
 
+def images(x):
+    filtered = [ops.conv(x, np.ones((3, 3, 2, 4), "f"), 2), ops.depthwise_conv(x, np.ones((3, 1, 2, 3), "f"))]
+    borders = [ops.image.pad_images(x, 1, 0, target_height=12, target_width=11), ops.image.crop_images(x, 1, 2, 0, 1)]
+    resized = layers.Resizing(4, 4, antialias=True)(x)
+    return [*filtered, *borders, resized, layers.Softmax((1, 2))(x), layers.Dense(4, "glu")(x), ops.append(x, x, 1)]
+
+
 def windows(x):
     """As in Swin: the windows of an image are folded into the batch."""
     parts = ops.reshape(ops.transpose(ops.reshape(x, (-1, 2, 3, 4, 2, 4)), (0, 1, 3, 2, 4, 5)), (-1, 6, 4))
@@ -209,6 +216,15 @@ MODELS = {
         layers.LSTM(2, return_sequences=True),
     ),
     "hierarchical": lambda: chain((4, 5, 1), layers.TimeDistributed(layers.LSTM(3)), layers.LSTM(2)),
+    "frame-by-frame": lambda: chain(
+        (2, 3, 4, 4, 2),
+        *map(layers.TimeDistributed, [layers.Conv3D(4, 2), layers.GroupNormalization(2), layers.Reshape((6, 12))]),
+        layers.TimeDistributed(layers.Bidirectional(layers.GRU(3))),
+    ),
+    "images": lambda: model_of(images, (8, 10, 2)),
+    "categories": lambda: model_of(
+        lambda x: [layers.CategoryEncoding(5, mode)(x) for mode in ("one_hot", "count")], (3,)
+    ),
     "video": lambda: model_of(video, (3, 10, 8, 2)),
     "masks": lambda: model_of(masks, (6, 8, 4)),
     "ordering": lambda: model_of(ordering, (6, 8, 4)),
@@ -322,6 +338,13 @@ def test_cells_stacked_and_in_a_loop(tmp_path):
     """Counted by hand: PyTorch sees one step too many of the stacked cells."""
     stacked, simple, looped = 4 * 4 * (3 + 4) + 3 * 3 * (4 + 3), 2 * (3 + 2), 3 * 2 * (3 + 2)
     assert_agrees(model_of(cells, (5, 3)), tmp_path / "net.keras", macs=5 * (stacked + simple) + 3 * looped + 3 * 2)
+
+
+def test_sizes_that_were_written_for_a_fixed_batch(tmp_path):
+    x = keras.Input((4, 4, 2), batch_size=8)
+    y = ops.reshape(layers.Dense(3)(ops.reshape(x, (32, 8))), (8, 12))
+    graph = open_source(str(saved(keras.Model(x, y), tmp_path / "net.json"))).build(Overrides())
+    assert (list(graph.outputs.values()), Analysis(graph).totals.macs, graph.diagnostics) == ([(12,)], 4 * 24, [])
 
 
 def test_patches_take_no_macs_though_keras_cuts_them_with_a_convolution(tmp_path):

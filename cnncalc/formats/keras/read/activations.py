@@ -7,8 +7,10 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.formats.importer import Tensor
-from cnncalc.formats.importer.arithmetic import combined
-from cnncalc.formats.importer.tensors import scalar, shortened
+from cnncalc.formats.importer.arithmetic import combined, softmax
+from cnncalc.formats.importer.reshaping import reshaped
+from cnncalc.formats.importer.slicing import split
+from cnncalc.formats.importer.tensors import normal_axis, scalar, shortened
 from cnncalc.formats.keras.read.call import Call
 from cnncalc.formats.keras.read.config import held_layer
 from cnncalc.layers import Layer
@@ -41,7 +43,7 @@ def _normalizer(kind: type[layers.Softmax | layers.LogSoftmax]) -> Activation:
     def translate(call: Call) -> list[Layer]:
         axes = call.along(call.x, call.integers("axis", -1))[1]
         if len(axes) != 1:
-            raise call.refuse("over several axes", "`Reshape` them to one")
+            raise call.wrong("axis", "one axis")
         return [kind(axis=axes[0])]
 
     return translate
@@ -88,11 +90,29 @@ CLASSES: dict[str, Activation] = {
 def run(activation: Activation, call: Call, named: bool = True) -> Tensor:
     """Apply it to the call's input. The first node takes the layer's name if `named`, others `<layer>.<function>`."""
     x = call.x
-    if call.kind == "Softmax" and (mask := call.argument(1, "mask", None)) is not None:
-        x = combined(call, layers.Where, [call.operand(mask), x, scalar(-1e9)], "mask")
     for index, layer in enumerate(activation(call)):
         x = call.apply(layer, x, role="" if named and not index else getattr(layer, "op", layer.type_name))
     return x
+
+
+def softmax_layer(call: Call) -> Tensor:
+    """Unlike the function, it takes a mask and several axes."""
+    x = call.x
+    if (mask := call.argument(1, "mask", None)) is not None:
+        x = combined(call, layers.Where, [call.operand(mask), x, scalar(-1e9)], "mask")
+    dims, axes = call.full_dims(x), call.axes(x)
+    if len(axes) == 1:
+        return softmax(call, x, axes[0])
+    if not axes or axes != list(range(axes[0], axes[-1] + 1)):
+        raise call.refuse("over axes that are not next to each other")
+    merged = reshaped(call, x, (*dims[: axes[0]], -1, *dims[axes[-1] + 1 :]), "merge")
+    return reshaped(call, softmax(call, merged, axes[0]), dims, "unmerge")
+
+
+def gated(call: Call, x: Tensor, axis: int = -1, role: str = "") -> Tensor:
+    half = call.full_dims(x)[normal_axis(axis, len(x.dims))] // 2
+    values, gates = split(call, x, axis, [half, half], ("values", "gates"))
+    return combined(call, layers.Multiply, [values, call.apply(layers.Sigmoid(), gates, role="sigmoid")], role)
 
 
 def activate(call: Call, x: Tensor, named: bool = False) -> Tensor:
@@ -109,9 +129,11 @@ def activate(call: Call, x: Tensor, named: bool = False) -> Tensor:
         (setting, settings), table = held_layer(call, "activation"), CLASSES
     if not isinstance(setting, str):
         raise call.wrong("activation", "the name of a function")
+    if setting == "glu":
+        return gated(call, x, role="" if named else "glu")
     if setting not in table:
         unknown = Call(call.importer, setting, {}, call.name if named else f"{call.name}.activation", [x], call.origin)
         unknown.operands, help = [x], "use one of Keras's standard activations"
-        recorded = [] if setting == "glu" else [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
+        recorded = [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
         return call.importer.unknown(unknown, f"the activation {setting}", help, recorded)[0]
     return run(table[setting], call.inner(setting, settings, "", x), named)

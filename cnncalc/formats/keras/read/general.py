@@ -10,13 +10,14 @@ from cnncalc.core.window import span_of
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import broadcast_dims, combined, reduced
 from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.matrices import product
-from cnncalc.formats.importer.reshaping import swapped_axes
-from cnncalc.formats.importer.slicing import sliced, split
+from cnncalc.formats.importer.reshaping import reshaped, swapped_axes
+from cnncalc.formats.importer.slicing import concatenated, sliced
 from cnncalc.formats.importer.tensors import normal_axis, replaced
 from cnncalc.formats.keras.read.arithmetic import reduced_axes
 from cnncalc.formats.keras.read.call import Call, Translation
-from cnncalc.formats.keras.read.spatial import wrong_rank
+from cnncalc.formats.keras.read.spatial import PADDINGS, wrong_rank
 
 
 def _operator(
@@ -104,12 +105,6 @@ def _difference(call: Call) -> Tensor:
     return x
 
 
-def _gated(call: Call) -> Tensor:
-    dims, axis = _along(call)
-    values, gates = split(call, call.x, axis, [dims[axis] // 2] * 2, ("values", "gates"))
-    return combined(call, layers.Multiply, [values, call.apply(layers.Sigmoid(), gates, role="sigmoid")])
-
-
 def _one_hot(call: Call) -> Tensor:
     dims = call.full_dims(call.x)
     axis = normal_axis(call.integer("axis"), len(dims) + 1)
@@ -149,6 +144,7 @@ def _parts(call: Call, dims: Shape, length: int) -> list[Tensor]:
     if call.kind.startswith("tf."):
         return [_operator(call, "fft", dims, length, "complex64")]
     real = _operator(call, "fft", dims, length)
+    call.origin = call.origin._replace(ignore=call.origin.ignore | {"unused-layer"})  # it comes whether wanted or not
     return [real, call.apply(layers.Operator(op="fill"), real, role="imaginary")]
 
 
@@ -197,12 +193,37 @@ def _mel_spectrogram(call: Call) -> Tensor:
     return call.apply(layers.Math(op="log"), x, role="decibels") if call.flag("power_to_db", True) else x
 
 
+def _spectrogram(call: Call) -> Tensor:
+    """Keras works out this transform with two convolutions, whose filters are weights."""
+    if call.x.dims[2:] != (1,) or call.data_format != "channels_last":
+        raise call.refuse("of anything but one channel, which comes last")
+    length, mode = _positive(call, "frame_length", 256)[0], call.text("mode", "log")
+    bins = call.integer("fft_length", 1 << (length - 1).bit_length()) // 2 + 1
+    stride, padding = call.integer("frame_step", length // 2), call.choice("padding", PADDINGS, "valid")
+    layer = layers.Conv(filters=bins, kernel=(length,), stride=(stride,), padding=padding, bias=False)
+    roles = [mode] if mode in ("real", "imag") else ["real", "imag"]
+    parts = [on_images(call, layer, call.x, role=role, layout="channels_last") for role in roles]
+    call.simplify()
+    x = concatenated(call, parts, -1) if mode in ("real", "imag", "stft") else call.apply(_HYPOT, *parts)
+    x = call.apply(layers.Math(op="log"), x, role="log") if mode == "log" else x
+    return reshaped(call, x, (*call.full_dims(x), 1), "expand") if call.flag("expand_dims", False) else x
+
+
+def _categories(call: Call) -> Tensor:
+    dims, count = call.full_dims(call.x), call.integer("num_tokens")
+    keeps_last = len(dims) == 1 or (call.text("output_mode", "multi_hot") == "one_hot" and dims[-1] != 1)
+    return _operator(call, "scatter", (*(dims if keeps_last else dims[:-1]), count))
+
+
+_HYPOT = layers.Binary(op="hypot")
 _MAPS = (
     "arccos arccosh arcsin arcsinh arctan arctanh cbrt conj conjugate cosh deg2rad erfc erfinv exp2 expm1 imag lgamma "
     "log10 log1p log2 logaddexp nan_to_num rad2deg real sinh squared_difference tan trunc hsv_to_rgb rgb_to_hsv"
 )
 _TESTS = "isclose isfinite isinf isnan logical_not"
 LAYERS: dict[str, Translation] = {
+    "STFTSpectrogram": _spectrogram,
+    "CategoryEncoding": _categories,
     "MelSpectrogram": _mel_spectrogram,
     **dict.fromkeys(("AutoContrast", "Equalization", "Solarization"), _each_value("map")),
 }
@@ -224,7 +245,6 @@ OPERATIONS: dict[str, Translation] = {
     **dict.fromkeys(("slice_update", "scatter_update"), lambda call: _operator(call, "scatter")),
     **dict.fromkeys(("affine_transform", "perspective_transform"), lambda call: _operator(call, "sample")),
     "diff": _difference,
-    "glu": _gated,
     "one_hot": _one_hot,
     "extract_patches": _patches,
     "extract_sequences": _sequences,

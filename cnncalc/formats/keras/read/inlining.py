@@ -13,6 +13,7 @@ from cnncalc.formats.importer import STOP_BEFORE, Tensor
 from cnncalc.formats.keras.read.call import Call, KerasImporter
 from cnncalc.formats.keras.read.config import Definition, Model, node_name
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, listed
+from cnncalc.formats.keras.read.recall import Memory
 from cnncalc.formats.keras.read.sizes import ON_SIZES, measure
 from cnncalc.formats.keras.read.table import is_known, operation_name, run_layer
 from cnncalc.formats.keras.read.values import Reference, decode, leaves
@@ -34,8 +35,8 @@ Records = Callable[[], Mapping[int, Reference]]
 
 
 class Inliner:
-    def __init__(self, importer: KerasImporter) -> None:
-        self.importer, self.builder = importer, importer.builder
+    def __init__(self, importer: KerasImporter, memory: Memory) -> None:
+        self.importer, self.builder, self.memory = importer, importer.builder, memory
         self.arrivals: list[tuple[str, Definition, Shape]] = []  # what each layer of a Sequential gets
 
     def inputs(self, model: Model, shapes: Mapping[str, Shape]) -> list[Tensor]:
@@ -61,15 +62,21 @@ class Inliner:
             layer, key = step.definition, (step.definition.name, step.call)
             name = self.builder.unique(prefix + node_name(layer.name) + (f"_call{step.call + 1}" if step.call else ""))
             given = [self._fetch(source, made) for source in step.sources]
-            if model.is_sequential and not step.call and self.importer.known(given[0].x):
-                self.arrivals.append((name, layer, given[0].x.dims[1:]))
+            tensors = [each.x for each in given]
+            if model.is_sequential and not step.call and self.importer.known(tensors[0]):
+                self.arrivals.append((name, layer, tensors[0].dims[1:]))
+            if recalled := self.memory.recall(self.importer, name, tensors):
+                made[key] = [Made(recalled)]
+                continue
+            count = len(self.builder)
             arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
             call = Call(self.importer, layer.kind, keywords, name, arguments, trainable=trainable)
-            call.operands = [each.x for each in given]
+            call.operands = tensors
             try:
                 made[key] = self._call(call, layer, given, lambda key=key: recorded().get(key, {}))  # type: ignore[misc]
             except Fault as fault:
                 made[key] = [Made(self.importer.refuse(call, fault))]
+            self.memory.keep(self.importer, name, layer, tensors, count, made[key][0].x, trainable)
         return [self._fetch(output, made).x for output in model.outputs]
 
     def _call(self, call: Call, layer: Definition, given: list[Made], records: Records) -> list[Made]:
@@ -128,7 +135,7 @@ class Inliner:
         outputs = made[source.layer, source.call]
         if source.output < len(outputs):
             x, sizes = outputs[source.output]
-            if isinstance(source.recorded, list) and sizes is None and x.batch is not None:
+            if not self.importer.resized and isinstance(source.recorded, list) and sizes is None:
                 self.importer.check_shape(
                     x, [None if at == x.batch else size for at, size in enumerate(source.recorded)]
                 )
@@ -142,12 +149,12 @@ class Inliner:
 
 
 def _recorded(model: Model, of_outputs: Mapping[int, Reference]) -> dict[tuple[str, int], dict[int, Reference]]:
-    """Keras 3 writes a tensor's shape where it is used: in a call, or in what the next layer was built for."""
+    """Keras writes a tensor's shape where it is used: in a call, or in what the next layer was built for."""
     uses = [(model.outputs[at], record) for at, record in of_outputs.items() if at < len(model.outputs)]
     for step in model.steps:
-        built_for = step.definition.built_for if model.is_sequential and not step.call else None
-        stand_in = built_for and Reference("", 0, 0, [None, *built_for])
-        uses += [(source, stand_in or source) for source in step.sources]
+        built_for = step.definition.built_for if len(step.sources) == 1 and not step.call else None
+        uses += [(step.sources[0], Reference("", 0, 0, [None, *built_for]))] if built_for else []
+        uses += [(source, source) for source in step.sources]
     found: dict[tuple[str, int], dict[int, Reference]] = {}
     for source, record in uses:
         if isinstance(record.recorded, list):

@@ -19,6 +19,7 @@ from cnncalc.formats.keras.read.files import Saved, read_saved
 from cnncalc.formats.keras.read.inlining import Inliner
 from cnncalc.formats.keras.read.live import saved_form
 from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_sharing
+from cnncalc.formats.keras.read.recall import Memory
 from cnncalc.graph import Graph, Source, default_name
 
 
@@ -78,6 +79,7 @@ class KerasSource:
             node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
             for name, shape in model.inputs.items()
         }
+        self._memory = Memory(model)
         self._own_builds: dict[tuple[Shape, ...], tuple[Graph, list[Diagnostic]]] = {}
 
     def build(self, overrides: Overrides) -> Graph:
@@ -100,7 +102,7 @@ class KerasSource:
 
     def _build(self, shapes: dict[str, Shape], overrides: Overrides, resized: bool) -> tuple[Graph, list[Diagnostic]]:
         importer = KerasImporter(self.name, self.path, self.layout, resized, self.keras_2)
-        inliner = Inliner(importer)
+        inliner = Inliner(importer, self._memory)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
         graph = importer.finish(outputs, overrides)._replace(own_name=self.own_name)
         return graph, lost_uses(self.path, inliner.arrivals, self.rows)

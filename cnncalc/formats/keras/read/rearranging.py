@@ -51,13 +51,15 @@ def _reshape_samples(call: Call, target: Shape) -> Tensor:
 
 
 def _batched(call: Call, key: str) -> Shape:
-    """A shape whose first size may be None, or the size of the batch that the model was made for."""
+    """A shape whose first size may be None, or a multiple of the batch size that the model was made for."""
     sizes = listed(call.get(key))
-    if sizes[:1] == [None] or (sizes[:1] == [call.importer.made_for] and call.x.hidden == 0):
-        sizes = [call.batch, *sizes[1:]]
-    if not all(type(size) is int for size in sizes):
+    first, *rest = [call.batch if size is None and not at else size for at, size in enumerate(sizes)] or [None]
+    if not all(type(size) is int for size in (first, *rest)):
         raise call.wrong(key, "made of whole numbers")
-    return tuple(sizes)
+    made_for = call.importer.made_for
+    if made_for and 0 < first < call.batch and first % made_for == 0:
+        first = first // made_for * call.batch
+    return (first, *rest)
 
 
 def _reshape(call: Call) -> Tensor:
@@ -191,6 +193,8 @@ OPERATIONS: dict[str, Translation] = {
         call, call.x, squeezed_dims(call, call.full_dims(call.x), call.integers("axis", []))
     ),
     **dict.fromkeys(("concatenate", "concat"), _concatenate),
+    "append": lambda call: concatenated(call, [call.x, call.operand(call.get("x2"))], call.integer("axis")),
+    "hstack": lambda call: concatenated(call, call.tensors(), 1),
     "stack": lambda call: stacked(call, call.tensors(), call.integer("axis")),
     "unstack": _unstack,
     "get_item": _get_item,

@@ -57,10 +57,8 @@ def _run(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor
     rank = int(call.kind[8]) if isinstance(layer, layers.ConvLstm) else 0
     if len(x.dims) != rank + 3:
         raise wrong_rank(call, "steps and channels" + f" with {rank} spatial axes" * bool(rank), x)
-    if call.flag("time_major", False) or any(each.batch != 0 for each in (x, *states)):
+    if call.flag("time_major", False) or any(each.hidden != 0 for each in (x, *states)):
         raise call.refuse("whose first axis is not the batch")
-    if x.folded:
-        return [_on_each_part(call, layer, x, states)]
     # Where the channels are in a state and in a sequence: with channels first, Keras has the steps before them.
     in_state, in_sequence = (1, 2) if rank and call.data_format == "channels_first" else (-1, -1)
     in_graph = 1 if call.layout == "channels_first" else -1
@@ -69,18 +67,6 @@ def _run(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor
     places = {node: in_sequence if layer.return_sequences else in_state}
     places |= {f"{node}:{state}": in_state for state in layer.states if layer.return_state}
     return [_channels_moved(call, call.result(name, x), in_graph, place, "output") for name, place in places.items()]
-
-
-def _on_each_part(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor]) -> Tensor:
-    """An LSTM inside a `TimeDistributed` is a convolutional one with a window of 1, across the outer steps."""
-    if not isinstance(layer, layers.Lstm) or states or layer.return_state or call.layout != "channels_last":
-        raise call.refuse("on each part of a sample, as inside a TimeDistributed", "only a plain LSTM is read there")
-    settings: dict[str, Any] = {"recurrent_bias": True} | layer.given()
-    across = layers.ConvLstm(filters=settings.pop("units"), kernel=(1,), **settings)
-    steps = transposed(call, reshaped(call, x, (call.batch, *x.dims), "parts"), (0, 2, 1, 3), "steps")
-    result = call.apply(across, steps)
-    result = transposed(call, result, (0, 2, 1, 3), "sequence") if layer.return_sequences else result
-    return reshaped(call, result, (-1, *result.dims[2:]), "parts")
 
 
 def _inputs(call: Call) -> tuple[Tensor, list[Tensor]]:

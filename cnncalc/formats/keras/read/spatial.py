@@ -7,9 +7,10 @@ from fractions import Fraction
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.shape import format_sizes, from_layout
+from cnncalc.core.shape import Shape, format_sizes, from_layout, to_layout
 from cnncalc.core.window import span_of
-from cnncalc.formats.importer import Tensor
+from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.keras.read.activations import activate
 from cnncalc.formats.keras.read.call import Call, Translation
@@ -20,6 +21,7 @@ from cnncalc.layers.arguments import Padding, Pairs
 from cnncalc.layers.resize import Border
 
 PADDINGS: dict[str, Padding] = {"valid": ((0, 0),), "same": "same", "causal": "causal"}
+_WIDER = ("lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")  # than any `upsample`
 _INTERPOLATIONS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 
@@ -62,8 +64,6 @@ def _separable(call: Call) -> Layer:
 def _locally_connected(call: Call) -> Layer:
     if call.integer("implementation", 1) == 2:
         raise call.refuse("that stores a full matrix", "use `implementation=1` or `3`")
-    if call.x.folded:
-        raise call.refuse("inside a TimeDistributed")
     return layers.LocallyConnected(filters=call.integer("filters"), **window(call))
 
 
@@ -82,6 +82,8 @@ def _transposed(call: Call) -> Layer:
 
 def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer]:
     def make(call: Call) -> Layer:
+        if isinstance(call.get("ksize", 0), list) and len(call.entries("ksize")) == len(call.x.dims):
+            raise call.refuse("with a window for the batch and the channels too", "give only the spatial sizes")
         kernel = call.sizes("pool_size|ksize", 2)
         stride = call.sizes("strides") if call.has("strides") else kernel
         padding = call.choice("padding", PADDINGS, "valid")
@@ -151,12 +153,53 @@ def _resize(call: Call) -> Tensor:
     if any(call.flag(key, False) for key in ("crop_to_aspect_ratio", "pad_to_aspect_ratio")):
         call.simplify()
     size = call.integers("size") if call.has("size") else (call.integer("height"), call.integer("width"))
+    if call.text("interpolation|method", "") in _WIDER and len(call.x.dims) == len(size) + 2:
+        dims = (call.full_dims(call.x)[0], *to_layout((_sample(call)[0], *size), call.data_format))
+        return stated(call, layers.Operator(op="sample"), [call.x], dims)
     layer = layers.Upsample(size=size, mode=_interpolation(call, "bilinear"), antialias=call.flag("antialias", False))
     return _on_volume(call, layer, 2)
 
 
+def _sample(call: Call) -> Shape:
+    return from_layout(call.x.dims[1:], call.data_format) or (1,)
+
+
+def _image_border(kind: type[Border], word: str) -> Translation:
+    """Of the amounts before and after an axis and its target size, any two give the third."""
+
+    def translate(call: Call) -> Tensor:
+        amounts = []
+        axes = ("top", "bottom", "height"), ("left", "right", "width")
+        for (first, last, key), size in zip(axes, _sample(call)[1:], strict=False):
+            gap = abs(call.integer(f"target_{key}", size) - size)
+            before = call.integer(f"{first}_{word}", gap - call.integer(f"{last}_{word}", 0))
+            amounts.append((before, call.integer(f"{last}_{word}", gap - before)))
+        return _on_volume(call, kind(amount=collapsed(amounts)), 2)
+
+    return translate
+
+
+def _with_kernel(depthwise: bool) -> Translation:
+    """The filters are a constant, such as Sobel's, or in source code a weight."""
+
+    def translate(call: Call) -> Tensor:
+        kernel, channels = call.operand(call.get("kernel")), _sample(call)[0]
+        if not isinstance(kernel, Const) or len(kernel.dims) != len(call.x.dims) or len(kernel.dims) < 3:
+            raise call.refuse("whose kernel is not a constant with an axis for each of the input's")
+        *sizes, rows, columns = kernel.dims
+        if not rows or channels % rows or (depthwise and channels != rows):
+            raise call.misfit(f"has weights for {rows:,} channels, but {channels:,} arrive", "wrong-input-size")
+        call.values = {**call.values, "kernel_size": sizes, "use_bias": False}
+        filters, groups = (rows * columns, rows) if depthwise else (columns, channels // rows)
+        array = call.array(kernel)
+        layer = layers.Conv(filters=filters, groups=groups, kind=array.role if array else "fixed", **window(call))
+        return on_images(call, layer, call.x, {"weight": kernel}, layout=call.data_format)
+
+    return translate
+
+
 def _center_crop(call: Call) -> Tensor:
-    sizes = zip(from_layout(call.x.dims[1:], call.data_format)[1:], ("height", "width"), strict=False)
+    sizes = zip(_sample(call)[1:], ("height", "width"), strict=False)
     gaps = [size - call.integer(key) for size, key in sizes]
     if min(gaps, default=-1) < 0:  # Keras enlarges an image that is too small
         return _resize(call)
@@ -170,6 +213,10 @@ LAYERS: dict[str, Translation] = {
 }
 OPERATIONS: dict[str, Translation] = {
     "resize": _resize,
+    "pad_images": _image_border(layers.Pad, "padding"),
+    "crop_images": _image_border(layers.Crop, "cropping"),
+    "conv": _with_kernel(depthwise=False),
+    "depthwise_conv": _with_kernel(depthwise=True),
     "max_pool": _of_any_rank(_pool(layers.MaxPool)),
     "average_pool": _of_any_rank(_pool(layers.AvgPool)),
     "adaptive_max_pool": _of_any_rank(_makers(1)["AdaptiveMaxPooling1D"]),

@@ -9,6 +9,7 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.reshaping import reshaped
+from cnncalc.formats.importer.slicing import selected, stacked
 from cnncalc.formats.keras.read import (
     activations,
     arithmetic,
@@ -79,6 +80,7 @@ LAYERS: dict[str, Translation] = {
     **rearranging.LAYERS,
     **general.LAYERS,
     **{name: partial(activations.run, activation) for name, activation in activations.CLASSES.items()},
+    "Softmax": activations.softmax_layer,
     "Activation": lambda call: activations.activate(call, call.x, named=True),
     **dict.fromkeys(
         _DROPOUTS.split(), lambda call: call.apply(layers.Dropout(rate=call.number("rate|drop_path_rate", 0.5)), call.x)
@@ -90,6 +92,7 @@ LAYERS: dict[str, Translation] = {
 }
 OPERATIONS: dict[str, Translation] = {
     **{name: partial(activations.run, activation) for name, activation in activations.FUNCTIONS.items()},
+    "glu": lambda call: activations.gated(call, call.x, call.integer("axis")),
     **spatial.OPERATIONS,
     **attention.OPERATIONS,
     **arithmetic.OPERATIONS,
@@ -97,9 +100,26 @@ OPERATIONS: dict[str, Translation] = {
     **general.OPERATIONS,
     **dict.fromkeys(("array", "convert_to_tensor", "copy", "identity", "stop_gradient"), lambda call: call.x),
 }
+# What these become depends on their inputs' ranks and on whether those have one shape, but not on the sizes.
+SIZE_FREE = {
+    *(kind for kind in spatial.LAYERS if "D" in kind and not kind.startswith("UpSampling")),
+    *activations.CLASSES,
+    *_DROPOUTS.split(),
+    *("Activation", "Dense", "BatchNormalization", "LayerNormalization", "LayerScale"),
+    *("Add", "Concatenate", "Multiply", "CustomScaleLayer"),
+}
+# Other layers get the frames of a `TimeDistributed` as one more axis, and so take one row for any number of them.
+_NO_AXIS_FOR_FRAMES = {
+    "GroupNormalization",
+    *recurrent.LAYERS,
+    *(kind for kind in spatial.LAYERS if "3D" in kind or kind.startswith("Locally")),
+}
+MAX_FRAMES = 1_000
 # Keras 3 names an operation's class `TrueDivide`, and Keras 2 the function `math.truediv`.
 _BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
 _TENSORFLOW_NAMES = {
+    **dict.fromkeys(("maxpool1d", "maxpool2d", "maxpool3d"), "maxpool"),
+    **dict.fromkeys(("avgpool", "avgpool1d", "avgpool2d", "avgpool3d"), "averagepool"),
     **dict.fromkeys(("truediv", "realdiv"), "divide"),
     "addv2": "add",
     "sub": "subtract",
@@ -165,7 +185,8 @@ def _operation(call: Call) -> Tensor | Sequence[Tensor]:
     name = operation_name(call.kind)
     if name in FUNCTIONS:
         signature = FUNCTIONS[name]
-        call.values = {**dict(zip(signature.positional, call.arguments, strict=False)), **call.values}
+        named = {key: value for key, value in call.values.items() if value is not None}
+        call.values = dict(zip(signature.positional, call.arguments, strict=False)) | named
         call.defaults = signature.defaults
     return _BY_LETTERS[name](call)
 
@@ -178,4 +199,22 @@ def _layer(call: Call) -> Tensor | Sequence[Tensor]:
     if call.has("lora_rank") or (call.quantisation and (call.quantisation, call.kind) not in weighted.QUANTISED):
         what = f"that is quantised to {call.quantisation}" if call.quantisation else "with LoRA weights"
         raise call.refuse(what, "read the model as it was before that step")
+    if call.kind in _NO_AXIS_FOR_FRAMES and len(call.operands) == 1 and call.x.folded:
+        return _frame_by_frame(call)
     return LAYERS[call.kind](call)
+
+
+def _frame_by_frame(call: Call) -> list[Tensor]:
+    """As Keras itself runs a `TimeDistributed`: one call for each frame, all with the same weights."""
+    count, *sizes = call.x.dims
+    if count > MAX_FRAMES:
+        raise call.refuse(f"on {count:,} frames, past the limit of {MAX_FRAMES:,} for a layer that takes them in turn")
+    clip, identity = reshaped(call, call.x, (call.batch, count, *sizes), "clip"), (call.identity or object(), "frame")
+    results = []
+    for index in range(count):
+        each = call.inner(call.kind, call.values, f"frame{index + 1}", selected(call, clip, 1, index, "pick"))
+        each.identity, each.defaults = identity, call.defaults
+        result = LAYERS[call.kind](each)
+        results.append([result] if isinstance(result, Tensor) else result)
+    joined = [stacked(call, outputs, 1) for outputs in zip(*results, strict=True)]
+    return [reshaped(call, x, (-1, *x.dims[2:]), "frames") for x in joined]
