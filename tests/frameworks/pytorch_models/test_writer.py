@@ -1,6 +1,7 @@
 """Generated PyTorch code is run: it has the calculated shapes and parameters, and reads back with the same MACs."""
 
 import ast
+import re
 from math import prod
 
 import numpy as np
@@ -70,13 +71,20 @@ def load(module, arrays):
     left = dict(arrays)
     for name, tensor in own:
         key = name.rpartition(".")[2]
+        if side := re.search(r"(ahead|back)\.(ih|hh)", name):  # of a convolutional LSTM
+            key = f"{key}_{side[2]}_l0{'_reverse' * (side[1] == 'back')}"
+        if key.startswith("bias_hh") and key not in left:
+            continue
         tensor.data = torch.tensor(left.pop(key if key in left else next(iter(left))).copy()).reshape(tensor.shape)
 
 
-@pytest.mark.parametrize("layer_class", [each for each in LAYER_CLASSES if each is not layers.Constant])
+RUNNABLE = [each for each in LAYER_CLASSES if each is not layers.Constant and not each.opaque]
+
+
+@pytest.mark.parametrize("layer_class", RUNNABLE)
 def test_a_layer_computes_what_the_numpy_backend_does(layer_class):
     converted = 0
-    for graph in samples(layer_class, 40):
+    for graph in samples(layer_class, 40 + 20 * (layer_class is layers.Gru)):
         if refusal_of(graph):
             continue
         graph, converted = graph._replace(batch=2), converted + 1
@@ -98,8 +106,7 @@ class WeightsBySize(RandomWeights):
     def make(self, key, shape, _fill=None, order=None):
         values = np.random.default_rng(prod(shape)).standard_normal(shape, np.float32)
         if len(shape) > 1:
-            filter_axes = 2 if order and order[-1] == 1 else 1  # the backend may cut the filters into panels
-            return values * (2 / prod(shape[filter_axes:])) ** 0.5
+            return values * (2 / prod(shape[1:])) ** 0.5
         return key.endswith(("weight", "running_var")) + values / 100
 
 
@@ -143,6 +150,10 @@ def test_every_bundled_spec(name):
     [
         ("input: {channels: 2, length: 8}\nlayers: [upsample: {scale: 2, mode: cubic}]", "cubic interpolation in 1-D"),
         ("input: 8x8x3\nlayers: [pad: {amount: 1, axes: channels, mode: edge}]", "edge padding"),
+        ("input: {channels: 2, length: 8}\nlayers: [gru: {units: 2, reset_after: false}]", "reset gate"),
+        ("input: {channels: 2, length: 8}\nlayers: [lstm: {units: 2, nonlinearity: relu}]", "gated layer with relu"),
+        ("input: 8x8x3\nlayers: [operator: scan]", "of type `operator`"),
+        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "of type `custom`"),
         ("input: 8x8x3\nlayers: [maxpool: 8, instancenorm]", "single position"),
     ],
 )
@@ -169,6 +180,29 @@ def test_shared_weights_are_one_module_or_one_array():
     assert_computes_the_same(graph, module)
     assert "self.first(right)" in write(graph)
     assert module.inner[1][1].weight is module.near.weight
+
+
+@pytest.mark.parametrize(
+    ("kind", "frame"), [("lstm: {units: 3", ""), ("conv_lstm: {filters: 3, kernel: 1", ", width: 4")]
+)
+def test_one_layers_last_states_are_anothers_first(kind, frame):
+    graph = build(f"""
+input: {{channels: 2, {"height" if frame else "length"}: 5{frame}}}
+layers:
+  - {kind}, name: encoder, bidirectional: true, return_state: true}}
+  - {kind}, bidirectional: true, from: [input, "encoder:hidden", "encoder:cell"]}}
+""")
+    assert_computes_the_same(graph, assert_runs_and_reads_back(graph))
+
+
+def test_frozen_weights_need_no_gradient():
+    graph = build("""
+input: {channels: 2, length: 8}
+layers: [conv: {filters: 4, kernel: 2, trainable: false}, gru: {units: 3, trainable: false}, dense: 5]
+""")
+    module = instantiate(graph)
+    assert sum(each.numel() for each in module.parameters() if each.requires_grad) == 3 * 5 + 5
+    assert Analysis(read_module(module).build(Overrides(inputs={None: (2, 8)}))).totals.trainable_params == 20
 
 
 def test_constants_are_broadcast_over_the_batch():

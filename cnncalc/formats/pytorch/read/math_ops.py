@@ -19,11 +19,11 @@ from cnncalc.layers.pointwise import MATH_OPS
 _NORMS = {1: "l1", 2: "l2", "fro": "l2"}
 _BINARY = {
     "equal": "eq",
-    "not_equal": "ne",
-    "less": "lt",
-    "less_equal": "le",
-    "greater": "gt",
-    "greater_equal": "ge",
+    "not_equal": "ne not_equal",
+    "less": "lt less",
+    "less_equal": "le less_equal",
+    "greater": "gt greater",
+    "greater_equal": "ge greater_equal",
     "and": "logical_and bitwise_and",
     "or": "logical_or bitwise_or",
     "xor": "logical_xor bitwise_xor",

@@ -31,13 +31,18 @@ def _added(
         raise MixesSamples
     if x.dims[0] > 1:
         raise unsupported(f"runs over {x.dims[0]:,} sequences for each sample, which its layer can't express")
-    if not all(map(op.learned, weights)):
-        raise unsupported("is a recurrent layer whose weights are not parameters")
     (rows, features), hidden = weights[0].dims, weights[1].dims[1]
     layer = layer.replace(units=rows // layer.gates, in_channels=None if x.dims[1] == features else features)
     layer = layer.replace(projection=hidden) if hidden != layer.units else layer
+    held = dict(zip(layer.arrays((x.dims[1:],), ()), weights, strict=True))
+    if layer.bias and not any(op.learned(each) for name, each in held.items() if name.startswith("bias_hh")):
+        layer = layer.replace(recurrent_bias=False)
+    if not all(op.learned(held[name]) for name in layer.arrays((x.dims[1:],), ())):
+        raise unsupported("is a recurrent layer whose weights are not parameters")
     sources = [op.recast(each, each.in_form(each.dims)) for each in map(op.tensor_of, (x, *states))]
-    node = op.add(layer, sources, "", dict(zip(layer.arrays((x.dims[1:],), ()), weights, strict=True)))
+    node = op.add(layer, sources, "", {name: each for name, each in held.items() if op.learned(each)})
+    for row in op.count_apart(each for each in op.operands if isinstance(each, Const)):
+        op.builder.keep_with(node, row)
     parts = [f"{node}:{state}" for state in layer.states if layer.return_state]
     return [op.result(name, sources[0]) for name in (node, *parts)]
 

@@ -56,6 +56,75 @@ class LocallyConnected(nn.Module):
         x = torch.matmul(patches, self.weight.flatten(taps).movedim(0, -1)).squeeze(-2).movedim(-1, 1)
         return x if self.bias is None else x + self.bias
 ''',
+    "with_one_bias": '''
+def with_one_bias(rnn):
+    """`rnn` with zeros in place of its second biases, as in Keras."""
+    for name, bias in list(rnn.named_parameters()):
+        if name.startswith("bias_hh"):
+            delattr(rnn, name)
+            rnn.register_buffer(name, torch.zeros_like(bias), persistent=False)
+    return rnn
+''',
+    "OverSteps": '''
+class OverSteps(nn.Module):
+    """A recurrent layer on (batch, channels, steps). A state has the channels of each layer and direction in turn."""
+
+    def __init__(self, rnn, return_sequences=False, return_state=False):
+        super().__init__()
+        self.rnn = rnn
+        self.return_sequences, self.return_state = return_sequences, return_state
+
+    def forward(self, x, *first):
+        rnn, directions = self.rnn, 1 + self.rnn.bidirectional
+        cells, has_cell = rnn.num_layers * directions, isinstance(rnn, nn.LSTM)
+        first = [state.unflatten(1, (cells, -1)).transpose(0, 1).contiguous() for state in first]
+        if has_cell and len(first) == 1:
+            first.append(x.new_zeros(cells, x.size(0), rnn.hidden_size))
+        steps = x.permute(2, 0, 1) if x.dim() == 3 else x.unsqueeze(0)
+        steps, last = rnn(steps, (tuple(first) if has_cell else first[0]) if first else None)
+        last = last if has_cell else (last,)
+        if self.return_sequences and x.dim() == 3:
+            x = steps.permute(1, 2, 0)
+        else:
+            x = last[0][-directions:].transpose(0, 1).flatten(1)
+        return (x, *[state.transpose(0, 1).flatten(1) for state in last]) if self.return_state else x
+''',
+    "ConvLSTMCell": '''
+class ConvLSTMCell(nn.Module):
+    """One step of an LSTM whose products are the convolutions `ih`, of the frame, and `hh`, of the state."""
+
+    def __init__(self, ih, hh, activation):
+        super().__init__()
+        self.ih, self.hh, self.activation = ih, hh, activation
+
+    def forward(self, frame, hidden=None, cell=None):
+        given = self.ih(frame)
+        zeros = given.new_zeros(given.size(0), given.size(1) // 4, *given.shape[2:])
+        write, keep, new, show = (given + self.hh(zeros if hidden is None else hidden)).chunk(4, 1)
+        cell = keep.sigmoid() * (zeros if cell is None else cell) + write.sigmoid() * self.activation(new)
+        return show.sigmoid() * self.activation(cell), cell
+''',
+    "ConvLSTM": '''
+class ConvLSTM(nn.Module):
+    """Runs a cell over (batch, channels, frames, ...), and another backwards if there is one."""
+
+    def __init__(self, ahead, back=None, return_sequences=False, return_state=False):
+        super().__init__()
+        self.ahead, self.back = ahead, back
+        self.return_sequences, self.return_state = return_sequences, return_state
+
+    def forward(self, x, *first):
+        cells, outputs, last = [self.ahead] if self.back is None else [self.ahead, self.back], [], []
+        for way, cell in enumerate(cells):
+            states, steps = [state.chunk(len(cells), 1)[way] for state in first], []
+            for frame in x.unbind(2)[:: -1 if way else 1]:
+                states = cell(frame, *states)
+                steps.append(states[0])
+            outputs.append(torch.stack(steps[:: -1 if way else 1], 2) if self.return_sequences else states[0])
+            last.append(states)
+        x = torch.cat(outputs, 1)
+        return (x, *[torch.cat(states, 1) for states in zip(*last)]) if self.return_state else x
+''',
 }
 # The names that generated code must not hide.
 IMPORTED = ("torch", "nn", "F", "math", "self", *DEFINITIONS)

@@ -9,7 +9,7 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import call, literal
-from cnncalc.formats.pytorch.write import tensors, windows
+from cnncalc.formats.pytorch.write import recurrent, tensors, windows
 from cnncalc.formats.pytorch.write.statements import (
     APPLY,
     Constructor,
@@ -188,6 +188,11 @@ def _upsample(layer: layers.Upsample, node: Node) -> Statement:
     return Statement(Constructor("nn.Upsample", 0, **target, mode=mode, align_corners=align_corners))
 
 
+def _opaque(layer: layers.Layer, node: Node) -> Statement:
+    what = f"a layer of type `{layer.type_name}`, with figures but nothing to say what it computes"
+    raise InexpressibleError(what, "convert the part before it with `--until`, and write the rest by hand")
+
+
 STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.Conv: windows.conv,
     layers.DepthwiseConv: windows.depthwise_conv,
@@ -200,6 +205,9 @@ STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.GlobalMaxPool: _global_pool("Max"),
     layers.AdaptiveAvgPool: _adaptive_pool("Avg"),
     layers.AdaptiveMaxPool: _adaptive_pool("Max"),
+    **dict.fromkeys((layers.Rnn, layers.Gru, layers.Lstm), recurrent.sequence),
+    layers.ConvLstm: recurrent.conv_lstm,
+    **dict.fromkeys((layers.Operator, layers.Custom), _opaque),
     layers.Dense: _dense,
     layers.Embedding: _embedding,
     layers.BatchNorm: _batchnorm,

@@ -12,6 +12,7 @@ from cnncalc.core.shape import Layout, Shape, to_layout
 from cnncalc.formats.python_code import Code, call
 from cnncalc.formats.pytorch.write.statements import Constructor, Statement, cropping, dims, formula
 from cnncalc.graph import Node
+from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.rearrange import Regrouping
 
 OPERATORS = {layers.Add: "+", layers.Subtract: "-", layers.Multiply: "*", layers.Divide: "/", layers.Power: "**"}
@@ -46,6 +47,11 @@ def _arithmetic(layer: layers.Layer, node: Node) -> Statement:
 
 def _extreme(layer: layers.Maximum | layers.Minimum, node: Node) -> Statement:
     return formula(reduce(lambda left, right: f"torch.{layer.type_name}({left}, {right})", _stretched(node)))
+
+
+def _binary(layer: layers.Binary, node: Node) -> Statement:
+    function = f"logical_{layer.op}" if layer.op in ("and", "or", "xor") else "eq" if layer.op == "equal" else layer.op
+    return formula(f"torch.{function}({', '.join(_stretched(node))}){'.float()' * (layer.op in COMPARISONS)}")
 
 
 def concat(layer: layers.Concat, node: Node, unbatched: frozenset[int] = frozenset()) -> Statement:
@@ -145,6 +151,8 @@ STATEMENTS: dict[type[layers.Layer], Callable[[Any, Node], Statement]] = {
     **dict.fromkeys(OPERATORS, _arithmetic),
     layers.Maximum: _extreme,
     layers.Minimum: _extreme,
+    layers.Binary: _binary,
+    layers.Where: lambda _, node: formula("torch.where({} != 0, {}, {})".format(*_stretched(node))),
     layers.Concat: concat,
     layers.Matmul: _matmul,
     layers.Math: lambda layer, _: formula(f"{'F' if layer.op == 'softsign' else 'torch'}.{layer.op}({{0}})"),

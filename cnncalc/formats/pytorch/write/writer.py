@@ -13,7 +13,7 @@ from cnncalc.formats.python_code import INDENT, Names, class_name, docstring, li
 from cnncalc.formats.pytorch.write import tensors
 from cnncalc.formats.pytorch.write.blocks import Blocks, Component, write_body, write_class
 from cnncalc.formats.pytorch.write.definitions import DEFINITIONS, IMPORTED
-from cnncalc.formats.pytorch.write.statements import InexpressibleError, Statement
+from cnncalc.formats.pytorch.write.statements import InexpressibleError, Statement, formula
 from cnncalc.formats.pytorch.write.table import STATEMENTS
 from cnncalc.graph import Graph, Node
 
@@ -46,7 +46,7 @@ def write(graph: Graph) -> str:
     inputs = {each: names.take("x" if len(graph.inputs) == 1 else each) for each in graph.inputs}
     blocks = Blocks(leaves, list(graph.outputs), name)
     body = write_body(blocks.nest(leaves), inputs, list(graph.outputs))
-    ties = list(dict.fromkeys(_ties(graph, {leaf.result: leaf.step for leaf in leaves}, body.places)))
+    ties = list(dict.fromkeys(_ties(graph, {name: leaf.step for leaf in leaves for name in leaf.places}, body.places)))
     used = {inner.function for leaf in leaves if leaf.step.module for inner in leaf.step.module.walk()}
     used |= {leaf.step.expression.partition("(")[0] for leaf in leaves}
     parts = [text.strip() for function, text in DEFINITIONS.items() if function in used]
@@ -93,7 +93,15 @@ def _leaves(graph: Graph) -> list[Component]:
         places = {node.name: ""} if step.module else {}
         has_arrays = bool(_stored(node))
         signature = ((graph.owner(node) or node).name if has_arrays else step.expression, str(step.module))
-        leaves.append(Component(tuple(node.name.split(".")), step, operands, node.name, places, signature, has_arrays))
+        *scope, word = node.name.split(".")
+        result = f"{node.name}:" if node.outputs[1:] else node.name  # several outputs come as one tuple
+        leaves.append(Component((*scope, word), step, operands, result, places, signature, has_arrays))
+        for place, value in enumerate(node.outputs if node.outputs[1:] else ()):
+            part, pick = value.name.removeprefix(node.name)[1:] or "output", formula(f"{{0}}[{place}]")
+            if graph.users(value.name) or value.name in graph.outputs:
+                leaves.append(
+                    Component((*scope, f"{word}_{part}"), pick, (result,), value.name, {}, (pick.expression,), False)
+                )
     if refusals:
         raise ModelError(refusals)
     needed = {*graph.outputs, *(name for leaf in leaves for name in leaf.operands)}
