@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from functools import cache
 from inspect import cleandoc
 from typing import NamedTuple, get_args
@@ -31,8 +30,8 @@ def manuals() -> dict[str, Manual]:
 
 
 def _parsed(rule: Rule) -> Manual:
-    prose, _, examples = cleandoc(rule.manual).partition("\n\nBad:\n")
+    prose, _, diff = cleandoc(rule.manual).partition("\n\nExample:\n")
     summary, _, explanation = prose.partition("\n\n")
-    bad, _, good = map(textwrap.dedent, examples.partition("\n\nGood:\n"))
+    bad, good = ("\n".join(line[2:] for line in diff.splitlines() if line[0] != other) for other in "+-")
     explanation = " ".join((explanation + _DOUBT * rule.casts_doubt).split())
     return Manual(rule.name, rule.severity, rule.ignorable, summary, explanation, bad, good)

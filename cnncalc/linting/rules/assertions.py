@@ -33,15 +33,11 @@ def unmet_expectation(network: Network) -> Iterator[Finding]:
     `expect` pins a figure that you know from a paper or a framework, so that no edit changes it unnoticed. It
     describes the file as written, so `--input`, `--set` and `--until` suspend it. `--expect` pins one for any model.
 
-    Bad:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 5, expect: 32x32x8}
-
-    Good:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 5, padding: 2, expect: 32x32x8}
+    Example:
+      input: 32x32x3
+      layers:
+    -   - conv: {filters: 8, kernel: 5, expect: 32x32x8}
+    +   - conv: {filters: 8, kernel: 5, padding: 2, expect: 32x32x8}
     """
     graph = network.graph
     costs: dict[str, Cost] = {}
@@ -109,17 +105,12 @@ def over_budget(network: Network) -> Iterator[Finding]:
     `--set` too. The finding names the layers that cost most. No budget is met while a warning puts the figures in
     doubt, unless that warning's rule is ignored.
 
-    Bad:
-        input: 32x32x3
-        budget: {macs: 1M}
-        layers:
-          - conv: {filters: 64, kernel: 5}
-
-    Good:
-        input: 32x32x3
-        budget: {macs: 1M}
-        layers:
-          - conv: {filters: 16, kernel: 5}
+    Example:
+      input: 32x32x3
+      budget: {macs: 1M}
+      layers:
+    -   - conv: {filters: 64, kernel: 5}
+    +   - conv: {filters: 16, kernel: 5}
     """
     graph = network.graph
     for budget in graph.spec.budgets if graph.complete else ():

@@ -9,13 +9,10 @@ def kernel_too_large() -> None:
 
     Each stride and each unpadded convolution shrinks the volume, until (W − F + 2P)/S + 1 is below 1.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: 2, conv: {filters: 8, kernel: 5}]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: 2, conv: {filters: 8, kernel: 5, padding: 2}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: 2, conv: {filters: 8, kernel: 5}]
+    + layers: [maxpool: 2, conv: {filters: 8, kernel: 5, padding: 2}]
     """
 
 
@@ -26,13 +23,10 @@ def shape_mismatch() -> None:
     The cause is usually earlier: a pool that rounded down, or a stride or more filters on only one path. In a model
     file it is a warning, and can be ignored, where only a shape recorded in the file differs from the layers' own.
 
-    Bad:
-        input: 8x8x3
-        layers: [residual: [conv: {filters: 3, kernel: 3}]]
-
-    Good:
-        input: 8x8x3
-        layers: [residual: [conv: {filters: 3, kernel: 3, padding: 1}]]
+    Example:
+      input: 8x8x3
+    - layers: [residual: [conv: {filters: 3, kernel: 3}]]
+    + layers: [residual: [conv: {filters: 3, kernel: 3, padding: 1}]]
     """
 
 
@@ -42,13 +36,10 @@ def wrong_input_size() -> None:
 
     Both are optional. Declared, they catch the same mistake that PyTorch would at its first forward pass.
 
-    Bad:
-        input: 6x6x16
-        layers: [fc: {units: 10, in_features: 400}]
-
-    Good:
-        input: 5x5x16
-        layers: [fc: {units: 10, in_features: 400}]
+    Example:
+    - input: 6x6x16
+    + input: 5x5x16
+      layers: [fc: {units: 10, in_features: 400}]
     """
 
 
@@ -56,13 +47,10 @@ def wrong_input_size() -> None:
 def wrong_rank() -> None:
     """A layer gets the wrong number of axes.
 
-    Bad:
-        input: 8x8x3
-        layers: [flatten, maxpool: 2]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: 2, flatten]
+    Example:
+      input: 8x8x3
+    - layers: [flatten, maxpool: 2]
+    + layers: [maxpool: 2, flatten]
     """
 
 
@@ -70,13 +58,10 @@ def wrong_rank() -> None:
 def wrong_input_count() -> None:
     """A layer gets too few or too many inputs.
 
-    Bad:
-        input: 16
-        layers: [relu, add]
-
-    Good:
-        input: 16
-        layers: [relu, add: {from: [previous, input]}]
+    Example:
+      input: 16
+    - layers: [relu, add]
+    + layers: [relu, add: {from: [previous, input]}]
     """
 
 
@@ -86,13 +71,10 @@ def dense_on_volume() -> None:
 
     A textbook connects every value, and Keras acts on the channels at each position, so the spec has to say which.
 
-    Bad:
-        input: 8x8x3
-        layers: [dense: 10]
-
-    Good:
-        input: 8x8x3
-        layers: [flatten, dense: 10]
+    Example:
+      input: 8x8x3
+    - layers: [dense: 10]
+    + layers: [flatten, dense: 10]
     """
 
 
@@ -100,13 +82,10 @@ def dense_on_volume() -> None:
 def not_divisible() -> None:
     """Channels or positions don't split evenly into groups or blocks.
 
-    Bad:
-        input: 8x8x6
-        layers: [groupnorm: 4]
-
-    Good:
-        input: 8x8x6
-        layers: [groupnorm: 3]
+    Example:
+      input: 8x8x6
+    - layers: [groupnorm: 4]
+    + layers: [groupnorm: 3]
     """
 
 
@@ -116,13 +95,10 @@ def invalid_padding() -> None:
 
     A pool pads by at most half its kernel, `output_padding` is below the stride, and a reflection fits its input.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, padding: 2}]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, padding: 1}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: {kernel: 2, padding: 2}]
+    + layers: [maxpool: {kernel: 2, padding: 1}]
     """
 
 
@@ -130,13 +106,10 @@ def invalid_padding() -> None:
 def empty_output() -> None:
     """A crop, a slice or a resize leaves nothing.
 
-    Bad:
-        input: 8x8x3
-        layers: [crop: 4]
-
-    Good:
-        input: 8x8x3
-        layers: [crop: 2]
+    Example:
+      input: 8x8x3
+    - layers: [crop: 4]
+    + layers: [crop: 2]
     """
 
 
@@ -144,11 +117,8 @@ def empty_output() -> None:
 def share_mismatch() -> None:
     """Layers that share weights need different ones.
 
-    Bad:
-        input: 16
-        layers: [dense: 8, relu, dense: {units: 8, share: dense1}]
-
-    Good:
-        input: 16
-        layers: [dense: 16, relu, dense: {units: 16, share: dense1}]
+    Example:
+      input: 16
+    - layers: [dense: 8, relu, dense: {units: 8, share: dense1}]
+    + layers: [dense: 16, relu, dense: {units: 16, share: dense1}]
     """

@@ -22,13 +22,10 @@ def dropped_input(network: Network) -> Iterator[Finding]:
     Frameworks round down in silence, so the network is blind along its bottom and right edges. Losing one position, or
     at most a tenth of an axis, is usual and only a note, unless a decoder enlarges the result and so comes out short.
 
-    Bad:
-        input: 7x7x3
-        layers: [avgpool: 4]
-
-    Good:
-        input: 8x8x3
-        layers: [avgpool: 4]
+    Example:
+    - input: 7x7x3
+    + input: 8x8x3
+      layers: [avgpool: 4]
     """
     # What is no more than one of the gaps between windows is left to `stride-skips-input`.
     for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
@@ -54,13 +51,10 @@ def stride_skips_input(network: Network) -> Iterator[Finding]:
     A stride larger than the kernel throws away values that earlier layers paid to compute. Where several paths take
     every other position, as in the first ResNets, it is only a note.
 
-    Bad:
-        input: 33x33x3
-        layers: [conv: {filters: 8, kernel: 1, stride: 2}]
-
-    Good:
-        input: 33x33x3
-        layers: [conv: {filters: 8, kernel: 3, stride: 2, padding: 1}]
+    Example:
+      input: 33x33x3
+    - layers: [conv: {filters: 8, kernel: 1, stride: 2}]
+    + layers: [conv: {filters: 8, kernel: 3, stride: 2, padding: 1}]
     """
     for losses in _by_layer([loss for loss in network.unread if loss.skipped]):
         from cnncalc.core.wording import listed, unit
@@ -92,15 +86,11 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
     They are the same for every input, and later layers spend work on them. It usually comes of keeping `padding: 1`
     when a 3×3 kernel becomes 1×1.
 
-    Bad:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 1, padding: 1}
-
-    Good:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 1}
+    Example:
+      input: 32x32x3
+      layers:
+    -   - conv: {filters: 8, kernel: 1, padding: 1}
+    +   - conv: {filters: 8, kernel: 1}
     """
     for node in network.graph.nodes:
         if "kernel" in node.layer.arguments and (blind := _blind_outputs(node.layer, node.input_shapes[0])):
@@ -138,15 +128,11 @@ def checkerboard(network: Network) -> Iterator[Finding]:
 
     Neighbouring outputs then sum different numbers of terms, which shows as a grid pattern in generated images.
 
-    Bad:
-        input: 8x8x16
-        layers:
-          - conv_transpose: {filters: 3, kernel: 3, stride: 2, padding: same}
-
-    Good:
-        input: 8x8x16
-        layers:
-          - conv_transpose: {filters: 3, kernel: 4, stride: 2, padding: same}
+    Example:
+      input: 8x8x16
+      layers:
+    -   - conv_transpose: {filters: 3, kernel: 3, stride: 2, padding: same}
+    +   - conv_transpose: {filters: 3, kernel: 4, stride: 2, padding: same}
     """
     for node in network.graph.nodes:
         if node.layer.type_name == "conv_transpose" and node.layer.role("weight") == "param":

@@ -7,13 +7,10 @@ from cnncalc.linting.rules.registry import raised
 def invalid_yaml() -> None:
     """The file is not valid YAML, or YAML reads it otherwise than it was meant.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: {kernel: 2]
+    + layers: [maxpool: {kernel: 2}]
     """
 
 
@@ -21,12 +18,10 @@ def invalid_yaml() -> None:
 def not_a_spec() -> None:
     """The file is empty, or has no keys.
 
-    Bad:
-        - relu
-
-    Good:
-        input: 16
-        layers: [relu]
+    Example:
+    - - relu
+    + input: 16
+    + layers: [relu]
     """
 
 
@@ -34,12 +29,9 @@ def not_a_spec() -> None:
 def missing_key() -> None:
     """The spec lacks `input` or `layers`, or a block lacks `layers`.
 
-    Bad:
-        layers: [relu]
-
-    Good:
-        input: 16
-        layers: [relu]
+    Example:
+    + input: 16
+      layers: [relu]
     """
 
 
@@ -49,13 +41,10 @@ def unknown_key() -> None:
 
     Passing over a misspelt one would give wrong figures. Keys of your own belong under `meta`.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, strid: 1}]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, stride: 1}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: {kernel: 2, strid: 1}]
+    + layers: [maxpool: {kernel: 2, stride: 1}]
     """
 
 
@@ -63,13 +52,10 @@ def unknown_key() -> None:
 def unknown_layer() -> None:
     """An item is neither a layer type nor a block.
 
-    Bad:
-        input: 16
-        layers: [dens: 10]
-
-    Good:
-        input: 16
-        layers: [dense: 10]
+    Example:
+      input: 16
+    - layers: [dens: 10]
+    + layers: [dense: 10]
     """
 
 
@@ -77,13 +63,10 @@ def unknown_layer() -> None:
 def unknown_name() -> None:
     """`from`, `like`, `share`, `until` or `outputs` names no earlier layer.
 
-    Bad:
-        input: 16
-        layers: [relu, add: {from: [relu1, inptu]}]
-
-    Good:
-        input: 16
-        layers: [relu, add: {from: [relu1, input]}]
+    Example:
+      input: 16
+    - layers: [relu, add: {from: [relu1, inptu]}]
+    + layers: [relu, add: {from: [relu1, input]}]
     """
 
 
@@ -91,14 +74,10 @@ def unknown_name() -> None:
 def unknown_variable() -> None:
     """An expression reads a variable that does not exist there.
 
-    Bad:
-        input: 16
-        layers: [dense: classes]
-
-    Good:
-        input: 16
-        vars: {classes: 10}
-        layers: [dense: classes]
+    Example:
+      input: 16
+    + vars: {classes: 10}
+      layers: [dense: classes]
     """
 
 
@@ -106,13 +85,10 @@ def unknown_variable() -> None:
 def unknown_rule() -> None:
     """`ignore` names a rule that does not exist.
 
-    Bad:
-        input: 16
-        layers: [dense: 8, dense: {units: 4, ignore: missing-activations}]
-
-    Good:
-        input: 16
-        layers: [dense: 8, dense: {units: 4, ignore: missing-activation}]
+    Example:
+      input: 16
+    - layers: [dense: 8, dense: {units: 4, ignore: missing-activations}]
+    + layers: [dense: 8, dense: {units: 4, ignore: missing-activation}]
     """
 
 
@@ -120,13 +96,10 @@ def unknown_rule() -> None:
 def duplicate_key() -> None:
     """A key is given twice, perhaps in two spellings.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, pool_size: 4}]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: {kernel: 2, pool_size: 4}]
+    + layers: [maxpool: {kernel: 2}]
     """
 
 
@@ -134,13 +107,10 @@ def duplicate_key() -> None:
 def duplicate_name() -> None:
     """Two layers have one name.
 
-    Bad:
-        input: 16
-        layers: [relu: {name: a}, tanh: {name: a}]
-
-    Good:
-        input: 16
-        layers: [relu: {name: a}, tanh: {name: b}]
+    Example:
+      input: 16
+    - layers: [relu: {name: a}, tanh: {name: a}]
+    + layers: [relu: {name: a}, tanh: {name: b}]
     """
 
 
@@ -148,13 +118,10 @@ def duplicate_name() -> None:
 def missing_argument() -> None:
     """A layer or a block lacks an argument that has no default.
 
-    Bad:
-        input: 8x8x3
-        layers: [conv: 8]
-
-    Good:
-        input: 8x8x3
-        layers: [conv: {filters: 8, kernel: 3}]
+    Example:
+      input: 8x8x3
+    - layers: [conv: 8]
+    + layers: [conv: {filters: 8, kernel: 3}]
     """
 
 
@@ -162,13 +129,10 @@ def missing_argument() -> None:
 def conflicting_arguments() -> None:
     """Two arguments set the same thing.
 
-    Bad:
-        input: 8x8x3
-        layers: [upsample: {scale: 2, size: 16}]
-
-    Good:
-        input: 8x8x3
-        layers: [upsample: {scale: 2}]
+    Example:
+      input: 8x8x3
+    - layers: [upsample: {scale: 2, size: 16}]
+    + layers: [upsample: {scale: 2}]
     """
 
 
@@ -176,13 +140,10 @@ def conflicting_arguments() -> None:
 def invalid_value() -> None:
     """A value has the wrong type or is out of range.
 
-    Bad:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, stride: 0}]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: {kernel: 2, stride: 1}]
+    Example:
+      input: 8x8x3
+    - layers: [maxpool: {kernel: 2, stride: 0}]
+    + layers: [maxpool: {kernel: 2, stride: 1}]
     """
 
 
@@ -190,13 +151,10 @@ def invalid_value() -> None:
 def invalid_expression() -> None:
     """An expression can't be read or worked out.
 
-    Bad:
-        input: 16
-        layers: [dense: in_channels // 0]
-
-    Good:
-        input: 16
-        layers: [dense: in_channels // 2]
+    Example:
+      input: 16
+    - layers: [dense: in_channels // 0]
+    + layers: [dense: in_channels // 2]
     """
 
 
@@ -204,13 +162,10 @@ def invalid_expression() -> None:
 def ambiguous_shape() -> None:
     """A shape does not show which number is the channels.
 
-    Bad:
-        input: 12x1000
-        layers: [maxpool: 2]
-
-    Good:
-        input: {length: 1000, channels: 12}
-        layers: [maxpool: 2]
+    Example:
+    - input: 12x1000
+    + input: {length: 1000, channels: 12}
+      layers: [maxpool: 2]
     """
 
 
@@ -218,13 +173,10 @@ def ambiguous_shape() -> None:
 def ambiguous_axis() -> None:
     """An axis is given by number, in a file whose layout is not known.
 
-    Bad:
-        input: {height: 8, width: 8, channels: 3}
-        layers: [softmax: {axis: 1}]
-
-    Good:
-        input: {height: 8, width: 8, channels: 3}
-        layers: [softmax: {axis: channels}]
+    Example:
+      input: {height: 8, width: 8, channels: 3}
+    - layers: [softmax: {axis: 1}]
+    + layers: [softmax: {axis: channels}]
     """
 
 
@@ -232,13 +184,10 @@ def ambiguous_axis() -> None:
 def ambiguous_layer() -> None:
     """A word could mean several layer types.
 
-    Bad:
-        input: 8x8x3
-        layers: [pool: 2]
-
-    Good:
-        input: 8x8x3
-        layers: [maxpool: 2]
+    Example:
+      input: 8x8x3
+    - layers: [pool: 2]
+    + layers: [maxpool: 2]
     """
 
 
@@ -246,13 +195,10 @@ def ambiguous_layer() -> None:
 def ambiguous_argument() -> None:
     """An argument has two readings.
 
-    Bad:
-        input: 18x18x3
-        layers: [maxpool: {kernel: 3*3}]
-
-    Good:
-        input: 18x18x3
-        layers: [maxpool: {kernel: 3x3}]
+    Example:
+      input: 18x18x3
+    - layers: [maxpool: {kernel: 3*3}]
+    + layers: [maxpool: {kernel: 3x3}]
     """
 
 
@@ -260,13 +206,10 @@ def ambiguous_argument() -> None:
 def invalid_include() -> None:
     """`include` names something that is missing or is not a spec.
 
-    Bad:
-        input: 224x224x3
-        layers: [include: resnet19]
-
-    Good:
-        input: 224x224x3
-        layers: [include: resnet18]
+    Example:
+      input: 224x224x3
+    - layers: [include: resnet19]
+    + layers: [include: resnet18]
     """
 
 
@@ -274,15 +217,12 @@ def invalid_include() -> None:
 def recursive_definition() -> None:
     """A block or an included file contains itself.
 
-    Bad:
-        input: 16
-        blocks: {step: [relu, step]}
-        layers: [step]
-
-    Good:
-        input: 16
-        blocks: {step: [relu]}
-        layers: [step: {repeat: 3}]
+    Example:
+      input: 16
+    - blocks: {step: [relu, step]}
+    - layers: [step]
+    + blocks: {step: [relu]}
+    + layers: [step: {repeat: 3}]
     """
 
 
@@ -290,13 +230,10 @@ def recursive_definition() -> None:
 def limit_exceeded() -> None:
     """The model is past one of the limits that keep every run quick.
 
-    Bad:
-        input: 16
-        layers: [relu: {repeat: 1000000}]
-
-    Good:
-        input: 16
-        layers: [relu: {repeat: 10}]
+    Example:
+      input: 16
+    - layers: [relu: {repeat: 1000000}]
+    + layers: [relu: {repeat: 10}]
     """
 
 
@@ -306,11 +243,9 @@ def framework_refuses() -> None:
 
     `nn.Conv2d` takes `padding: same` only without a stride. The figures are those of Keras's padding.
 
-    Bad:
-        input: 8x8x3
-        layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: same}]
-
-    Good:
-        input: 9x9x3
-        layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: 1}]
+    Example:
+    - input: 8x8x3
+    - layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: same}]
+    + input: 9x9x3
+    + layers: [nn.Conv2d: {filters: 4, kernel: 3, stride: 2, padding: 1}]
     """

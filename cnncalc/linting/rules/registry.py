@@ -33,7 +33,7 @@ class Rule(NamedTuple):
 
     name: str
     severity: Severity
-    manual: str  # a summary, an explanation, and a spec each under `Bad:` and `Good:`
+    manual: str  # a summary, an explanation, and under `Example:` the diff from a bad spec to a good one
     check: Check | None  # None where a reader, the builder or a command raises it
     fixer: str | None = None  # from the node and its graph to edits that might mend it, the likeliest first
     trace: str | None = None  # from the same to notes on where the fault arose

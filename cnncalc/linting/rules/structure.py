@@ -27,18 +27,12 @@ def unused_layer(network: Network) -> Iterator[Finding]:
     Its costs are in the totals, but it can't change the result. Usually a `from` names the wrong layer, or a second
     head is missing from `outputs`. Weights that a pass never reaches, such as an auxiliary head's, are only a note.
 
-    Bad:
-        input: 16
-        layers:
-          - dense: {name: box, units: 4}
-          - dense: {name: label, units: 10, from: input}
-
-    Good:
-        input: 16
-        layers:
-          - dense: {name: box, units: 4}
-          - dense: {name: label, units: 10, from: input}
-        outputs: [box, label]
+    Example:
+      input: 16
+      layers:
+        - dense: {name: box, units: 4}
+        - dense: {name: label, units: 10, from: input}
+    + outputs: [box, label]
     """
     graph = network.graph
     if not graph.complete:
@@ -75,17 +69,12 @@ def unused_variable(network: Network) -> Iterator[Finding]:
 
     Changing it, or giving it with `--set`, has no effect. Often the number was written out where the variable belongs.
 
-    Bad:
-        input: 16
-        vars: {classes: 10}
-        layers:
-          - dense: 10
-
-    Good:
-        input: 16
-        vars: {classes: 10}
-        layers:
-          - dense: classes
+    Example:
+      input: 16
+      vars: {classes: 10}
+      layers:
+    -   - dense: 10
+    +   - dense: classes
     """
     for name, origin in network.graph.spec.unused_variables.items():
         yield Finding(origin, None, f"the variable `{name}` is never read", "use it, remove it, or move it to `meta`")
@@ -98,17 +87,12 @@ def missing_activation(network: Network) -> Iterator[Finding]:
     Two linear maps make one linear map, so the second adds cost and no power. Deliberate factorisations are fine:
     depthwise then pointwise, 1×n then n×1, and a linear bottleneck. Beside a transposed convolution it is a note.
 
-    Bad:
-        input: 784
-        layers:
-          - dense: 128
-          - dense: 10
-
-    Good:
-        input: 784
-        layers:
-          - dense: {units: 128, activation: relu}
-          - dense: 10
+    Example:
+      input: 784
+      layers:
+    -   - dense: 128
+    +   - dense: {units: 128, activation: relu}
+        - dense: 10
     """
     for node in network.graph.nodes:
         if is_learned_and_linear(node):
@@ -145,15 +129,11 @@ def single_class_softmax(network: Network) -> Iterator[Finding]:
 
     Its gradient is 0, so nothing before it learns. One score for a yes-or-no answer takes a sigmoid.
 
-    Bad:
-        input: 16
-        layers:
-          - dense: {units: 1, activation: softmax}
-
-    Good:
-        input: 16
-        layers:
-          - dense: {units: 1, activation: sigmoid}
+    Example:
+      input: 16
+      layers:
+    -   - dense: {units: 1, activation: softmax}
+    +   - dense: {units: 1, activation: sigmoid}
     """
     for node in network.graph.nodes:
         if node.layer.type_name in _SOFTMAXES and node.shape[node.layer.given().get("axis", 0)] == 1:
@@ -173,17 +153,12 @@ def activation_before_softmax(network: Network) -> Iterator[Finding]:
     A softmax needs unbounded scores. After a ReLU it can't tell unlikely classes apart, and after a sigmoid or
     softmax no class can be more than e times as likely as another.
 
-    Bad:
-        input: 16
-        layers:
-          - dense: {units: 10, activation: relu}
-          - softmax
-
-    Good:
-        input: 16
-        layers:
-          - dense: 10
-          - softmax
+    Example:
+      input: 16
+      layers:
+    -   - dense: {units: 10, activation: relu}
+    +   - dense: 10
+        - softmax
     """
     for node in network.graph.nodes:
         if node.layer.type_name in _SOFTMAXES:

@@ -18,17 +18,12 @@ def redundant_bias(network: Network) -> Iterator[Finding]:
 
     Batch norm subtracts each channel's mean, and the bias with it.
 
-    Bad:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 3}
-          - batchnorm
-
-    Good:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 8, kernel: 3, bias: false}
-          - batchnorm
+    Example:
+      input: 32x32x3
+      layers:
+    -   - conv: {filters: 8, kernel: 3}
+    +   - conv: {filters: 8, kernel: 3, bias: false}
+        - batchnorm
     """
     for node in network.graph.nodes:
         if node.layer.type_name == "batchnorm" and (biased := network.feeder(node)) and is_learned_and_linear(biased):
@@ -50,19 +45,13 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
     It has a weight for every position, so it overfits easily and ties the network to one input size. Global pooling,
     or more downsampling before it, is far smaller.
 
-    Bad:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 16, kernel: 3, activation: relu}
-          - flatten
-          - dense: 10
-
-    Good:
-        input: 32x32x3
-        layers:
-          - conv: {filters: 16, kernel: 3, activation: relu}
-          - global_avgpool
-          - dense: 10
+    Example:
+      input: 32x32x3
+      layers:
+        - conv: {filters: 16, kernel: 3, activation: relu}
+    -   - flatten
+    +   - global_avgpool
+        - dense: 10
     """
     graph = network.graph
     total = 0
