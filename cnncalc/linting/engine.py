@@ -32,11 +32,11 @@ def is_shown(diagnostic: Diagnostic) -> bool:
 
 
 def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
-    """The warnings that put the figures in doubt, unless their rule is ignored. No limit counts as met while any stand.
+    """The findings that put the figures in doubt, unless their rule is ignored. No limit counts as met while any stand.
 
     Without `settings`, those of the model's project apply. To leave a rule out of `select` is not to ignore it.
     """
-    found = [each for each in graph.diagnostics if each.severity == "warning" and rule_named(each.rule).casts_doubt]
+    found = [each for each in graph.diagnostics if each.severity != "error" and rule_named(each.rule).casts_doubt]
     ignored = graph.spec.ignore | (settings or SettingsFinder().of(graph.path)).ignore if found else ()
     return [each for each in found if each.rule not in ignored]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from cnncalc.core.diagnostics import Severity
 from cnncalc.linting.rules import Rule, all_rules
 
-_DOUBT = " As a warning it puts the figures in doubt: no budget or other limit is met until it is ignored."
+_DOUBT = " In a model that builds it puts the figures in doubt: no limit is met until it is ignored."
 
 
 class Manual(NamedTuple):

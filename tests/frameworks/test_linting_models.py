@@ -103,3 +103,20 @@ def test_an_autoencoder_gets_its_output_padding():
     assert found.help.startswith("set `output_padding=1` on layer 2 and layer 3; or ")
     follow(found.fixes[0], module)
     assert module(torch.zeros(1, 1, 28, 28)).shape == (1, 1, 28, 28)
+
+
+class Biased(nn.Module):
+    """As Swin V2 does, it works a bias out from a constant table."""
+
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(2, 4)
+        self.register_buffer("table", torch.ones(1, 2))
+
+    def forward(self, x):
+        return x + self.mix(self.table)
+
+
+def test_work_on_constants_is_a_note_that_no_budget_passes():
+    found = cnncalc.lint(Biased(), input=(4,), budget={"macs": "1M"})
+    assert {(each.rule, each.severity) for each in found} == {("uncounted-macs", "note"), ("over-budget", "error")}

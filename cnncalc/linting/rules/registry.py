@@ -39,7 +39,7 @@ class Rule(NamedTuple):
     trace: str | None = None  # from the same to notes on where the fault arose
     resizes: bool = False  # another input size may mend it
     cause: Cause | None = None
-    casts_doubt: bool = False  # as a warning, it means that the figures may be wrong
+    casts_doubt: bool = False  # in a model that builds, it means that the figures may be wrong
     hides_files: bool = False  # a build that stops at it has not shown which files the model reads
     always_shown: bool = False  # as a note it bears on the figures, so it is not left to `lint` and JSON
     follows_the_includer: bool = False  # in an included bundled spec, it still comes of the includer's input or `set`

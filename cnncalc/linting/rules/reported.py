@@ -68,7 +68,7 @@ def ambiguous_sharing() -> None:
     """
 
 
-@raised("warning", casts_doubt=True)
+@raised("note", casts_doubt=True, always_shown=True)
 def uncounted_macs() -> None:
     """A PyTorch module runs convolutions or matrix products on constants alone.
 

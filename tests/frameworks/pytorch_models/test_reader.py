@@ -307,7 +307,7 @@ def test_products_of_constants_are_reported_with_their_macs(name):
     analysis = Analysis(graph_of(module, batch=3))
     missing = counter.get_total_flops() // 2 - analysis.totals.macs
     (warning,) = analysis.graph.diagnostics
-    assert (warning.rule, warning.severity) == ("uncounted-macs", "warning")
+    assert (warning.rule, warning.severity) == ("uncounted-macs", "note")
     assert f"leave out {missing:,} MACs" in warning.message
     assert analysis.totals.params == sum(each.numel() for each in module.parameters())
     assert graph_of(module, until="last").diagnostics == [warning]

@@ -252,7 +252,7 @@ def _with_left_out(graph: Graph, work: Sequence[tuple[str, int]], overrides: Ove
         total, places = sum(macs for _, macs in work), [place for place, _ in work]
         message = f"the totals leave out {total:,} MACs that `forward` spends on constants alone, in {_listed(places)}"
         help = "add them once for each pass, whatever the batch; or compute those tensors once and keep them as buffers"
-        found.append(NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, places[0], "warning"))
+        found.append(NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, places[0], "note"))
     return graph._replace(diagnostics=found)
 
 
