@@ -99,3 +99,9 @@ def test_ctrl_c_during_an_import(module):
         runpy.run_module("cnncalc", run_name="__main__")"""
     result = subprocess.run([sys.executable, "-c", program, "verify", "lenet5"], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_one_input_does_not_replace_another():
+    result = run("lenet5", "--input", "32", "--input", "64")
+    assert result.exit_code == 2
+    assert "`64` would replace `32`; give each input its name" in result.stderr
