@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cnncalc.graph import Graph, Source
 from cnncalc.linting.paths import is_within, repository_of
@@ -13,13 +13,17 @@ from cnncalc.linting.settings import SETTINGS_FILE, ProjectModel
 
 
 class Changes:
-    """The files that a hook is given, and those whose deletion is staged, which pre-commit leaves out."""
+    """The files that a hook is given, and those whose deletion is staged, which pre-commit leaves out.
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    Given none, as under `pass_filenames: false`, it takes all to have changed.
+    """
+
+    def __init__(self, paths: Sequence[str]) -> None:
         repository = repository_of(os.curdir)
         self.root = os.path.relpath(repository or os.curdir)
-        given = [*paths, *(_deleted(repository) if repository else ())]
+        given = [*(paths or [self.root]), *(_deleted(repository) if repository else ())]
         self._files = set(map(os.path.realpath, given))
+        self._folders = list(filter(os.path.isdir, self._files))  # as a submodule is
         self._configured = [os.path.dirname(path) for path in given if os.path.basename(path) == SETTINGS_FILE]
 
     def touch(self, model: ProjectModel) -> bool:
@@ -33,7 +37,10 @@ class Changes:
         return is_cut_short or self._include(getattr(source, "files", ()))
 
     def _include(self, paths: Iterable[str]) -> bool:
-        return not self._files.isdisjoint(map(os.path.realpath, paths))
+        return any(
+            path in self._files or any(is_within(path, folder) for folder in self._folders)
+            for path in map(os.path.realpath, paths)
+        )
 
 
 def _deleted(repository: str) -> list[str]:

@@ -129,7 +129,8 @@ def committed():
 @pytest.mark.parametrize(
     ("changed", "checked"),
     [
-        ([], []),
+        ([], ["m/alone.yaml", "m/top.yaml", "other/x.txt"]),
+        (["parts"], ["m/top.yaml"]),
         (["notes.txt"], []),
         (["m/alone.yaml"], ["m/alone.yaml"]),
         (["parts/stem.yaml"], ["m/top.yaml"]),
@@ -146,14 +147,14 @@ def test_the_hook_checks_what_a_file_can_affect(changed, checked):
 @pytest.mark.usefixtures("committed")
 def test_the_hook_sees_deletions():
     git("rm", "parts/stem.yaml")
-    assert lint("--changed") == (1, [("parts/body.yaml", "invalid-include")] * 2)
+    assert lint("--changed", "notes.txt") == (1, [("parts/body.yaml", "invalid-include")] * 2)
     git("reset", "--hard")
     git("rm", "other/x.txt")
-    assert lint("--changed") == (2, [])
+    assert lint("--changed", "notes.txt") == (2, [])
     git("reset", "--hard")
     write({"pyproject.toml": "[tool.cnncalc]\nbudget.macs = 1"})
     git("rm", "m/pyproject.toml")
-    assert lint("--changed") == (1, [("m/alone.yaml", "over-budget"), ("m/top.yaml", "over-budget")])
+    assert lint("--changed", "notes.txt") == (1, [("m/alone.yaml", "over-budget"), ("m/top.yaml", "over-budget")])
 
 
 @pytest.mark.parametrize("format", ["text", "json", "github", "sarif", "gitlab", "junit"])
