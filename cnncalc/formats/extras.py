@@ -7,6 +7,11 @@ from importlib.util import find_spec
 from cnncalc.core.diagnostics import UsageError
 
 
+def is_keras_object(found: object) -> bool:
+    """A layer or a model, of any version. With Keras's PyTorch backend, those are PyTorch modules too."""
+    return any(each.__name__ == "Layer" and "keras" in each.__module__ for each in type(found).__mro__)
+
+
 def require(package: str, extra: str, purpose: str) -> None:
     """Say how to install `package` if it is missing, without importing it."""
     if find_spec(package) is None:

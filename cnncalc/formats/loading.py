@@ -9,6 +9,7 @@ from typing import Literal
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, closest
 from cnncalc.core.overrides import Overrides
+from cnncalc.formats.extras import is_keras_object
 from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.files import bundled_specs, read_limited
 from cnncalc.graph import Graph, Source, default_name
@@ -71,8 +72,7 @@ def open_source(model: str, run: Run = "if_needed") -> Source:
 
 
 def open_module(module: object) -> Source:
-    # With Keras's PyTorch backend, its models are PyTorch modules too.
-    if any(each.__name__ == "Layer" and "keras" in each.__module__ for each in type(module).__mro__):
+    if is_keras_object(module):
         from cnncalc.formats.keras.read.reader import read_model
 
         try:

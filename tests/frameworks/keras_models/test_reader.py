@@ -472,6 +472,14 @@ def test_a_live_copy_of_a_model_is_not_taken_for_the_model():
     assert cnncalc.analyze(model_of(lambda x: copy(tower(x)), (4,))).totals.params == 40
 
 
+def test_a_function_that_is_named_may_give_a_keras_model():
+    settings = ["--set", "weights=None", "--set", "alpha=0.25", "--set", "classes=3"]
+    totals = json.loads(run("keras.applications:MobileNet", *settings, "--json").stdout)["totals"]
+    model = keras.applications.MobileNet(weights=None, alpha=0.25, classes=3)
+    assert totals["params"] + totals["buffers"] == model.count_params()
+    assert totals["params"] == sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
+
+
 class Subclassed(keras.Model):
     def call(self, x):
         return x

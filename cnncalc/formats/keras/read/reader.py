@@ -33,9 +33,9 @@ def read_json(data: bytes, path: str) -> Source:
     return _source(lambda: Saved(data, marks_sharing=b'"shared_object_id"' in data), path, default_name(path))
 
 
-def read_model(model: Any) -> Source:
+def read_model(model: Any, path: str = "") -> Source:
     """A model in memory."""
-    return _source(lambda: saved_form(model), f"<{model.name}>", model.name)
+    return _source(lambda: saved_form(model), path or f"<{model.name}>", model.name)
 
 
 def _source(load: Callable[[], Saved], path: str, name: str) -> Source:

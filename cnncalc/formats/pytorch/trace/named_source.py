@@ -11,10 +11,11 @@ import torch
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, suggest
 from cnncalc.core.overrides import Overrides
+from cnncalc.formats.extras import is_keras_object
 from cnncalc.formats.pytorch.read.settings import argument_value
 from cnncalc.formats.pytorch.trace.module_source import ModuleSource, as_module
 from cnncalc.formats.pytorch.trace.user_code import UserCode
-from cnncalc.graph import Graph
+from cnncalc.graph import Graph, Source
 from cnncalc.graph.graph import SpecDetails
 
 
@@ -25,7 +26,7 @@ class NamedSource:
         self.path, self.name = path if path.lower().endswith(".py") else f"{path}:{name}", name
         self._code = UserCode(path)
         self._target = self._find(self._code.imported(name))
-        self._last: tuple[Mapping[str, str], ModuleSource] | None = None  # only one is kept, as each has its weights
+        self._last: tuple[Mapping[str, str], Source] | None = None  # only one is kept, as each has its weights
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -53,14 +54,18 @@ class NamedSource:
             target = getattr(target, part)
         return target
 
-    def _made(self, arguments: Mapping[str, object]) -> ModuleSource:
+    def _made(self, arguments: Mapping[str, object]) -> Source:
         found = self._target
-        if callable(found) and not isinstance(found, torch.nn.Module):
+        if callable(found) and not (isinstance(found, torch.nn.Module) or is_keras_object(found)):
             self._check(arguments)
             with self._code.running(f"`{self.name}()`", "fix that, or give it other arguments with `--set NAME=VALUE`"):
                 found = self._run_users_constructor(arguments)
         elif arguments:
             raise UsageError(f"--set: `{self.name}` is a module that is already made; name its class or a function")
+        if is_keras_object(found):
+            from cnncalc.formats.keras.read.reader import read_model
+
+            return read_model(found, self.path)
         if (parts := as_module(found)) is None:
             help = "name an `nn.Module`, its class, or a function that returns one or `(module, args)`"
             raise self._invalid(f"`{self.name}` gives a {type(found).__name__}, not a PyTorch module", help)
