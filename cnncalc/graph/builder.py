@@ -86,6 +86,7 @@ class Builder:
         share: str | None = None,
         trainable: bool = True,
         overwrites: bool = False,
+        detached: bool = False,
     ) -> str:
         """Add a node under a name that is not yet taken, and return the name.
 
@@ -116,7 +117,9 @@ class Builder:
         arrays = self._arrays(name, declared, held, weight_dtype or dtype) if declared else _NO_ARRAYS
         if not trainable:
             self._frozen.update(array.key for array in arrays.values())
-        self._nodes[name] = Node(name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites)
+        self._nodes[name] = Node(
+            name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites, detached
+        )
         return name
 
     def add_again(self, node: Node, owner: Node | None = None) -> str:
@@ -132,6 +135,7 @@ class Builder:
             stored=node.arrays,
             share=share,
             overwrites=node.overwrites,
+            detached=node.detached,
         )
         if _CARRIED + "1" in node.arrays and node.name in self._nodes:
             self.carry(node.name, [array for name, array in node.arrays.items() if name.startswith(_CARRIED)])

@@ -67,6 +67,7 @@ class Node(NamedTuple):
     origin: Origin = NO_ORIGIN
     like: str | None = None  # a value of which it reads only the shape
     overwrites: bool = False  # the model says that it runs in place, on its first source
+    detached: bool = False  # the model says that no gradient passes back through it, as under `torch.no_grad`
 
     def __repr__(self) -> str:
         return f"<Node {self.name!r}: {self.layer!r}>"

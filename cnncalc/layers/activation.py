@@ -108,9 +108,11 @@ class HardSigmoid(Activation):
     """`slope` × x + ½, clipped to 0..1."""
 
     type_name = "hardsigmoid"
-    _backward = KEEPS_INPUT
 
     slope: float = argument("number", "the slope between the bends", default=1 / 6)
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return KEEPS_INPUT._replace(temporaries="slope" in self.given())  # PyTorch has a kernel only for its own
 
 
 class HardSwish(Activation):
@@ -157,7 +159,12 @@ class PRelu(LearnedFactor, Activation):
     """A leaky ReLU whose slope is learned. Needs `per_channel` or `axes`, since the frameworks' defaults differ."""
 
     type_name = "prelu"
-    _backward = KEEPS_INPUT._replace(keeps=(Kept(0), Kept("weight")), precision="half", temporaries=1)
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        if self.varies_along in ((), (0,)):
+            return KEEPS_INPUT._replace(keeps=(Kept(0), Kept("weight")), precision="half", temporaries=1)
+        parts = Kept("its positive and negative parts", size=2 * prod(output))
+        return Backward("PyTorch has no kernel for slopes along these axes.", (Kept(0), parts), "operands", 1)
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if self.per_channel is None and self.axes is None:

@@ -28,6 +28,7 @@ class Backward(NamedTuple):
     precision: Precision = "inputs"
     temporaries: float = 0  # of the backward step, in tensors as large as its largest input or output
     temporaries_for: tuple[Operand, ...] = ()  # only if one of these needs a gradient
+    partial_results: int = 0  # of the forward step, in tensors as large as its output
     broadcasts: bool = False  # a smaller input's gradient is first made as large as the output, and then summed
     output: Storage = "new"  # a view is one of its first input
     gradient: Storage | None = "new"  # of each input; a view is one of the output's gradient. None: there is none

@@ -40,10 +40,7 @@ class Convolution(Windowed):
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         why = "One kernel makes both gradients, from the input and the filters."
-        return Backward(why, (self._kept_input(inputs[0]), Kept("weight")), "half")
-
-    def _kept_input(self, shape: Shape) -> Kept:
-        return Kept(0)
+        return self._with_padding(Backward(why, (Kept(0), Kept("weight")), "half"), inputs[0], output)
 
 
 class SlidingConvolution(Convolution, Sliding):
@@ -57,12 +54,6 @@ class SlidingConvolution(Convolution, Sliding):
         sizes = self.output_sizes(inputs[0])
         check_declared("in_channels", self.in_channels, inputs[0][0])
         return (self.output_channels(inputs[0][0]), *sizes)
-
-    def _kept_input(self, shape: Shape) -> Kept:
-        windows = self.windows(shape)
-        if all(axis.before == axis.after for axis in windows):  # PyTorch's kernels pad both ends alike
-            return Kept(0)
-        return Kept("a padded copy of its input", size=shape[0] * prod(w.size + w.before + w.after for w in windows))
 
 
 def _check_grouping(groups: int, channels: int, filters: int) -> None:
@@ -155,14 +146,14 @@ class SeparableConv(SlidingConvolution):
         hidden = inputs[0][0] * self.multiplier * prod(output[1:])
         first, second = prod(self.kernel_sizes(output)) * hidden, self.filters * hidden
         early: tuple[Operand, ...] = (0, "depthwise")
-        source = self._kept_input(inputs[0])._replace(needed_by=early)
-        return Backward(
+        plain = Backward(
             "Each of its two convolutions needs its own input and filters.",
-            (source, Kept("depthwise", early), Kept("the depthwise result", size=hidden), Kept("pointwise")),
+            (Kept(0, early), Kept("depthwise", early), Kept("the depthwise result", size=hidden), Kept("pointwise")),
             "half",
             hidden / max(prod(inputs[0]), prod(output)),
             macs={(0,): first, ("depthwise",): first, early: second, ("pointwise",): second},
         )
+        return self._with_padding(plain, inputs[0], output)
 
 
 class LocallyConnected(SlidingConvolution):
@@ -190,10 +181,15 @@ class LocallyConnected(SlidingConvolution):
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         patches = prod(self.kernel_sizes(output)) * inputs[0][0] * prod(output[1:])
+        padded = self._padded_size(inputs[0])
         return product(0, "weight")._replace(
-            keeps=(Kept("its input, unfolded into windows", ("weight",), patches), Kept("weight", (0,))),
+            keeps=(
+                Kept("its input, padded and unfolded into windows", ("weight",), patches + padded),
+                Kept("its weights, repeated for each sample", (0,), self.filters * patches),
+            ),
             precision="half",
-            temporaries=2 * patches / max(prod(inputs[0]), prod(output)),
+            temporaries=((2 + self.filters) * patches + 2 * padded) / max(prod(inputs[0]), prod(output)),
+            estimated=True,
         )
 
 
@@ -260,6 +256,13 @@ class ConvTranspose(Grouped):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         windows = enumerate(self.windows(inputs[0]), 1)
         return (None, *(Sampling(axis, each.reads, period=each.stride) for axis, each in windows))
+
+    def _with_padding(self, plain: Backward, shape: Shape, output: Shape) -> Backward:
+        """An output that is trimmed unevenly is cut from a larger one, which gets a gradient too."""
+        windows = self.windows(shape)
+        whole = self.filters * prod(axis.outputs + max(axis.before, 0) + max(axis.after, 0) for axis in windows)
+        is_cut = any(axis.before != axis.after for axis in windows)
+        return plain._replace(temporaries=2 * whole / max(prod(shape), prod(output))) if is_cut else plain
 
     def about_work(self) -> str:
         return f"Each input value is multiplied by whole filters. {super().about_work()}"

@@ -26,7 +26,7 @@ class Binary(Elementwise):
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.op in COMPARISONS or self.op == "floor_divide":
             return NO_GRADIENT
-        return self._keeping_inputs(inputs, output, 3)
+        return self._keeping_inputs(inputs, output, 5)
 
 
 class Where(Elementwise):

@@ -80,7 +80,7 @@ class Add(Elementwise):
     broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=False)
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR._replace(gradient="view")
+        return LINEAR._replace(gradient="view", partial_results=min(len(inputs) - 2, 2))
 
 
 class Subtract(Elementwise):
@@ -89,7 +89,7 @@ class Subtract(Elementwise):
     type_name = "subtract"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR
+        return LINEAR._replace(partial_results=min(len(inputs) - 2, 2))
 
 
 class Multiply(Elementwise):
@@ -118,7 +118,7 @@ class Power(Elementwise):
     type_name = "power"
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        both = self._keeping_inputs(inputs, output, 2.5)
+        both = self._keeping_inputs(inputs, output, 4)
         return both._replace(keeps=(*both.keeps, Kept(OUTPUT, tuple(range(1, len(inputs))))), precision="full")
 
 
@@ -203,4 +203,13 @@ class Matmul(Unweighted):
         return "Each output value is a row of the first input times a column of the second."
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return product(0, 1)._replace(precision="half", packs=True)
+        plain = product(0, 1)._replace(precision="half", packs=max(map(len, inputs)) > 2)  # to fold the stack
+        left, right = (to_layout(shape, self.layout) for shape in inputs)
+        stack = prod(output) // prod(left[-2:-1] + right[1:][-1:])
+        sizes = [stack * prod(shape[-2:]) for shape in (left, right)]  # an operand is copied to fill a larger stack
+        keeps = [
+            kept if size == prod(shape) else kept._replace(what="a stretched copy of an input", size=size)
+            for kept, size, shape in zip(plain.keeps, sizes, inputs, strict=True)
+        ]
+        stretched = sum([kept.size or 0 for kept in keeps])
+        return plain._replace(keeps=tuple(keeps), temporaries=stretched / max(map(prod, (*inputs, output))))

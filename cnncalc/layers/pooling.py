@@ -49,6 +49,9 @@ class Pool(Pooling, Sliding):
                     )
         return (inputs[0][0], *self.output_sizes(inputs[0]))
 
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return self._with_padding(super().backward(inputs, output), inputs[0], output)
+
 
 class MaxPool(Pool):
     """Keeps the largest value in each window."""

@@ -52,11 +52,11 @@ class Reduce(Unweighted):
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.op in ("max", "min"):
-            return _KEEPS_BOTH._replace(temporaries=0.25)
+            return _KEEPS_BOTH._replace(temporaries=0.25 + 3 * prod(output) / prod(inputs[0]))
         if temporaries := {"prod": 5, "l1": 1, "l2": 1, "logsumexp": 2}.get(self.op):
             return _KEEPS_BOTH._replace(precision="full", temporaries=temporaries)
         if self.op == "sum_square":
             return KEEPS_INPUT._replace(precision="full", temporaries=2)
         if self.op == "sum":
             return LINEAR._replace(precision="full", gradient="strided")
-        return LINEAR if self.op == "mean" else NO_GRADIENT
+        return LINEAR if self.op == "mean" else NO_GRADIENT._replace(partial_results=2)  # its indices take 8 bytes

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import lru_cache
+from math import prod
 
 from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import Window
 from cnncalc.layers.arguments import Padding, Sizes, argument
+from cnncalc.layers.backward import Backward
 from cnncalc.layers.base import Layer, LayerError, Shapes
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
@@ -24,6 +26,18 @@ class Windowed(Layer):
 
     def kernel_sizes(self, shape: Shape) -> Sizes:
         return per_axis(self.kernel, len(shape) - 1, "kernel")
+
+    def _padded_size(self, shape: Shape) -> int:
+        return shape[0] * prod(axis.size + axis.before + axis.after for axis in self.windows(shape))
+
+    def _with_padding(self, plain: Backward, shape: Shape, output: Shape) -> Backward:
+        """PyTorch's kernels pad both ends alike, so other padding is an operation of its own. `plain` keeps input 0."""
+        if all(axis.before == axis.after for axis in self.windows(shape)):
+            return plain
+        size = self._padded_size(shape)
+        copy = plain.keeps[0]._replace(what="a padded copy of its input", size=size)
+        temporaries = plain.temporaries + size / max(prod(shape), prod(output))
+        return plain._replace(keeps=(copy, *plain.keeps[1:]), temporaries=temporaries)
 
 
 class Sliding(Windowed):

@@ -138,3 +138,17 @@ def test_a_converted_spec_keeps_the_settings_beside_its_budget():
     model = cnncalc.loads(spec("8x8x3", *PLAIN, top="budget: {training_memory: 1MB, optimizer: sgd, amp: true}"))
     again = cnncalc.memory(cnncalc.loads(cnncalc.convert(model, "yaml")), "training").record()
     assert (again["optimizer"], again["amp"]) == ("sgd", True)
+
+
+def test_a_path_that_misses_the_loss_holds_its_tensors_only_until_it_ends():
+    dead_end = ["conv: {K: 5, F: 1, from: input}", "tanh", "tanh", "tanh", "tanh", "global_avgpool"]
+    rows = training("conv: {K: 1, F: 1}", *dead_end, "relu: {from: conv1}").records()
+    alive = {row["name"]: row["live_bytes"] for row in rows}
+    assert alive["tanh4"] - alive["tanh2"] == 2 * 4 * VOLUME
+    assert alive["relu1"] < alive["tanh1"] and sum(row["saved_bytes"] for row in rows[1:-1]) == 0
+
+
+def test_explain_says_what_a_layer_keeps_and_why():
+    text = cnncalc.explain(cnncalc.loads(spec("8x8x3", *PLAIN, top="batch: 4"))).text(None)
+    assert f"saved = {4 * VOLUME:,} bytes" in text and "It keeps its output. Its slope follows from its output." in text
+    assert "It keeps its input (counted at relu1)." in text

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+import cnncalc
 from tests.support import figures, spec
 
 
@@ -96,3 +97,27 @@ def test_a_random_chain_on_odd_sizes(seed):
         lambda: upsample(draw.choice([2, 1.5, (2.0, 0.5)]), draw.choice(["nearest", "bilinear", "bicubic"])),
     ]
     check(chain(*(draw.choice(makers)() for _ in range(3))), (241, 243))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_how_far_a_random_network_reads_on_each_side(seed):
+    draw = random.Random(seed)
+
+    def convolution():
+        kernel = (draw.randint(1, 4), draw.randint(1, 4))
+        return conv(kernel, padding=(draw.randint(0, 1), draw.randint(0, 2)), dilation=(draw.randint(1, 2), 1))
+
+    up = draw.choice([transposed((2, 2), (2, 2)), transposed((4, 4), (2, 2), (1, 1)), upsample(2, "bilinear")])
+    inner = u_net("inner", pool(2, 2), conv((3, 5)), up)
+    item, run = chain(convolution(), u_net("outer", pool(2, 2), conv((3, 3)), inner, up), conv((3, 2), (1, 3)))
+    size = (draw.randint(90, 99), draw.randint(130, 139))
+    found = cnncalc.field(cnncalc.loads(spec([1, *size], item, top="layout: channels_first")), verify=True)
+    image = torch.ones(1, 1, *size, dtype=torch.float64, requires_grad=True)
+    output = run(image)[0, 0]
+    for axis, figures_of_axis in enumerate(found.axes):
+        offsets = []
+        for at in range(output.shape[axis] // 2 - 2, output.shape[axis] // 2 + 2):
+            (gradient,) = torch.autograd.grad(output.select(axis, at).sum(), image, retain_graph=True)
+            offsets += ((gradient[0, 0] > 0).any(1 - axis).nonzero().flatten() - at * (1, 3)[axis]).tolist()
+        assert figures_of_axis[1:5] == ((1, 3)[axis], -min(offsets), max(offsets), (4, 12)[axis])
+    assert found.verified.tiled_equals_whole

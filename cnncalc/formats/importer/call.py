@@ -30,6 +30,7 @@ class Call:
 
     dtype: str | None = None  # what it computes in; by default as its inputs
     overwrites = False  # whether it works in place, on the first source of its main node
+    detached = False  # whether it runs without autograd
     # For a model that lists no arrays, as a Keras config or source code:
     identity: Hashable = None  # calls with the same one share their weights, role by role
     weight_dtype: str | None = None  # by default as the node's output
@@ -94,6 +95,7 @@ class Call:
             share=owner if first and any(each.role != "fixed" for each in first.arrays.values()) else None,
             trainable=self.trainable,
             overwrites=self.overwrites and not role,
+            detached=self.detached,
         )
         self.added.append(name)
         for row in rows:

@@ -28,7 +28,8 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     copies, passing_copies = OPTIMIZERS[settings.optimizer]
     state = copies * gradients
     counters = _BATCH_COUNTER_BYTES * sum(["running_mean" in graph.own_arrays(node) for node in graph.nodes])
-    resident = weights + state + counters
+    fixed = [each for node in graph.nodes if node.sources for each in node.arrays.values() if each.role == "fixed"]
+    resident = weights + state + counters + sum([array.bytes for array in fixed])
     names = [node.name for node in graph.nodes]
     steps = [Moment(name, resident + size, "forward") for name, size in zip(names, walk.forward, strict=True)]
     backward = zip(names[::-1], walk.backward[::-1], strict=True)

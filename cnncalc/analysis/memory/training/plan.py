@@ -24,6 +24,7 @@ class Operation(NamedTuple):
     wanted: frozenset[Operand]  # the operands that it must give a gradient
     batched: bool  # false for what comes from constants alone
     released: list[str]  # the values that the program lets go of afterwards
+    unclaimed: frozenset[Operand] = frozenset()  # those that it prepares a gradient for, though none ever comes back
 
 
 def plan(graph: Graph, amp: bool) -> list[Operation]:
@@ -35,7 +36,7 @@ def plan(graph: Graph, amp: bool) -> list[Operation]:
         facts = _facts(node.layer, node.input_shapes, node.shape)
         learned = [name for name, array in node.arrays.items() if array.trainable]
         passing = [place for place, source in enumerate(node.sources) if source in differentiated]
-        wanted = frozenset([*learned, *(passing if not facts or facts.gradient else ())])
+        wanted = frozenset(() if node.detached else [*learned, *(passing if not facts or facts.gradient else ())])
         if fault := _fault(graph, node, facts, learned, wanted):
             errors.append(fault)
         facts, dtype = facts or NO_GRADIENT, node.dtype
@@ -97,7 +98,7 @@ def _only_towards_the_loss(operations: list[Operation], reached: set[str]) -> li
         if any(value.name in reached for value in operation.node.outputs):
             reached.update([operation.node.sources[each] for each in operation.wanted if isinstance(each, int)])
         elif operation.wanted:
-            operations[index] = operation._replace(wanted=frozenset())
+            operations[index] = operation._replace(wanted=frozenset(), unclaimed=operation.wanted)
     return operations
 
 

@@ -30,6 +30,9 @@ class Walk:
         }
         self._cast_weights: dict[Hashable, Tensor] = {}
         self._gradients: dict[Hashable, Tensor] = {}  # by a value's name, or by an array's key in a tuple
+        # What is kept on a path that does not reach the loss lives for as long as any value on such a path does.
+        self._unclaimed: list[Tensor] = []
+        self._dead_ends: set[str] = set()
         self.input_bytes = self._heap.bytes
         self.saved: list[list[Saved]] = []
         self.forward = [self._forward(operation) for operation in operations]
@@ -39,7 +42,8 @@ class Walk:
         self.backward = [self._backward(operation, saved) for operation, saved in steps][::-1]
 
     def _forward(self, operation: Operation) -> int:
-        node, facts, dtype, wanted, batched, released = operation
+        node, facts, dtype, wanted, batched, released, unclaimed = operation
+        wanted |= unclaimed
         heap, values, samples = self._heap, self._values, self._graph.batch if batched else 1
         heap.peak()
         operands: dict[Operand, Tensor] = {
@@ -63,7 +67,7 @@ class Walk:
             values[value.name] = heap.make(
                 samples * prod(value.shape), dtype if value.dtype == node.dtype else value.dtype
             )
-        saved, unneeded = [], list(operands.values())
+        saved, unneeded = [], [*operands.values(), heap.make(size * facts.partial_results, dtype)]
         for kept in (overwrites and facts.keeps_in_place) or facts.keeps:
             is_needed = not wanted.isdisjoint(kept.needed_by) if kept.needed_by else bool(wanted)
             if kept.size is not None:
@@ -75,13 +79,19 @@ class Walk:
                 tensor = operands.get(kept.what, output)
             else:
                 continue
-            if is_needed and tensor.storage.bytes:
+            if is_needed and unclaimed:
+                self._unclaimed.append(heap.hold(tensor))
+            elif is_needed and tensor.storage.bytes:
                 saved.append(
                     Saved(self._described(kept, tensor, operation), heap.hold(tensor), not tensor.storage.keeper)
                 )
                 tensor.storage.keeper = tensor.storage.keeper or node.name
         self.saved.append(saved)
         heap.drop(*unneeded, *[values[name] for name in released])
+        self._dead_ends.update([value.name for value in node.outputs if unclaimed])
+        self._dead_ends.difference_update(released)
+        while self._unclaimed and not self._dead_ends:
+            heap.drop(self._unclaimed.pop())
         return heap.peak()
 
     def _prepared(self, tensor: Tensor, operation: Operation) -> Tensor:
@@ -123,7 +133,7 @@ class Walk:
                 self._heap.drop(output)
 
     def _backward(self, operation: Operation, saved: list[Saved]) -> int | None:
-        node, facts, dtype, wanted, _, _ = operation
+        node, facts, dtype, wanted, *_ = operation
         if not wanted:
             return None
         heap = self._heap

@@ -42,6 +42,7 @@ class ForwardPass(Importer):
     def __init__(self, name: str, path: str, batch: int, modules: Container[str] = (), training: bool = False) -> None:
         super().__init__(name, path, batch=batch)
         self.training, self.names, self.visits = training, Names(modules), [Visit("")]
+        self.without_gradients = False  # inside the module's own `torch.no_grad()`
         self.minds_the_batch = False  # whether a batch of one might do better, or give a plainer message
         self.mixing = ""  # where the samples were not kept apart
         self.misfolded: Callable[[], object] | None = (
@@ -57,6 +58,14 @@ class ForwardPass(Importer):
 
     def leave(self) -> None:
         self.visits.pop()
+
+    def detach(self, x: Tensor, origin: Origin = NO_ORIGIN) -> Tensor:
+        """Only training needs a node for it."""
+        if not self.training or not self.known(x := self.made(x)):
+            return x
+        op = Operation(self, "detach", [x], origin)
+        op.detached = True
+        return self.run(op, lambda op: op.apply(layers.Identity(), x))[0]
 
     def later(self, make: Callable[[], Tensor], like: Tensor) -> Tensor:
         """A result that is seldom used, such as the positions of maxima. It gets its nodes only if it is."""

@@ -29,6 +29,7 @@ class Operation(Call):
         self, importer: ForwardPass, kind: str, operands: Sequence[Operand], origin: Origin, recorded: Recorded = ()
     ) -> None:
         self.kind, self.recorded, self.visit = kind, recorded, importer.visits[-1]
+        self.detached = importer.without_gradients
         arrays = [array for each in operands if isinstance(each, Const) for array in each.arrays]
         self._has_weights, self._owner = bool(arrays), ""
         name = importer.names.provisional(Row(self.visit, kind, True, self._has_weights))

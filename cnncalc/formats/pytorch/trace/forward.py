@@ -43,8 +43,9 @@ class Trace:
     def run(self, inputs: Mapping[str, Input], example: Example | None = None) -> tuple[list[Operand], list[Array]]:
         """What `forward` returns, and the module's parameters."""
         module, forward, device = self.module, self.forward, example_weight(self.module).device
+        gradients = torch.set_grad_enabled(forward.training)  # so that the module's own `no_grad` shows
         # Below that level of dispatch, views of the weights and their version counters are not kept track of.
-        with restored(module), _quiet(), torch.no_grad(), torch._C._AutoDispatchBelowADInplaceOrView():
+        with restored(module), _quiet(), gradients, torch._C._AutoDispatchBelowADInplaceOrView():
             _renew_lazy_arrays(module)
             device = torch.device("cpu") if device.type == "meta" else device
             tracer = Tracer(module, forward, device, lambda: self.places.origin(self.calls[-1][0]))

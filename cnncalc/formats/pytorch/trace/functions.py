@@ -44,6 +44,9 @@ class Functions(OnDevice):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         tracer, slots = self.tracer, self.tracer.slots
+        # Not `is_grad_enabled` alone: it is also false in an `autograd.Function`, which does pass gradients on.
+        if func is torch._C._set_grad_enabled and args[0] != torch.is_grad_enabled():
+            tracer.forward.without_gradients = not args[0]
         # `.data` goes round the tracer, so a module could change its weights through it.
         if func == torch.Tensor.data.__get__:
             return args[0].detach()

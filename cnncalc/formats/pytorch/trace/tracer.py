@@ -170,7 +170,7 @@ class Tracer(TorchDispatchMode):
             raise
         metas = tensors_in([shaped])
         if name in PASS_THROUGH:
-            call = partial(self._passed, metas[0].dtype)
+            call = partial(self._passed, name, metas[0].dtype)
         if not metas:
             return shaped
         if name == "copy":
@@ -201,8 +201,9 @@ class Tracer(TorchDispatchMode):
         tensors = iter(made)
         return mapped(lambda _: next(tensors).tensor, torch.Tensor, shaped)
 
-    def _passed(self, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
+    def _passed(self, name: str, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
         value = mapped(self.slots.operand, torch.Tensor, args[0])
+        value = self.forward.detach(value, self.origin()) if name == "detach" and isinstance(value, Tensor) else value
         return [value] if value.dtype == dtype_name(dtype) else self.call("to", [value], {"dtype": dtype})
 
     def _own_dtype(self, name: str, given: Sequence[torch.Tensor], kwargs: Mapping[str, Any]) -> torch.dtype | None:
