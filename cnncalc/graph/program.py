@@ -41,6 +41,7 @@ class ProgramOperator(NamedTuple):
     options: Mapping[str, Any] = MappingProxyType({})
     is_custom: bool = False
     layer: str = ""  # the name of the layer that it stands for
+    calls: tuple[int, ...] = ()  # subprograms, counted from 1
 
 
 class Program(NamedTuple):
@@ -52,7 +53,10 @@ class Program(NamedTuple):
     is_stored: bool = False  # it is a file's own: not a predicted one, nor cut short or resized
     offsets: Mapping[int, int] = MappingProxyType({})  # in the arena, of the tensors that a tool has placed
     stale: Mapping[int, Shape] = MappingProxyType({})  # the true shapes of tensors whose placeholders are wrong
-    setup: Sequence[ProgramOperator] = ()  # those of its other subgraphs, such as the one that fills its variables
+    subprograms: Sequence["Program"] = ()  # a loop's condition and body, or what fills its variables
+
+    def called_by(self, operator: ProgramOperator) -> list["Program"]:
+        return [self.subprograms[index - 1] for index in operator.calls]
 
     def needed_for(self, outputs: Sequence[int]) -> list[ProgramOperator]:
         wanted, kept = set(outputs), []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cnncalc.analysis.memory.micro.arena import FIRST_STEP, Arena, arena_of
+from cnncalc.analysis.memory.micro.arena import Arena, arena_of
 from cnncalc.analysis.memory.micro.findings import float_ends, refusals, stale_shapes, with_int8_ends
 from cnncalc.analysis.memory.micro.kernels import resolver_method, scratch
 from cnncalc.analysis.memory.micro.planner import aligned
@@ -39,25 +39,25 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         "flash_bytes": program.file_bytes,
     }
     steps = [Moment(each.layer, live) for each, live in zip(program.operators, arena.live, strict=True)]
-    peak = FIRST_STEP + max(range(len(steps)), key=arena.live.__getitem__, default=-1)
     at_peak = [
         {"name": buffer.name, "bytes": buffer.room, "offset": offset}
         for buffer, offset in zip(arena.buffers, arena.offsets, strict=True)
-        if buffer.first <= peak <= buffer.last
+        if buffer.first <= arena.peak_step <= buffer.last
     ]
     at_peak.sort(key=lambda each: -each["bytes"])  # type: ignore[operator]
-    codes = sorted({each.code for each in (*program.operators, *program.setup)})
+    codes = sorted({each.code for part in (program, *program.subprograms) for each in part.operators})
+    rows = list(_rows(program, arena))
     exact = ["activation_bytes", "flash_bytes"] if program.is_stored else []
     return MemoryUse(
         result._replace(batch=1),
         totals,
         _parts(program, arena),
         steps,
-        list(_rows(program, arena)),
+        rows,
         list(_notes(program, arena, codes)),
         _grouped(found),
         {"batch": 1, "dtype": result.dtype, "exact": exact, "operators": codes, "at_peak": at_peak},
-        {"Alive at the peak": _largest(at_peak)},
+        {"alive at the peak": _largest(at_peak), "flash": _flash(program, sum([row["weight_bytes"] for row in rows]))},
     )
 
 
@@ -67,10 +67,18 @@ def _parts(program: Program, arena: Arena) -> list[Part]:
     return [*parts[: 1 + bool(arena.state)], Part("bookkeeping", arena.bookkeeping, "an estimate")]
 
 
+def _flash(program: Program, weights: int) -> list[Part]:
+    size, weights = program.file_bytes, min(weights, program.file_bytes)  # a file may have them compressed
+    whole = Part("the file", size, "exact" if program.is_stored else "an estimate")
+    return [Part("weights", weights), Part("scales, names and structure", size - weights), whole]
+
+
 def _rows(program: Program, arena: Arena) -> Iterator[dict[str, Any]]:
     tensors, counted = program.tensors, {None}
     for operator, live in zip(program.operators, arena.live, strict=True):
-        stored = {tensors[i].buffer: tensors[i].bytes for i in operator.inputs if i != ABSENT}
+        read = [tensors[index] for index in operator.inputs if index != ABSENT]
+        read += [each for called in program.called_by(operator) for each in called.tensors]
+        stored = {each.buffer: each.bytes for each in read}
         yield {
             "name": operator.layer,
             "type": operator.code,
@@ -90,7 +98,7 @@ def _largest(at_peak: Sequence[dict[str, Any]]) -> list[Part]:
 
 def _notes(program: Program, arena: Arena, codes: Sequence[str]) -> Iterator[str]:
     if not program.is_stored:
-        yield "Taken as converted to int8 at batch 1, with its input and output, so the flash is an estimate."
+        yield "Taken as converted to int8 at batch 1, input and output included."
     if (gaps := arena.planned - max(arena.live, default=arena.planned)) > arena.planned // 100:
         yield f"The activations include {format_bytes(gaps)} of gaps that the runtime's planner leaves."
     yield (

@@ -1,83 +1,101 @@
 """A program's arena: the planned part, in which tensors take turns, and the part that is kept for good."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from cnncalc.analysis.memory.micro.kernels import KERNELS, kept, scratch
+from cnncalc.analysis.memory.micro.kernels import kept, scratch
 from cnncalc.analysis.memory.micro.planner import Buffer, aligned, plan
-from cnncalc.graph.program import ABSENT, Program
+from cnncalc.graph.program import Program
 
 # What the runtime keeps for itself, for each tensor, and more for an input or output, and for its quantisation.
 _INTERPRETER, _TENSOR, _PUBLIC_TENSOR, _QUANTISATION = 544, 24, 64, 32
-FIRST_STEP = 2  # before the operators, one is for tensors that nothing uses, and one for the inputs
+_NEVER = 0  # the step at which tensors that nothing uses are alive
 
 
 class Arena(NamedTuple):
     buffers: Sequence[Buffer]
     offsets: Sequence[int]
-    live: Sequence[int]  # the bytes that are in use during each operator
+    live: Sequence[int]  # the most bytes that are in use during each operator
+    peak_step: int
     planned: int  # the runtime's "head"
     state: int  # of recurrent layers and variables
     bookkeeping: int
 
 
 def arena_of(program: Program) -> Arena:
-    buffers = _buffers(program)
+    lives = _Lives(program)
+    buffers = lives.buffers()
     offsets = plan(buffers)
-    changes = [0] * (FIRST_STEP + len(program.operators) + 1)
+    changes = [0] * (lives.step + 2)
     for buffer in buffers:
         changes[buffer.first] += buffer.room
         changes[buffer.last + 1] -= buffer.room
+    in_use = list(accumulate(changes))
+    live = [max(in_use[start:stop]) for start, stop in pairwise([*lives.starts, lives.step + 1])]
+    peak_step = max(range(lives.starts[0] if live else 1, lives.step + 1), key=in_use.__getitem__)
     planned = max([offset + buffer.room for buffer, offset in zip(buffers, offsets, strict=True)], default=0)
-    live = list(accumulate(changes))[FIRST_STEP:-1]
-    return Arena(buffers, offsets, live, planned, _state(program), _bookkeeping(program))
+    return Arena(buffers, offsets, live, peak_step, planned, _state(program), _bookkeeping(program))
 
 
-def _buffers(program: Program) -> list[Buffer]:
+class _Lives:
     """Nothing runs in place: a tensor lives from its writer to its last reader, and an output to the end."""
-    tensors = program.tensors
-    first = dict.fromkeys(program.inputs, FIRST_STEP - 1)
-    last, names, working = dict(first), {index: tensors[index].name for index in program.inputs}, []
-    for step, operator in enumerate(program.operators, FIRST_STEP):
-        for index in operator.inputs:
-            last[index] = step
-        for position, index in enumerate(operator.outputs):
-            first[index] = last[index] = step
-            names[index] = f"{operator.layer}:{position}" if position else operator.layer
-        working += [Buffer(f"{operator.layer} (scratch)", size, step, step) for size in scratch(operator, tensors)]
-    last |= dict.fromkeys(program.outputs, FIRST_STEP - 1 + len(program.operators))
-    return [
-        Buffer(
-            names.get(index, each.name), each.bytes, first.get(index, 0), last.get(index, 0), program.offsets.get(index)
-        )
-        for index, each in enumerate(tensors)
-        if not (each.buffer or each.is_state) and each.size
-    ] + working
+
+    def __init__(self, program: Program) -> None:
+        self.step, self.starts = _NEVER, list[int]()  # the latter of the main program's operators
+        self._programs = [program, *program.subprograms]
+        self._first: list[dict[int, tuple[int, str]]] = [{} for _ in self._programs]  # with the writer's name
+        self._last: list[dict[int, int]] = [{} for _ in self._programs]
+        self._scratch: list[Buffer] = []
+        self._walk(0, "")
+
+    def _walk(self, number: int, caller: str) -> None:
+        program, first, last = self._programs[number], self._first[number], self._last[number]
+        self.step += 1
+        for index in program.inputs:
+            first[index], last[index] = (self.step, caller or program.tensors[index].name), self.step
+        for operator in program.operators:
+            start = self.step = self.step + 1
+            name = caller or operator.layer
+            if not caller:
+                self.starts.append(start)
+            for called in operator.calls:
+                if not (caller or self._last[called]):
+                    self._walk(called, f"{name} (inside)")
+            for index in operator.inputs:
+                last[index] = self.step
+            for position, index in enumerate(operator.outputs):
+                first[index], last[index] = (start, f"{name}:{position}" if position else name), self.step
+            for size in scratch(operator, program.tensors):
+                self._scratch.append(Buffer(f"{name} (scratch)", size, start, self.step))
+        last |= dict.fromkeys(program.outputs, self.step)
+
+    def buffers(self) -> list[Buffer]:
+        """In the runtime's order, which settles ties."""
+        buffers = []
+        for program, first, last in zip(self._programs, self._first, self._last, strict=True):
+            for index, each in enumerate(program.tensors):
+                if not (each.buffer or each.is_state or each.dtype == "resource") and each.size:
+                    step, name = first.get(index, (_NEVER, ""))
+                    buffers.append(Buffer(name, each.bytes, step, last.get(index, step), program.offsets.get(index)))
+        return buffers + self._scratch
 
 
 def _state(program: Program) -> int:
-    tensors, variables = program.tensors, {}
-    handles = {
-        each.outputs[0]: tuple(each.options.values())
-        for each in program.operators
-        if each.code == "VAR_HANDLE" and each.outputs
-    }
+    tensors, names, variables = program.tensors, {}, {}
     for each in program.operators:
-        if (
-            each.code in ("READ_VARIABLE", "ASSIGN_VARIABLE")
-            and each.inputs
-            and (value := (*each.inputs, *each.outputs)[-1]) != ABSENT
-        ):
-            variables[handles.get(each.inputs[0])] = tensors[value].bytes
+        used = each.inputs + each.outputs
+        if each.code == "VAR_HANDLE" and used:
+            names[used[-1]] = tuple(each.options.values())
+        elif each.code in ("READ_VARIABLE", "ASSIGN_VARIABLE") and used:
+            variables[names.get(used[0])] = tensors[used[-1]].bytes
     return sum(map(aligned, [*variables.values(), *(each.bytes for each in tensors if each.is_state)]))
 
 
 def _bookkeeping(program: Program) -> int:
-    tensors = program.tensors
-    public = sum(_PUBLIC_TENSOR + _QUANTISATION * bool(tensors[i].scales) for i in (*program.inputs, *program.outputs))
-    setup = sum(
-        KERNELS[each.code].record + _TENSOR * len(each.inputs) for each in program.setup if each.code in KERNELS
-    )
-    operators = sum([kept(each, tensors) for each in program.operators])
-    return aligned(_INTERPRETER + _TENSOR * len(tensors) + public + operators + setup)
+    total = _INTERPRETER
+    for each in (program, *program.subprograms):
+        total += _TENSOR * len(each.tensors) + sum([kept(operator, each.tensors) for operator in each.operators])
+    for index in (*program.inputs, *program.outputs):
+        total += _PUBLIC_TENSOR + _QUANTISATION * bool(program.tensors[index].scales)
+    return aligned(total)

@@ -21,6 +21,7 @@ _FULL_INT8 = (
     "convert it to int8 throughout: give the converter a `representative_dataset`, the operator set "
     "`TFLITE_BUILTINS_INT8`, and `tf.int8` as its `inference_input_type` and `inference_output_type`"
 )
+USE_KERAS_2 = "build and convert the model with Keras 2 (`tf_keras`), whose LSTM becomes one operator"
 _SMOOTH = "use `hardswish`, `silu` or `relu`"
 # By operator: what to use in its place.
 INSTEAD = {
@@ -57,6 +58,14 @@ def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
     for operator in program.operators:
         if refusal := _refusal(operator, program.tensors):
             yield refused(graph, operator.layer, unsupported(*refusal))
+    callers = {index: each.layer for each in program.operators for index in each.calls}
+    for index, part in enumerate(program.subprograms, 1):
+        found = [_refusal(operator, part.tensors) for operator in part.operators]
+        if any(tensor.open_axes for tensor in part.tensors):
+            message = "is a loop whose shapes change as it runs, which TensorFlow Lite Micro can't follow"
+            found.append((message, USE_KERAS_2))
+        for refusal in filter(None, found):
+            yield refused(graph, callers.get(index, graph.name), unsupported(*refusal))
 
 
 def _refusal(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> tuple[str, str] | None:
@@ -109,7 +118,7 @@ def with_int8_ends(program: Program) -> Program | None:
     for index in swaps:
         tensors[index] = tensors[index]._replace(shape=(0,))
     inputs, outputs = (tuple(swaps.get(index, index) for index in each) for each in (program.inputs, program.outputs))
-    return Program(tensors, operators, inputs, outputs)
+    return Program(tensors, operators, inputs, outputs, subprograms=program.subprograms)
 
 
 def float_ends(graph: Graph, planned: int, with_int8: int) -> Diagnostic:

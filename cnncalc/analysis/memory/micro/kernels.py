@@ -28,7 +28,7 @@ _KERNELS = {
     "DYNAMIC_UPDATE_SLICE": Kernel(64, _INT16),
     "SLICE TRANSPOSE": Kernel(64, _INT16, 5),
     "BROADCAST_ARGS BROADCAST_TO FILL LOGICAL_AND LOGICAL_NOT LOGICAL_OR REVERSE_V2 SHAPE": Kernel(64, _ANY),
-    "ASSIGN_VARIABLE CALL_ONCE READ_VARIABLE VAR_HANDLE": Kernel(80, _ANY),
+    "ASSIGN_VARIABLE CALL_ONCE READ_VARIABLE VAR_HANDLE WHILE": Kernel(80, _ANY),
     "LOGISTIC RELU6 SELECT_V2 TANH": Kernel(80, _INT16),
     "ABS GREATER LEAKY_RELU PRELU RELU RSQRT": Kernel(96, _INT16),
     "EQUAL GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL HARD_SWISH L2_NORMALIZATION": Kernel(96, _INT8),
@@ -101,11 +101,13 @@ _WITH_SCRATCH = {*WEIGHTED, "MIRROR_PAD", "ADD_N", "MEAN", "SUM", "REDUCE_ALL", 
 def kept(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> int:
     """About what it keeps for good: its record, a multiplier and a shift for each channel, and any tables."""
     code, record = operator.code, KERNELS[operator.code].record
+    if not operator.outputs:
+        return record
     if code in CONVOLUTIONS:
         return record + 2 * aligned(4 * sum(tensors[operator.outputs[0]].shape[-1:]))
-    if code == "FULLY_CONNECTED" and (scales := tensors[operator.inputs[1]].scales) > 1:
-        return record + 2 * aligned(4 * scales)
-    if code == "SOFTMAX" and tensors[operator.inputs[0]].dtype == "int16":
+    if code == "FULLY_CONNECTED" and (weight := operand(operator, tensors, 1)) and weight.scales > 1:
+        return record + 2 * aligned(4 * weight.scales)
+    if code == "SOFTMAX" and tensors[operator.outputs[0]].dtype == "int16":
         return record + 2 * aligned(2 * 513)
     if code == "BATCH_MATMUL":  # it copies each side that is not yet turned the way it wants
         turned = operator.options.get("transpose_left"), not operator.options.get("transpose_right")

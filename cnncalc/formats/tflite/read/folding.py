@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import cycle
 from math import prod
 
+from cnncalc.core.dtypes import checked_dtype
 from cnncalc.core.limits import MAX_AXES
 from cnncalc.formats.importer import Const
 from cnncalc.formats.tflite.read.call import OperatorCall
@@ -26,6 +27,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 }
 _PASSING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST", "DEQUANTIZE", "QUANTIZE", "DENSIFY", "TRANSPOSE"}
 _STATEFUL = {"VAR_HANDLE", "READ_VARIABLE"}
+_COSTLY = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"}
 _FILLING = {"FILL", "BROADCAST_ARGS", "RANGE"}
 
 
@@ -35,6 +37,9 @@ def folded(call: OperatorCall, is_known: bool) -> Const | None:
     if len(call.operator.outputs) != 1 or call.operator.is_custom:
         return None
     record = call.result_record()
+    if code != "VAR_HANDLE" and (is_known or code in _PASSING | _STATEFUL | _FILLING | {"SHAPE", "ZEROS_LIKE"}):
+        checked_dtype(record.dtype)
+        call.operand(0)
     if code in ("SHAPE", "ZEROS_LIKE"):
         dims = call.full_dims(call.operand(0))
         return (
@@ -49,7 +54,7 @@ def folded(call: OperatorCall, is_known: bool) -> Const | None:
         return consts[0]._replace(
             dims=record.shape, dtype=record.dtype, values=consts[0].values if code != "TRANSPOSE" else None
         )
-    if any(each.arrays for each in consts) and code in ("CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"):
+    if code in _COSTLY:  # its work counts, though it is the same on every run
         return None
     values = _values(call, [each.values or () for each in consts]) if all(map(_is_indices, consts)) else None
     return Const(

@@ -12,7 +12,7 @@ from cnncalc.formats.importer.reshaping import reshaped, transposed, unsqueezed_
 from cnncalc.formats.importer.resizing import expanded, repeated
 from cnncalc.formats.importer.slicing import concatenated, indexed
 from cnncalc.formats.importer.tensors import Const, Operand, scalar, shortened
-from cnncalc.formats.tflite.read import moving, weighted
+from cnncalc.formats.tflite.read import loops, moving, weighted
 from cnncalc.formats.tflite.read.call import OperatorCall, Translation
 from cnncalc.layers.merge import Elementwise
 
@@ -148,3 +148,4 @@ _TABLE: dict[str, Translation] = {
     "DYNAMIC_UPDATE_SLICE": lambda call: moving.general(call, "scatter"),
 }
 OPERATORS = {code: translation for codes, translation in _TABLE.items() for code in codes.split()}
+OPERATORS[loops.RECURRENT_LOOP] = loops.recurrent_loop

@@ -6,7 +6,7 @@ import mmap
 import os
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
@@ -43,25 +43,23 @@ def _model(file: Flatbuffer) -> TfliteFile:
     model = file.root()
     if not (subgraphs := model.tables(2)):
         raise damaged("it holds no network")
-    main = subgraphs[0]
     buffers = [_buffer(file, each) for each in model.tables(4)]
     metadata = {each.text(0): _entry(buffers, each.scalar(1, "I"), "buffer") for each in model.tables(6)}
     codes = [_code(each) for each in model.tables(1)]
-    tensors = [_tensor(file, each, buffers, "COMPRESSION_METADATA" in metadata) for each in main.tables(0)]
-    operators = [_operator(each, codes) for each in main.tables(3)]
+
+    def program_of(subgraph: Table) -> Program:
+        tensors = [_tensor(file, each, buffers, "COMPRESSION_METADATA" in metadata) for each in subgraph.tables(0)]
+        operators = [_operator(each, codes, len(subgraphs)) for each in subgraph.tables(3)]
+        _check_flow(program := Program(tensors, operators, subgraph.integers(1), subgraph.integers(2)))
+        return program
+
+    main, *others = map(program_of, subgraphs)
+    if not main.inputs or not main.outputs:
+        raise damaged("its network has no input or no output")
+    offsets = _offsets(file, *metadata.get("OfflineMemoryAllocation", (0, 0)), len(main.tensors))
+    program = main._replace(file_bytes=len(file.data), is_stored=True, offsets=offsets, subprograms=others)
     signatures = [each for each in model.tables(7) if each.scalar(4, "I") == 0][:1]
     named = [entry for each in signatures for entry in (*each.tables(0), *each.tables(1))]
-    program = Program(
-        tensors,
-        operators,
-        main.integers(1),
-        main.integers(2),
-        len(file.data),
-        is_stored=True,
-        offsets=_offsets(file, *metadata.get("OfflineMemoryAllocation", (0, 0)), len(tensors)),
-        setup=[_operator(each, codes) for other in subgraphs[1:] for each in other.tables(3)],
-    )
-    _check_flow(program)
     return TfliteFile(program, {entry.scalar(1, "I"): entry.text(0) for entry in named})
 
 
@@ -111,9 +109,9 @@ def _tensor(file: Flatbuffer, table: Table, buffers: Sequence[tuple[int, int]], 
     return tensor._replace(buffer=index, numbers=file.read(start, kind, count) if kind else None)
 
 
-def _operator(table: Table, codes: Sequence[tuple[str, bool]]) -> ProgramOperator:
+def _operator(table: Table, codes: Sequence[tuple[str, bool]], subgraphs: int) -> ProgramOperator:
     code, is_custom = _entry(codes, table.scalar(0, "I"), "operator type")
-    given, options = table.table(4), dict[str, object]()
+    given, options = table.table(4), dict[str, Any]()
     for field, (name, kind, default) in enumerate(() if is_custom else OPTIONS.get(code, ())):
         if kind == "list":
             options[name] = given.integers(field) if given else ()
@@ -121,7 +119,10 @@ def _operator(table: Table, codes: Sequence[tuple[str, bool]]) -> ProgramOperato
             options[name] = given.text(field) if given else ""
         else:
             options[name] = given.scalar(field, kind, default) if given else default
-    return ProgramOperator(code, table.integers(1), table.integers(2), options, is_custom)
+    calls = tuple([index for name, index in options.items() if name.startswith("calls")])
+    if not all(0 < index < subgraphs for index in calls):
+        raise damaged(f"its {code} calls a part that it does not have")
+    return ProgramOperator(code, table.integers(1), table.integers(2), options, is_custom, calls=calls)
 
 
 def _offsets(file: Flatbuffer, start: int, size: int, tensors: int) -> dict[int, int]:
@@ -134,8 +135,6 @@ def _offsets(file: Flatbuffer, start: int, size: int, tensors: int) -> dict[int,
 
 def _check_flow(file: Program) -> None:
     """Each tensor is written once, and before it is read."""
-    if not file.inputs or not file.outputs:
-        raise damaged("its network has no input or no output")
     ready = {index for index, each in enumerate(file.tensors) if each.buffer or each.is_state or 0 in each.shape}
     steps = [(each.inputs, each.outputs) for each in file.operators]
     for reads, writes in (((), file.inputs), *steps):

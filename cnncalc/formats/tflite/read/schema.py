@@ -59,6 +59,8 @@ _OPTIONS = {
         Option("kernel_h"),
         _ACTIVATION,
     ),
+    "WHILE": (Option("calls_first"), Option("calls_second")),
+    "CALL_ONCE": (Option("calls_first"),),
     "SVDF": (Option("rank"), _ACTIVATION),
     "VAR_HANDLE": (Option("container", "text"), Option("name", "text")),
     "FULLY_CONNECTED": (_ACTIVATION, Option("weights_format", "b"), Option("keep_dims", "?")),

@@ -12,14 +12,10 @@ from cnncalc.formats.importer import STOP_BEFORE, Call, Const, Importer, Operand
 from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation
 from cnncalc.formats.tflite.read.dilation import with_dilations
 from cnncalc.formats.tflite.read.folding import folded
+from cnncalc.formats.tflite.read.loops import with_recurrent_loops
 from cnncalc.formats.tflite.read.operators import OPERATORS
 from cnncalc.graph import Graph, default_name
 from cnncalc.graph.program import ABSENT, Program, ProgramOperator
-
-_HELP = {
-    "WHILE": "Keras 3 converts a recurrent layer to this loop: give cnncalc the Keras model, or convert it with "
-    f"`unroll=True`; or {STOP_BEFORE}",
-}
 
 
 class _Importer(Importer):
@@ -46,7 +42,7 @@ class Translator:
 
     def run(self) -> None:
         operators, dilated = with_dilations(self._program)
-        for operator in operators:
+        for operator in with_recurrent_loops(self._program, operators):
             call = OperatorCall(self.importer, self._program, operator, [self._value(i) for i in operator.inputs])
             results = self._results(call)
             for position, index in enumerate(operator.outputs):
@@ -102,7 +98,7 @@ class Translator:
         is_usable = not self.importer.resized and all(each.dtype in DTYPE_BITS for each in tensors)
         recorded = [(each.shape, each.dtype) for each in tensors] if is_usable else []
         kind = f"the custom operator {call.code[:80]}" if call.operator.is_custom else call.code
-        return self.importer.unknown(call, kind, _HELP.get(call.code, STOP_BEFORE), recorded)
+        return self.importer.unknown(call, kind, STOP_BEFORE, recorded)
 
     def _check_dtype(self, call: Call, dtype: str) -> None:
         try:
@@ -137,5 +133,6 @@ class Translator:
         dropped = {each.buffer: each for i, each in enumerate(program.tensors) if each.buffer and i not in used}
         saved = sum(each.bytes + 4 * each.scales + 8 * each.zero_points for each in dropped.values())
         tensors = [each if i in used else each._replace(shape=(0,)) for i, each in enumerate(program.tensors)]
+        called = program.subprograms if any(each.calls for each in operators) else ()
         size = max(program.file_bytes - saved, 0)
-        return Program(tensors, operators, program.inputs, tuple(last), size, stale=program.stale)
+        return Program(tensors, operators, program.inputs, tuple(last), size, stale=program.stale, subprograms=called)

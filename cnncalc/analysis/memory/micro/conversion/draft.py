@@ -11,7 +11,7 @@ from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTenso
 
 INT8 = "int8"
 # A file holds this much beside its constants, fitted on converted networks: most of it is names.
-_HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 700, 165, 50, 12
+_HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 450, 166, 128, 12
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _FUSING = (*_WEIGHTED, "AVERAGE_POOL_2D", "MAX_POOL_2D", "ADD", "SUB", "MUL", "DIV")
 
@@ -204,7 +204,7 @@ class Draft:
             ProgramOperator(
                 code, tuple([numbers[i] for i in read]), tuple([numbers[i] for i in written]), options, False, name
             )
-            for (code, read, written, options, _, _), name in zip(operators, _names(operators), strict=True)
+            for (code, read, written, options, *_), name in zip(operators, _names(operators), strict=True)
         ]
         size = _HEADER_BYTES + _FUSED_BYTES * self._fused
         size += sum([_TENSOR_BYTES + _SCALE_BYTES * each.scales + each.bytes * bool(each.buffer) for each in tensors])

@@ -10,7 +10,7 @@ from typing import Any
 from cnncalc.analysis.memory.micro.conversion import windows
 from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Conversion, Step, cannot_run, runtime_axes, runtime_shape
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, unsupported
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, USE_KERAS_2, unsupported
 from cnncalc.core.shape import Shape
 from cnncalc.layers.logic import COMPARISONS
 
@@ -244,7 +244,7 @@ def _lstm(step: Step) -> View:
         raise cannot_run("an LSTM with a projection, or states that are given or returned", "use a plain `lstm`")
     if draft.open_batch is not None:
         message = "is planned as the runtime's own LSTM operator, but Keras 3 converts it to a loop"
-        step.report("micro-lstm", message, "build and convert the model with Keras 2 (`tf_keras`)", "warning")
+        step.report("micro-lstm", message, USE_KERAS_2, "warning")
     units, steps, axis = layer.units, x.shape[1], draft.indices(1)
     for _ in range(layer.num_layers):
         results = []
