@@ -87,8 +87,13 @@ def _parts_grid(title: str, parts: Sequence[Part]) -> Grid:
 def _layers_grid(use: MemoryUse, figures: Mapping[str, LayerFigures], depth: int | None) -> Grid:
     rows = {row["name"]: row for row in use.layers}
     groups = [(row["name"], row["type"], [row]) for row in use.layers]
-    if figures.keys() >= rows.keys():
-        layers = [figures[name] for name in rows]
+    if figures:
+        layers: list[LayerFigures] = []
+        for name, row in rows.items():  # a runtime's operator that is no layer goes with the one before it
+            like = (
+                figures.get(name) or figures.get(name.rpartition(".")[0]) or next(iter(layers[-1:] or figures.values()))
+            )
+            layers.append(like._replace(name=name, type=row["type"]))
         depth = fitting_depth(layers, _UNFOLDED_ROWS) if depth is None else depth
         groups = [(each.name, each.type, [rows[layer.name] for layer in each.layers]) for each in fold(layers, depth)]
     keys = [key for key in use.layers[0] if key.endswith("_bytes")]
