@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
-from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings, settings_from
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
@@ -39,8 +39,10 @@ class Gate:
     def settings(self, path: str) -> Settings:
         return self._settings.of(path, self._declared)
 
-    def doubts(self, graph: Graph) -> list[Diagnostic]:
-        return doubts(graph, self.settings(graph.path))
+    def doubts(self, graph: Graph, further: Sequence[Diagnostic] = ()) -> list[Diagnostic]:
+        """`further` are a memory target's own findings."""
+        found = graph._replace(diagnostics=[*graph.diagnostics, *further]) if further else graph
+        return doubts(found, self.settings(graph.path))
 
     def memory_settings(self, graph: Graph) -> MemorySettings:
         """Between the caller's and the project's come those beside the model's own budget."""
@@ -54,4 +56,6 @@ class Gate:
         beyond = {
             figure: amounts.of(figure, self.memory_settings(graph)) for figure in figures if figure in TARGET_FIGURES
         }
+        if found := self.doubts(graph._replace(diagnostics=()), amounts.findings):
+            raise ModelError([each._replace(severity="error") for each in found])
         return analysis.totals._asdict() | beyond

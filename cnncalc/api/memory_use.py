@@ -110,7 +110,7 @@ def memory(
         return None if gate.doubts(built) else measure(target, built, overrides, settings)
 
     fit = Fit(limits, fits=False, is_in_doubt=True) if limits else None
-    if limits and not gate.doubts(graph):
+    if limits and not gate.doubts(graph, use.diagnostics):
         fit = find_fit(Resizer(*summary.model, graph), use, unless_in_doubt, limits, "batch" in TARGETS[target].options)
     if plot is not None:
         _write_plot(plot, summary.model, use, memory_title(target, use), limits)

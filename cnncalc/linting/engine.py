@@ -52,7 +52,8 @@ def check(
     if overrides.expect:  # to ask for one is to select its rule
         rule = {"unmet-expectation"}
         settings = settings._replace(select=settings.select and settings.select | rule, ignore=settings.ignore - rule)
-    network = Network(graph, doubts(graph, settings), (source, overrides), settings.memory)
+    ignored = graph.spec.ignore | settings.ignore
+    network = Network(graph, doubts(graph, settings), (source, overrides), settings.memory, ignored)
     found = [*_from_reading(graph, settings), *_from_rules(network, CHECKED.values(), settings)]
     diagnostics = _merged(map(_outside_bundled, found))
     diagnostics.sort(key=lambda each: (each.path != graph.path, each.path, each.line or 0, each.column or 0))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cnncalc.analysis.figures import Analysis
 from cnncalc.analysis.memory.use import MemoryUse
-from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
@@ -60,6 +60,11 @@ class Amounts:
             return int(getattr(self._analysis.totals, figure))
         target, total = TARGET_FIGURES[figure]
         return self.use(target, settings).totals[total]
+
+    @property
+    def findings(self) -> list[Diagnostic]:
+        """Of the targets that have been measured."""
+        return [each for use in self._uses.values() for each in use.diagnostics]
 
     def use(self, target: str, settings: MemorySettings) -> MemoryUse:
         if (target, settings) not in self._uses:

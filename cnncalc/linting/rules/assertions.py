@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from cnncalc.analysis.figures import Cost
-from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.memory_settings import settings_from
 from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
 from cnncalc.core.shape import Shape, format_shape
@@ -116,13 +116,13 @@ def over_budget(network: Network) -> Iterator[Finding]:
     for budget in graph.spec.budgets if graph.complete else ():
         figure, limit, origin, _ = budget
         try:
-            total, notes = _spent(network, budget)
+            total, notes, doubts = _spent(network, budget)
         except ModelError as error:
             first = error.diagnostics[0]
             yield Finding(origin, None, f"the {_NOUNS[figure]} can't be worked out: {first.message}", first.help)
             continue
         if total <= limit:
-            yield from _unproven(network, f"its budget of {limit:,} {_NOUNS[figure]}", origin)
+            yield from _unproven(network, f"its budget of {limit:,} {_NOUNS[figure]}", origin, doubts)
             continue
         key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
         where = "the budget" if origin.position else "the budget given by `--budget` or [tool.cnncalc]"
@@ -135,25 +135,28 @@ def over_budget(network: Network) -> Iterator[Finding]:
         )
 
 
-def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str]]:
-    """The amount, and where it goes. Raises `ModelError` if the figure's target can't run the model."""
+def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str], Sequence[Diagnostic]]:
+    """The amount, where it goes, and any doubts. Raises `ModelError` if the figure's target can't run the model."""
     if (total := getattr(network.analysis.totals, budget.figure, None)) is not None:
-        return total, _costliest(network, budget.figure, total)
+        return total, _costliest(network, budget.figure, total), network.doubts
     from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
+    from cnncalc.linting.rules import rule_named
 
     assert network.model
     (target, name), settings = TARGET_FIGURES[budget.figure], settings_from(network.memory, budget.memory)
     use = Amounts(*network.model, network.analysis).use(target, settings)
     how = f", {settings.optimizer}{' and amp' * settings.amp}" * (target == "training")
-    return use.totals[name], [f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"]
+    note = f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"
+    own = [each for each in use.diagnostics if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
+    return use.totals[name], [note], [*network.doubts, *own]
 
 
-def _unproven(network: Network, budget: str, origin: Origin) -> Iterator[Finding]:
-    if network.doubts:
-        rules = ",".join(dict.fromkeys(each.rule for each in network.doubts))
+def _unproven(network: Network, budget: str, origin: Origin, doubts: Sequence[Diagnostic]) -> Iterator[Finding]:
+    if doubts:
+        rules = ",".join(dict.fromkeys(each.rule for each in doubts))
         message = f"{network.graph.name} may be over {budget}, since its figures are in doubt"
         help = f"settle the doubt, or accept the figures as they are with `--ignore {rules}`"
-        yield Finding(origin, None, message, help, tuple(f"{each.rule}: {each.message}" for each in network.doubts[:3]))
+        yield Finding(origin, None, message, help, tuple(f"{each.rule}: {each.message}" for each in doubts[:3]))
 
 
 def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:

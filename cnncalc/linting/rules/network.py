@@ -23,7 +23,9 @@ class Network:
         doubts: Sequence[Diagnostic] = (),
         model: tuple[Source, Overrides] | None = None,  # that it is a build of; only budgets need it
         memory: MemoryChoices = (),
+        ignored: Container[str] = (),  # rules whose doubts are accepted
     ) -> None:
+        self.ignored = ignored
         self.graph, self.analysis, self.doubts, self.model, self.memory = graph, Analysis(graph), doubts, model, memory
         # The outputs, and whatever a layer that could not be built reads. All of these count as fully used.
         self._kept = {*graph.output_names, *(source for sources in graph.unbuilt.values() for source in sources)}

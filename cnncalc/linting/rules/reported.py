@@ -85,13 +85,17 @@ def micro_unsupported() -> None:
     """
 
 
-@raised("warning", casts_doubt=True)
+@raised("warning")
 def micro_open_batch() -> None:
-    """A model that is converted with an open batch stores placeholders for shapes, which the runtime trusts.
+    """A dilated convolution computes wrong values on a microcontroller if it is converted with an open batch.
 
-    A dilated convolution then computes wrong values. Convert from `keras.Input(shape, batch_size=1)`. It is a note
-    for a model that says nothing of its batch.
+    Convert from `keras.Input(shape, batch_size=1)`. It is a note for a model that says nothing of its batch.
     """
+
+
+@raised("warning", casts_doubt=True)
+def micro_stale_shapes() -> None:
+    """A `.tflite` file with an open batch stores a wrong placeholder for a shape, which the runtime trusts."""
 
 
 @raised("warning")

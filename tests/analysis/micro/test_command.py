@@ -129,8 +129,12 @@ def test_stale_shapes_put_the_figures_in_doubt(open_batch, tmp_path):
     net = Net((1, 8, 8, 3), open_batch=open_batch)
     net.dilated_in_blocks(net.x, 4)
     result = micro(net.save(tmp_path / "net.tflite"), "--limit", "1MiB")
-    assert findings(result) == [("micro-open-batch", "warning")] * open_batch
+    assert findings(result) == [("micro-stale-shapes", "warning")] * open_batch
     assert bool(result["fits"]) != open_batch
+    path, limit = tmp_path / "net.tflite", "micro_ram=1MiB"
+    for command in (["lint", path, "--budget", limit], ["diff", path, path, "--fail-over", limit]):
+        assert run(*command).exit_code == open_batch
+        assert run(*command, "--ignore", "micro-stale-shapes").exit_code == 0
 
 
 def test_float_input_and_output_are_pointed_out(tmp_path):

@@ -11,7 +11,7 @@ from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
 from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.core.quantities import format_bytes
-from cnncalc.core.wording import listed
+from cnncalc.core.wording import abridged, listed
 from cnncalc.graph import Graph
 from cnncalc.graph.program import ABSENT, Program
 
@@ -116,7 +116,6 @@ def _grouped(findings: Sequence[Diagnostic]) -> list[Diagnostic]:
     for each in findings:
         groups.setdefault((each.rule, each.message.removeprefix(each.layer or "")), []).append(each)
     return [
-        first._replace(notes=(f"so do {listed(names[:5] + ['more'] * bool(names[5:]))}",) * bool(names))
+        first._replace(notes=(f"the same goes for {abridged([str(each.layer) for each in rest])}",)) if rest else first
         for first, *rest in groups.values()
-        for names in [[str(each.layer) for each in rest]]
     ]

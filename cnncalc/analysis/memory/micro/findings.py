@@ -39,7 +39,9 @@ INSTEAD = {
 OTHERWISE = "do this step in your own code, before or after the model, or write it with other layers"
 
 
-def finding(graph: Graph, layer: str, rule: str, message: str, help: str, severity: Severity = "error") -> Diagnostic:
+def diagnostic_at(
+    graph: Graph, layer: str, rule: str, message: str, help: str, severity: Severity = "error"
+) -> Diagnostic:
     """At the layer's place in the model's text, if it has one. `layer` may be a step inside a layer."""
     node = graph.node(layer) or graph.node(layer.rpartition(".")[0])
     return (node.origin if node else NO_ORIGIN).diagnostic(graph.path, rule, message, help, layer, severity)
@@ -51,7 +53,7 @@ def unsupported(message: str, help: str) -> Fault:
 
 
 def refused(graph: Graph, layer: str, fault: Fault) -> Diagnostic:
-    return finding(graph, layer, fault.rule, f"{layer} {fault.message}", fault.help)
+    return diagnostic_at(graph, layer, fault.rule, f"{layer} {fault.message}", fault.help)
 
 
 def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
@@ -99,7 +101,7 @@ def stale_shapes(graph: Graph, program: Program) -> Iterator[Diagnostic]:
                 f"{operator.layer} has the stale shape {stored}, as {what} was converted with an open batch; "
                 "TensorFlow Lite Micro plans for that shape, and computes wrong values"
             )
-            yield finding(graph, operator.layer, "micro-open-batch", message, FIX_THE_BATCH, "warning")
+            yield diagnostic_at(graph, operator.layer, "micro-stale-shapes", message, FIX_THE_BATCH, "warning")
             return
 
 
