@@ -149,6 +149,16 @@ def test_a_fault_names_its_layer_and_later_layers_stay_quiet(entry, rule, messag
     assert message in found.message
 
 
+def test_an_image_without_channels_is_told_to_have_one():
+    (found,) = build(sequential((28, 28), conv("c"))).diagnostics
+    assert found.help == "add an axis for the channels, as in the shape (28, 28, 1)"
+
+
+def test_a_reshape_that_does_not_fit_stays_in_the_graph_to_be_fixed():
+    graph = build(sequential((4, 4, 3), layer("Reshape", "r", target_shape=[7, 7])))
+    assert [(each.rule, each.layer) for each in graph.diagnostics] == [("shape-mismatch", graph.failed[0].name)]
+
+
 TRIES = 6
 ODD = [
     *(None, True, 0, -1, 1, 2, 3, 2**31, 10**40, 0.5, float("nan"), float("inf"), "", "same", "channels_first", "{x}"),

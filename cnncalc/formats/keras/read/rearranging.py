@@ -43,10 +43,11 @@ def _flatten(call: Call) -> Tensor:
 
 def _reshape_samples(call: Call, target: Shape) -> Tensor:
     """The layer keeps any -1, and has a row even if it changes nothing."""
-    x = call.x
-    if x.hidden == 0 and target and (dims := resolved(target, prod(x.dims))):
+    x, dims = call.x, resolved(target, prod(call.x.dims))
+    # A layer that does not fit is offered checked fixes; under `--input`, the size that it fixes is to blame instead.
+    if x.hidden == 0 and target and (dims or not call.importer.resized):
         node = call.add(layers.Reshape(shape=from_layout(target, call.layout), layout=call.layout), [call.settled(x)])
-        return x.in_form((1, *dims))._replace(node=node)
+        return call.result(node, x)
     return reshaped(call, x, (*call.full_dims(x)[:1], *target))
 
 

@@ -25,16 +25,18 @@ _WIDER = ("lanczos3", "lanczos5", "gaussian", "mitchellcubic", "area")  # than a
 _INTERPOLATIONS = {"nearest": "nearest", "bilinear": "linear", "bicubic": "cubic"}
 
 
-def wrong_rank(call: Call, needed: str, x: Tensor | None = None) -> Malformed:
+def wrong_rank(call: Call, needed: str, x: Tensor | None = None, help: str = "") -> Malformed:
     given = format_sizes((x or call.x).dims[1:]) or "one number"
     message = f"{call.owner} is a {call.kind}, which needs {needed} besides the batch, but gets {given}"
-    return Malformed(message, f"give it {needed}", "wrong-rank")
+    return Malformed(message, help or f"give it {needed}", "wrong-rank")
 
 
 def _on_volume(call: Call, layer: Layer, rank: int) -> Tensor:
     x = call.x
     if len(x.dims) != rank + 2:
-        raise wrong_rank(call, f"channels and {rank} spatial {'axis' if rank == 1 else 'axes'}")
+        shape = to_layout((1, *x.dims[1:]), call.data_format)
+        help = f"add an axis for the channels, as in the shape {shape}" * (len(x.dims) == rank + 1)
+        raise wrong_rank(call, f"channels and {rank} spatial {'axis' if rank == 1 else 'axes'}", help=help)
     return on_images(call, layer, x, layout=call.data_format)
 
 
