@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from typing import Literal
 
-from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError, closest
+from cnncalc.core.diagnostics import Diagnostic, ModelError, SourceFile, UsageError, closest
+from cnncalc.core.limits import MAX_NOTEBOOK_BYTES
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.extras import is_keras_object
 from cnncalc.formats.spec import read_spec
@@ -20,6 +22,7 @@ Run = Literal["if_needed", "always", "never"]
 STANDARD_INPUT = "<stdin>"
 CODE_SUFFIXES = (".py", ".ipynb")
 MODEL_SUFFIXES = (".onnx", ".tflite", ".keras", ".h5", ".hdf5")
+_START_OF_LAYERS = rb"(?m)^layers *:"
 _FROM_PYTORCH = "name the module's source, as in `cnncalc net.py:Net --input 3x224x224`, or use `torch.onnx.export`"
 _TO_ONNX = "convert it to ONNX, or name the model that it was made from: `.onnx`, `.keras`, `.h5` or `net.py:Net`"
 # Suffixes of model files that are not opened → why, and what to do instead.
@@ -62,9 +65,11 @@ def open_source(model: str, run: Run = "if_needed") -> Source:
         if is_import(model):
             return _run(*model.partition(":")[::2], run)
         with open(path, "rb") as stream:
-            if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED, ".py"):
+            if path.lower().endswith(CODE_SUFFIXES):
+                return _from_code(stream.read(min(os.path.getsize(path), MAX_NOTEBOOK_BYTES) + 1), path, name, run)
+            if os.path.splitext(path)[1].lower() not in (*MODEL_SUFFIXES, *_REFUSED):
                 return _from_text(read_limited(stream), path)
-        return _run(path, name, run) if path.lower().endswith(".py") else _ModelFile(_read_model_file(path))
+        return _ModelFile(_read_model_file(path))
     except OSError as error:
         raise UsageError(_unreadable(path, error)) from None
     except ModelError as error:
@@ -100,7 +105,7 @@ def is_keras_json(data: bytes) -> bool:
 
 def _from_text(data: bytes, path: str) -> Source:
     if not is_keras_json(data):
-        return read_spec(data, path)
+        return read_spec(data, path) if re.search(_START_OF_LAYERS, data) else _without_layers(SourceFile(path, data))
     from cnncalc.formats.keras.read.reader import read_json
 
     try:
@@ -109,9 +114,31 @@ def _from_text(data: bytes, path: str) -> Source:
         return _Unreadable(path, error.diagnostics)
 
 
+def _without_layers(file: SourceFile) -> Source:
+    """Code, another tool's format, or else a spec that is written in an unusual way or is faulty."""
+    from cnncalc.formats.source.text.recognition import is_code, other_format
+
+    if is_code(file):
+        from cnncalc.formats.source.reader import CodeSource
+
+        return CodeSource(file, has_siblings=file.path != STANDARD_INPUT)
+    if fault := other_format(file):
+        return _Unreadable(file.path, (Diagnostic(fault.rule, fault.message, fault.help, file.path, fault.position),))
+    return read_spec(file.data, file.path)
+
+
+def _from_code(data: bytes, path: str, name: str, run: Run) -> Source:
+    """A bare file is never run, and nor is a notebook."""
+    can_run = bool(name) and path.lower().endswith(".py")
+    if can_run and run == "always":
+        return _run(path, name, run)
+    from cnncalc.formats.source.reader import CodeSource, TextFirst
+
+    text = CodeSource(SourceFile(path, data), name)
+    return TextFirst(text, lambda: _run(path, name, run)) if can_run and run == "if_needed" else text
+
+
 def _run(path: str, name: str, run: Run) -> Source:
-    if not name:
-        raise UsageError(f"say which module to take from {path}, as in `{path}:Net`; this runs the file")
     if run == "never":
         raise UsageError(f"reading {path}:{name} runs its code; add `--run-code` to allow that")
     from cnncalc.formats.pytorch.read.reader import read

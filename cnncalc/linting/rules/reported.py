@@ -109,3 +109,30 @@ def micro_lstm() -> None:
 
     Keras 3 gives a loop, or with `unroll=True` a set of operators for each step.
     """
+
+
+@raised(cause="text", hides_files=True)
+def syntax_error() -> None:
+    """Source code is not valid Python."""
+
+
+@raised(cause="text", hides_files=True)
+def unreadable_code() -> None:
+    """A model in source code depends on something that only running the program would show.
+
+    The message names it. Write the value out, give it with `--set`, or name the model as `FILE.py:NAME` to have it run.
+    """
+
+
+@raised(cause="text")
+def several_models() -> None:
+    """Source code has more than one model. Name one, as `FILE.py:NAME`."""
+
+
+@raised(cause="text")
+def unknown_format() -> None:
+    """The text describes a network, but leaves out what the figures need, or is another tool's format.
+
+    That is so of a table from `summary()`, of a printed class with its own `forward`, and of Darknet, Caffe and
+    Ultralytics configs.
+    """

@@ -66,7 +66,7 @@ def test_an_attribute_of_a_module():
 def test_nothing_but_the_result_reaches_standard_output(folder):
     (folder / "net.py").write_text(f"import os\nos.write(1, b'raw')\n{NET}")
     command = [sys.executable, "-m", "cnncalc", "net.py:Net", "--input", "1x28x28", "--json"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    result = subprocess.run([*command, "--run-code"], capture_output=True, text=True, check=True)
     assert json.loads(result.stdout)["totals"]["params"] == PARAMS
     assert result.stderr == "rawloading\n"
 
@@ -89,7 +89,7 @@ def test_nothing_but_the_result_reaches_standard_output(folder):
     ],
 )
 def test_a_mistake_gets_a_message(arguments, code, words):
-    result = run(*arguments)
+    result = run(*arguments, "--run-code")
     assert result.exit_code == code
     assert words in result.stderr
 
@@ -104,7 +104,7 @@ def test_a_mistake_gets_a_message(arguments, code, words):
 )
 def test_a_file_that_fails_to_import(folder, source, words):
     (folder / "net.py").write_text(source)
-    result = run("net.py:Net", "--input", "28")
+    result = run("net.py:Net", "--input", "28", "--run-code")
     assert (result.exit_code, result.stdout) == (1, "")
     assert words in result.stderr
 

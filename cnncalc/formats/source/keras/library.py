@@ -1,0 +1,124 @@
+"""What the dotted names under `keras` and `tensorflow` stand for."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from cnncalc.formats.importer import Const
+from cnncalc.formats.keras.read.table import is_known
+from cnncalc.formats.source.keras.layers import LAYER, filled, layer_class, merged
+from cnncalc.formats.source.keras.models import INPUT_LAYER, MODEL, SEQUENTIAL, make_input
+from cnncalc.formats.source.keras.symbols import Constant, Symbol, operation, session
+from cnncalc.formats.source.python.builtins import first, nothing
+from cnncalc.formats.source.python.values import MISSING, Bound, Size
+from cnncalc.formats.spellings.keras import LAYERS
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+
+_MERGES = ("add", "subtract", "multiply", "average", "maximum", "minimum", "concatenate", "dot")
+_WITH_OPERATIONS = r"keras\.(ops(\.(nn|numpy|image|linalg))?|activations|backend)|tensorflow(\.(nn|math|image|linalg))?"
+_READY_MADE = r"keras\.applications\.(\w+\.)?[A-Z]\w+|keras\.(models|saving)\.(load_model|model_from_json|clone_model)"
+_FILLS = {"zeros": 0.0, "ones": 1.0, "normal": None, "uniform": None, "random_normal": None, "random_uniform": None}
+# These take their arguments in another order, or mean something else, than the operation of that name.
+_UNLIKE = ("keras.backend.repeat", "tensorflow.nn.max_pool", "tensorflow.norm")
+
+
+def _setting(name: str) -> Any:
+    def change(py: Interpreter, value: Any) -> None:
+        py.changing(session(py).settings)[name] = value
+
+    return change
+
+
+def _tensor(value: Any) -> Symbol | Constant:
+    if not isinstance(value, Symbol | Constant):
+        raise ValueError
+    return value
+
+
+def _shape(py: Interpreter, x: Any) -> Any:
+    """Its sizes are all there once the model runs."""
+    dims = _tensor(py.known(x)).dims(py)
+    return Size(py.unknown("has a size that is left open").but(parts=(x,)) if size is None else size for size in dims)
+
+
+def _range(py: Interpreter, *args: Any, dtype: Any = None, **kwargs: Any) -> Constant:
+    bounds = [*args, *(kwargs[key] for key in ("start", "stop", "limit", "step", "delta") if key in kwargs)]
+    return Constant(Const((len(range(*bounds)),), dtype="int32"))
+
+
+def _ready_made(py: Interpreter, *_: Any, **__: Any) -> Any:
+    return py.call_blindly(MODEL, py.unknown("is a ready-made network, whose code is not in the file"))
+
+
+def _filled(fill: float | None) -> Any:
+    return lambda py, shape, *_, **__: filled(py, fill, shape)
+
+
+@cache
+def _names() -> dict[str, Any]:
+    classes = {"Model": MODEL, "Sequential": SEQUENTIAL, "Input": make_input, "Layer": LAYER, "InputLayer": INPUT_LAYER}
+    return {
+        **{f"keras.{module}{name}": value for name, value in classes.items() for module in ("", "models.", "layers.")},
+        **{f"keras.layers.{name}": Bound(merged, (name,)) for name in _MERGES},
+        **{
+            f"keras.{module}.image_data_format": lambda py: session(py).settings["data_format"]
+            for module in ("backend", "config")
+        },
+        **{f"keras.{module}.set_image_data_format": _setting("data_format") for module in ("backend", "config")},
+        **dict.fromkeys(
+            (
+                "keras.mixed_precision.set_global_policy",
+                "keras.config.set_dtype_policy",
+                "keras.backend.set_floatx",
+                "keras.config.set_floatx",
+            ),
+            _setting("dtype"),
+        ),
+        "keras.backend.set_image_dim_ordering": lambda py, word: _setting("data_format")(
+            py, {"th": "channels_first", "tf": "channels_last"}[py.known(word)]
+        ),
+        "keras.mixed_precision.Policy": first,
+        **dict.fromkeys(("keras.backend.epsilon", "keras.config.epsilon"), lambda py: 1e-7),
+        **dict.fromkeys(
+            ("keras.backend.clear_session", "keras.utils.clear_session"), lambda py: session(py).counts.clear()
+        ),
+        "keras.backend.int_shape": lambda py, x: _tensor(py.known(x)).shape(py),
+        "keras.backend.ndim": lambda py, x: len(_tensor(py.known(x)).dims(py)),
+        "keras.backend.concatenate": lambda py, tensors, axis=-1: operation(py, "concatenate", tensors, axis),
+        "keras.backend.expand_dims": lambda py, x, axis=-1: operation(py, "expand_dims", x, axis),
+        "keras.activations.get": lambda py, name: (
+            Bound(operation, (name or "linear",)) if isinstance(name, str | None) else name
+        ),
+        **dict.fromkeys(("keras.ops.shape", "keras.backend.shape", "tensorflow.shape"), _shape),
+        **dict.fromkeys(("keras.ops.arange", "tensorflow.range"), _range),
+        "tensorflow.TensorShape": lambda py, sizes: Size(py.listed(sizes)),
+        "tensorflow.newaxis": None,
+        "tensorflow.print": nothing,
+        **{
+            f"tensorflow.image.ResizeMethod.{name}": name.lower().partition("_")[0]
+            for name in ("BILINEAR", "NEAREST_NEIGHBOR", "BICUBIC")
+        },
+    }
+
+
+def look_up(py: Interpreter, path: str) -> Any:
+    path = re.sub(r"^keras\.(?:layers|engine)\.(?:[a-z_]+\.)+", "keras.layers.", path)
+    module, _, name = path.rpartition(".")
+    if path in _names():
+        return _names()[path]
+    if module == "keras.layers" and name[0].isupper() and (is_known(name) or name in LAYERS):
+        return layer_class(name)
+    if name in _FILLS and re.fullmatch(r"keras\.(ops|random|backend)|tensorflow(\.random)?", module):
+        return _filled(_FILLS[name])
+    if (
+        re.fullmatch(_WITH_OPERATIONS, module)
+        and name.islower()
+        and is_known(name, operation=True)
+        and path not in _UNLIKE
+    ):
+        return Bound(operation, (path.replace("tensorflow", "tf") if module.startswith("tensorflow") else name,))
+    return _ready_made if re.fullmatch(_READY_MADE, path) else MISSING

@@ -1,0 +1,336 @@
+"""Keras's symbolic tensors. The program's calls are recorded as steps, which the Keras reader works out when asked."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cnncalc.core.limits import MAX_CODE_LAYERS
+from cnncalc.formats.importer import ANY_BATCH, Const, Tensor
+from cnncalc.formats.keras.read.table import KerasImporter, run_layer
+from cnncalc.formats.source.python.values import (
+    MISSING,
+    Attributes,
+    Bound,
+    Instance,
+    Needed,
+    Size,
+    Special,
+    Unknown,
+)
+from cnncalc.formats.source.written import Written, origin_of
+from cnncalc.formats.spellings.keras_operations import FUNCTIONS
+from cnncalc.graph import Array, Origin
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+
+_PROBES = (384, 768)  # stand for open sizes; a size that differs between the two is open too
+_OPERATORS = {
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "true_divide",
+    "floordiv": "floor_divide",
+    "mod": "mod",
+    "pow": "power",
+    "matmul": "matmul",
+    "and": "logical_and",
+    "or": "logical_or",
+    "neg": "negative",
+    "abs": "absolute",
+    "invert": "logical_not",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "getitem": "get_item",
+}
+
+
+class Visit(NamedTuple):
+    """One call of a layer that holds others."""
+
+    layer: Instance
+    number: int
+
+
+class Session:
+    """What Keras keeps globally."""
+
+    def __init__(self) -> None:
+        self.settings = Attributes(data_format="channels_last", dtype=None)
+        self.counts: dict[str, int] = {}  # of the names that it has given out
+        self.inside: tuple[Visit, ...] = ()
+        self.steps = 0
+        self.has_measured = False  # whether the program has asked for a shape
+        self.probes = [Replay(KerasImporter("", ""), open_size=size) for size in _PROBES]
+
+
+def session(py: Interpreter) -> Session:
+    if "keras" not in py.frameworks:
+        py.frameworks["keras"] = Session()
+    return py.frameworks["keras"]  # type: ignore[no-any-return]
+
+
+def auto_name(py: Interpreter, kind: str) -> str:
+    stem = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+    counts = session(py).counts
+    counts[stem] = (count := counts.get(stem, 0)) + 1
+    return f"{stem}_{count}" if count else stem
+
+
+class Step:
+    """A call of one of Keras's own layers, of an operation, or of `Input`."""
+
+    def __init__(self, py: Interpreter, kind: str, name: str, config: dict[str, Any], written: Written) -> None:
+        state = session(py)
+        self.kind, self.name, self.config, self.written, self.inside = kind, name, config, written, state.inside
+        self.arguments: Sequence[Any] = ()
+        self.keywords: Mapping[str, Any] = {}
+        self.layer: Instance | None = None  # None for an operation
+        self.identity: Any = None
+        self.number = state.steps = state.steps + 1
+        py.progress += 1
+        if self.number > 5 * MAX_CODE_LAYERS:
+            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+
+    @property
+    def origin(self) -> Origin:
+        """With the calls of the helpers that it is in, but not that of the function that makes the whole model."""
+        return origin_of(self.written.site, self.written.calls[1:])
+
+    @property
+    def sources(self) -> list[Symbol]:
+        return list(symbols_in([self.arguments, self.keywords]))
+
+
+class Symbol(Special):
+    def __init__(self, step: Step, index: int = 0) -> None:
+        self.step, self.index = step, index
+
+    def dims(self, py: Interpreter) -> tuple[int | None, ...]:
+        """With `ANY_BATCH` for the batch."""
+        state, found = session(py), []
+        state.has_measured = True
+        for probe in state.probes:
+            x = probe.tensor(self)
+            if not probe.importer.known(x):
+                raise Needed(
+                    probe.unknown
+                    if probe.unknown is not None
+                    else py.unknown("is the shape of a layer that fails").but(parts=(self,))
+                )
+            found.append(probe.importer.full_dims(x))
+            if not probe.has_open_sizes:
+                break
+        return tuple(first if first == last else None for first, last in zip(found[0], found[-1], strict=True))
+
+    def shape(self, py: Interpreter) -> Size:
+        return Size(None if size and size % ANY_BATCH == 0 else size for size in self.dims(py))
+
+    def attribute(self, py: Interpreter, name: str) -> Any:
+        return _attribute(py, self, name)
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        return _operate(py, self, name, operands)
+
+    def outline(self) -> object:
+        return tuple((each.kind, str(each.config.get("shape"))) for each in steps_behind([self]))
+
+    def is_instance(self, of: Any) -> bool:
+        return isinstance(of, Unknown) and of.path.endswith("Tensor")
+
+
+class Constant(Special):
+    """A weight of the program's own layer, or a tensor that does not depend on the input."""
+
+    def __init__(self, const: Const, owner: Instance | None = None) -> None:
+        self.const, self.owner = const, owner
+
+    def dims(self, py: Interpreter) -> tuple[int | None, ...]:
+        return self.const.dims
+
+    def shape(self, py: Interpreter) -> Size:
+        return Size(self.const.dims)
+
+    def attribute(self, py: Interpreter, name: str) -> Any:
+        return _attribute(py, self, name)
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        return _operate(py, self, name, operands)
+
+
+def _attribute(py: Interpreter, x: Symbol | Constant, name: str) -> Any:
+    if name in ("shape", "_keras_shape"):
+        return x.shape(py)
+    if name == "get_shape":
+        return lambda py: x.shape(py)
+    if name in ("reshape", "squeeze"):
+        return Bound(operation, (name, x))
+    return len(x.dims(py)) if name == "ndim" else py.unknown("is not followed").but(trusted=True)
+
+
+def _operate(py: Interpreter, x: Symbol | Constant, name: str, operands: Sequence[Any]) -> Any:
+    if name in _OPERATORS:
+        return operation(py, _OPERATORS[name], x, *operands)
+    if name[1:] in _OPERATORS and name[0] in "ri":
+        return operation(py, _OPERATORS[name[1:]], *(x, *operands)[:: -1 if name[0] == "r" else 1])
+    return x if name == "copy" else MISSING if name == "enter" else py.unknown("depends on the values in a tensor")
+
+
+def symbols_in(value: Any) -> Iterator[Symbol]:
+    if isinstance(value, Symbol):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from symbols_in(each)
+
+
+def mapped(function: Callable[[Any], Any], value: Any) -> Any:
+    """A copy of nested lists and dicts, with each tensor in them replaced."""
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)([mapped(function, each) for each in value])
+    if isinstance(value, dict):
+        return {key: mapped(function, each) for key, each in value.items()}
+    return function(value) if isinstance(value, Symbol | Constant) else value
+
+
+def plain(py: Interpreter, value: Any) -> Any:
+    """As the reader's table takes it."""
+    if isinstance(value, Unknown) and re.fullmatch(
+        r"(tensorflow|numpy)\.(b?float|u?int)\d+|tensorflow\.bool", value.path
+    ):
+        return value.path.partition(".")[2]
+    value = py.current(value)
+    if isinstance(value, list | tuple | range):
+        py.spend(1 + len(value))
+        return [plain(py, each) for each in value]
+    if isinstance(value, dict):
+        return {key: plain(py, each) for key, each in py.known(value).items()}
+    if not isinstance(py.known(value), int | float | str | slice | Symbol | Constant | None) and value is not ...:
+        raise Needed(py.unknown("is given an object that is not followed"))
+    return value
+
+
+def record(py: Interpreter, step: Step, args: Sequence[Any], kwargs: Mapping[str, Any], several: bool = False) -> Any:
+    """The outputs of a step. The reader says how many there are, where that may be several."""
+    step.arguments, step.keywords = plain(py, args), plain(py, kwargs)
+    if not several:
+        return Symbol(step)
+    Symbol(step).dims(py)
+    return py.new([Symbol(step, index) for index in range(len(session(py).probes[0].made[step]))])
+
+
+def operation(py: Interpreter, kind: str, /, *args: Any, name: Any = None, **kwargs: Any) -> Any:
+    """A function of `keras.ops`, or of TensorFlow if `kind` starts with `tf.`."""
+    word = kind.rpartition(".")[2]
+    if args and all(isinstance(each, int | float) for each in args) and word in _ON_NUMBERS:
+        return _ON_NUMBERS[word](*args)
+    if word in ("cast", "convert_to_tensor") and args and isinstance(args[0], int | float):
+        return int(args[0]) if "int" in str(plain(py, [*args[1:], *kwargs.values()])) else args[0]
+    if not any(isinstance(each, Symbol | Constant) for each in _leaves([py.known(args[:1]), args[1:], kwargs])):
+        raise Needed(py.unknown("is not followed").but(trusted=True))
+    letters = word.replace("_", "").removeprefix("reduce")
+    known = FUNCTIONS[letters].positional if letters in FUNCTIONS else ()
+    step = Step(py, kind, auto_name(py, word), {}, Written(py.site, word, known, known, py.calls))
+    if (
+        "dtype" in kwargs
+        and isinstance(kwargs["dtype"], Unknown)
+        and kwargs["dtype"].trusted
+        and not kwargs["dtype"].path
+    ):
+        return args[0]  # a cast to another tensor's type
+    return record(py, step, args, kwargs, letters in ("split", "unstack", "moments", "topk"))
+
+
+_ON_NUMBERS: dict[str, Callable[..., Any]] = {"sqrt": lambda x: x**0.5, "maximum": max, "minimum": min, "prod": prod}
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    else:
+        yield value
+
+
+def steps_behind(outputs: Iterable[Symbol], stop: Callable[[Symbol], bool] = lambda _: False) -> list[Step]:
+    """In the order in which they were recorded."""
+    waiting, found = list(outputs), dict[Step, None]()
+    for symbol in waiting:
+        if symbol.step not in found and not stop(symbol):
+            found[symbol.step] = None
+            waiting += symbol.step.sources
+    return sorted(found, key=lambda step: step.number)
+
+
+class Replay:
+    """Hands steps to the Keras reader, each once."""
+
+    def __init__(self, importer: KerasImporter, open_size: int = 0, trainable: bool = True) -> None:
+        self.importer, self.open_size, self.trainable = importer, open_size, trainable
+        self.made: dict[Step, list[Tensor]] = {}
+        self.has_open_sizes = False
+        self.unknown: Unknown | None = None  # the first that a layer was made with
+        self.on_step: Callable[[Step, str], Tensor | None] = lambda step, name: None
+        self._calls = Counter[str]()
+        self._prefixes: dict[tuple[Visit, ...], str] = {(): ""}
+
+    def tensor(self, symbol: Symbol) -> Tensor:
+        if symbol.step not in self.made:
+            for step in steps_behind([symbol], lambda each: each.step in self.made):
+                self.made[step] = self._run(step)
+        made = self.made[symbol.step]
+        return made[min(symbol.index, len(made) - 1)]
+
+    def _operand(self, value: Symbol | Constant) -> Tensor | Const:
+        if isinstance(value, Symbol):
+            return self.tensor(value)
+        is_trained = self.trainable and not (value.owner and value.owner.names.get("_trainable") is False)
+        arrays: list[Array] = [each._replace(trainable=each.trainable and is_trained) for each in value.const.arrays]
+        return value.const._replace(arrays=tuple(arrays))
+
+    def _name(self, inside: tuple[Visit, ...], own: str) -> str:
+        """As in a saved file, a further call of a layer or of a model has `_call2`."""
+        if inside not in self._prefixes:
+            self._prefixes[inside] = self._name(inside[:-1], str(inside[-1].layer.names["name"])) + "."
+        name = self._prefixes[inside] + own.replace(".", "_")
+        self._calls[name] += 1
+        return self.importer.builder.unique(name + (f"_call{self._calls[name]}" if self._calls[name] > 1 else ""))
+
+    def _run(self, step: Step) -> list[Tensor]:
+        name = self._name(step.inside, str(step.name))
+        if stand_in := self.on_step(step, name):
+            return [stand_in]
+        if (unknown := step.config.get("unknown")) is not None:
+            self.unknown = unknown[1] if self.unknown is None else self.unknown
+            return [Tensor(self.importer.builder.add_unknown(name, ()), (), None)]
+        if step.kind == "Input":
+            self.has_open_sizes |= None in step.config["shape"]
+            return [self.importer.add_input(name, (1, *(size or self.open_size for size in step.config["shape"])))]
+        return self.applied(step, name, mapped(self._operand, step.arguments))
+
+    def applied(self, step: Step, name: str, arguments: Sequence[Any]) -> list[Tensor]:
+        config, layer = step.config, step.layer
+        if frames := config.get("frames"):  # a `TimeDistributed` around several steps
+            config = config | {"layer": lambda x, name: self._on_frames(x, name, *frames)}
+        options: dict[str, Any] = {
+            "operation": layer is None,
+            "origin": step.origin,
+            "identity": step.identity,
+            "trainable": self.trainable and not (layer and layer.names.get("_trainable") is False),
+        }
+        return run_layer(
+            self.importer, step.kind, config, name, arguments, mapped(self._operand, step.keywords), **options
+        )
+
+    def _on_frames(self, x: Tensor, name: str, start: Symbol, end: Symbol) -> Tensor:
+        self._prefixes[end.step.inside[: len(start.step.inside) + 1]] = f"{name}."
+        for step in steps_behind([end], lambda each: each is start):
+            self.made.pop(step, None)
+        self.made[start.step] = [x]
+        return self.tensor(end)

@@ -1,0 +1,438 @@
+"""Python's built-in functions, and the methods of its text, lists and dicts."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from cnncalc.formats.source.python.values import (
+    MISSING,
+    Bound,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Native,
+    Needed,
+    Raised,
+    Refusal,
+    Size,
+    Special,
+    Stream,
+    Unknown,
+)
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+
+_TEXT_METHODS = frozenset(
+    [
+        "lower",
+        "upper",
+        "title",
+        "capitalize",
+        "strip",
+        "lstrip",
+        "rstrip",
+        "startswith",
+        "endswith",
+        "split",
+        "rsplit",
+        "splitlines",
+        "partition",
+        "rpartition",
+        "find",
+        "rfind",
+        "index",
+        "count",
+        "isdigit",
+        "isnumeric",
+        "isdecimal",
+        "isalpha",
+        "isalnum",
+        "islower",
+        "isupper",
+        "removeprefix",
+        "removesuffix",
+    ]
+)
+_SET_METHODS = ("add", "discard", "remove", "update", "union", "intersection", "difference", "issubset", "copy")
+
+
+def pure(function: Callable[..., Any]) -> Native:
+    """A function of plain values, whose cost their size bounds."""
+    return lambda py, *args, **kwargs: py.new(py.applied(function, *py.known(args), **py.known(kwargs)))
+
+
+def nothing(py: Interpreter, *args: Any, **kwargs: Any) -> None:
+    return None
+
+
+def first(py: Interpreter, value: Any, *args: Any, **kwargs: Any) -> Any:
+    return value
+
+
+def _stream(py: Interpreter, entries: Any) -> Stream:
+    return py.new(Stream(entries))
+
+
+def _is_true(py: Interpreter, value: Any) -> bool:
+    return bool(py.truth(value))
+
+
+def _converting(kind: Any) -> Native:
+    def convert(py: Interpreter, *args: Any) -> Any:
+        if args and (result := py.special(args[0], kind.__name__)) is not MISSING:
+            return result
+        if kind is str:
+            py.check_format("{}", args)
+        return py.binary("add", py.applied(kind, *py.known(args)), kind())  # which checks the size
+
+    return convert
+
+
+def _dict(py: Interpreter, source: Any = (), /, **more: Any) -> Any:
+    is_mapping = isinstance(source, dict) or (isinstance(source, Instance) and source.cls.find("keys") is not MISSING)
+    if is_mapping and isinstance(mapping := py.mapping(source), Unknown):
+        return mapping
+    pairs = [*mapping.items()] if is_mapping else [py.listed(pair) for pair in py.listed(source)]
+    return py.dict_of([*pairs, *more.items()])
+
+
+def _len(py: Interpreter, value: Any) -> Any:
+    if isinstance(value, Unknown):
+        return py.unknown("is known only when the program runs") if value.trusted else value.but(path="", parts=())
+    return py.applied(len, value) if (result := py.special(value, "len")) is MISSING else result
+
+
+def _ordered(py: Interpreter, values: Any, key: Any = None, reverse: bool = False) -> list[Any]:
+    entries = list(values) if isinstance(values, set) else py.listed(values)
+    keys = py.known([py.call(key, (each,)) for each in entries] if key else entries)
+    order = sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+    return py.new([entries[at] for at in order])
+
+
+def _extreme(reverse: bool) -> Native:
+    def find(py: Interpreter, *args: Any, key: Any = None, default: Any = MISSING) -> Any:
+        found = _ordered(py, args[0] if len(args) == 1 else args, key, reverse)
+        return found[0] if found or default is MISSING else default
+
+    return find
+
+
+def _sum(py: Interpreter, values: Any, start: Any = 0) -> Any:
+    for value in py.listed(values):
+        py.spend(1)
+        start = py.binary("add", start, value)
+    return start
+
+
+def _abs(py: Interpreter, value: Any) -> Any:
+    return py.applied(abs, py.known(value)) if (result := py.special(value, "abs")) is MISSING else result
+
+
+def _round(py: Interpreter, value: Any, digits: int | None = None) -> Any:
+    return py.applied(round, py.known(value), digits and max(min(digits, 1000), -1000))
+
+
+def _next(py: Interpreter, stream: Any, default: Any = MISSING) -> Any:
+    if type(stream) is not Stream:
+        return stream if isinstance(stream, Unknown) else py.unknown("is not followed")
+    if stream or default is not MISSING:
+        return py.changing(stream).pop(0) if stream else default
+    return py.fail("StopIteration", "")
+
+
+def _zip(py: Interpreter, *sources: Any, strict: bool = False) -> Any:
+    lists = [py.entries(each) for each in sources]
+    if unknown := [each for each in lists if isinstance(each, Unknown)]:
+        return unknown[0].but(parts=lists)
+    if len({id(each) for each in sources if type(each) is Stream}) < sum(type(each) is Stream for each in sources):
+        return py.unknown("takes turns on one iterator, which is not followed")
+    return _stream(py, zip(*lists, strict=strict))
+
+
+def is_instance(py: Interpreter, value: Any, of: Any) -> bool:
+    if isinstance(of, tuple):
+        return any(is_instance(py, value, each) for each in py.listed(of))
+    if isinstance(value, Unknown):
+        raise Needed(value)
+    if isinstance(value, Special):
+        return value.is_instance(of)
+    if isinstance(of, Class):
+        if "__plain__" in of.names:
+            return isinstance(value, of.names["__plain__"]) or (isinstance(value, Instance) and value.is_a(of))
+        return isinstance(value, Instance) and value.is_a(of)
+    if not isinstance(of, Unknown):
+        return False
+    # A library's class that is not followed: only what derives from an unknown could be one.
+    is_plain_kind = not isinstance(value, Instance) and not of.path.startswith(
+        ("torch.", "keras.", "tensorflow.", "numpy.nd")
+    )
+    if not of.path or is_plain_kind or (isinstance(value, Instance) and value.cls.unknown_base is not None):
+        raise Needed(of)
+    return False
+
+
+def _is_subclass(py: Interpreter, cls: Any, of: Any) -> bool:
+    return any(each in py.known(cls).order for each in py.known(of if isinstance(of, tuple) else (of,)))
+
+
+def _type(py: Interpreter, value: Any) -> Any:
+    if isinstance(value, Instance):
+        return value.cls
+    plain = TYPES.get(type(value).__name__)
+    return value if isinstance(value, Unknown) else plain or py.unknown("is a type that is not followed")
+
+
+def _getattr(py: Interpreter, value: Any, name: str, default: Any = MISSING) -> Any:
+    if isinstance(name, Unknown):
+        return name.but(parts=(value,), is_method=True, path="")
+    found = py.attribute(value, name) if default is MISSING else py.find_attribute(value, name)
+    return default if found is MISSING else found
+
+
+def _hasattr(py: Interpreter, value: Any, name: str) -> Any:
+    found = py.find_attribute(value, py.known(name))
+    return found.but(path="", parts=()) if isinstance(found, Unknown) else found is not MISSING
+
+
+def _setattr(py: Interpreter, target: Any, name: Any, value: Any) -> None:
+    if isinstance(name, Unknown):
+        return py.spoil(target, name)
+    return py.set_attribute(target, str.__str__(name), value)
+
+
+def _vars(py: Interpreter, *of: Any) -> Any:
+    return py.scope.names if not of else of[0] if isinstance(of[0], Unknown) else of[0].names
+
+
+def _exec(py: Interpreter, *_: Any) -> None:
+    help = "write the code out; or name the model, as `FILE.py:NAME`, to have the file run"
+    raise Refusal("unreadable-code", "`exec` may change anything, and is not followed", help, py.site.position)
+
+
+def leave(py: Interpreter, *_: Any) -> None:
+    raise Raised("SystemExit", "", py.site.position)
+
+
+class _Super(Special):
+    def __init__(self, after: Class, instance: Any) -> None:
+        self.after, self.instance = after, instance
+
+    def attribute(self, py: Interpreter, name: str) -> Any:
+        instance = self.instance if isinstance(self.instance, Instance) else None
+        cls = instance.cls if instance else self.instance
+        if (found := cls.find(name, self.after)) is not MISSING:
+            return py.bound(found, instance, cls)
+        if cls.unknown_base is not None:
+            return cls.unknown_base.but(parts=(instance,), is_method=True)
+        return py.bound(OBJECT.names[name], instance, cls)
+
+
+def _super(py: Interpreter, *given: Any) -> Any:
+    function = py.scope.function
+    if not given and function and function.owner:
+        given = function.owner, py.evaluate_name(function.positional[0])
+    after, instance = py.known(given)
+    if after not in (instance.cls if isinstance(instance, Instance) else instance).order:
+        return py.fail("TypeError", f"this is not a {after.name}", "write `super().__init__()`")
+    return _Super(after, instance)
+
+
+def _descriptor(kind: str) -> Native:
+    return lambda py, function: Descriptor(kind, function)
+
+
+def _plain_type(kind: Any, maker: Native) -> Class:
+    def made(py: Interpreter, cls: Class, *args: Any, **kwargs: Any) -> Any:
+        return (
+            maker(py, *args, **kwargs)
+            if cls.site is None
+            else py.unknown(f"derives from {kind.__name__}, which is not followed")
+        )
+
+    return Class(kind.__name__, (), {"__new__": made, "__plain__": kind})
+
+
+def _set_name(py: Interpreter, instance: Instance, name: str, value: Any) -> None:
+    py.changing(instance.names)[py.known(name)] = value
+
+
+OBJECT = Class(
+    "object",
+    (),
+    {"__init__": nothing, "__init_subclass__": Descriptor("classmethod", nothing), "__setattr__": _set_name},
+)
+TYPES = {
+    **{kind.__name__: _plain_type(kind, _converting(kind)) for kind in (int, float, str)},
+    "bool": _plain_type(bool, lambda py, value=False: py.truth(value)),
+    "list": _plain_type(list, lambda py, values=(): py.entries(values)),
+    "tuple": _plain_type(tuple, lambda py, values=(): tuple(py.listed(values))),
+    "set": _plain_type(set, lambda py, values=(): py.new(set(py.known(py.listed(values))))),
+    "dict": _plain_type(dict, _dict),
+    "range": _plain_type(range, pure(range)),
+    "slice": _plain_type(slice, lambda py, *args: slice(*args)),
+    "type": _plain_type(Class, _type),
+    "NoneType": _plain_type(type(None), nothing),
+}
+TYPES["dict"].names["fromkeys"] = lambda py, keys, value=None: py.dict_of([(key, value) for key in py.listed(keys)])
+
+BUILTINS: dict[str, Any] = {
+    **TYPES,
+    **{name: pure(getattr(builtins, name)) for name in ("divmod", "ord", "chr")},
+    **{name: _descriptor(name) for name in ("property", "staticmethod", "classmethod")},
+    **dict.fromkeys(("print", "display", "help"), nothing),
+    **dict.fromkeys(("exit", "quit"), leave),
+    "object": Class("object", (), {"__plain__": object, "__setattr__": _set_name}),
+    "Ellipsis": ...,
+    "len": _len,
+    "abs": _abs,
+    "round": _round,
+    "pow": lambda py, base, exponent: py.binary("pow", base, exponent),
+    "sum": _sum,
+    "min": _extreme(reverse=False),
+    "max": _extreme(reverse=True),
+    "sorted": _ordered,
+    "any": lambda py, values: any(_is_true(py, each) for each in py.listed(values)),
+    "all": lambda py, values: all(_is_true(py, each) for each in py.listed(values)),
+    "zip": _zip,
+    "enumerate": lambda py, values, start=0: (
+        values if isinstance(values, Unknown) else _stream(py, enumerate(py.listed(values), start))
+    ),
+    "reversed": lambda py, values: _stream(py, reversed(py.listed(values))),
+    "iter": lambda py, values: values if type(values) is Stream else _stream(py, py.listed(values)),
+    "next": _next,
+    "map": lambda py, function, *sources: _stream(
+        py, [py.call(function, each) for each in py.listed(_zip(py, *sources))]
+    ),
+    "filter": lambda py, test, values: _stream(
+        py, [each for each in py.listed(values) if _is_true(py, py.call(test, (each,)) if test else each)]
+    ),
+    "isinstance": is_instance,
+    "issubclass": _is_subclass,
+    "callable": lambda py, value: (
+        isinstance(py.known(value), Function | Class | Bound | type(nothing))
+        or (isinstance(value, Instance) and value.cls.find("__call__") is not MISSING)
+    ),
+    "getattr": _getattr,
+    "hasattr": _hasattr,
+    "setattr": _setattr,
+    "delattr": lambda py, target, name: py.delete_attribute(target, py.known(name)),
+    "vars": _vars,
+    "locals": _vars,
+    "globals": lambda py: py.scope.top.names,
+    "super": _super,
+    "exec": _exec,
+}
+
+
+def _changer(change: Native) -> Native:
+    """A method that changes its container. With an unknown argument, the container is unknown afterwards."""
+
+    def method(py: Interpreter, container: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            py.steps += len(container) // 1000
+            result = change(py, py.changing(container), *args, **kwargs)
+            py.allow(len(container) if len(container) > 10**6 else 0)
+        except Needed as needed:
+            result = needed.unknown
+            py.spoil(container, result)
+            if isinstance(container, dict):
+                container.update(dict.fromkeys(container, result))
+        return result
+
+    return method
+
+
+def _extend(py: Interpreter, values: list[Any], more: Any) -> None:
+    values += py.listed(more)
+
+
+def _sort(py: Interpreter, values: list[Any], **options: Any) -> None:
+    values[:] = _ordered(py, values, **options)
+
+
+def _update(py: Interpreter, mapping: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
+    more = _dict(py, *args, **kwargs)
+    mapping.update(more if isinstance(more, dict) else py.known(more))
+
+
+def _keyed(name: str) -> Native:
+    """Its first argument has to be known, and the others need not be."""
+    return lambda py, container, *args: py.applied(getattr(container, name), *py.known(args[:1]), *args[1:])
+
+
+def _join(py: Interpreter, separator: str, parts: Any) -> Any:
+    texts = py.known(py.listed(parts))
+    py.allow(sum(map(len, texts)) + len(texts) * len(separator))
+    return separator.join(texts)
+
+
+def _format(py: Interpreter, template: str, *args: Any, **kwargs: Any) -> Any:
+    py.check_format(template, (args, kwargs))
+    return py.applied(template.format, *args, **kwargs)
+
+
+def _replace(py: Interpreter, text: str, old: str, new: str, count: int = -1) -> str:
+    py.allow(len(text) + text.count(py.known(old)) * len(new))
+    return text.replace(old, new, count)
+
+
+def _copy(py: Interpreter, container: Any) -> Any:
+    py.allow(len(container))
+    return py.new(container.copy())
+
+
+def _view(name: str) -> Native:
+    return lambda py, mapping: py.entries(list(getattr(mapping, name)()))
+
+
+_SEARCHES = {name: pure(lambda values, *args, name=name: getattr(values, name)(*args)) for name in ("index", "count")}
+METHODS: dict[type, dict[str, Native]] = {
+    str: {name: pure(getattr(str, name)) for name in _TEXT_METHODS}
+    | {"join": _join, "format": _format, "replace": _replace},
+    list: {
+        **{name: _changer(_keyed(name)) for name in ("insert", "pop", "reverse", "clear")},
+        **_SEARCHES,
+        "append": _changer(lambda py, values, value: values.append(value)),
+        "remove": _changer(pure(list.remove)),
+        "extend": _changer(_extend),
+        "sort": _changer(_sort),
+        "copy": _copy,
+    },
+    Size: {**_SEARCHES, "numel": pure(prod), "as_list": lambda py, size: py.entries(size)},
+    tuple: _SEARCHES,
+    dict: {
+        **{name: _changer(_keyed(name)) for name in ("pop", "setdefault", "clear", "popitem")},
+        **{name: _view(name) for name in ("keys", "values", "items")},
+        "get": _keyed("get"),
+        "update": _changer(_update),
+        "copy": _copy,
+    },
+    set: {name: _changer(pure(getattr(set, name))) for name in _SET_METHODS},
+    float: {"is_integer": pure(float.is_integer), "item": first},
+    int: {"bit_length": pure(int.bit_length), "item": first},
+}
+
+
+def plain_attribute(py: Interpreter, value: Any, name: str) -> Any:
+    """Of anything but the program's own objects."""
+    if isinstance(value, Descriptor) and name == "setter":
+        return lambda py, setter: Descriptor(value.kind, value.function, setter)
+    if isinstance(value, Bound):
+        return {"func": value.function, "keywords": value.kwargs}.get(name, MISSING) or py.unknown("is not followed")
+    if isinstance(value, range | slice) and name in ("start", "stop", "step"):
+        return getattr(value, name)
+    if type(value) is Size and name in ("rank", "ndims"):
+        return len(value)
+    for kind, methods in METHODS.items():
+        if isinstance(value, kind) and name in methods:
+            return Bound(methods[name], (value,))
+    if name == "__class__":
+        return _type(py, value)
+    if value is None or (type(value) in (str, list, tuple, dict) and not hasattr(value, name)):
+        return MISSING
+    return py.unknown("is not followed").but(parts=(value,), is_method=True)

@@ -1,0 +1,84 @@
+"""Short flat arrays of known numbers, as in `np.array(widths) * 2` or `np.linspace(0, 0.1, depth)`."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+from cnncalc.formats.source.python.builtins import BUILTINS, TYPES
+from cnncalc.formats.source.python.values import Bound, Native, Special
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_LONGEST = 4096
+
+
+class Vector(Special):
+    def __init__(self, numbers: list[Any]) -> None:
+        self.numbers = numbers
+
+    def attribute(self, py: Interpreter, name: str) -> Any:
+        if name in ("sum", "min", "max", "tolist", "prod"):
+            function = py.library("math.prod") if name == "prod" else BUILTINS[name.replace("tolist", "list")]
+            return Bound(function, (self.numbers,))
+        if name == "astype":
+            return lambda py, kind: (
+                Vector([py.call(kind, (each,)) for each in self.numbers])
+                if kind in (TYPES["int"], TYPES["float"])
+                else py.unknown("is not followed")
+            )
+        return (
+            (len(self.numbers),)
+            if name == "shape"
+            else py.unknown("is not followed").but(parts=(self,), is_method=True)
+        )
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        if name in ("iter", "len", "copy"):
+            return {"iter": self.numbers, "len": len(self.numbers), "copy": Vector(self.numbers)}[name]
+        if name == "getitem":
+            found = self.numbers[operands[0]]
+            return Vector(found) if isinstance(found, list) else found
+        plain = name if name in _ARITHMETIC else name[1:]
+        if plain not in _ARITHMETIC:
+            return py.unknown("is not followed")
+        other = operands[0]
+        others = [other] * len(self.numbers) if isinstance(other, int | float) else py.listed(other)
+        pairs = zip(*(self.numbers, others)[:: -1 if name[0] == "r" else 1], strict=True)
+        numbers = py.known([py.binary(plain, *pair) for pair in pairs])
+        if name[0] != "i":
+            return Vector(numbers)
+        py.changing(self.numbers)[:] = numbers
+        return self
+
+
+def _array(py: Interpreter, values: Any) -> Any:
+    numbers: list[Any] = py.listed(values) if not isinstance(values, range) or len(values) <= _LONGEST else [None]
+    if len(numbers) > _LONGEST or not all(isinstance(each, int | float) for each in numbers):
+        return py.unknown("is an array that is not followed").but(trusted=True)
+    return Vector([*map(float, numbers)] if float in map(type, numbers) else numbers)
+
+
+def spaced(start: float, stop: float, count: int) -> list[float]:
+    return [start + (stop - start) / (count - 1) * at for at in range(count - 1)] + [
+        float(stop if count > 1 else start)
+    ][:count]
+
+
+def _arange(py: Interpreter, *bounds: int) -> Any:
+    return _array(py, range(*bounds))
+
+
+def _linspace(py: Interpreter, start: float, stop: float, num: int = 50) -> Any:
+    return _array(py, spaced(start, stop, min(num, _LONGEST + 1)))
+
+
+FUNCTIONS: dict[str, Native] = {
+    "array": _array,
+    "asarray": _array,
+    "arange": _arange,
+    "linspace": _linspace,
+    "cumsum": lambda py, values: _array(py, [*accumulate(py.known(py.listed(values)))]),
+}

@@ -1,0 +1,255 @@
+"""A module's `forward`, followed on shapes → a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from cnncalc.core.diagnostics import Fault, Position
+from cnncalc.core.limits import MAX_CODE_LAYERS
+from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
+from cnncalc.core.shape import Shape
+from cnncalc.formats.importer import Operand, Tensor
+from cnncalc.formats.pytorch.read.forward_pass import ForwardPass, built
+from cnncalc.formats.pytorch.read.operation import Recorded
+from cnncalc.formats.source.choice import Chosen
+from cnncalc.formats.source.python.values import Class, Function, Instance, Needed, Unknown, contents
+from cnncalc.formats.source.pytorch.layers import base_class
+from cnncalc.formats.source.pytorch.modules import SEQUENTIAL, forward, named_arrays, named_modules
+from cnncalc.formats.source.pytorch.tensors import Value
+from cnncalc.formats.source.written import Written, as_predicate, origin_of, refusal
+from cnncalc.formats.spellings.pytorch import FUNCTIONS, MODULES
+from cnncalc.graph import Array, Graph, Origin
+
+FRAMEWORK = "PyTorch"
+_PROBE_SIZE = 64
+
+
+def is_whole(cls: Class) -> bool:
+    """Whether its objects are models, and not layers or mere holders of modules."""
+    return isinstance(cls.find("forward"), Function) or SEQUENTIAL in cls.order
+
+
+def has_weights(module: Instance) -> bool:
+    is_lazy = module.cls.name.startswith("Lazy")
+    return is_lazy or "_unbuilt" in module.names or any(isinstance(each, Value) for each in module.names.values())
+
+
+class _Over(BaseException):
+    """The pass can't go on, and the reason has been reported."""
+
+
+class Pass:
+    def __init__(self, model: Model, importer: ForwardPass, stop: Instance | None = None) -> None:
+        self.model, self.chosen, self.py, self.importer, self.stop = (
+            model,
+            model.chosen,
+            model.chosen.py,
+            importer,
+            stop,
+        )
+        self.paths = dict(model.arrays)
+        self.layer: Instance | None = None  # the one of PyTorch's own whose `forward` is under way
+        self.modules = [model.root]
+        self.arrived: Shape = ()  # at `stop`
+        self._called: set[Instance] = set()
+
+    def array(self, value: Value) -> Array | None:
+        """A layer that is kept in a plain list is not the model's, so PyTorch counts none of its weights."""
+        if value not in self.paths:
+            return None
+        trainable = value.role == "param" and bool(value.names["requires_grad"])
+        operand = value.operand
+        return Array(
+            self.paths[value], operand.dims, operand.dtype, "param" if value.role == "param" else "buffer", trainable
+        )
+
+    def adopt(self, layer: Instance) -> None:
+        """A lazy layer has made its arrays."""
+        if (path := self.model.paths.get(layer)) is not None:
+            self.paths.update({value: f"{path}.{name}".lstrip(".") for name, value in named_arrays(layer)})
+
+    def visit(self, module: Instance, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        for each in (*args, *kwargs.values()):
+            if isinstance(each, Unknown) and (each is args[0] if args else True):
+                self.refuse(each)
+        if module is self.stop:
+            self.arrived = args[0].dims(self.py)
+            raise _Over
+        path = self.model.paths.get(module)
+        if path is not None:
+            self.importer.enter(path)
+        self.modules.append(module)
+        try:
+            result = forward(self.py, module, args, kwargs)
+        except Fault as fault:
+            if self.py.catching and fault.rule == "invalid-model":
+                raise
+            self._stop(as_predicate(fault))
+        else:
+            if isinstance(result, Unknown):
+                self.refuse(result)
+        finally:
+            self._called.add(self.modules.pop())
+            if path is not None:
+                self.importer.leave()
+        return result
+
+    def _origin(self, written: Written) -> Origin:
+        """With the calls that made the module that it is in, as a spec has those of its blocks."""
+        root = self.model.root.calls
+        inner = written.calls[len(root) :] if written.calls[: len(root)] == root else ()
+        origin = origin_of(written.site, [each for each in inner if each.site != root[-1].site])
+        if self.layer in self._called and self.py.scope.code.file.path:  # a fault may then lie in this call of it
+            origin = origin._replace(calls=(self.py.site.position, *origin.calls))
+        if origin.position:
+            self.chosen.written[origin.position, origin.calls] = written
+        return origin
+
+    def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], recorded: Recorded = ()) -> list[Tensor]:
+        py = self.py
+        if py.doubt is not None:
+            self.refuse(py.doubt)
+        if len(self.importer.builder) > MAX_CODE_LAYERS:
+            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+        py.progress += 1
+        self.importer.without_gradients = not py.modes.get("gradients", True)
+        written = self.layer.state if self.layer else Written(py.site, name, *_parameters(name), self.modules[-1].calls)
+        results = self.importer.call(name, args, kwargs, self._origin(written), recorded)
+        if not all(map(self.importer.known, results)):
+            raise _Over
+        return results
+
+    def detach(self, x: Tensor) -> Tensor:
+        return self.importer.detach(x, origin_of(self.py.site, ()))
+
+    def spend_on_constants(self, kind: str, macs: int) -> None:
+        if macs:
+            self.importer.constant_work.append(
+                (self.importer.visits[-1].path or kind, macs, len(self.importer.builder))
+            )
+
+    def refuse(self, unknown: Unknown, position: Position | None = None) -> NoReturn:
+        self._stop(refusal(unknown, position, self.chosen.settable))
+
+    def _stop(self, fault: Fault) -> NoReturn:
+        if not (fault.position and fault.position.file.path):
+            fault.position = origin_of(self.py.site, self.modules[-1].calls).position
+        self.importer.fail(fault)
+        raise _Over
+
+    def run(self, inputs: Mapping[str, Shape]) -> tuple[list[Operand], list[Array]]:
+        py, root, importer = self.py, self.model.root, self.importer
+        returned: list[Operand] = []
+        arrays: list[Array] = []
+        py.frameworks["pass"] = self
+        try:
+            with py.undone(), suppress(_Over):
+                py.strict, py.steps = 1, 0
+                py.node, py.scope = root.calls[-1].site.node, self.chosen.scope
+                given = {
+                    name: Value(py, importer.add_input(name, (1, *shape), self.model.input_dtype))
+                    for name, shape in inputs.items()
+                }
+                try:
+                    py.call(py.attribute(py.known(root), "train" if importer.training else "eval"))
+                    returned = [each.operand for each in _tensors_in(self, self.model.called(given))]
+                    arrays = [
+                        array for value in self.paths if id(value) not in py.spoiled and (array := self.array(value))
+                    ]
+                except Needed as needed:
+                    self.refuse(needed.unknown)
+                except Fault as fault:
+                    self._stop(as_predicate(fault))
+                except RecursionError:
+                    self._stop(as_predicate(py.too_deep()))
+        finally:
+            del py.frameworks["pass"]
+        return returned, arrays
+
+
+def _parameters(name: str) -> tuple[Sequence[str], Sequence[str]]:
+    """Of a function, for a fix. One that PyTorch writes in C++ has those of its module."""
+    module = name.title().replace("_", "").removesuffix("D") + "d"
+    known = (
+        FUNCTIONS[name].positional
+        if name in FUNCTIONS
+        else ("input", *MODULES[module].positional)
+        if "pool" in name and module in MODULES
+        else ()
+    )
+    return known, known
+
+
+def _tensors_in(run: Pass, returned: Any) -> list[Value]:
+    waiting, found, seen = [returned], [], set()
+    while waiting:
+        each = run.py.current(waiting.pop())
+        if isinstance(each, Unknown):
+            raise Needed(each)
+        if isinstance(each, Value):
+            found.append(each)
+        elif id(each) not in seen and not (isinstance(each, Instance) and each in run.model.paths):
+            seen.add(id(each))
+            waiting += reversed(contents(each))
+    return found
+
+
+class Model:
+    def __init__(self, chosen: Chosen) -> None:
+        self.chosen, self.root = chosen, chosen.root
+        self.paths = {module: path for path, module in named_modules(self.root)}
+        self.arrays = {value: path for path, value in named_arrays(self.root)}
+        dtypes = [getattr(value.names["operand"], "dtype", "") for value in self.arrays if value.role == "param"]
+        self.input_dtype = next((each for each in dtypes if "float" in each), "float32")
+        method = self.root.cls.find("forward")
+        self._function = method if isinstance(method, Function) else None
+        self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked
+
+    def called(self, given: dict[str, Value]) -> Any:
+        """By position as far as possible, since that is all that hooks see."""
+        names = self._function.positional[1:] if self._function else []
+        if not given.keys() <= {*(self._function.parameters if self._function else ())}:
+            return forward(self.chosen.py, self.root, [*given.values()], {})
+        count = next((at for at, name in enumerate(names) if name not in given), len(names))
+        rest = {name: value for name, value in given.items() if name not in names[:count]}
+        return forward(self.chosen.py, self.root, [given[name] for name in names[:count]], rest)
+
+    def build(self, overrides: Overrides) -> Graph:
+        names, chosen = self._input_names(overrides), self.chosen
+        examples = chosen.py.frameworks.get("examples", {}).get(self.root, ())
+        declared = dict(zip(names, examples, strict=False)) | self._seen
+        if len(names) == 1 and not declared:
+            declared = {names[0]: self._evident(names[0])}
+        inputs = resolve_inputs({name: declared.get(name, ()) for name in names}, overrides.inputs, "channels_first")
+        graph = built(
+            chosen.name,
+            chosen.path,
+            lambda importer: Pass(self, importer).run(inputs),
+            overrides,
+            {*self.paths.values()},
+        )
+        if graph.complete:
+            self._seen = {**inputs, **self._seen}
+        return graph
+
+    def _input_names(self, overrides: Overrides) -> list[str]:
+        """The parameters of `forward` that have no default, and any others that were given a shape."""
+        plain = self._function.parameters[1:] if self._function else ["input"]
+        names = [
+            name for name in plain if not self._function or name in self._function.required or name in overrides.inputs
+        ]
+        return names or plain[:1] or [name for name in overrides.inputs if name] or ["input"]
+
+    def _evident(self, name: str) -> DeclaredShape:
+        """The channels and rank of a lone input, if it reaches the first convolution with those unchanged."""
+        first = next((each for each in self.paths if each.is_a(base_class("_ConvNd"))), None)
+        if first is None or type(first.names.get("in_channels")) is not int or "_unbuilt" in first.names:
+            return ()
+        shape = (first.names["in_channels"], *(_PROBE_SIZE for _ in first.names["kernel_size"]))
+        probe = Pass(self, ForwardPass("", "", 2), first)
+        with suppress(ForwardPass.Stop):
+            probe.run({name: shape})
+        fits = probe.arrived[:2] == (2, shape[0]) and len(probe.arrived) == len(shape) + 1
+        return (shape[0], *(None for _ in shape[1:])) if fits else ()

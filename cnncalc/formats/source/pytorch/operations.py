@@ -1,0 +1,350 @@
+"""Hands each operation to the PyTorch reader: that of the pass, or a scratch one if only constants take part."""
+
+from __future__ import annotations
+
+import operator
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from cnncalc.core.diagnostics import Fault
+from cnncalc.formats.importer import Const, Operand, Tensor
+from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
+from cnncalc.formats.pytorch.read.operation import ints, operands_in
+from cnncalc.formats.pytorch.read.operators import FAMILIES, OPERATORS
+from cnncalc.formats.source.python.values import Instance, Needed, Unknown
+from cnncalc.formats.source.pytorch.tensors import Dtype, Value, active, constant
+from cnncalc.formats.spellings.pytorch import FUNCTIONS
+from cnncalc.graph import Array
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+
+_GIVE_SEVERAL = ("chunk", "split", "unbind", "split_with_sizes")
+_KEEP_THE_ORDER = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
+_VIEWS = (*_KEEP_THE_ORDER, *_GIVE_SEVERAL, "getitem", "permute", "transpose", "t", "narrow", "select", "expand")
+_HAVE_MACS = (*FAMILIES["convolution"], *FAMILIES["matrices"])
+_TAKE_A_BATCH = frozenset(
+    [
+        *FAMILIES["convolution"],
+        *FAMILIES["pooling"],
+        *FAMILIES["normalisation"],
+        *FAMILIES["resizing"],
+        "pixel_shuffle",
+        "pixel_unshuffle",
+        "im2col",
+    ]
+)
+_KEEP_THE_SHAPE = frozenset(
+    [
+        *FAMILIES["activation"],
+        *["sin", "cos", "tan", "triu", "tril", "flip", "roll", "cumsum", "clamp", "masked_fill", "softmax"],
+    ]
+) - {"glu"}
+_ON_NUMBERS = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "floor_divide": operator.floordiv,
+}
+_NEW = {"zeros": 0.0, "ones": 1.0, "empty": None, "full": None, "rand": None, "randn": None}
+_NO_BEARING = ("device", "out", "requires_grad", "generator", "memory_format")
+
+
+def operand_of(py: Interpreter, value: Value) -> Operand:
+    """A parameter or a buffer comes with its array."""
+    operand = py.known(value).operand
+    if not value.role or isinstance(operand, Tensor):
+        return operand
+    if "pass" not in py.frameworks:
+        return operand._replace(
+            arrays=(Array(id(value), operand.dims, operand.dtype, "param" if value.role == "param" else "buffer"),)
+        )
+    array = active(py).array(value)
+    return operand._replace(arrays=(array,)) if array else operand
+
+
+def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
+    """As the reader's table takes it. A known number in a tensor stands for that number, where a size is wanted."""
+    if isinstance(argument, Value):
+        operand = operand_of(py, argument)
+        is_size = not is_tensor and isinstance(operand, Const) and not operand.dims and operand.values
+        return argument.numbers(py)[0] if is_size else operand
+    if isinstance(argument, list | tuple):
+        py.spend(1 + len(argument))
+        return (list if isinstance(argument, list) else tuple)(
+            [_plain(py, each, is_tensor) for each in py.listed(argument)]
+        )
+    if isinstance(argument, slice):
+        return slice(*_plain(py, (argument.start, argument.stop, argument.step), False))
+    if isinstance(argument, Instance):
+        return _plain(py, py.listed(argument), is_tensor)
+    return (
+        argument.name
+        if isinstance(argument, Dtype)
+        else list(py.listed(argument))
+        if isinstance(argument, range)
+        else py.known(argument)
+    )
+
+
+def operate(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """`torch.NAME(…)` or `x.NAME(…)`."""
+    kind, source = name.removesuffix("_"), args[0] if args else None
+    if kind.removeprefix("new_").removesuffix("_like") in _NEW or kind in ("zero", "fill"):
+        return _filled(py, name, *args, **kwargs)
+    in_place = name != kind or py.known(kwargs.get("inplace", False))
+    try:
+        is_tensor = kind not in _VIEWS and kind not in ("interpolate", "pad", "repeat")
+        plain = [_plain(py, each, is_tensor or not at) for at, each in enumerate(args)]
+        options = {key: _plain(py, each, is_tensor) for key, each in kwargs.items() if key not in _NO_BEARING}
+    except Needed as needed:
+        if in_place and isinstance(source, Value) and not (source.role and kind not in _VIEWS):
+            source.replacement = needed.unknown
+        if in_place and isinstance(source, Value) and source.role:
+            return source
+        raise
+    operands = list(operands_in([*plain, *options.values()]))
+    run = py.frameworks.get("pass")
+    is_live = any(isinstance(each, Tensor) for each in operands)
+    # A learned constant that was repeated for each sample is convolved as any input is.
+    is_live |= bool(
+        run
+        and operands
+        and (kind.startswith("conv") or (kind == "linear" and run.importer.batch > 1))
+        and run.importer.batch in operands[0].dims[:2]
+    )
+    results: list[Any]
+    if is_live:
+        if kind not in OPERATORS:
+            raise Needed(py.unknown("is not followed"))
+        if kind == "getitem":
+            plain[1] = plain[1] if type(plain[1]) is tuple else (plain[1],)
+            if any(isinstance(each, list | tuple | Operand) for each in plain[1]):
+                return _picked(py, args[0], plain[1])
+        results = active(py).call(name, plain, options)
+    elif in_place and isinstance(source, Value) and kind not in _VIEWS and kind != "resize":
+        return source.become(py, source.operand._replace(values=None, fill=None))  # type: ignore[call-arg]
+    else:
+        results = _on_constants(py, kind, plain, options, operands)
+    if in_place and isinstance(source, Value):
+        return source.become(py, results[0])
+    base = source if kind in _VIEWS and isinstance(source, Value) else None
+    values = [Value(py, each, base=base) for each in results]
+    if len(values) == 2 and kind in ("max", "min", "topk", "sort"):
+        return py.call(py.call(py.library("collections.namedtuple"), (kind, "values indices")), values)
+    return values[0] if len(values) == 1 and kind not in _GIVE_SEVERAL else tuple(values)
+
+
+def _picked(py: Interpreter, x: Value, keys: tuple[Any, ...]) -> Value:
+    """`x[:, [2, 1, 0]]`: positions on one axis, and slices of the others."""
+    places = [at for at, each in enumerate(keys) if not isinstance(each, slice) and each is not ...]
+    index, dims = keys[places[0]], x.dims(py)
+    if isinstance(index, list) and all(type(each) is int for each in index):
+        index = Const((len(index),), tuple(index), "int64")
+    if len(places) > 1 or not isinstance(index, Const) or index.dtype == "bool" or not isinstance(x.operand, Tensor):
+        raise Needed(py.unknown("indexes in a way that is not followed"))
+    axis = places[0] + (len(dims) - len(keys)) * (... in keys[: places[0]])
+    cut = operate(py, "getitem", x, (*keys[: places[0]], slice(None), *keys[places[0] + 1 :]))
+    result = (*cut.dims(py)[:axis], *index.dims, *cut.dims(py)[axis + 1 :])
+    indices = [*[None] * axis, index]
+    return Value(py, active(py).call("index", [cut.operand, indices], {}, [(result, cut.operand.dtype)])[0])
+
+
+def _filled(py: Interpreter, name: str, /, *args: Any, size: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
+    """`zeros`, `x.new_zeros`, `zeros_like`, `x.zero_()` and their kin."""
+    kind, like = name.removeprefix("new_").removesuffix("_like"), None
+    if kind != name or name.endswith("_"):
+        like, args = py.known(args[0]), args[1:]
+    dtype = dtype.name if isinstance(dtype, Dtype) else like.operand.dtype if like else "float32"
+    if kind in ("full", "fill_"):
+        fill, args = (kwargs["fill_value"], args) if "fill_value" in kwargs else (args[-1], args[:-1])
+    else:
+        fill = _NEW.get(kind, 0.0)
+    fill = float(fill) if isinstance(fill, int | float) else None
+    if like and name.endswith("_"):
+        return like if like.role else like.become(py, Const(like.dims(py), dtype=dtype, fill=fill))
+    dims = (
+        like.dims(py) if like and name.endswith("_like") else ints(*_plain(py, args if size is None else [size], False))
+    )
+    return constant(py, dims, dtype, fill=fill)
+
+
+def _on_constants(
+    py: Interpreter, kind: str, args: list[Any], options: dict[str, Any], operands: list[Any]
+) -> list[Const]:
+    """The shapes of the results, their values where those are few and simple, and the arrays that they come from."""
+    if not operands or (kind not in OPERATORS and kind not in _KEEP_THE_SHAPE):
+        raise Needed(py.unknown("is not followed").but(trusted=True))
+    lead = operands[0]
+    arrays = (
+        tuple({array.key: array for each in operands for array in each.arrays}.values())
+        if "pass" in py.frameworks
+        else ()
+    )
+    if kind in _KEEP_THE_SHAPE:
+        return [Const(lead.dims, None, lead.dtype, arrays)]
+    if kind == "getitem" and isinstance(args[1], Const) and args[1].dtype != "bool":  # a look-up in a table
+        return [Const((*args[1].dims, *lead.dims[1:]), None, lead.dtype, arrays)]
+    if found := _on_numbers(kind, args, options):
+        return [found]
+    py.spend(20)
+    batch = lead.dims[0] if kind in _TAKE_A_BATCH and lead.dims else 0
+    scratch = ForwardPass("", "", batch or 1)
+    x = scratch.add_input(
+        "x", (1, *lead.dims[1:]) if batch else lead.dims, lead.dtype or "float32", 0 if batch else None
+    )
+
+    def fed(argument: Any) -> Any:
+        return (
+            x
+            if argument is lead
+            else type(argument)(map(fed, argument))
+            if type(argument) in (list, tuple)
+            else argument
+        )
+
+    if kind == "getitem" and type(args[1]) is not tuple:
+        args = [lead, (args[1],)]
+    try:
+        results = scratch.call(kind, fed(args), {key: fed(each) for key, each in options.items()})
+    except ForwardPass.Stop:
+        results = []
+    if not results or not all(map(scratch.known, results)):
+        why = "fails on the tensor that it is given" if results else "is not followed"
+        raise Needed(py.unknown(why).but(trusted=True))
+    if kind in _HAVE_MACS and "pass" in py.frameworks:
+        nodes = scratch.builder.finish([]).nodes
+        active(py).spend_on_constants(
+            kind, (batch or 1) * sum(node.layer.count_macs(node.input_shapes, node.shape) for node in nodes)
+        )
+    values, fill = lead.values if kind in _KEEP_THE_ORDER else None, lead.uniform if kind in _VIEWS else None
+    return [Const(scratch.full_dims(each), values, each.dtype, arrays, fill=fill) for each in results]
+
+
+def _on_numbers(kind: str, args: list[Any], options: dict[str, Any]) -> Const | None:
+    x, other = args[0], args[-1]
+    if options or not isinstance(x, Const) or x.values is None or len(x.dims) > 1:
+        return None
+    if kind in ("prod", "sum") and len(args) == 1:
+        return Const((), ((prod if kind == "prod" else sum)(x.values),), x.dtype)
+    if kind == "getitem" and isinstance(other, int | slice):
+        found = x.values[other]
+        return Const((len(found),), found, x.dtype) if isinstance(found, tuple) else Const((), (found,), x.dtype)
+    other = other.values[0] if isinstance(other, Const) and other.values and not other.dims else other
+    if kind in _ON_NUMBERS and len(args) == 2 and isinstance(other, int | float):
+        values = tuple(_ON_NUMBERS[kind](each, other) for each in x.values)
+        return (
+            Const(x.dims, values, "float32" if float in map(type, values) else x.dtype)
+            if max(map(abs, values), default=0) < 2**63
+            else None
+        )
+    return None
+
+
+def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
+    """`x[key] = value`, where the key cuts one axis."""
+    old = x.operand
+    if isinstance(old, Const) and not (isinstance(value, Value) and isinstance(value.operand, Tensor)):
+        if isinstance(value, Unknown) and "pass" in py.frameworks:
+            raise Needed(value)
+        arrays = operand_of(py, value).arrays if isinstance(value, Value) and "pass" in py.frameworks else ()  # type: ignore[union-attr]
+        x.become(py, old._replace(values=None, fill=None, arrays=(*old.arrays, *arrays)))
+        return
+    keys, dims = list(py.known(key) if isinstance(key, tuple) else [py.known(key)]), x.dims(py)
+    if ... in keys:
+        at = keys.index(...)
+        keys[at : at + 1] = [slice(None)] * (len(dims) - len(keys) + 1)
+    cuts = [(axis, each) for axis, each in enumerate(keys) if each != slice(None)] or [(1, slice(None))]
+    (axis, cut), is_one = cuts[0], len(cuts) == 1 and isinstance(cuts[0][1], int | slice)
+    if not is_one or getattr(cut, "step", None) not in (None, 1) or not isinstance(py.known(value), Value):
+        raise Needed(py.unknown("assigns to a part of a tensor, which is not followed"))
+    span = range(dims[axis])[cut if isinstance(cut, slice) else slice(cut, cut + 1 or None)]
+    wanted = (*dims[:axis], *[len(span)] * isinstance(cut, slice), *dims[axis + 1 :])
+    part = value if value.dims(py) == wanted else operate(py, "expand", value, wanted)
+    x.replacement = x.replacement if value.base is not x else None
+    x.become(py, operate(py, "slice_scatter", x, part, axis, span.start, span.stop).operand)
+
+
+def functional(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """`F.NAME(…)`, which may order and name its arguments otherwise than the operator does."""
+    if name not in FUNCTIONS:
+        return operate(py, name, *args, **kwargs)
+    given = FUNCTIONS[name].bind(args, kwargs)
+    x = given.pop("input")
+    if name.startswith("upsample"):
+        name, given = "interpolate", given | ({"mode": "bilinear", "align_corners": True} if "bilinear" in name else {})
+    if name == "interpolate":
+        _check_resize(py, x, given)
+    if name.startswith("adaptive_max_pool"):
+        return operate(py, name, x, given["output_size"])[slice(None) if given["return_indices"] else 0]
+    if name.endswith("softmax") and given["dim"] is None:
+        given["dim"] = 0 if len(py.known(x).dims(py)) in (0, 1, 3) else 1
+    if name.startswith("max_pool") and given.pop("return_indices"):
+        name += "_with_indices"
+    if name == "embedding":
+        return operate(py, name, given["weight"], x)
+    if name in _SHAPED:
+        return _SHAPED[name](py, x, **given)
+    if name in ("threshold", "batch_norm", "instance_norm"):
+        given = {key: value for key, value in given.items() if key not in ("momentum", "training", "use_input_stats")}
+    return operate(py, "im2col" if name == "unfold" else name, x, **given)
+
+
+def _check_resize(py: Interpreter, x: Value, given: dict[str, Any]) -> None:
+    size, factor, mode = given["size"], given["scale_factor"], py.known(given["mode"])
+    rank, sizes = len(py.known(x).dims(py)) - 2, factor if size is None else size
+    if (size is None) == (factor is None):
+        raise Fault("invalid-value", "a resize needs either `size` or `scale_factor`", "give one of them")
+    needed = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}.get(mode, rank)
+    if needed != rank or (isinstance(sizes, list | tuple) and len(sizes) != rank):
+        raise Fault(
+            "wrong-rank",
+            f"the mode or the size of this resize does not suit {rank} spatial axes",
+            "give a size for each",
+        )
+    if mode not in ("nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "trilinear"):
+        raise Fault("invalid-value", f"a resize has no mode `{mode}`", "write `nearest` or `bilinear`")
+
+
+def _with_shape(py: Interpreter, name: str, args: list[Any], dims: tuple[int, ...]) -> Value:
+    """An operator whose result's shape the reader takes from PyTorch."""
+    plain = _plain(py, args)
+    if not any(isinstance(each, Tensor) for each in plain):
+        return constant(py, dims)
+    return Value(py, active(py).call(name, plain, {}, [(dims, plain[0].dtype or "float32")])[0])
+
+
+def _unpool(
+    py: Interpreter, x: Value, indices: Value, kernel_size: Any, stride: Any, padding: Any, output_size: Any
+) -> Value:
+    dims = py.known(x).dims(py)
+    if py.known(indices).dims(py) != dims:
+        raise Fault(
+            "shape-mismatch",
+            "the indices of an unpooling have another shape than its input",
+            "give those of the matching pool",
+        )
+    rank = len(dims) - 2
+    windows = zip(
+        dims[2:], *(ints(each) * rank for each in (kernel_size, stride or kernel_size, padding)), strict=False
+    )
+    sizes = (
+        tuple(output_size)[-rank:]
+        if output_size
+        else [(size - 1) * step + kernel - 2 * pad for size, kernel, step, pad in windows]
+    )
+    return _with_shape(py, f"max_unpool{max(rank, 2)}d", [x, indices], (*dims[:2], *sizes))
+
+
+_SHAPED: dict[str, Any] = {
+    **dict.fromkeys(("max_unpool1d", "max_unpool2d", "max_unpool3d"), _unpool),
+    "grid_sample": lambda py, x, grid, **_: _with_shape(
+        py, "grid_sampler", [x, grid], (*py.known(x).dims(py)[:2], *py.known(grid).dims(py)[1:-1])
+    ),
+}
+
+
+def affine_grid(py: Interpreter, theta: Value, size: Any, align_corners: Any = None) -> Value:
+    count, _, *sizes = py.known(py.listed(size))
+    return _with_shape(py, "affine_grid_generator", [theta], (count, *sizes, len(sizes)))

@@ -1,0 +1,265 @@
+"""A PyTorch tensor as the program sees it: one of the pass, or a constant such as a parameter."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from cnncalc.core.shape import Shape
+from cnncalc.formats.importer import Const, Operand, Tensor
+from cnncalc.formats.source.python.builtins import first, nothing
+from cnncalc.formats.source.python.values import (
+    MISSING,
+    Attributes,
+    Bound,
+    Class,
+    Needed,
+    Size,
+    Special,
+    Unknown,
+)
+
+if TYPE_CHECKING:
+    from cnncalc.formats.source.python.interpreter import Interpreter
+    from cnncalc.formats.source.pytorch.forward import Pass
+
+_CASTS = {
+    "float": "float32",
+    "double": "float64",
+    "half": "float16",
+    "bfloat16": "bfloat16",
+    "long": "int64",
+    "int": "int32",
+    "short": "int16",
+    "byte": "uint8",
+    "bool": "bool",
+}
+_OPERATORS = {"truediv": "div", "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor", "invert": "bitwise_not"}
+_OPERATORS |= {"floordiv": "floor_divide", "mod": "remainder"}
+_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor")
+_UNCHANGED = ("contiguous", "clone", "cuda", "cpu", "pin_memory", "share_memory_")
+TENSOR, PARAMETER = Class("Tensor"), Class("Parameter")
+
+
+class Dtype(Special):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        if name in ("eq", "ne"):
+            return (self is operands[0]) == (name == "eq")
+        return {"copy": self, "bool": True}.get(name) or py.unknown("is not followed")
+
+
+DTYPES = {name: Dtype(name) for name in (*_CASTS.values(), "int8")}
+DTYPES |= {word: DTYPES[name] for word, name in _CASTS.items() if word != "byte"}
+
+
+class Value(Special):
+    """`role` is that of a parameter or a buffer, whose array has a name once a pass begins."""
+
+    def __init__(self, py: Interpreter, operand: Operand, role: str = "", base: Value | None = None) -> None:
+        self.names = py.new(Attributes(operand=operand, requires_grad=role == "param"))
+        self.role = role
+        self.base: Value | None = base and (base.base or base)  # what it is a view of
+        self.replacement: Unknown | None = None  # once it has been changed through a view
+
+    @property
+    def operand(self) -> Operand:
+        found = self.names["operand"] if self.replacement is None else self.replacement
+        if isinstance(found, Unknown):
+            raise Needed(found)
+        return found  # type: ignore[no-any-return]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def dims(self, py: Interpreter) -> Shape:
+        operand = self.operand
+        return operand.dims if isinstance(operand, Const) else active(py).importer.full_dims(operand)
+
+    def become(self, py: Interpreter, operand: Operand) -> Value:
+        """An operation in place."""
+        py.changing(self.names)["operand"] = operand
+        if self.base and isinstance(operand, Tensor):
+            self.base.replacement = py.unknown("changes a tensor in place through a view of it, which is not followed")
+        elif self.base and isinstance(self.base.operand, Const):
+            self.base.become(py, self.base.operand._replace(values=None, fill=None))
+        return self
+
+    def numbers(self, py: Interpreter) -> tuple[Any, ...]:
+        operand = self.operand
+        if isinstance(operand, Tensor) or operand.values is None:
+            raise Needed(py.unknown("depends on the values in a tensor"))
+        return operand.values
+
+    def outline(self) -> object:
+        return getattr(self.names["operand"], "dims", None), self.names["requires_grad"] is False
+
+    def is_instance(self, of: Any) -> bool:
+        return of is TENSOR or (of is PARAMETER and self.role == "param")
+
+    def attribute(self, py: Interpreter, name: str) -> Any:
+        if name in _PROPERTIES:
+            return _PROPERTIES[name](py, self)
+        return Bound(_METHODS[name], (self,)) if name in _METHODS else Bound(_method, (name, self))
+
+    def set_attribute(self, py: Interpreter, name: str, value: Any) -> None:
+        if name == "requires_grad":
+            py.changing(self.names)[name] = py.truth(value)
+        elif name == "data":
+            operand = value.operand if isinstance(value, Value) else value
+            is_plain = isinstance(operand, Const) and self.role
+            self.become(py, Const(operand.dims, None, operand.dtype) if is_plain else operand)
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        if name in _PROTOCOL:
+            return _PROTOCOL[name](py, self, *operands)
+        if name in _BINARY or name in ("neg", "abs", "invert", "eq", "ne", "lt", "le", "gt", "ge"):
+            if name in ("eq", "ne") and operands[0] is None:
+                return name == "ne"
+            return _method(py, _OPERATORS.get(name, name), self, *operands)
+        if name[1:] not in _BINARY:
+            return MISSING if name in ("enter", "call") else py.unknown("is not followed")
+        kind = _OPERATORS.get(name[1:], name[1:])
+        if name[0] == "i":
+            return _method(py, f"{kind}_", self, *operands)
+        if kind in ("add", "mul", "sub"):  # as PyTorch turns them round
+            return _method(py, "rsub" if kind == "sub" else kind, self, *operands)
+        if kind == "div":
+            return _method(py, "mul", _method(py, "reciprocal", self), *operands)
+        return _method(py, kind, operands[0], self)
+
+
+def active(py: Interpreter) -> Pass:
+    return py.frameworks["pass"]  # type: ignore[no-any-return]
+
+
+def constant(py: Interpreter, dims: Any, dtype: str = "float32", role: str = "", **known: Any) -> Value:
+    sizes = tuple(py.known(dims))
+    if not all(isinstance(size, int) and size >= 0 for size in sizes):
+        raise Needed(
+            py.fail(
+                "TypeError",
+                f"{sizes} are not the sizes of a tensor",
+                "write whole numbers; `//` gives one, and `/` does not",
+            )
+        )
+    return Value(py, Const(sizes, dtype=dtype, **known), role)
+
+
+def _method(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    from cnncalc.formats.source.pytorch.operations import operate
+
+    return operate(py, name, *args, **kwargs)
+
+
+def dtype_among(arguments: Any) -> str | None:
+    """The dtype that the arguments of `to` ask for. An unknown one is a device, unless it may be a dtype."""
+    for each in arguments:
+        if isinstance(each, Dtype | Value):
+            return each.name if isinstance(each, Dtype) else each.operand.dtype or "float32"
+        if isinstance(each, Unknown) and any(isinstance(part, Dtype) for part in each.parts):
+            raise Needed(each)
+    return None
+
+
+def _to(py: Interpreter, x: Value, *args: Any, **kwargs: Any) -> Any:
+    dtype, operand = dtype_among([*args, *kwargs.values()]), x.operand
+    if dtype in (None, operand.dtype):
+        return x
+    if isinstance(operand, Tensor):
+        return _method(py, "to", x, dtype=dtype)
+    from cnncalc.formats.source.pytorch.operations import operand_of
+
+    values = operand.values and tuple(map(float if "float" in str(dtype) else int, operand.values))
+    return Value(py, operand_of(py, x)._replace(dtype=dtype, values=values))  # type: ignore[call-arg]
+
+
+def _alias(py: Interpreter, x: Value, *_: Any, **__: Any) -> Value:
+    """An operation in place on it is no longer one on `x`."""
+    from cnncalc.formats.source.pytorch.operations import operand_of
+
+    return Value(py, operand_of(py, x))
+
+
+def _detached(py: Interpreter, x: Value) -> Value:
+    operand = x.operand
+    made = active(py).detach(operand) if isinstance(operand, Tensor) else operand
+    return x if made is operand else Value(py, made, base=x)
+
+
+def _size(py: Interpreter, x: Value, dim: int | None = None) -> Any:
+    return Size(x.dims(py)) if dim is None else py.item(x.dims(py), dim)
+
+
+def _set_gradient(py: Interpreter, x: Value, requires_grad: Any = True) -> Value:
+    x.set_attribute(py, "requires_grad", requires_grad)
+    return x
+
+
+def _item(py: Interpreter, x: Value) -> Any:
+    (number,) = x.numbers(py)
+    return number
+
+
+def _rows(py: Interpreter, x: Value) -> Any:
+    if isinstance(x.operand, Tensor):
+        return _method(py, "unbind", x)
+    py.spend(10 * x.dims(py)[0])
+    return [_method(py, "getitem", x, index) for index in range(x.dims(py)[0])]
+
+
+def _set_item(py: Interpreter, x: Value, key: Any, value: Any) -> None:
+    from cnncalc.formats.source.pytorch.operations import assign
+
+    assign(py, x, key, value)
+
+
+def _copy(py: Interpreter, x: Value) -> Value:
+    other = Value(py, x.operand, x.role)
+    other.names.update(x.names)
+    return other
+
+
+def _untracked(py: Interpreter, *_: Any, **__: Any) -> Unknown:
+    return py.unknown("is known only when the program runs").but(trusted=True)
+
+
+_PROPERTIES: dict[str, Any] = {
+    "shape": _size,
+    "ndim": lambda py, x: len(x.dims(py)),
+    "dtype": lambda py, x: DTYPES[x.operand.dtype or "float32"],
+    "data": _detached,
+    "requires_grad": lambda py, x: x.names["requires_grad"] if x.role else _untracked(py),
+    "T": lambda py, x: _method(py, "permute", x, [*range(len(x.dims(py)))][::-1]),
+    "mT": lambda py, x: _method(py, "transpose", x, -2, -1),
+    **dict.fromkeys(("device", "is_cuda", "grad", "grad_fn"), _untracked),
+}
+_METHODS: dict[str, Any] = {
+    **dict.fromkeys(_UNCHANGED, first),
+    **dict.fromkeys(("to", "type", "type_as"), _to),
+    **{word: Bound(_to, (), {"dtype": DTYPES[name]}) for word, name in _CASTS.items()},
+    **dict.fromkeys(("dim", "ndimension"), _PROPERTIES["ndim"]),
+    **dict.fromkeys(("numel", "nelement"), lambda py, x: prod(x.dims(py))),
+    **dict.fromkeys(("backward", "retain_grad"), nothing),
+    **dict.fromkeys(("numpy", "register_hook", "get_device", "is_contiguous"), _untracked),
+    "clone": _alias,
+    "detach": _detached,
+    "size": _size,
+    "item": _item,
+    "tolist": lambda py, x: [*x.numbers(py)] if len(x.dims(py)) == 1 else _item(py, x),
+    "requires_grad_": _set_gradient,
+    "is_floating_point": lambda py, x: "float" in (x.operand.dtype or "float32"),
+}
+_PROTOCOL: dict[str, Any] = {
+    "len": lambda py, x: x.dims(py)[0],
+    "bool": lambda py, x: bool(_item(py, x)),
+    "int": lambda py, x: int(_item(py, x)),
+    "float": lambda py, x: float(_item(py, x)),
+    "pos": first,
+    "iter": _rows,
+    "getitem": lambda py, x, key: _method(py, "getitem", x, key),
+    "setitem": _set_item,
+    "copy": _copy,
+}
