@@ -23,7 +23,8 @@ def frozen_sizes(own: Graph, resized: Graph, help: str) -> list[Diagnostic]:
     series = {node.layer for node in own.nodes if node.layer.family == "pooling" and not _covers_map(node)}
     found = []
     for node in resized.nodes:
-        before = own.node(node.name) if node.layer.family in ("pooling", "rearrange", "resize") else None
+        may_hold_sizes = node.layer.family in ("pooling", "rearrange", "resize")
+        before = own.node(node.name) if may_hold_sizes and "fixed-size" not in node.origin.ignore else None
         if before and node.sources and node.layer not in series and (words := _kept(before, node, changed)):
             message = f"{node.name} {words}"
             found.append(node.origin.diagnostic(resized.path, "fixed-size", message, help, node.name, "warning"))
@@ -51,7 +52,7 @@ def _kept(before: Node, node: Node, changed: Collection[int]) -> str | None:
         return f"resizes to {format_sizes(node.shape[1:])}, whatever `--input` says"
     if isinstance(layer, layers.Upsample) or (isinstance(layer, layers.Pad) and layer.mode == "edge"):
         spread = [size for axis, size in enumerate(node.shape) if old[axis] == new[axis] == 1 < size]
-        if any(size in changed for size in spread):
+        if any(size in changed and size > 2 for size in spread):  # doubling is what decoders do at any size
             return f"spreads one position over {format_sizes(spread)}, a size of the model's own input or maps"
     if isinstance(layer, layers.Slice) and layer.axis in moved:
         size, start, taken = old[layer.axis], layer.start or 0, before.shape[layer.axis]

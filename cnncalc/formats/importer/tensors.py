@@ -129,8 +129,10 @@ def normal_axis(axis: int, rank: int) -> int:
 
 
 def spoken(dims: tuple[int | None, ...]) -> str:
-    words = ("?" if size is None else "N" if size == ANY_BATCH else size for size in dims)
-    return format_sizes(words) or "a scalar"
+    def word(size: int) -> int | str:
+        return "N" if size == ANY_BATCH else f"{size // ANY_BATCH}N" if size and not size % ANY_BATCH else size
+
+    return format_sizes("?" if size is None else word(size) for size in dims) or "a scalar"
 
 
 def shortened(number: float) -> float:

@@ -206,6 +206,11 @@ def test_a_size_in_the_file_does_not_follow_input(entry, severity):
     assert (found.rule, found.layer, found.severity) == ("fixed-size", "frozen", severity)
 
 
+def test_frames_in_the_batch_are_spoken_of_as_a_multiple_of_it():
+    config = sequential((3, 4, 2), layer("TimeDistributed", "t", layer=layer("Reshape", "r", target_shape=[8])))
+    assert build(config, inputs={None: "3x5"}).diagnostics[0].message == "t can't reshape 3N×5×2 to 3N×8"
+
+
 def test_a_build_does_not_depend_on_earlier_ones():
     gate = called(layer("AveragePooling2D", "p", pool_size=8), [tensor("c")])
     entries = [start((8, 8, 3)), called(conv("c", 3, 1, activation="relu"), [tensor("image")], [tensor("n")]), gate]
@@ -255,6 +260,14 @@ def test_a_policy_gives_the_width_of_the_values_and_of_the_weights(policy, compu
     graph = build(sequential((8, 8, 3), conv("c", activation="relu", dtype=policy and {"config": {"name": policy}})))
     assert [node.dtype for node in graph.nodes] == [computes] * 2
     assert {array.dtype for array in graph.nodes[0].arrays.values()} == {stores}
+
+
+@pytest.mark.parametrize(
+    ("written", "types"), [("int32", ["int32", "float32"]), ("mixed_float16", ["float32", "float16"])]
+)
+def test_a_first_layer_may_declare_the_input(written, types):
+    first = layer("Embedding", "e", input_dim=5, output_dim=2, batch_input_shape=[None, 3], dtype=written)
+    assert [value.dtype for value in build({"class_name": "Sequential", "config": [first]}).values.values()] == types
 
 
 def test_an_input_of_an_unknown_type_is_an_error():
@@ -331,6 +344,7 @@ POOLED = layer("GlobalAveragePooling2D", "g", keepdims=True)
         ([layer("UpSampling2D", "it", size=16)], False),
         ([POOLED, layer("UpSampling2D", "it", size=3)], False),
         ([layer("Reshape", "it", target_shape=[-1, 4])], False),
+        ([layer("TimeDistributed", "it", layer=layer("GRU", "inner", units=2))], False),
         ([sliced(start=1)], False),
         ([sliced(stop=1)], False),
         ([sliced(start=2, stop=-2)], False),

@@ -47,6 +47,7 @@ class Inliner:
             batch = listed(decode(config.get("batch_shape", config.get("batch_input_shape"))))[:1]
             self.importer.made_for = next(filter(is_integer, batch), self.importer.made_for)
             dtype = config["dtype"] if isinstance(config.get("dtype"), str) else DEFAULT_DTYPE
+            dtype = DEFAULT_DTYPE if dtype.startswith("mixed_") else dtype  # a first layer's policy
             try:
                 tensors.append(self.importer.add_input(name, (1, *dims), checked_dtype(dtype)))
             except Fault as fault:

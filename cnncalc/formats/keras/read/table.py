@@ -210,9 +210,10 @@ def _frame_by_frame(call: Call) -> list[Tensor]:
     if count > MAX_FRAMES:
         raise call.refuse(f"on {count:,} frames, past the limit of {MAX_FRAMES:,} for a layer that takes them in turn")
     clip, identity = reshaped(call, call.x, (call.batch, count, *sizes), "clip"), (call.identity or object(), "frame")
-    results = []
+    picking, results = call.inner(call.kind, {}, ""), []
+    picking.origin = call.origin._replace(ignore=call.origin.ignore | {"fixed-size"})  # the slices follow the input
     for index in range(count):
-        each = call.inner(call.kind, call.values, f"frame{index + 1}", selected(call, clip, 1, index, "pick"))
+        each = call.inner(call.kind, call.values, f"frame{index + 1}", selected(picking, clip, 1, index, "pick"))
         each.identity, each.defaults = identity, call.defaults
         result = LAYERS[call.kind](each)
         results.append([result] if isinstance(result, Tensor) else result)

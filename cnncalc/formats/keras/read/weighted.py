@@ -81,6 +81,8 @@ def _layer_scale(call: Call) -> Tensor:
 
 
 def _embedding(call: Call) -> Tensor:
+    if "int" in str(call.dtype):  # early Keras 2 wrote the type of the codes there
+        call.dtype = call.weight_dtype = "float32"
     if call.flag("mask_zero"):
         call.simplify()
     words, size = call.integer("input_dim"), call.integer("output_dim")
