@@ -130,3 +130,90 @@ def test_a_module_in_python():
     assert [row.shape for row in cnncalc.analyze(model, input=34).layers] == [(8, 32, 32), (8, 16, 16)]
     assert cnncalc.verify(model).ok
     assert '- maxpool: {name: "1", kernel: 2}' in cnncalc.convert(model, "yaml")
+
+
+def macs_of(*arguments):
+    result = run(*arguments, "--run-code", "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)["totals"]["macs"]
+
+
+def test_set_gives_the_constructors_arguments():
+    assert macs_of("net.py:Needy", "--input", "28", "--set", "classes=3") == 100 * 576 + 2304 * 3
+    result = run("sweep", "net.py:Net", "--input", "28", "--over", "classes=1,2", "--run-code", "--json")
+    assert [json.dumps(100 * 576 + 2304 * count) in result.stdout for count in (1, 2, 3)] == [True, True, False]
+    assert "already made" in run("net.py:model", "--input", "28", "--set", "classes=3", "--run-code").stderr
+
+
+def test_a_module_is_imported_by_name():
+    settings = ["in_channels=3", "out_channels=4", "kernel_size=[3, 1]", "padding=same", "bias=false"]
+    assert macs_of("torch.nn:Conv2d", "--input", "8", *(f"--set={each}" for each in settings)) == 36 * 64
+    assert macs_of("net:make", "--input", "28") == 100 * 576 + 23040
+    missing = run("no_such.package:Net", "--input", "8")
+    assert (missing.exit_code, "Python module `no_such.package`" in missing.stderr) == (2, True)
+
+
+def test_a_function_gives_example_arguments(folder):
+    (folder / "net.py").write_text(
+        f"{NET}\nimport torch\ndef example():\n    return Net().cuda(), (torch.ones(2, 1, 28, 28),)"
+    )
+    assert macs_of("net.py:example") == 100 * 576 + 23040
+
+
+SCRIPT = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(*[block(width) for width in WIDTHS])
+
+    def forward(self, x):
+        return self.layers(x * scale)
+
+def block(width):
+    return nn.LazyLinear(width)
+
+def widen():
+    WIDTHS.append(5)
+
+WIDTHS, scale = [4], 2
+widen()
+model = Net()
+for x, scale in enumerate(WIDTHS):
+    open("checkpoint", "w").close()
+"""
+
+
+def test_a_script_runs_only_as_far_as_its_class_needs(folder):
+    (folder / "net.py").write_text(SCRIPT)
+    assert macs_of("net.py:Net", "--input", "3") == 3 * 4 + 4 * 5
+    assert not (folder / "checkpoint").exists()
+
+
+def test_a_fault_is_placed_where_its_layer_is_made_or_called(folder):
+    def place_of_fault(size):
+        (fault,) = [each for each in cnncalc.lint("net.py:Net", input=size, run_code=True) if each.severity == "error"]
+        return fault.path, fault.line, fault.help
+
+    assert place_of_fault(32)[:2] == ("net.py", 12)
+    (folder / "net.py").write_text(NET.replace(".flatten(1)", ".view(-1, 2304)"))
+    path, line, help = place_of_fault(32)
+    assert (path, line, "3136" in help) == ("net.py", 16, True)
+
+
+def test_the_files_that_the_code_reads_are_not_written_over(folder):
+    (folder / "width.yaml").write_text("3")
+    (folder / "net.py").write_text("import torch\nmodel = torch.nn.Linear(1, int(open('width.yaml').read()))")
+    result = run("convert", "net.py:model", "--input", "1", "--run-code", "--to", "yaml", "-o", "width.yaml")
+    assert (result.exit_code, (folder / "width.yaml").read_text()) == (2, "3")
+
+
+def test_tracing_imports_no_compiler():
+    code = (
+        "import sys, cnncalc\nfrom torch import nn\n"
+        "layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(True), nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1)\n"
+        "cnncalc.analyze(nn.Sequential(*layers, nn.Flatten(), nn.Linear(4, 2)), input=32)\n"
+        "assert not {'sympy', 'torch._dynamo'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

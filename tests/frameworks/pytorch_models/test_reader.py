@@ -95,6 +95,20 @@ def accumulate(x):
     return total
 
 
+def change_through_a_view(x):
+    x = x - 0.5
+    x.flatten(1).relu_()
+    return x
+
+
+def read_an_old_view(x):
+    x = x + 1
+    first = x[:, :2].mT
+    x[:, 1:] *= 3
+    x[:, 3] = 0
+    return first + x[:, 2:].mT
+
+
 FUNCTIONS = {
     "scalars": lambda x: (2 - x) / 3 + 2**x - 1 / (x + 1) * x**3,
     "alpha": lambda x: torch.add(x, x * x, alpha=2).sub(x, alpha=3),
@@ -135,6 +149,15 @@ FUNCTIONS = {
     "assignment": assign_parts,
     "in place on views": change_halves,
     "in place on a constant": accumulate,
+    "masks": lambda x: torch.where((x > 0.3) & ~(x >= 0.8), x, 2 * x).masked_fill(x[:, :1] < 0.5, -1.0),
+    "remainders": lambda x: torch.atan2(x % 0.3, x // 0.3 + 1).clamp(-x, x),
+    "listed channels": lambda x: x[:, [3, 0, 1, 1]].index_select(3, torch.tensor([5, 7, 9])),
+    "turns": lambda x: x.rot90(1, (2, 3)) + x.rot90(3, (2, 3)) + x.rot90(2, (3, 2)).mT,
+    "stretched activations": lambda x: F.softplus(F.celu(x - 0.5, 2.0), beta=3).expm1().norm(3, 1),
+    "antialiased": lambda x: F.interpolate(x, (4, 5), mode="bilinear", antialias=True),
+    "positions of maxima": lambda x: x.max(1)[1].float(),
+    "in place on a whole view": change_through_a_view,
+    "a view of what changes later": read_an_old_view,
     "frames": lambda x: F.adaptive_avg_pool2d(F.max_pool2d(x.view(-1, 2, 10, 12), 2).relu(), 1).view(len(x), -1),
 }
 
@@ -269,8 +292,11 @@ def test_parameters_that_forward_does_not_use_are_left_out_with_a_note():
     assert "26 parameters" in warning.message
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("wrap", [torch.jit.script, torch.compile, torch.fx.symbolic_trace, nn.DataParallel])
+WRAPPERS = [getattr(torch.jit, "script", None), torch.compile, torch.fx.symbolic_trace, nn.DataParallel]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("wrap", [each for each in WRAPPERS if each])
 def test_a_wrapped_module_has_the_same_figures(wrap):
     module = nn.Sequential(nn.Conv2d(4, 2, 3), nn.BatchNorm2d(2), nn.ReLU(), nn.Flatten(), nn.Linear(160, 3))
     assert Analysis(graph_of(wrap(module))).totals == Analysis(assert_agrees(module)).totals
@@ -388,12 +414,6 @@ def lenet(flatten):
 
 def insist(_, x):
     assert x.size(-1) == 224, "wrong width"
-
-
-def change_through_a_view(_, x):
-    x = x + 1
-    x.flatten(1).relu_()
-    return x
 
 
 @pytest.mark.parametrize(

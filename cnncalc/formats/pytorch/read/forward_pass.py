@@ -41,23 +41,24 @@ class ForwardPass(Importer):
 
     def __init__(self, name: str, path: str, batch: int, modules: Container[str] = (), training: bool = False) -> None:
         super().__init__(name, path, batch=batch)
-        self.training, self.names, self.visits = training, Names(modules), [Visit("")]
+        self.training, self.names, self.visits = training, Names(modules), [Visit("", 0)]
         self.without_gradients = False  # inside the module's own `torch.no_grad()`
         self.minds_the_batch = False  # whether a batch of one might do better, or give a plainer message
         self.mixing = ""  # where the samples were not kept apart
-        self.misfolded: Callable[[], object] | None = (
-            None  # reports a `view` that put a sample's values in several rows
-        )
+        self.misfolded: Callable[[], object] | None = None  # reports a `view` that made several rows of a sample
         self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
         self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
+        self._last_done = "LAYER"
         self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
 
     def enter(self, path: str) -> None:
-        self.visits.append(Visit(path))
+        self.visits.append(Visit(path, len(self.builder)))
 
     def leave(self) -> None:
-        self.visits.pop()
+        visit = self.visits.pop()
+        if len(self.builder) > visit.start and visit.path:
+            self._last_done = visit.path
 
     def detach(self, x: Tensor, origin: Origin = NO_ORIGIN) -> Tensor:
         """Only training needs a node for it."""
@@ -135,8 +136,9 @@ class ForwardPass(Importer):
         visit = self.visits[-1]
         name = self.names.provisional(Row(visit, "", name=visit.path or self.builder.name))
         self.builder.add_unknown(name, tuple(self.builder.names_since(len(self.builder) - 1)))
+        help = fault.help.replace("--until LAYER", f"--until {self._last_done}")
         origin = origin._replace(position=fault.position or origin.position)
-        self.builder.report(fault.rule, f"{visit.path or self.builder.name} {fault.message}", fault.help, name, origin)
+        self.builder.report(fault.rule, f"{visit.path or self.builder.name} {fault.message}", help, name, origin)
         self.minds_the_batch = True
 
     def graph(self, returned: Sequence[Operand], arrays: Iterable[Array], overrides: Overrides) -> Graph:
@@ -168,7 +170,7 @@ class ForwardPass(Importer):
         if not self.known(x):
             return x
         op = Operation(self, "output", [x, *self.read_apart], NO_ORIGIN)
-        if x.batch is None and x.dims[1:] and x.dims[0] == self.batch:
+        if x.hidden is None and x.dims[1:] and x.dims[0] == self.batch == 1:
             return self.run(op, lambda op: op.recast(x, x.in_form(x.dims)))[0]
         if x.swapped or x.stretched or self.builder.node(x.node):
             return self.run(op, lambda op: op.settled(x))[0]

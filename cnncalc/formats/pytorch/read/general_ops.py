@@ -95,6 +95,9 @@ GENERAL: dict[str, Translation] = {
     "sort": lambda op, input, dim=-1, *_, **__: _topk(op, input, None, dim),
     **each("cumsum cumprod cummax cummin logcumsumexp", partial(_along, "scan")),
     **each("median mode nansum count_nonzero", partial(_along, "reduce")),
+    **each(
+        "histc bincount trace dist mse_loss smooth_l1_loss huber_loss nll_loss binary_cross_entropy", _any("reduce")
+    ),
     **each("col2im unfold_backward", _any("fold")),
     **each("max_unpool2d max_unpool3d", _any("unpool")),
     **each("grid_sampler grid_sampler_2d grid_sampler_3d affine_grid_generator roi_align roi_pool", _any("sample")),

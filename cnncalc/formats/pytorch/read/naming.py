@@ -19,8 +19,9 @@ _PROVISIONAL = re.compile("\0[0-9]+\0")
 class Visit:
     """One call of a module."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, start: int) -> None:
         self.path = path
+        self.start = start  # how many nodes there were before it
         self.is_leaf = True  # no module that it called did anything
 
 

@@ -10,9 +10,11 @@ from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import format_sizes
 from cnncalc.formats.importer import Const, MixesSamples, Operand, Tensor, unsupported
+from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.matrices import regrouped, reordered
 from cnncalc.formats.importer.reshaping import reshaped, transposed
 from cnncalc.formats.pytorch.read.operation import Operation, Translation, operands_in
+from cnncalc.formats.pytorch.read.parts import applied
 from cnncalc.layers.recurrent import SequenceLayer
 
 _KINDS: dict[str, SequenceLayer] = {
@@ -29,8 +31,8 @@ def _added(
     """The layer's output and last states, with the batch and then the channels. `x` and the `states` are so too."""
     if x.batch and op.batch > 1:
         raise MixesSamples
-    if x.dims[0] > 1:
-        raise unsupported(f"runs over {x.dims[0]:,} sequences for each sample, which its layer can't express")
+    if x.dims[0] > 1 and states:
+        raise unsupported(f"has first states for {x.dims[0]:,} sequences in each sample, which no layer can express")
     (rows, features), hidden = weights[0].dims, weights[1].dims[1]
     layer = layer.replace(units=rows // layer.gates, in_channels=None if x.dims[1] == features else features)
     layer = layer.replace(projection=hidden) if hidden != layer.units else layer
@@ -39,6 +41,12 @@ def _added(
         layer = layer.replace(recurrent_bias=False)
     if not all(op.learned(held[name]) for name in layer.arrays((x.dims[1:],), ())):
         raise unsupported("is a recurrent layer whose weights are not parameters")
+    if x.dims[0] > 1:
+        steps = applied(op, layer.replace(return_state=False), x, {name: op.learned(held[name]) for name in held})
+        widths = (layer.hidden_width, layer.width)[: len(layer.states)]
+        forms = [steps.in_form((x.dims[0], len(layer.cells) * width), 0, x.outer) for width in widths]
+        last = partial(stated, op, layers.Operator(op="gather"), [steps], role="state")
+        return [steps, *(op.importer.later(partial(last, op.full_dims(form)), form) for form in forms)]
     sources = [op.recast(each, each.in_form(each.dims)) for each in map(op.tensor_of, (x, *states))]
     node = op.add(layer, sources, "", {name: each for name, each in held.items() if op.learned(each)})
     for row in op.count_apart(each for each in op.operands if isinstance(each, Const)):
@@ -58,10 +66,8 @@ def _sequence(
     dropout: float,
     train: bool,
     bidirectional: bool,
-    batch_first: bool | None = None,
+    batch_first: bool,
 ) -> list[Tensor]:
-    if isinstance(params, Tensor | Const) or not isinstance(has_biases, bool):
-        raise unsupported("runs over a packed sequence, whose lengths depend on the data", "pass it the padded tensor")
     x = op.tensor_of(input)
     if len(x.dims) != 3:
         message = f"needs steps and features, but gets {format_sizes(x.shape)} ({x.node})"
@@ -81,14 +87,14 @@ def _sequence(
     cells = len(layer.cells)
 
     def by_cell(state: Tensor) -> Tensor:
-        return transposed(op, reshaped(op, state, (count, cells, -1), "cells"), (1, 0, 2), "cells")
+        return transposed(op, reshaped(op, op.importer.made(state), (count, cells, -1), "cells"), (1, 0, 2), "cells")
 
     back = [order.index(axis) for axis in range(3)]
-    like = steps.in_form(tuple(steps.dims[axis] for axis in back), back.index(0))
+    like = steps.in_form(tuple(steps.dims[axis] for axis in back), back.index(0), steps.outer)
     return [
         op.importer.later(partial(transposed, op, steps, back, "features"), like),
         *(
-            op.importer.later(partial(by_cell, each), each.in_form((cells, 1, each.dims[1] // cells), 1))
+            op.importer.later(partial(by_cell, each), each.in_form((cells, each.dims[0], each.dims[1] // cells), 1))
             for each in last
         ),
     ]

@@ -10,13 +10,13 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Operand, Tensor, Unbuilt, unsupported
-from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.matrices import regrouped
 from cnncalc.formats.importer.reshaping import reshaped, resolved, swapped_axes, transposed, unsqueezed_dims
 from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
 from cnncalc.formats.importer.slicing import concatenated, indexed, selected, sliced, split
 from cnncalc.formats.importer.tensors import normal_axis, replaced, with_rank
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
+from cnncalc.formats.pytorch.read.parts import applied
 from cnncalc.formats.pytorch.read.weighted_ops import image
 
 _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "replicate": "edge", "circular": "circular"}
@@ -218,13 +218,13 @@ REARRANGING: dict[str, Translation] = {
     "constant_pad_nd": lambda op, input, pad, value=0: _pad(op, input, pad, value=value),
     "unfold": _windows,
     "im2col": _im2col,
-    "pixel_shuffle": lambda op, input, upscale_factor: on_images(
+    "pixel_shuffle": lambda op, input, upscale_factor: applied(
         op, layers.PixelShuffle(factor=upscale_factor), image(op, input, 2)
     ),
-    "pixel_unshuffle": lambda op, input, downscale_factor: on_images(
+    "pixel_unshuffle": lambda op, input, downscale_factor: applied(
         op, layers.PixelUnshuffle(factor=downscale_factor), image(op, input, 2)
     ),
-    "channel_shuffle": lambda op, input, groups: on_images(op, layers.ChannelShuffle(groups=groups), input),
+    "channel_shuffle": lambda op, input, groups: applied(op, layers.ChannelShuffle(groups=groups), input),
     "to": lambda op, input: op.cast(input, op.dtype or input.dtype),
     "copy": lambda op, input, src, *_: _expand(op, src, op.full_dims(input)),
 }

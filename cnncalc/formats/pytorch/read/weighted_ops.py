@@ -11,12 +11,13 @@ from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.importer.arithmetic import combined
 from cnncalc.formats.importer.general import stated
-from cnncalc.formats.importer.images import affine, on_images, samples
+from cnncalc.formats.importer.images import affine, samples
 from cnncalc.formats.importer.matrices import attention, dense, einsum, embedded, product, regrouped, reordered
 from cnncalc.formats.importer.reshaping import reshaped
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints, operands_in
+from cnncalc.formats.pytorch.read.parts import applied
 from cnncalc.layers.arguments import Padding
 from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
@@ -81,7 +82,7 @@ def _convolution(
     if isinstance(weight, Tensor):
         result = _computed_filter(op, layer, x, weight)
     else:
-        result = on_images(op, layer, x, {"weight": weight, "bias": own})
+        result = applied(op, layer, x, {"weight": weight, "bias": own})
     return _then(op, result, layers.Add, None if own else bias, len(kernel))
 
 
@@ -190,7 +191,7 @@ def _normalized(op: Operation, layer: Normalization, x: Tensor, weight: Any, bia
     else:
         sizes = {op.full_dims(each)[0] for each in (weight, bias, *statistics.values()) if each}
         wrong = sizes - set(x.dims[1:2])
-        result = on_images(op, layer.replace(in_channels=wrong.pop()) if wrong else layer, x, weights)
+        result = applied(op, layer.replace(in_channels=wrong.pop()) if wrong else layer, x, weights)
         trailing = len(x.dims) - 2
     result = _then(op, result, layers.Multiply, None if scale else weight, trailing)
     return _then(op, result, layers.Add, None if shift else bias, trailing)
@@ -251,7 +252,7 @@ def _prelu(op: Operation, input: Tensor, weight: Operand) -> Tensor:
     if slopes.size == 1:
         return op.apply(layers.PRelu(per_channel=False), input, weights={"weight": slopes})
     op.check_arriving(input, 1, slopes.size, "channels")
-    return on_images(op, layers.PRelu(per_channel=True), input, {"weight": slopes})
+    return applied(op, layers.PRelu(per_channel=True), input, {"weight": slopes})
 
 
 def _matmul(op: Operation, input: Operand, other: Operand) -> Tensor:
@@ -275,7 +276,7 @@ def _einsum(op: Operation, equation: str, *given: Any, path: object = None) -> T
 
 
 def _lrn(op: Operation, input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
-    return on_images(op, layers.Lrn(size=size, alpha=alpha, beta=beta, offset=k), input)
+    return applied(op, layers.Lrn(size=size, alpha=alpha, beta=beta, offset=k), input)
 
 
 CONVOLUTIONS: dict[str, Translation] = {

@@ -11,9 +11,9 @@ from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer import Tensor, unsupported
 from cnncalc.formats.importer.general import stated
-from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
+from cnncalc.formats.pytorch.read.parts import applied
 from cnncalc.formats.pytorch.read.weighted_ops import image, padding_of, window
 
 _MODES = {"nearest": "nearest", "nearest-exact": "nearest", "bicubic": "cubic"}
@@ -24,7 +24,7 @@ def _pooled(op: Operation, layer: layers.Layer, x: Tensor, kernel_size: Ints, st
     if any(2 * amount > size for amount, size in zip(ints(padding) * rank, kernel * rank, strict=False)):
         raise Fault("invalid-padding", "pads by more than half its kernel, which PyTorch refuses", "pad by less")
     step = window(stride or kernel)
-    return on_images(
+    return applied(
         op, layer.replace(kernel=kernel, stride=None if step == kernel else step, padding=padding_of(padding)), x
     )
 
@@ -75,7 +75,7 @@ def _adaptive_pool(rank: int, is_max: bool, op: Operation, input: Tensor, output
     kind, whole = (
         (layers.AdaptiveMaxPool, layers.GlobalMaxPool) if is_max else (layers.AdaptiveAvgPool, layers.GlobalAvgPool)
     )
-    result = on_images(op, whole(keepdims=True) if size == (1,) else kind(size=size), x)
+    result = applied(op, whole(keepdims=True) if size == (1,) else kind(size=size), x)
     return _with_indices(op, x, result) if is_max else result
 
 
@@ -100,8 +100,8 @@ def _interpolate(
     layer = layers.Upsample(mode=_MODES.get(mode, "linear"), align_corners=bool(align_corners), antialias=antialias)
     ratios = [Fraction(factor).limit_denominator(10**4) for factor in factors if not recompute_scale_factor]
     if tuple(floor(length * ratio) for length, ratio in zip(old, ratios, strict=False)) == new:
-        return on_images(op, layer.replace(scale=collapsed(ratios)), input)
-    return on_images(op, layer.replace(size=collapsed(new)), input)
+        return applied(op, layer.replace(scale=collapsed(ratios)), input)
+    return applied(op, layer.replace(size=collapsed(new)), input)
 
 
 def _upsample(mode: str, antialias: bool = False) -> Translation:

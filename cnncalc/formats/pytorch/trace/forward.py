@@ -63,7 +63,7 @@ class Trace:
             if isinstance(tracer.stop, ForwardPass.Stop):
                 raise tracer.stop
             arrays = (tracer.slots.array(each) for each in module.parameters() if not is_lazy(each))
-            return outputs, [] if forward.builder.diagnostics else [array for array in arrays if array]
+            return outputs, [array for array in arrays if array]
 
     def _tensor(self, tracer: Tracer, name: str, wanted: Input) -> torch.Tensor:
         dims, batch = ((1, *wanted.shape), 0) if wanted.has_batch else (wanted.shape, None)
@@ -88,7 +88,7 @@ class Trace:
             return
         kind, shapes, rule, help = "", self.calls[-1][1], "invalid-model", _OTHER_ARGUMENTS
         if tracer.failed and tracer.failed[0] is error:
-            kind, shapes = f" in `{tracer.failed[1]}`", [tuple(each.shape) for each in tracer.failed[2]]
+            kind, shapes = f" in `{tracer.failed[1]}`", [tuple(each.shape) for each in tracer.failed[2][:4]]
             rule, help = ("shape-mismatch", forward.misfit_help) if isinstance(error, RuntimeError) else (rule, help)
         given = " and ".join(map(format_sizes, filter(None, shapes)))
         forward.fail(
@@ -161,4 +161,9 @@ def _quiet() -> Iterator[None]:
     eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(), eager, torch.jit.optimized_execution(False):
         warnings.simplefilter("ignore")
-        yield
+        was_fast = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)  # that path is one operator, and looks at its mask
+        try:
+            yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(was_fast)

@@ -14,6 +14,29 @@ _READ_DATA = (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, t
 _ACCELERATORS = ("cuda", "mps", "xpu")
 
 
+def _pack(_: object, padded: torch.Tensor, lengths: torch.Tensor, batch_first: bool) -> tuple[torch.Tensor, ...]:
+    """Each sequence is taken to be as long as the input, whatever its length says."""
+    steps = padded.transpose(0, 1) if batch_first else padded
+    return steps.flatten(0, 1), torch.full((len(steps),), steps.size(1))
+
+
+def _unpack(_: object, data: torch.Tensor, sizes: torch.Tensor, batch_first: bool, *__: object) -> Any:
+    steps = data.unflatten(0, (len(sizes), -1))
+    return steps.transpose(0, 1) if batch_first else steps, torch.full((steps.size(1),), len(steps))
+
+
+def _run_packed(recurrent: Any, data: torch.Tensor, sizes: torch.Tensor, *settings: object) -> Any:
+    steps, *states = recurrent(data.unflatten(0, (len(sizes), -1)), *settings, False)
+    return steps.flatten(0, 1), *states
+
+
+_PACKED: dict[object, Any] = {
+    torch._pack_padded_sequence: _pack,
+    torch._pad_packed_sequence: _unpack,
+    **dict.fromkeys((torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu), _run_packed),
+}
+
+
 class OnDevice(TorchFunctionMode):
     """What is meant for an accelerator goes to this device."""
 
@@ -36,7 +59,7 @@ class OnDevice(TorchFunctionMode):
 
 
 class Functions(OnDevice):
-    """While it is active, attention also takes its plain path."""
+    """For the forward pass."""
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__(tracer.device)
@@ -54,6 +77,8 @@ class Functions(OnDevice):
             with _disable_current_modes():
                 slot, value = slots[args[0]], slots.current(slots[args[1]])
                 return slot.write(value) if slot.is_ours or slot.meta.shape == args[1].shape else None
+        if func in _PACKED and args[1:] and isinstance(args[1], torch.Tensor) and args[1].dim() < 3:
+            return _PACKED[func](func, *args)
         if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == torch.uint8:
             return True
         if func is torch.nn.functional.local_response_norm and slots.is_live(args[0]):
@@ -62,13 +87,6 @@ class Functions(OnDevice):
             with _disable_current_modes():
                 if slots.is_live(args[0]) or (data := slots.data(args[0])) is None:
                     raise tracer.refuse_branching()
-                tracer.forward.read_apart.append(slots[args[0]].value)
+                tracer.note_read(args[:1])
                 return func((data() if callable(data) else data).detach(), *args[1:], **(kwargs or {}))
         return super().__torch_function__(func, types, args, kwargs)
-
-
-class Making(OnDevice):
-    """For the code that makes a module."""
-
-    def __init__(self) -> None:
-        super().__init__(torch.device("cpu"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -37,13 +38,8 @@ class ModuleSource:
         def run(forward: ForwardPass) -> tuple[list[Operand], list[Array]]:
             if forward.batch > 1 and not any(each.has_batch for each in inputs.values()):
                 raise forward.Stop
-            # If the first axis of an example turns out not to be a batch, as for steps, it is read as it was given.
-            whole = {
-                name: Input((rows, *each.shape), each.dtype, False) for name, each in inputs.items() if each.has_batch
-            }
-            return Trace(self.module, forward, self._places).run(
-                inputs | (whole if forward.batch == 1 < rows else {}), self.example
-            )
+            chosen = _as_given(inputs, rows) if self.example and forward.batch == 1 else inputs
+            return Trace(self.module, forward, self._places).run(chosen, self.example)
 
         graph = built(self.name, self.path, run, overrides, {path for path, _ in self.module.named_modules()})
         if graph.complete:
@@ -89,6 +85,17 @@ class ModuleSource:
         reached, arrived = probe.calls[-1]
         fits = reached is first and arrived and arrived[0][:2] == (1, shape[0]) and len(arrived[0]) == len(shape) + 1
         return (shape[0], *(None for _ in shape[1:])) if fits else ()
+
+
+def _as_given(inputs: Mapping[str, Input], rows: int) -> dict[str, Input]:
+    """For an example that did not work as a batch. Its first axis may hold steps, and its masks may be looked at."""
+    first, *rest = inputs
+    kept = [first, *(name for name in rest if not re.search("mask|len", name))]
+    return {
+        name: Input((rows, *each.shape), each.dtype, False) if each.has_batch and rows > 1 else each
+        for name, each in inputs.items()
+        if name in kept
+    }
 
 
 def as_module(found: object) -> tuple[torch.nn.Module, Example | None] | None:

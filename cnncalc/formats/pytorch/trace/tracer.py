@@ -75,6 +75,11 @@ class Tracer(TorchDispatchMode):
             )
         )
 
+    def note_read(self, constants: Sequence[torch.Tensor]) -> None:
+        """A parameter that `forward` turns into a number still counts."""
+        values: list[Any] = [self.slots[each].value for each in constants]
+        self.forward.read_apart += [each for each in values if any(array.role == "param" for array in each.arrays)]
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.stop:
             raise self.stop
@@ -284,7 +289,7 @@ class Tracer(TorchDispatchMode):
             if not is_known or target is not None:
                 raise
             shaped, is_ready = mapped(lambda each: each.to(_META), torch.Tensor, work_out()), True
-            self.forward.read_apart += [] if tensors_in([shaped]) else [each for each in consts if each.arrays]
+            self.note_read([] if tensors_in([shaped]) else read)
         else:
             is_ready &= sum(meta.numel() for meta in tensors_in([shaped])) <= _MAX_COMPUTED
         metas = tensors_in([shaped])
@@ -293,7 +298,8 @@ class Tracer(TorchDispatchMode):
         if macs := _count_macs(name, args, metas[0]):
             place = self.forward.visits[-1].path or self._called_as
             self.forward.constant_work.append((place, macs, len(self.forward.builder)))
-        fill = _fill(name, args, consts)
+        written: Any = slots.operand(read[0]) if name in ("fill", "copy") and read else None
+        fill = written.uniform if written else _fill(name, args, consts)
         values = [Const(tuple(meta.shape), None, dtype_name(meta.dtype), arrays, fill=fill) for meta in metas]
         if target is not None:
             self._write_constant(func, args, kwargs, slots[target], metas[0], values[0], work_out if is_ready else None)

@@ -15,7 +15,7 @@ from types import ModuleType
 import torch
 
 from cnncalc.core.diagnostics import ModelError, UsageError
-from cnncalc.formats.pytorch.trace.functions import Making
+from cnncalc.formats.pytorch.trace.functions import OnDevice
 from cnncalc.formats.pytorch.trace.needed import up_to_last_needed
 from cnncalc.formats.pytorch.trace.places import Places, is_users
 
@@ -71,7 +71,12 @@ class UserCode:
         results = os.dup(1)
         os.dup2(2, 1)  # for what compiled code and other programs print
         try:
-            with self.importing(), redirect_stdout(sys.stderr), self.places.noting_modules(), Making():
+            with (
+                self.importing(),
+                redirect_stdout(sys.stderr),
+                self.places.noting_modules(),
+                OnDevice(torch.device("cpu")),
+            ):
                 yield
         except UsageError:
             raise
