@@ -7,7 +7,7 @@ import pytest
 
 from cnncalc.formats.keras.write.writer import WRITERS
 from cnncalc.formats.onnx.write import EMITTERS
-from cnncalc.formats.pytorch.write.table import STATEMENTS
+from cnncalc.formats.pytorch.write.writer import STATEMENTS
 from cnncalc.layers import LAYER_TYPES
 from cnncalc.layers.base import Family, Layer
 from cnncalc.verification.backend.kernels import KERNELS

@@ -17,6 +17,7 @@ from cnncalc.core.limits import MAX_NAME_LENGTH
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import AXIS_NAMES, Layout, format_shape, to_layout
+from cnncalc.formats.refusal import refusal
 from cnncalc.formats.spec.declarations import ACTIVATIONS
 from cnncalc.formats.spec.source import read_spec
 from cnncalc.formats.spec.syntax.keys import plain
@@ -59,24 +60,28 @@ def write(graph: Graph) -> str:
     return text
 
 
-def _refusal(graph: Graph, node: Node, message: str, help: str) -> ModelError:
-    return ModelError([node.origin.diagnostic(graph.path, "cannot-convert", message, help, node.name)])
-
-
 def _check_ties(graph: Graph) -> None:
     holders: dict[object, str] = {}
     for node in graph.nodes:
         for name, array in node.arrays.items() if not graph.owner(node) else ():
             if (holder := holders.setdefault(array.key, node.name)) != node.name:
                 message = f"{node.name} shares only its {name} with {holder}, which a spec can't express"
-                raise _refusal(graph, node, message, "`share` is for all the weights of two layers of one type")
+                raise ModelError(
+                    [refusal(graph, node.name, message, "`share` is for all the weights of two layers of one type")]
+                )
 
 
 def _check_reads_back(graph: Graph, names: Mapping[str, str], text: str) -> None:
     """A model file can hold what is past a spec's limits, and numbers that a spec has no way to write."""
     for fault in read_spec(text.encode(), graph.path).build(Overrides()).diagnostics:
         node = next((node for node in graph.nodes if names[node.name] == fault.layer), graph.nodes[-1])
-        raise _refusal(graph, node, f"a spec can't express {node.name}: {fault.message}", "convert to another format")
+        raise ModelError(
+            [
+                refusal(
+                    graph, node.name, f"a spec can't express {node.name}: {fault.message}", "convert to another format"
+                )
+            ]
+        )
 
 
 def _printable(text: str) -> str:

@@ -16,8 +16,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import open_source
 from cnncalc.formats.pytorch.read.reader import read_module
-from cnncalc.formats.pytorch.write.table import STATEMENTS
-from cnncalc.formats.pytorch.write.writer import write
+from cnncalc.formats.pytorch.write.writer import STATEMENTS, write
 from cnncalc.graph import Builder, SpecDetails
 from cnncalc.verification.backend import ForwardPass, RandomWeights
 from tests.networks import networks

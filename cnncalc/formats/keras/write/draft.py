@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, to_layout
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import Code, Names, call, identifier, literal
+from cnncalc.formats.refusal import inexpressible
 from cnncalc.graph import Node
 from cnncalc.layers.logic import BINARY_OPS
 from cnncalc.layers.pointwise import MATH_OPS
@@ -114,8 +115,7 @@ class KerasDraft:
 LayerWriter = Callable[[KerasDraft, Any], Code]
 
 
-def cannot(what: str, help: str) -> Fault:
-    return Fault("cannot-convert", f"is {what}, which Keras can't express", help)
+cannot = partial(inexpressible, "Keras")
 
 
 def unless(default: object, value: T) -> T | None:

@@ -9,7 +9,8 @@ from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
 from cnncalc.formats.keras.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.keras.write.draft import BuildFunction, KerasDraft, cannot, last
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, call, docstring, identifier
-from cnncalc.graph import NO_ORIGIN, Graph, Node, Origin
+from cnncalc.formats.refusal import refusal
+from cnncalc.graph import Graph, Node
 from cnncalc.layers.merge import Elementwise
 
 WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS | recurrent.WRITERS
@@ -58,8 +59,8 @@ class _ModelWriter:
         self.constants = {node.name: code for node in graph.nodes if (code := self._inline(node))}
         self.shared = {owner.name for node in graph.nodes if (owner := graph.owner(node))}
 
-    def _fail(self, name: str, fault: Fault, origin: Origin = NO_ORIGIN) -> None:
-        self.faults.append(origin.diagnostic(self.graph.path, fault.rule, f"{name} {fault.message}", fault.help, name))
+    def _fail(self, name: str, fault: Fault) -> None:
+        self.faults.append(refusal(self.graph, name, f"{name} {fault.message}", fault.help))
 
     def _needed_nodes(self) -> list[Node]:
         """A Keras model holds only what leads to an output."""
@@ -70,7 +71,7 @@ class _ModelWriter:
                 read.update(node.sources)
             elif any(array.role == "param" for array in node.arrays.values()):
                 fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
-                self._fail(node.name, fault, node.origin)
+                self._fail(node.name, fault)
         for name in self.graph.inputs:
             if name not in read:
                 self._fail(name, cannot("an input that leads to no output", "remove it"))
@@ -148,4 +149,4 @@ class _ModelWriter:
             self.function.lines.append(f"{variable} = {expression}")
             self.variables |= draft.further
         except Fault as fault:
-            self._fail(node.name, fault, node.origin)
+            self._fail(node.name, fault)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, Names, class_name
 from cnncalc.formats.pytorch.write.definitions import IMPORTED
+from cnncalc.formats.pytorch.write.draft import APPLY, SEQUENTIAL, Constructor, Statement, sequential
 from cnncalc.formats.pytorch.write.parameters import extract_parameters
-from cnncalc.formats.pytorch.write.statements import APPLY, SEQUENTIAL, Constructor, Statement, sequential
 
 # What every nn.Module has already.
 _MODULE_ATTRIBUTES = (

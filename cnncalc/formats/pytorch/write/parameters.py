@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cnncalc.formats.python_code import Names, literal
 from cnncalc.formats.pytorch.write.definitions import IMPORTED
-from cnncalc.formats.pytorch.write.statements import DEFAULTS, Constructor
+from cnncalc.formats.pytorch.write.draft import DEFAULTS, Constructor
 
 
 class _Argument(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cnncalc import layers
 from cnncalc.formats.pytorch.write import windows
-from cnncalc.formats.pytorch.write.statements import Constructor, InexpressibleError, Statement
+from cnncalc.formats.pytorch.write.draft import Constructor, Statement, Translation, cannot
 from cnncalc.graph import Node
 from cnncalc.layers.recurrent import SequenceLayer
 
@@ -20,9 +20,9 @@ def _statement(
 def sequence(layer: SequenceLayer, node: Node) -> Statement:
     given = layer.given()
     if "reset_after" in given:
-        raise InexpressibleError("a GRU that applies its reset gate before the product", "leave out `reset_after`")
+        raise cannot("a GRU that applies its reset gate before the product", "leave out `reset_after`")
     if "nonlinearity" in given and not isinstance(layer, layers.Rnn):
-        raise InexpressibleError(f"a gated layer with {layer.nonlinearity}", "leave out `nonlinearity`")
+        raise cannot(f"a gated layer with {layer.nonlinearity}", "leave out `nonlinearity`")
     options = {name: given.get(name) for name in ("num_layers", "nonlinearity", "bias", "bidirectional")}
     sizes = {"in_features": node.input_shapes[0][0], "hidden_features": layer.units}
     module = Constructor(f"nn.{layer.type_name.upper()}", 2, **sizes, **options, proj_size=given.get("projection"))
@@ -49,3 +49,9 @@ def conv_lstm(layer: layers.ConvLstm, node: Node) -> Statement:
     activation = Constructor("nn.Tanh" if layer.nonlinearity == "tanh" else "nn.ReLU")
     cell = Constructor("ConvLSTMCell", 3, **{side: each.module for side, each in sides.items()}, activation=activation)
     return _statement(layer, node, "ConvLSTM", arrays, **dict.fromkeys(ways.values(), cell))
+
+
+STATEMENTS: dict[type[layers.Layer], Translation] = {
+    **dict.fromkeys((layers.Rnn, layers.Gru, layers.Lstm), sequence),
+    layers.ConvLstm: conv_lstm,
+}

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import reduce
 from math import prod
-from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import Layout, Shape, to_layout
 from cnncalc.formats.python_code import Code, call
-from cnncalc.formats.pytorch.write.statements import Constructor, Statement, cropping, dims, formula
+from cnncalc.formats.pytorch.write.draft import (
+    Constructor,
+    Statement,
+    Translation,
+    cannot,
+    cropping,
+    dims,
+    formula,
+)
 from cnncalc.graph import Node
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.rearrange import Regrouping
@@ -147,7 +153,22 @@ def _reduce(layer: layers.Reduce, node: Node) -> Statement:
     return formula(f"{reduced}.unsqueeze(1)" if nothing_left else reduced)
 
 
-STATEMENTS: dict[type[layers.Layer], Callable[[Any, Node], Statement]] = {
+def _constant(layer: layers.Constant, node: Node) -> Statement:
+    size = (1, *layer.shape)
+    data = Constructor("torch.randn", 1, size=size)
+    if layer.value is not None:
+        data = Constructor("torch.full", 2, size=size, value=float(layer.value))
+    holder = "nn.Parameter" if layer.kind == "param" else "nn.Buffer"
+    module = Constructor(holder, 1, data=data, persistent=False if layer.kind == "fixed" else None)
+    return Statement(module, "{module}", {"value": ""})
+
+
+def _opaque(layer: layers.Layer, node: Node) -> Statement:
+    what = f"a layer of type `{layer.type_name}`, with figures but nothing to say what it computes"
+    raise cannot(what, "convert the part before it with `--until`, and write the rest by hand")
+
+
+STATEMENTS: dict[type[layers.Layer], Translation] = {
     **dict.fromkeys(OPERATORS, _arithmetic),
     layers.Maximum: _extreme,
     layers.Minimum: _extreme,
@@ -166,4 +187,6 @@ STATEMENTS: dict[type[layers.Layer], Callable[[Any, Node], Statement]] = {
     layers.PixelShuffle: _pixel_shuffle,
     layers.PixelUnshuffle: _pixel_unshuffle,
     layers.ChannelShuffle: _channel_shuffle,
+    **dict.fromkeys((layers.Operator, layers.Custom), _opaque),
+    layers.Constant: _constant,
 }

@@ -1,23 +1,31 @@
-"""Convolutions and pools as PyTorch modules. PyTorch pads both ends alike, so other padding needs a further step."""
+"""Convolutions, pools and resizing. PyTorch pads both ends alike, so other padding needs a further step."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import floor
 
 from cnncalc import layers
 from cnncalc.core.window import Pair, TransposedWindow, Window
 from cnncalc.formats.per_axis import compact
-from cnncalc.formats.pytorch.write.statements import (
+from cnncalc.formats.python_code import call, literal
+from cnncalc.formats.pytorch.write.draft import (
     APPLY,
     Constructor,
-    InexpressibleError,
     Statement,
+    Translation,
+    cannot,
     cropping,
+    formula,
     last_axis_first,
     sequential,
 )
 from cnncalc.graph import Node
 from cnncalc.layers.convolution import Grouped, SlidingConvolution
+from cnncalc.layers.pooling import GlobalPool
+
+_PAD_MODULES = {"zeros": "Zero", "reflect": "Reflection", "edge": "Replication", "circular": "Circular"}
+_INTERPOLATIONS = {"linear": {1: "linear", 2: "bilinear", 3: "trilinear"}, "cubic": {2: "bicubic"}}
 
 
 def conv(layer: layers.Conv, node: Node) -> Statement:
@@ -138,7 +146,7 @@ def avgpool(layer: layers.AvgPool, node: Node) -> Statement:
         pool = _pool("Avg", windows, padded=False)
         return Statement(Constructor("AverageWithoutPadding", 1, pool=pool, padding=last_axis_first(reached)))
     if too_small and any(axis.travel < 0 for axis in windows):
-        raise InexpressibleError("a 3-D average pool whose kernel is larger than its padded input", "pad it more")
+        raise cannot("a 3-D average pool whose kernel is larger than its padded input", "pad it more")
     pairs = [(axis.before, min(axis.after, after)) for axis, (_, after) in zip(windows, reached, strict=True)]
     return Statement(sequential([_zero_pad(pairs), _pool("Avg", windows, padded=False, ceil_mode=layer.ceil_mode)]))
 
@@ -181,3 +189,72 @@ def _reached(windows: Sequence[Window]) -> list[Pair]:
 
 def _zero_pad(pairs: Sequence[Pair]) -> Constructor:
     return Constructor(f"nn.ZeroPad{len(pairs)}d", 1, padding=last_axis_first(pairs))
+
+
+def _global_pool(kind: str) -> Translation:
+    def translate(layer: GlobalPool, node: Node) -> Statement:
+        pool = Constructor(f"nn.Adaptive{kind}Pool{len(node.input_shapes[0]) - 1}d", 1, output_size=1)
+        return Statement(pool if layer.keepdims else sequential([pool, Constructor("nn.Flatten")]))
+
+    return translate
+
+
+def _adaptive_pool(kind: str) -> Translation:
+    return lambda _, node: Statement(
+        Constructor(f"nn.Adaptive{kind}Pool{len(node.shape) - 1}d", 1, output_size=compact(node.shape[1:]))
+    )
+
+
+def _pad(layer: layers.Pad, node: Node) -> Statement:
+    pairs = layer.amounts(node.input_shapes)
+    if pairs[0] == (0, 0) and 2 <= len(pairs) <= 4:
+        amounts = last_axis_first(pairs[1:])
+        return Statement(Constructor(f"nn.{_PAD_MODULES[layer.mode]}Pad{len(pairs) - 1}d", 1, padding=compact(amounts)))
+    sizes = list(zip(node.input_shapes[0], node.shape, strict=True))
+    if layer.mode == "edge" and all(old in (1, new) for old, new in sizes):
+        return formula(call("{0}.expand", -1, *(-1 if old == new else new for old, new in sizes)))
+    if layer.mode != "zeros":
+        raise cannot(f"{layer.mode} padding of other than 1 to 3 spatial axes", "use `mode: zeros`")
+    return formula(f"F.pad({{0}}, {literal(last_axis_first(pairs))})")
+
+
+def _upsample(layer: layers.Upsample, node: Node) -> Statement:
+    old, new = node.input_shapes[0][1:], node.shape[1:]
+    mode = _INTERPOLATIONS.get(layer.mode, {len(new): "nearest"}).get(len(new))
+    if mode is None:
+        raise cannot(f"{layer.mode} interpolation in {len(new)}-D", "use `mode: linear`")
+    align_corners = None if mode == "nearest" else layer.align_corners
+    options = (
+        ", antialias=True" if layer.smooths else "" if align_corners is None else f", align_corners={align_corners}"
+    )
+    if layer.smooths and len(new) != 2:
+        raise cannot(f"an antialiased interpolation in {len(new)}-D", "leave out `antialias`")
+    if node.like:
+        return formula(f"F.interpolate({{0}}, size={{1}}.shape[2:], mode={literal(mode)}{options})")
+    target: dict[str, object] = {"size": compact(new)}
+    if layer.scale:
+        scales = [int(ratio) if ratio.denominator == 1 else float(ratio) for ratio in layer.scale]
+        # PyTorch rounds down a product of floats, which may fall just short of the exact one.
+        if tuple(floor(size * scales[axis % len(scales)]) for axis, size in enumerate(old)) == new:
+            target = {"scale_factor": compact(scales)}
+    if layer.smooths:
+        ((name, value),) = target.items()
+        return formula(f"F.interpolate({{0}}, {name}={literal(value)}, mode={literal(mode)}{options})")
+    return Statement(Constructor("nn.Upsample", 0, **target, mode=mode, align_corners=align_corners))
+
+
+STATEMENTS: dict[type[layers.Layer], Translation] = {
+    layers.Conv: conv,
+    layers.DepthwiseConv: depthwise_conv,
+    layers.SeparableConv: separable_conv,
+    layers.ConvTranspose: conv_transpose,
+    layers.LocallyConnected: locally_connected,
+    layers.MaxPool: maxpool,
+    layers.AvgPool: avgpool,
+    layers.GlobalAvgPool: _global_pool("Avg"),
+    layers.GlobalMaxPool: _global_pool("Max"),
+    layers.AdaptiveAvgPool: _adaptive_pool("Avg"),
+    layers.AdaptiveMaxPool: _adaptive_pool("Max"),
+    layers.Pad: _pad,
+    layers.Upsample: _upsample,
+}

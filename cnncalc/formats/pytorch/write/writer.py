@@ -7,16 +7,17 @@ from collections.abc import Iterator, Mapping
 from math import prod
 
 from cnncalc import layers
-from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.diagnostics import Fault, ModelError
 from cnncalc.core.shape import Shape
 from cnncalc.formats.python_code import INDENT, Names, class_name, docstring, literal
-from cnncalc.formats.pytorch.write import tensors
+from cnncalc.formats.pytorch.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.pytorch.write.blocks import Blocks, Component, write_body, write_class
 from cnncalc.formats.pytorch.write.definitions import DEFINITIONS, IMPORTED
-from cnncalc.formats.pytorch.write.statements import InexpressibleError, Statement, formula
-from cnncalc.formats.pytorch.write.table import STATEMENTS
+from cnncalc.formats.pytorch.write.draft import Statement, formula
+from cnncalc.formats.refusal import refusal
 from cnncalc.graph import Graph, Node
 
+STATEMENTS = windows.STATEMENTS | pointwise.STATEMENTS | tensors.STATEMENTS | recurrent.STATEMENTS
 _IMPORTS = {
     "math": "import math\n",
     "torch": "import torch",
@@ -66,11 +67,6 @@ def _description(graph: Graph, inputs: Mapping[str, str]) -> str:
     return f"{graph.spec.description}\n\nTakes {takes} and returns {returns}."
 
 
-def _refusal(graph: Graph, node: Node, what: str, help: str) -> Diagnostic:
-    message = f"{node.name} is {what}, which PyTorch can't express"
-    return node.origin.diagnostic(graph.path, "cannot-convert", message, help, node.name)
-
-
 def _leaves(graph: Graph) -> list[Component]:
     unbatched: set[str] = set()
     leaves, refusals = [], []
@@ -80,8 +76,8 @@ def _leaves(graph: Graph) -> list[Component]:
             unbatched.add(node.name)
         try:
             step = STATEMENTS[type(node.layer)](node.layer, node)
-        except InexpressibleError as error:
-            refusals.append(_refusal(graph, node, *error.args))
+        except Fault as fault:
+            refusals.append(refusal(graph, node.name, f"{node.name} {fault.message}", fault.help))
             continue
         operands = (*node.sources, node.like) if node.like and "{1}" in step.expression else node.sources
         if constant and isinstance(node.layer, layers.Concat):
@@ -148,7 +144,8 @@ def _ties(graph: Graph, steps: Mapping[str, Statement], places: Mapping[str, str
             original, its_shape, holder = first.setdefault(node.arrays[array].key, (way, shape, node))
             if its_shape != shape:
                 what = f"a layer that uses the weights of {holder.name} in another shape"
-                raise ModelError([_refusal(graph, node, what, "give it weights of its own")])
+                message = f"{node.name} is {what}, which PyTorch can't express"
+                raise ModelError([refusal(graph, node.name, message, "give it weights of its own")])
             if way != original:
                 yield f"{way} = {original}"
             elif node.arrays[array].role == "param" and not node.arrays[array].trainable:

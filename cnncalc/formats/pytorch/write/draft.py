@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, literal
+from cnncalc.formats.refusal import inexpressible
+from cnncalc.graph import Node
 
 APPLY = "{module}({0})"
 SEQUENTIAL = "nn.Sequential"
@@ -25,8 +28,7 @@ DEFAULTS: dict[str, object] = {
 }
 
 
-class InexpressibleError(Exception):
-    """PyTorch has no counterpart of a layer. The arguments say what the layer is, and what to do."""
+cannot = partial(inexpressible, "PyTorch")
 
 
 class Constructor:
@@ -111,3 +113,6 @@ def cropping(pairs: Sequence[tuple[int, int]]) -> str:
 
 def _text(value: object) -> str:
     return str(value) if isinstance(value, Constructor) else literal(value)
+
+
+Translation = Callable[[Any, Node], Statement]

@@ -1,34 +1,23 @@
-"""Each layer as a statement of a PyTorch `forward`."""
+"""Dense layers, normalisation, activations and the other layers that keep their input's spatial shape."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from math import floor, prod
-from typing import Any
+from math import prod
 
 from cnncalc import layers
-from cnncalc.formats.per_axis import compact
-from cnncalc.formats.python_code import call, literal
-from cnncalc.formats.pytorch.write import recurrent, tensors, windows
-from cnncalc.formats.pytorch.write.statements import (
+from cnncalc.formats.python_code import literal
+from cnncalc.formats.pytorch.write.draft import (
     APPLY,
     Constructor,
-    InexpressibleError,
     Statement,
+    Translation,
+    cannot,
     dims,
     formula,
-    last_axis_first,
-    sequential,
 )
 from cnncalc.graph import Node
 from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.normalization import Normalization
-from cnncalc.layers.pooling import GlobalPool
-
-Translation = Callable[[Any, Node], Statement]
-
-_PAD_MODULES = {"zeros": "Zero", "reflect": "Reflection", "edge": "Replication", "circular": "Circular"}
-_INTERPOLATIONS = {"linear": {1: "linear", 2: "bilinear", 3: "trilinear"}, "cubic": {2: "bicubic"}}
 
 
 def _module(function: str, **arguments: str) -> Translation:
@@ -63,20 +52,6 @@ def _embedding(layer: layers.Embedding, node: Node) -> Statement:
     return Statement(module, "{module}({0}.long()).transpose(1, 2)")
 
 
-def _global_pool(kind: str) -> Translation:
-    def translate(layer: GlobalPool, node: Node) -> Statement:
-        pool = Constructor(f"nn.Adaptive{kind}Pool{len(node.input_shapes[0]) - 1}d", 1, output_size=1)
-        return Statement(pool if layer.keepdims else sequential([pool, Constructor("nn.Flatten")]))
-
-    return translate
-
-
-def _adaptive_pool(kind: str) -> Translation:
-    return lambda _, node: Statement(
-        Constructor(f"nn.Adaptive{kind}Pool{len(node.shape) - 1}d", 1, output_size=compact(node.shape[1:]))
-    )
-
-
 def _norm(layer: Normalization, function: str, sizes: dict[str, object], flag: str, **options: object) -> Constructor:
     """`flag` is the module's argument for having a scale and a shift; it can't have only one of them."""
     affine = layer.scales or layer.shifts
@@ -100,7 +75,7 @@ def _batchnorm(layer: layers.BatchNorm, node: Node) -> Statement:
 
 def _instancenorm(layer: layers.InstanceNorm, node: Node) -> Statement:
     if prod(node.shape[1:]) == 1 and not layer.track_running_stats:
-        raise InexpressibleError("an instance norm over a single position", "remove it, or use a larger input")
+        raise cannot("an instance norm over a single position", "remove it, or use a larger input")
     return Statement(_channel_norm(layer, node, "Instance", len(node.shape) - 1))
 
 
@@ -140,74 +115,7 @@ def _prelu(layer: layers.PRelu, node: Node) -> Statement:
     return _factor(layer, node, 0.25, "F.relu({0}) + {module} * {0}.clamp(max=0)")
 
 
-def _constant(layer: layers.Constant, node: Node) -> Statement:
-    size = (1, *layer.shape)
-    data = Constructor("torch.randn", 1, size=size)
-    if layer.value is not None:
-        data = Constructor("torch.full", 2, size=size, value=float(layer.value))
-    holder = "nn.Parameter" if layer.kind == "param" else "nn.Buffer"
-    module = Constructor(holder, 1, data=data, persistent=False if layer.kind == "fixed" else None)
-    return Statement(module, "{module}", {"value": ""})
-
-
-def _pad(layer: layers.Pad, node: Node) -> Statement:
-    pairs = layer.amounts(node.input_shapes)
-    if pairs[0] == (0, 0) and 2 <= len(pairs) <= 4:
-        amounts = last_axis_first(pairs[1:])
-        return Statement(Constructor(f"nn.{_PAD_MODULES[layer.mode]}Pad{len(pairs) - 1}d", 1, padding=compact(amounts)))
-    sizes = list(zip(node.input_shapes[0], node.shape, strict=True))
-    if layer.mode == "edge" and all(old in (1, new) for old, new in sizes):
-        return formula(call("{0}.expand", -1, *(-1 if old == new else new for old, new in sizes)))
-    if layer.mode != "zeros":
-        raise InexpressibleError(f"{layer.mode} padding of other than 1 to 3 spatial axes", "use `mode: zeros`")
-    return formula(f"F.pad({{0}}, {literal(last_axis_first(pairs))})")
-
-
-def _upsample(layer: layers.Upsample, node: Node) -> Statement:
-    old, new = node.input_shapes[0][1:], node.shape[1:]
-    mode = _INTERPOLATIONS.get(layer.mode, {len(new): "nearest"}).get(len(new))
-    if mode is None:
-        raise InexpressibleError(f"{layer.mode} interpolation in {len(new)}-D", "use `mode: linear`")
-    align_corners = None if mode == "nearest" else layer.align_corners
-    options = (
-        ", antialias=True" if layer.smooths else "" if align_corners is None else f", align_corners={align_corners}"
-    )
-    if layer.smooths and len(new) != 2:
-        raise InexpressibleError(f"an antialiased interpolation in {len(new)}-D", "leave out `antialias`")
-    if node.like:
-        return formula(f"F.interpolate({{0}}, size={{1}}.shape[2:], mode={literal(mode)}{options})")
-    target: dict[str, object] = {"size": compact(new)}
-    if layer.scale:
-        scales = [int(ratio) if ratio.denominator == 1 else float(ratio) for ratio in layer.scale]
-        # PyTorch rounds down a product of floats, which may fall just short of the exact one.
-        if tuple(floor(size * scales[axis % len(scales)]) for axis, size in enumerate(old)) == new:
-            target = {"scale_factor": compact(scales)}
-    if layer.smooths:
-        ((name, value),) = target.items()
-        return formula(f"F.interpolate({{0}}, {name}={literal(value)}, mode={literal(mode)}{options})")
-    return Statement(Constructor("nn.Upsample", 0, **target, mode=mode, align_corners=align_corners))
-
-
-def _opaque(layer: layers.Layer, node: Node) -> Statement:
-    what = f"a layer of type `{layer.type_name}`, with figures but nothing to say what it computes"
-    raise InexpressibleError(what, "convert the part before it with `--until`, and write the rest by hand")
-
-
 STATEMENTS: dict[type[layers.Layer], Translation] = {
-    layers.Conv: windows.conv,
-    layers.DepthwiseConv: windows.depthwise_conv,
-    layers.SeparableConv: windows.separable_conv,
-    layers.ConvTranspose: windows.conv_transpose,
-    layers.LocallyConnected: windows.locally_connected,
-    layers.MaxPool: windows.maxpool,
-    layers.AvgPool: windows.avgpool,
-    layers.GlobalAvgPool: _global_pool("Avg"),
-    layers.GlobalMaxPool: _global_pool("Max"),
-    layers.AdaptiveAvgPool: _adaptive_pool("Avg"),
-    layers.AdaptiveMaxPool: _adaptive_pool("Max"),
-    **dict.fromkeys((layers.Rnn, layers.Gru, layers.Lstm), recurrent.sequence),
-    layers.ConvLstm: recurrent.conv_lstm,
-    **dict.fromkeys((layers.Operator, layers.Custom), _opaque),
     layers.Dense: _dense,
     layers.Embedding: _embedding,
     layers.BatchNorm: _batchnorm,
@@ -234,8 +142,4 @@ STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.LogSoftmax: lambda layer, _: Statement(Constructor("nn.LogSoftmax", dim=layer.axis + 1)),
     layers.Dropout: lambda layer, _: Statement(Constructor("nn.Dropout", 1, rate=layer.rate)),
     layers.Identity: _module("nn.Identity"),
-    layers.Constant: _constant,
-    layers.Pad: _pad,
-    layers.Upsample: _upsample,
-    **tensors.STATEMENTS,
 }
