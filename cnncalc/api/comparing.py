@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, split_name
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.linting import doubts
+from cnncalc.linting.paths import is_within, repository_of
 from cnncalc.linting.settings import Settings
 from cnncalc.report.diff import change_row, diff_record, failures, layers_grid, tally, totals_grid, uncompared_record
 from cnncalc.report.escape import markdown
@@ -97,11 +99,9 @@ def diff(
             before, after = pool.map(build_side, _in_their_trees(requests))
     else:
         before, after = map(build_side, _in_their_trees(requests))
-    if before.graph.path == STANDARD_INPUT and (
-        taken := [path for path in before.files[1:] if path not in bundled_specs().values() and os.path.exists(path)]
-    ):
+    if taken := _taken_from_today(before, after, requests[0].is_code):
         help = "`cnncalc diff --base REV` takes every file from that revision"
-        raise UsageError(f"the old side comes from a pipe, but would read {taken[0]} as it is now; {help}")
+        raise UsageError(f"the old side has no checkout of its own, and would read {taken[0]} as it is now; {help}")
     if errors := {str(each): each for each in (*before.errors, *after.errors)}:  # once, if both have it
         raise unanswered(list(errors.values()), partial(uncompared_record, before.graph, after.graph))
     return difference(before, after, allowances, gate.settings(after.graph.path), all_layers)
@@ -114,6 +114,17 @@ def difference(old: Built, new: Built, allowances: Sequence[Allowance], settings
     result = Diff(*compare(old.graph, new.graph, old.amounts, new.amounts, allowances, list(found.values())))
     result.most_layers = None if all_layers else USUAL_LAYERS
     return result
+
+
+def _taken_from_today(old: Built, new: Built, is_code: bool) -> list[str]:
+    """The files of the project that an old side reads when it is a lone file: piped, or code saved elsewhere."""
+    files = [path for path in old.files[1:] if os.path.isfile(path) and path not in bundled_specs().values()]
+    if old.graph.path == STANDARD_INPUT:
+        return files
+    home, project = (repository_of(os.path.dirname(each.graph.path)) if is_code else None for each in (old, new))
+    if home or not project:
+        return []
+    return [path for path in files if is_within(path, project) and not is_within(path, sys.prefix)]
 
 
 def _in_their_trees(requests: list[Request]) -> Iterator[Request]:

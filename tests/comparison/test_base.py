@@ -277,3 +277,11 @@ def test_a_declared_optimizer_counts_for_its_own_side():
     assert compare("parts", "--fail-over", "training_memory=0%")[0] == 0
     write({"pyproject.toml": declared(entry.format("adam"))})
     assert compare("parts", "--fail-over", "training_memory=100%")[0] == 1
+
+
+def test_source_that_is_read_as_text_takes_its_imports_from_each_side():
+    net = "from torch import nn\nfrom models.sizes import N\nnet = nn.Sequential(nn.Conv2d(1, N, 1))"
+    declaration = declared('model = "models/net.py:net"\ninput = "1x4x4"')
+    commit({"models/net.py": net, "models/sizes.py": "N = 1", "pyproject.toml": declaration})
+    write({"models/sizes.py": "N = 3"})
+    assert compare("models", *GATE) == (1, {"models/net.py:net": ("changed", 16, 48)})

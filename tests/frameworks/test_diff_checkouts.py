@@ -58,6 +58,7 @@ def test_two_checkouts(base, left_out):
 def test_a_declared_model_runs_only_when_asked(monkeypatch):
     write(factors(2))
     assert compare("models", *GATE) == (1, {"models/net.py:Net": ("broken",)})
+    assert "--run-code" in run("diff", "--base", "main", "models").stderr
     monkeypatch.chdir("models")
     assert compare(".", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 256)})
     assert not list(Path("..").rglob("__pycache__"))
@@ -72,3 +73,10 @@ def test_modules_that_were_loaded_here_are_not_compared_on_the_wrong_files():
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), "src"])}
     result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert "which belongs to the other side" in result.stderr
+
+
+def test_a_lone_old_file_does_not_take_todays_modules():
+    shutil.copy("models/net.py", "../old.py")
+    result = run("diff", "../old.py:Net", "models/net.py:Net", "--input", "1x4x4")
+    assert result.exit_code == 2
+    assert "has no checkout of its own" in result.stderr

@@ -130,9 +130,9 @@ class CodeSource:
         if written and diagnostic.rule == "wrong-input-size":
             name = next((each for each in ARRIVING if each in written.parameters), "")
             diagnostic = diagnostic._replace(position=written.position_of(name))
-        if diagnostic.rule == UNREADABLE and self.path.endswith(".py") and not self.name and self.framework != "Keras":
-            help = f"{diagnostic.help}; or name the model, as `{self.path}:NAME`, to have the file run"
-            diagnostic = diagnostic._replace(help=help)
+        if diagnostic.rule == UNREADABLE and self.path.endswith(".py") and self.framework != "Keras":
+            way = "add `--run-code`" if self.name else f"name the model, as `{self.path}:NAME`,"
+            diagnostic = diagnostic._replace(help=f"{diagnostic.help}; or {way} to have the file run")
         if (position := diagnostic.position) and position.file is self.file and self.codes and self.codes[0].cell:
             places = (
                 (code.cell, at)
