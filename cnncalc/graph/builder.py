@@ -141,6 +141,13 @@ class Builder:
             self.carry(node.name, [array for name, array in node.arrays.items() if name.startswith(_CARRIED)])
         return node.name
 
+    def restore(self, node: Node) -> None:
+        """Add a node of an earlier build, whose inputs are just as they were."""
+        self.add_unknown(node.name, node.sources if node.like is None else (*node.sources, node.like))
+        self._nodes[node.name], self._values[node.name] = node, node.outputs[0]
+        for value in node.outputs[1:]:
+            self._values[value.name], self._writers[value.name] = value, node.name
+
     def carry(self, value: str, arrays: Sequence[Array]) -> None:
         """Give the node that writes a value buffers that its layer does not know of, such as quantisation scales."""
         if arrays and (node := self.node(value)):

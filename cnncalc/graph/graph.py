@@ -119,7 +119,9 @@ class Graph(_Fields):
 
     @property
     def dtype(self) -> str:
-        """The one of `dtypes`, or `mixed`."""
+        """The one of `dtypes`, or `mixed`. Quantisers give one model both signed and unsigned bytes."""
+        if self.dtypes == {"int8", "uint8"}:
+            return "int8"
         return MIXED if len(self.dtypes) > 1 else next(iter(self.dtypes), DEFAULT_DTYPE)
 
     def node(self, name: str) -> Node | None:

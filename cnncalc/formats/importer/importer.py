@@ -43,6 +43,7 @@ class Importer:
         self.holders: dict[Hashable, str] = {}  # an array's key → the first node that holds it
         self.owners: dict[tuple[Hashable, str], str] = {}  # a call's identity and a role → the first node made for that
         self.settled: dict[Tensor, Tensor] = {}
+        self.simplified: set[str] = set()  # operations whose layers have their figures, but other values
         self._checks_shapes = not resized
 
     def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
@@ -127,7 +128,7 @@ class Importer:
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
         """`arrays` are all that the model stores; those that no node holds become the graph's unused ones."""
         names = [self.run(Call(self, x.node, [x]), _settled)[0].node if self.known(x) else x.node for x in outputs]
-        graph = self.builder.finish(names)
+        graph = self.builder.finish(names)._replace(simplified=frozenset(self.simplified))
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         unused = {array.key: array for array in arrays if array.key not in held}
         return with_unread_listed(with_overrides(graph._replace(unused_arrays=[*unused.values()]), overrides))

@@ -8,7 +8,7 @@ from math import prod
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
-from cnncalc.formats.importer.arithmetic import aligned, broadcast_dims, combined, softmax, times
+from cnncalc.formats.importer.arithmetic import aligned, broadcast_dims, combined, reduced, softmax, times
 from cnncalc.formats.importer.call import Call, part_of
 from cnncalc.formats.importer.faults import MixesSamples, unsupported
 from cnncalc.formats.importer.reshaping import reshaped, swapped_axes, transposed
@@ -83,18 +83,43 @@ def reordered(call: Call, operand: Operand, order: Sequence[int], role: str = "p
 
 
 def einsum(call: Call, equation: str, operands: Sequence[Operand]) -> Tensor:
-    """A transpose, or a product of two."""
-    written, _, result = equation.replace(" ", "").partition("->")
-    terms = written.split(",")
-    letters = "".join(terms)
-    is_plain = letters.isalpha() and all(len(set(term)) == len(term) for term in (*terms, result))
-    is_summed_alone = any(letters.count(letter) == 1 and letter not in result for letter in letters)
-    if len(terms) > 2 or not (is_plain and result and set(result) <= set(letters)) or is_summed_alone:
-        raise unsupported(f"has the equation `{equation}`; only a transpose or a product of two can be read")
+    """Axes that only one operand has are summed first, and then the operands are multiplied from left to right."""
+    terms, result = _spelled_out(equation.replace(" ", ""), [len(operand.dims) for operand in operands])
+    letters, sides = "".join(terms), list(operands)
+    if any(len(set(term)) < len(term) for term in (*terms, result)) or not set(result) <= set(letters):
+        raise unsupported(f"has the equation `{equation}`, which repeats a letter in a term, or gives one from nowhere")
     if [len(term) for term in terms] != [len(operand.dims) for operand in operands]:
         raise call.misfit(f"has inputs that don't fit the equation `{equation}`", "wrong-rank")
-    if len(terms) == 1:
-        return transposed(call, call.tensor_of(operands[0]), [letters.index(letter) for letter in result])
+    for index, term in enumerate(terms):
+        if alone := [axis for axis, letter in enumerate(term) if (letters + result).count(letter) == 1]:
+            sides[index] = reduced(call, "sum", call.tensor_of(sides[index]), alone, False, "sum")
+            terms[index] = "".join(letter for axis, letter in enumerate(term) if axis not in alone)
+    x, have = sides[0], terms[0]
+    for index in range(1, len(terms)):
+        later = "".join(terms[index + 1 :])
+        kept = (
+            "".join(dict.fromkeys(each for each in have + terms[index] if each in later + result)) if later else result
+        )
+        x, have = _contracted(call, equation, [x, sides[index]], [have, terms[index]], kept), kept
+    return transposed(call, call.tensor_of(x), [have.index(letter) for letter in result])
+
+
+def _spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
+    """Its terms and its result, with letters of their own for `...`."""
+    written, arrow, result = equation.partition("->")
+    terms = written.split(",")
+    hidden = [max(rank - len(term) + 3, 0) * ("..." in term) for term, rank in zip(terms, ranks, strict=False)]
+    spare = "".join(chr(ord("α") + index) for index in range(max(hidden, default=0)))
+    if not arrow:
+        result = "..." + "".join(
+            sorted(letter for letter in written if letter.isalpha() and written.count(letter) == 1)
+        )
+    spelled = [term.replace("...", spare[len(spare) - count :]) for term, count in zip(terms, hidden, strict=False)]
+    return spelled + terms[len(spelled) :], result.replace("...", spare)
+
+
+def _contracted(call: Call, equation: str, operands: Sequence[Operand], terms: Sequence[str], result: str) -> Tensor:
+    letters = "".join(terms)
     sizes: dict[str, int] = {}
     for term, operand in zip(terms, operands, strict=True):
         for letter, size in zip(term, call.full_dims(operand), strict=True):

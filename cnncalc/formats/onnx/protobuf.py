@@ -20,7 +20,7 @@ _DECLARED = {
     "Model": "1:ir_version:int 2:producer_name:text 7:graph:Graph 8:opset_import:Opset* 25:functions:Function*",
     "Opset": "1:domain:text 2:version:int",
     "Graph": """1:node:Node* 2:name:text 5:initializer:Tensor* 10:doc_string:text 11:input:Value* 12:output:Value*
-        13:value_info:Value* 15:sparse_initializer:Sparse*""",
+        13:value_info:Value* 15:sparse_initializer:Sparse* 16:metadata_props:Entry*""",
     "Function": """1:name:text 4:input:text* 5:output:text* 7:node:Node* 10:domain:text 11:attribute_proto:Attribute*
         13:overload:text""",
     "Node": """1:input:text* 2:output:text* 3:name:text 4:op_type:text 5:attribute:Attribute* 7:domain:text
@@ -31,7 +31,7 @@ _DECLARED = {
         9:raw_data:data* 10:double_data:data* 11:uint64_data:data* 13:external_data:Entry*""",
     "Sparse": "1:values:Tensor 3:dims:int*",
     "Entry": "1:key:text 2:value:text",
-    "Value": "1:name:text 2:type:Type",
+    "Value": "1:name:text 2:type:Type 4:metadata_props:Entry*",
     "Type": "1:tensor_type:TensorType",
     "TensorType": "1:elem_type:int 2:shape:Shape",
     "Shape": "1:dim:Dimension*",

@@ -67,6 +67,16 @@ def test_one_error_lists_every_operator_without_a_translation(tmp_path):
     assert faults_of(graph_of(model, tmp_path, until="tanh")) == [("error", "unsupported-op")]
 
 
+def test_the_table_goes_on_past_an_operator_whose_shape_is_recorded(tmp_path):
+    model = model_of("float[n, 4, 8, 8] x", "m = local.Mystery(x, v)  y = Conv(m, w)", w=(2, 3, 1, 1), v=(5,))
+    assert types_of(graph_of(model, tmp_path)) == []
+    model.graph.value_info.append(onnx.helper.make_tensor_value_info("m", 1, ["n", 3, 4, 4]))
+    graph = graph_of(model, tmp_path, batch=2)
+    assert (faults_of(graph), graph.outputs) == ([("error", "unsupported-op")], {"conv": (2, 4, 4)})
+    assert Analysis(graph).partial_totals[:3] == (6 + 5, 0, 2 * 6 * 16)
+    assert "conv" not in types_of(graph_of(model, tmp_path, 9))  # the record is for another size
+
+
 BRANCHES = "then_branch = one () => (a) { a = Relu(x) }, else_branch = two () => (b) { b = Tanh(x) }"
 
 
@@ -89,7 +99,7 @@ def test_faulty_nodes_are_named(body, words, tmp_path):
     graph = graph_of(model_of(IMAGE, body, flag=True, count=3, w=(4, 4, 1, 1)), tmp_path)
     (fault,) = graph.diagnostics
     assert words in fault.message
-    assert fault.layer in fault.message
+    assert fault.layer.removesuffix(".rest") in fault.message
     assert not graph.complete
 
 

@@ -1,7 +1,6 @@
 from cnncalc.formats.onnx.read.equivalents import EQUIVALENTS
 from cnncalc.formats.onnx.read.folding import FOLDED
 from cnncalc.formats.onnx.read.operators import OPERATORS
-from cnncalc.formats.onnx.read.program import NOISE
 from cnncalc.formats.onnx.read.quantisation import QUANTISING
 from cnncalc.layers import LAYER_TYPES
 from tests.support import check_generated
@@ -12,16 +11,15 @@ def listed(names):
 
 
 def test_the_manual_lists_the_operators():
-    by_layers = {}
-    for name, operator in sorted(OPERATORS.items()):
+    for operator in OPERATORS.values():
         assert set(operator.layers.split()) <= set(LAYER_TYPES)
-        by_layers.setdefault(listed(operator.layers.split()), []).append(name)
+    general = {name for name, operator in OPERATORS.items() if operator.layers in ("operator", "custom")}
     rows = {
-        **by_layers,
-        "the plain operator": EQUIVALENTS,
-        "no layer": QUANTISING,
-        "a constant of its input's shape": NOISE,
-        "a constant; on shapes and constants only": sorted({"Constant", *FOLDED} - {*OPERATORS, *QUANTISING, *NOISE}),
+        "layers": OPERATORS.keys() - general - {"QuickGelu"},
+        "an `operator` or a `custom`": general,
+        "the plain operators": {name.rpartition(".")[2] for name in EQUIVALENTS},
+        "the width of an activation": QUANTISING,
+        "constants": {"Constant", *FOLDED} - {*OPERATORS, *QUANTISING},
     }
-    table = [f"| {listed(names)} | {result} |" for result, names in rows.items()]
-    check_generated("onnx.md", "operators", "\n".join(["| operator | becomes |", "|---|---|", *table]))
+    table = [f"| {result} | {listed(sorted(names))} |" for result, names in rows.items()]
+    check_generated("onnx.md", "operators", "\n".join(["| read as | operators |", "|---|---|", *table]))

@@ -1,5 +1,6 @@
 """What files mean: weights, fused layers, names, and sizes other than the file's own."""
 
+import numpy as np
 import onnx
 import pytest
 
@@ -13,10 +14,12 @@ from tests.frameworks.onnx_files.models import (
     graph_of,
     model_of,
     runtime_shape,
+    session_of,
     source_of,
     totals_of,
     types_of,
 )
+from tests.support import run
 
 IMAGE = "float[1, 4, 8, 8] x"
 CENTRED = "m = ReduceMean<axes = [1]>(x)  d = Sub(x, m)  s = Pow(d, two)  v = ReduceMean<axes = [1]>(s)"
@@ -176,6 +179,22 @@ def test_shape_arithmetic_follows_each_build(tmp_path):
         ('y = Resize(x, "", "", c)', [1, 4, 20, 20], [("warning", "fixed-size")], (4, 20, 20)),
         ('y = Resize(x, "", c)', [1.0, 1.0, 2.0, 2.0], [], (4, 32, 32)),
         ("y = AveragePool<kernel_shape = [8, 8]>(x)", 0, [("warning", "fixed-size")], (4, 9, 9)),
+        ("y = AveragePool<kernel_shape = [1, 8]>(x)", 0, [("warning", "fixed-size")], (4, 16, 9)),
+        ("p = GlobalAveragePool(x)  y = Expand(p, c)", [1, 4, 8, 8], [("warning", "fixed-size")], (4, 8, 8)),
+        ("p = GlobalAveragePool(x)  y = Tile(p, c)", [1, 1, 8, 8], [("warning", "fixed-size")], (4, 8, 8)),
+        ("p = GlobalAveragePool(x)  s = Shape(x)  y = Expand(p, s)", 0, [], (4, 16, 16)),
+        ("a, b, d = Split(c)  y = Slice(x, a, b, d)", [1, 7, 2], [("warning", "fixed-size")], (4, 6, 16)),
+        ("a, b, d = Split(c)  y = Slice(x, a, b, d)", [0, 8, 2], [("warning", "fixed-size")], (4, 8, 16)),
+        ("a, b, d = Split(c)  y = Slice(x, a, b, d)", [1, -1, 2], [], (4, 14, 16)),
+        ("a, b, d = Split(c)  y = Slice(x, a, b, d)", [0, 2, 1], [], (2, 16, 16)),
+        ("y = Gather<axis = 2>(x, c)", [0, 2, 4, 6], [("warning", "fixed-size")], (4, 4, 16)),
+        ("y = GridSample(x, c)", (1, 8, 8, 2), [("warning", "fixed-size")], (4, 8, 8)),
+        (
+            's = Shape<end = 2>(x)  t = Concat<axis = 0>(s, c)  y = Resize(x, "", "", t)',
+            [20, 20],
+            [("warning", "fixed-size")],
+            (4, 20, 20),
+        ),
         ("f = Flatten(x)  y = Gemm(f, c)", (256, 10), [("error", "fixed-size")], None),
         ("y = Add(x, c)", (4, 8, 8), [("error", "fixed-size")], None),
         ("y, z = Split<axis = 2>(x, c)", [3, 5], [("error", "fixed-size")], None),
@@ -201,6 +220,9 @@ def test_stored_shapes_are_only_checked(tmp_path):
         'y = ConvTranspose<auto_pad = "SAME_UPPER", strides = [2, 3]>(x, w)',
         "y = MaxPool<kernel_shape = [3, 3], pads = [2, 0, 2, 2], strides = [2, 2], ceil_mode = 1>(x)",
         'y = AveragePool<kernel_shape = [3, 3], auto_pad = "VALID", strides = [3, 2]>(x)',
+        'y = MaxPool<kernel_shape = [3, 3], auto_pad = "VALID", strides = [2, 2], ceil_mode = 1>(x)',
+        'y = ConvTranspose<auto_pad = "SAME_UPPER", strides = [5, 4]>(x, w)',
+        'y = ConvTranspose<auto_pad = "SAME_LOWER", strides = [6, 2], output_padding = [1, 1]>(x, w)',
         'y = Resize(x, "", scales)',
     ],
 )
@@ -231,3 +253,87 @@ def test_a_lone_parameter_of_the_outermost_module_counts(name, params, tmp_path)
     model.producer_name, model.graph.node[0].name = "pytorch", "/Mul"
     model.graph.node[0].input[1] = model.graph.initializer[0].name = name
     assert totals_of(graph_of(model, tmp_path)).params == params
+
+
+def test_a_size_that_is_measured_may_happen_not_to_change(tmp_path):
+    body = 'p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  s = Shape(p)  y = Resize(x, "", "", s)'
+    assert faults_of(graph_of(model_of(IMAGE, body), tmp_path, 9)) == []
+
+
+@pytest.mark.parametrize(("mode", "antialias", "field"), [("linear", 0, 2), ("linear", 1, 8), ("cubic", 1, 16)])
+def test_antialiasing_widens_the_field(mode, antialias, field, tmp_path):
+    body = f'y = Resize<mode = "{mode}", antialias = {antialias}>(x, "", c)'
+    model = model_of("float[1, 1, 32, 32] x", body, opset=18, c=[1.0, 1.0, 0.25, 0.25])
+    assert Analysis(graph_of(model, tmp_path)).layers[0].receptive_field == (field, field)
+    rows = [np.eye(32, dtype="f")[row].reshape(1, 1, 32, 1).repeat(32, 3) for row in range(32)]
+    assert sum(abs(session_of(model).run(None, {"x": x})[0][0, 0, 4, 4]) > 1e-6 for x in rows) == field
+
+
+def test_tensorflows_layer_norm(tmp_path):
+    body = """r = Reshape(x, rows)  m = ReduceMean<axes = [0, 2, 3]>(r)  d = Sub(r, m)  u = Squeeze(m, axes)
+        s = ReduceSumSquare<axes = [0, 2, 3], keepdims = 0>(d)  v = Div(s, count)  ones = Expand(one, size)
+        zeros = Expand(zero, size)  n = BatchNormalization(r, ones, zeros, u, v)  t = Shape(x)  b = Reshape(n, t)
+        y = Mul(b, gain)"""
+    constants = {"rows": [1, -1, 8, 1], "axes": [0, 2, 3], "count": 8.0, "size": [32], "gain": (8,)}
+    graph = graph_of(model_of(IMAGE, body, **constants, one=1.0, zero=0.0), tmp_path)
+    assert types_of(graph) == ["reshape", "layernorm", "reshape", "scale"]
+    assert totals_of(graph)[:2] == (8, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "types"),
+    [
+        ('y = com.microsoft.FusedConv<activation = "Relu">(x, w)', ["conv", "relu"]),
+        (
+            'y = com.microsoft.FusedConv<activation = "Clip", activation_params = [0.0, 6.0]>(x, w, "", x)',
+            ["conv", "add", "relu6"],
+        ),
+        ("y = com.microsoft.FusedMatMul<transB = 1, alpha = 0.5>(x, x)", ["permute", "constant", "multiply", "matmul"]),
+        ("y = com.microsoft.FastGelu(x)", ["gelu"]),
+        ("y = com.microsoft.SkipLayerNormalization(x, x, gain, gain)", ["add", "layernorm"]),
+    ],
+)
+def test_fused_operators_are_their_parts(body, types, tmp_path):
+    assert types_of(graph_of(model_of(IMAGE, body, w=(4, 4, 1, 1), gain=(8,)), tmp_path)) == types
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = SplitToSequence<axis = 2>(x, three)  y = SequenceAt(s, last)",
+        "s = SplitToSequence<axis = 3>(x, sizes)  y = SequenceAt(s, last)",
+        "s = SplitToSequence<axis = 1, keepdims = 0>(x)  y = SequenceAt(s, three)",
+        "s = SequenceConstruct(x, x, x)  y = ConcatFromSequence<axis = -1, new_axis = 1>(s)",
+        "s = SequenceConstruct(x, x)  y = ConcatFromSequence<axis = 2>(s)",
+        'y = Einsum<equation = "...ij,...kj->...ik">(x, x)',
+        'y = Einsum<equation = "bcij,bcjk,bdkl->bil">(x, x, x)',
+        'y = Einsum<equation = "bcij->bj">(x)',
+    ],
+)
+def test_lists_and_einsums_agree_with_onnx_runtime(body, tmp_path):
+    model = model_of("float[n, 4, 8, 8] x", body, three=3, last=-1, sizes=[3, 5])
+    (shape,) = graph_of(model, tmp_path, batch=2).outputs.values()
+    assert (2, *shape) == runtime_shape(model, 2, 4, 8, 8)
+
+
+def test_a_conversion_keeps_a_size_that_follows_another_tensor(tmp_path):
+    body = """r = Relu(x)  p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r)  s = Shape(r)
+        u = Resize<mode = "linear">(p, "", "", s)  y = Add(u, r)"""
+    onnx.save(model_of(IMAGE, body), tmp_path / "net.onnx")
+    result = run("convert", tmp_path / "net.onnx", "--to", "yaml")
+    assert ("like: relu" in result.stdout, result.stderr) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("body", "is_named"),
+    [
+        ("y = DepthToSpace<blocksize = 2>(x)", True),
+        ('y = DepthToSpace<blocksize = 2, mode = "CRD">(x)', False),
+        ("y = Pad(x, pads, half)", True),
+        ("y = Pad(x, pads)", False),
+        ("y = HardSigmoid<beta = 0.6>(x)", True),
+    ],
+)
+def test_a_conversion_names_the_settings_that_it_drops(body, is_named, tmp_path):
+    onnx.save(model_of(IMAGE, body, pads=[0, 0, 1, 1] * 2, half=0.5), tmp_path / "net.onnx")
+    assert ("lossy-conversion" in run("convert", tmp_path / "net.onnx", "--to", "yaml").stderr) == is_named

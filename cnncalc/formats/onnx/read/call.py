@@ -21,6 +21,8 @@ _REQUIRED: Any = object()
 
 
 class Call(base.Call):
+    is_simplified = False  # whether its layers leave out something that decides its values
+
     def __init__(
         self,
         importer: base.Importer,
@@ -30,10 +32,14 @@ class Call(base.Call):
         as_exported: Sequence[Operand | None] | None = None,
     ) -> None:
         """`as_exported` holds the inputs at the file's own size, if it has one and this build's is another."""
-        super().__init__(importer, step.name, [*filter(None, inputs), *(const for _, const in step.tail)])
+        super().__init__(
+            importer, step.name, [*filter(None, inputs), *(program.constants[name] for _, name in step.tail)]
+        )
         self.program, self.step, self.inputs, self.as_exported = program, step, inputs, as_exported
         self.op, self.opset, self.dtype = step.op, program.opset, step.dtype or None
-        self.tail: list[tuple[str, Operand]] = list(step.tail)
+        self.tail: list[tuple[str, Operand]] = [
+            (op, self._own(name, program.constants[name], 1)) for op, name in step.tail
+        ]
 
     def node_name(self, layer: Layer, role: str, array: Array | None) -> str:
         return f"{self.name}_{role or layer.type_name}" if role or self.name in self.added else self.name
@@ -93,10 +99,13 @@ class Call(base.Call):
     def weight(self, index: int, what: str) -> Const:
         """If it is a part of a stored array, or is joined from several, it counts in their place."""
         const = self.const(index, what)
-        if not const.arrays or self.array(const):
+        return self._own(self.step.inputs[index], const)
+
+    def _own(self, name: str, const: Const, rank: int | None = None) -> Const:
+        if not const.arrays or self.array(const) or rank not in (None, len(const.dims)):
             return const
         self.replaces(const)
-        return const._replace(arrays=(const.arrays[0]._replace(key=self.step.inputs[index], shape=const.dims),))
+        return const._replace(arrays=(const.arrays[0]._replace(key=name, shape=const.dims),))
 
     def replaces(self, const: Const) -> None:
         for array in const.arrays:

@@ -46,6 +46,24 @@ _ADDED = {"FusedConv": 3, "DynamicQuantizeMatMul": 4, "MatMulIntegerToFloat": 6,
 _ADDED["SkipLayerNormalization"] = 4
 
 
+def without_sequences(steps: Sequence[Step], outputs: Sequence[str]) -> list[Step]:
+    """Exporters pass the parts of a split, or of a join, through a list. Each step on it now reads the tensors."""
+    lists = {step.outputs[0]: step for step in steps if step.op in ("SplitToSequence", "SequenceConstruct")}
+
+    def direct(step: Step) -> Step:
+        maker = lists.get(step.inputs[0]) if step.inputs else None
+        if maker and (maker.op, step.op) == ("SplitToSequence", "SequenceAt"):
+            inputs = (*(*maker.inputs, "")[:2], *step.inputs[1:])
+            return step._replace(op=maker.op, inputs=inputs, attributes={**maker.attributes, "part": 1})
+        if maker and (maker.op, step.op) == ("SequenceConstruct", "ConcatFromSequence"):
+            return step._replace(op="Concat", inputs=maker.inputs)
+        return step
+
+    changed = list(map(direct, steps))
+    done = lists.keys() - {*outputs, *(name for step in (changed if lists else ()) for name in step.reads())}
+    return [step for step in changed if step.outputs[0] not in done]
+
+
 def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
     """Any constants that the steps need are put into `constants`."""
     if step.op not in EQUIVALENTS or any(map(step.attributes.get, ("channels_last", "transBatchA", "transBatchB"))):

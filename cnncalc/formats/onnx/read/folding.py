@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from itertools import chain
 from math import ceil, prod
 from typing import Any
 
@@ -12,10 +13,11 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Importer, Tensor, Unbuilt
 from cnncalc.formats.importer.arithmetic import broadcast_dims
 from cnncalc.formats.importer.slicing import concatenated_dims
+from cnncalc.formats.importer.tensors import normal_axis
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import TESTS, result_type
-from cnncalc.formats.onnx.read.operators.reshaping import gathered_dims, regrouped_dims, slices
+from cnncalc.formats.onnx.read.operators.reshaping import gathered_dims, joined_values, regrouped_dims, slices
 from cnncalc.formats.onnx.read.program import CAREFUL_PRODUCERS, MAX_KNOWN_VALUES, MEASURING, RECURRENT, REGROUPING
 from cnncalc.formats.onnx.read.tensors import CODES, checked_dims, dtype_of
 from cnncalc.formats.onnx.read.weights import use_of
@@ -52,6 +54,11 @@ def _sliced_dims(call: Call) -> Shape:
     return tuple(len(range(size)[taken.get(axis, slice(None))]) for axis, size in enumerate(call.dims()))
 
 
+def _joined_dims(call: Call) -> Shape:
+    shapes = [value.dims for value in joined_values(call)]
+    return concatenated_dims(call, shapes, normal_axis(call.attribute("axis", int), len(shapes[0])))
+
+
 def _range_dims(call: Call) -> Shape:
     start, limit, step = (call.known(index, "limits")[0] for index in range(3))
     return (max(ceil((limit - start) / step), 0),)
@@ -64,7 +71,7 @@ _DIMS: dict[str, Callable[[Call], Shape]] = {
     **dict.fromkeys(REGROUPING, regrouped_dims),
     **dict.fromkeys(_RANDOM, lambda call: call.integers("shape")),
     **dict.fromkeys(("ConstantOfShape", *_WINDOWS), lambda call: call.listed("shape", 0)),
-    "Concat": lambda call: concatenated_dims(call, [value.dims for value in call.values], call.axis(0)),
+    "Concat": _joined_dims,
     "Slice": _sliced_dims,
     "Gather": gathered_dims,
     "Expand": lambda call: broadcast_dims(call, [call.dims(), call.listed("shape", 1)]),
@@ -111,12 +118,22 @@ _VALUES: dict[str, Callable[[Any, Call, list[Any], Shape], Any]] = {
         tuple(slices(call).get(a, slice(None)) for a in range(len(dims)))
     ],
     "Relu": lambda np, call, arrays, dims: np.maximum(arrays[0], 0),
-    "Concat": lambda np, call, arrays, dims: np.concatenate(arrays, call.axis(0)),
+    "Concat": lambda np, call, arrays, dims: (np.stack if call.flag("new_axis") else np.concatenate)(
+        arrays, call.attribute("axis", int)
+    ),
     "Gather": lambda np, call, arrays, dims: np.take(*arrays, call.axis(0)),
     "Transpose": lambda np, call, arrays, dims: arrays[0].transpose(call.integers("perm", ()) or None),
     "Expand": lambda np, call, arrays, dims: np.broadcast_to(arrays[0], dims),
     "Tile": lambda np, call, arrays, dims: np.tile(*arrays),
     "Range": lambda np, call, arrays, dims: arrays[0] + np.arange(dims[0], dtype=arrays[0].dtype) * arrays[2],
+}
+
+
+# Most files only pick from a shape and join sizes, which is not worth the time that NumPy takes to load.
+_ON_LISTS: dict[str, Callable[[Call, list[Any]], Iterable[Any]]] = {
+    "Concat": lambda call, lists: chain(*lists),
+    "Gather": lambda call, lists: [lists[0][index] for index in lists[1]],
+    "Slice": lambda call, lists: lists[0][slices(call).get(0, slice(None))],
 }
 
 
@@ -151,6 +168,7 @@ def _dtype(call: Call) -> str:
 def _fold(call: Call) -> list[Const]:
     inputs = {index: value for index, value in enumerate(call.inputs) if isinstance(value, Const)}
     parts = [const for index, const in inputs.items() if use_of(call.step, index) in ("data", "matrix", "vector")]
+    parts = parts[:3] if call.op == "BatchNormalization" else parts  # its statistics are those of the weight
     arrays = tuple({array.key: array for part in parts for array in part.arrays}.values())
     scales = tuple({array.key: array for part in inputs.values() for array in part.scales}.values())
     if len(arrays) + len(scales) > MAX_KNOWN_VALUES:
@@ -185,6 +203,8 @@ def _with_values(call: Call, inputs: list[Const], result: Const) -> Const:
     is_known = result.size <= MAX_KNOWN_VALUES and all(const.values is not None for const in inputs)
     if call.op not in _VALUES or not is_known or result.dtype not in CODES or (result.arrays and result.size > 8):
         return result
+    if call.op in _ON_LISTS and len(result.dims) <= 1 and len(inputs[0].dims) == 1:
+        return result._replace(values=tuple(_ON_LISTS[call.op](call, [const.values for const in inputs])))
     import numpy as np
 
     def typed(values: object, dtype: str) -> Any:

@@ -197,6 +197,6 @@ class _Fusion:
                 following = _TAILS.get(maker.op, ())
                 if step.op in following[following.index(maker.tail[-1][0]) + 1 if maker.tail else 0 :]:
                     del self.makers[source]
-                    tail, scales = (*maker.tail, (step.op, const)), maker.scales + step.scales
+                    tail, scales = (*maker.tail, (step.op, other)), maker.scales + step.scales
                     return maker._replace(outputs=step.outputs, tail=tail, scales=scales)
         return step

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -42,6 +43,25 @@ def _described(values: Sequence[Message]) -> dict[str, Described]:
     return found
 
 
+def _metadata(message: Message) -> dict[str, str]:
+    return {entry.get("key", ""): entry.get("value", "") for entry in message.get("metadata_props", ())}
+
+
+def _unlearned(graph: Message) -> set[str]:
+    """PyTorch's dynamo exporter records each tensor's kind, and what a folded one was worked out from."""
+    signature = _metadata(graph).get("pkg.torch.export.ExportedProgram.graph_signature", "")
+    learned, found = set(re.findall(r"PARAMETER target='([^']*)'", signature)), set()
+    for value in graph.get("value_info", ()) if learned else ():
+        metadata = _metadata(value)
+        kind = metadata.get("pkg.torch.export.graph_signature.InputSpec.kind", "PARAMETER")
+        origins = re.findall(r"'([^']*)'", metadata.get("pkg.onnxscript.optimizer.folded_from", ""))
+        # The bias that a convolution gets from a batch norm is named after its filters.
+        origins += [name.removesuffix("_bias") for name in origins]
+        if kind != "PARAMETER" or (origins and learned.isdisjoint(origins)):
+            found.add(value.get("name", ""))
+    return found
+
+
 def _identity(message: Message, name: str) -> tuple[str, ...]:
     return message.get("domain", ""), message.get(name, ""), message.get("overload", "")
 
@@ -68,7 +88,9 @@ class _Parser:
         inputs = {name: each for name, each in _described(graph.get("input", ())).items() if name not in self.constants}
         recorded = _described([*graph.get("value_info", ()), *graph["output"]])
         producer = self.model.get("producer_name", "")
-        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer)
+        return Program(
+            steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, _unlearned(graph)
+        )
 
     def _graph(self, graph: Message, rename: Rename, caller: Step | None, depth: int) -> Branch:
         for tensor in graph.get("initializer", ()):
@@ -113,8 +135,7 @@ class _Parser:
                 attributes[key] = caller.attributes[reference]
         (domain, op, _), name = _identity(node, "op_type"), node.get("name", "")
         op = op if domain in _STANDARD_DOMAINS else f"{domain}.{op}"
-        metadata = {entry.get("key", ""): entry.get("value", "") for entry in node.get("metadata_props", ())}
-        scope = scope_of(name, metadata)[:MAX_NAME_LENGTH]
+        scope = scope_of(name, _metadata(node))[:MAX_NAME_LENGTH]
         if caller:
             name, scope = f"{caller.name}/{name or op}", scope if scope.startswith(caller.scope) else caller.scope
         inputs, outputs = (tuple(map(rename, node.get(side, ()))) for side in ("input", "output"))

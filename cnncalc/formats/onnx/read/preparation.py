@@ -11,7 +11,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer import Importer
 from cnncalc.formats.onnx.read.call import Call
-from cnncalc.formats.onnx.read.equivalents import plain
+from cnncalc.formats.onnx.read.equivalents import plain, without_sequences
 from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.fusion import fused
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 
 def prepared(program: Program) -> Plan:
     steps = [each for step in program.steps if any(step.outputs) for each in plain(step, program.constants)]
-    program = without_weights(program._replace(steps=steps))
+    program = without_weights(program._replace(steps=without_sequences(steps, program.outputs)))
     if not program.inputs:
         raise invalid("has no input")
     program = _simplified(with_arrays(program._replace(steps=_in_order(program))))

@@ -27,7 +27,7 @@ class Step(NamedTuple):
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any]
     scope: str = ""  # the path of the PyTorch module that it came from
-    tail: tuple[tuple[str, Const], ...] = ()  # `Mul` or `Add` by a weight, which may be the layer's scale or bias
+    tail: tuple[tuple[str, str], ...] = ()  # `Mul` or `Add` by a weight, which may be the layer's scale or bias
     dtype: str = ""  # of its output, if quantisation sets that
     scales: tuple[str, ...] = ()  # the scales and zero points that go with it
 
@@ -79,6 +79,7 @@ class Program(NamedTuple):
     recorded: dict[str, Described]  # what the file says of other values
     opset: int
     producer: str
+    unlearned: set[str]  # the stored tensors that the file says are not parameters
     fixed_ends: frozenset[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
 
 

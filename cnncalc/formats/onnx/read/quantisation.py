@@ -109,6 +109,9 @@ class _Rewriting:
             step = step.renamed(self.integers)
             if step.op not in MEASURING:
                 step, self.integers[output] = step._replace(dtype=self.narrow[output]), output
+                for name in step.inputs:  # its constants are not made floats either
+                    if (const := self.constants.get(name)) and const.scales and const.arrays:
+                        self.constants[name] = const._replace(dtype=const.arrays[0].dtype)
         self._keep(step)
 
     def _dynamic(self, step: Step, others: list[str]) -> None:

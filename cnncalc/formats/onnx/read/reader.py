@@ -10,7 +10,7 @@ from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.read.parsing import parse
 from cnncalc.formats.onnx.read.preparation import Plan, prepared
-from cnncalc.formats.onnx.read.translation import Translation
+from cnncalc.formats.onnx.read.translation import Done, Translation
 from cnncalc.graph import Graph, Source
 
 
@@ -28,6 +28,7 @@ class OnnxSource:
 
     def __init__(self, path: str, plan: Plan) -> None:
         self.path, self._plan = path, plan
+        self._memory: dict[str, Done] = {}
         self._dims = {name: each.dims for name, each in plan.program.inputs.items()}
         self._batched = [name for name, dims in self._dims.items() if dims is None or len(dims) > 1]
 
@@ -67,7 +68,9 @@ class OnnxSource:
 
     def _translate(self, shapes: Mapping[str, Shape], batch: int, as_exported: Translation | None) -> Translation:
         resized = shapes != self._declared()
-        translation = Translation(self.path, self._plan, batch if self._batched else 1, resized, as_exported)
+        translation = Translation(
+            self.path, self._plan, batch if self._batched else 1, resized, as_exported, self._memory
+        )
         for name, shape in shapes.items():
             dims = self._dims[name]
             if name in self._batched:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DTYPE_BITS
@@ -13,12 +15,13 @@ from cnncalc.formats.importer.arithmetic import combined
 from cnncalc.formats.importer.frozen import frozen_sizes
 from cnncalc.formats.importer.reshaping import transposed
 from cnncalc.formats.onnx.read.call import Call
+from cnncalc.formats.onnx.read.details import loses_detail
 from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING
 from cnncalc.formats.onnx.read.preparation import Plan
 from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Step
-from cnncalc.graph import Array, Graph, default_name
+from cnncalc.graph import Array, Graph, Node, default_name
 
 # Why some standard operators have no translation.
 _REASONS = {
@@ -27,18 +30,32 @@ _REASONS = {
 }
 
 
+class Done(NamedTuple):
+    """What a step last did without a fault. `sizes` builds one size after another, and most steps get what they got."""
+
+    given: tuple[object, ...]
+    nodes: list[Node]
+    results: Sequence[Operand]
+    holders: dict[Hashable, str]
+    measured: list[str]  # the nodes whose sizes follow the input, or are checked by their translation
+    simplified: list[str]
+
+
 class Translation(Importer):
     batch_help = "export the model with a batch of 1, or leave out `--batch`"
     resize_help = "export the model at this size, or with dynamic height and width"
     misfit_help = "the file contradicts itself; export the model again"
     shape_help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
 
-    def __init__(self, path: str, plan: Plan, batch: int, resized: bool, as_exported: Translation | None) -> None:
+    def __init__(
+        self, path: str, plan: Plan, batch: int, resized: bool, as_exported: Translation | None, memory: dict[str, Done]
+    ) -> None:
         super().__init__(default_name(path), path, batch=batch, resized=resized)
         self.plan, self.program, self.as_exported = plan, plan.program, as_exported
+        self._memory = memory  # by each step's first output
         self.values: dict[str, Operand] = dict(plan.program.constants)
         self._outputs: list[Tensor] = []
-        self._measured: set[str] = set()  # the nodes whose sizes follow the input, or are checked by their translation
+        self._measured: list[str] = []
         self._scales: list[Array] = []  # that wait for a node to carry them
 
     def start(self, name: str, dims: Shape, batch: int | None) -> None:
@@ -60,11 +77,15 @@ class Translation(Importer):
         for name in self.program.outputs:
             self._outputs += self.run(self._call(f"{name}_output", self.values[name]), _as_output)
         if self.as_exported:
-            self._report_frozen(self.as_exported.builder.finish(()))
+            self._report_frozen(self.as_exported.built)
+
+    @cached_property
+    def built(self) -> Graph:
+        return self.builder.finish(())
 
     def _report_frozen(self, own: Graph) -> None:
-        sound = self._measured | {found.layer for found in self.builder.diagnostics}
-        for found in frozen_sizes(own, self.builder.finish(()), self.resize_help):
+        sound = {*self._measured, *(found.layer for found in self.builder.diagnostics)}
+        for found in frozen_sizes(own, self.built, self.resize_help):
             if found.layer not in sound:
                 self.builder.report(found.rule, found.message, found.help, found.layer, severity=found.severity)
 
@@ -89,19 +110,48 @@ class Translation(Importer):
 
     def _results(self, step: Step) -> Sequence[Operand]:
         inputs = [self.values.get(name) for name in step.inputs]
+        given, done = (self.batch, self.resized, *inputs), self._memory.get(step.outputs[0])
+        if done and done.given == given:
+            for node in done.nodes:
+                self.builder.restore(node)
+            self.holders.update(done.holders)
+        else:
+            done = self._run_anew(step, inputs, given)
+        self._measured += done.measured
+        self.simplified.update(done.simplified)
+        return done.results
+
+    def _run_anew(self, step: Step, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
-        call = Call(self, self.program, step, inputs, before)
+        call, count = Call(self, self.program, step, inputs, before), len(self.builder.diagnostics)
+        results = self._worked_out(call)
+        nodes = [node for name in call.added if (node := self.builder.node(name))]
+        holders = {array.key: step.name for each in call.operands if isinstance(each, Const) for array in each.arrays}
+        is_measured = step.op in REGROUPING or any(map(call.is_measured, range(len(inputs))))
+        main = [call.name] if call.name in call.added else call.added[-1:]
+        done = Done(
+            given, nodes, results, holders if nodes else {}, call.added * is_measured, main * call.is_simplified
+        )
+        # Rows for weights, and work that was put off, depend on the steps before.
+        stands_alone = not any(node.origin.ignore for node in nodes) and not any(
+            x.swapped for x in inputs if isinstance(x, Tensor)
+        )
+        if self.resized and stands_alone and count == len(self.builder.diagnostics) and self.known(results[0]):
+            self._memory[step.outputs[0]] = done
+        return done
+
+    def _worked_out(self, call: Call) -> Sequence[Operand]:
+        step, inputs = call.step, call.inputs
         is_constant = not any(isinstance(each, Tensor) for each in (inputs[:1] if step.op == "CastLike" else inputs))
+        if step.op in FOLDED and not all(map(self.known, call.operands)):
+            return [self.skip(call)]
         if step.op in MEASURING or (step.op in FOLDED and is_constant and step.op not in COSTLY):
             try:
-                return fold(call) if all(map(self.known, call.operands)) else [self.skip(call)]
+                return fold(call)
             except Fault as fault:
                 return [self.refuse(call, fault)]
         if step.op in OPERATORS:
-            results = self.run(call, _translate)
-            if step.op in REGROUPING or any(map(call.is_measured, range(len(inputs)))):
-                self._measured.update(call.added)
-            return results
+            return self.run(call, _translate)
         call.operands = [*call.operands, *filter(None, map(self.values.get, step.reads() if step.branches else ()))]
         return self.unknown(call, step.op + _REASONS.get(step.op, ""), recorded=self._recorded_outputs(step))
 
@@ -119,13 +169,23 @@ class Translation(Importer):
         return found
 
     def _record(self, step: Step, results: Sequence[Operand]) -> None:
-        first = results[0]
-        self.values.update(dict.fromkeys(filter(None, step.outputs), first))  # one that failed stands for all
-        for name, value in zip(step.outputs, results, strict=False):
+        first = self.values[step.outputs[0]] = results[0]
+        for index, name in enumerate(step.outputs[1:], 1):
             if name:
-                self.values[name] = value
-            if isinstance(value, Tensor) and (recorded := self.program.recorded.get(name)) and recorded.dims:
+                self.values[name] = results[index] if results[index:] else first  # one that failed stands for all
+        if not self.resized:
+            self._check_shapes(step)
+        if step.scales or self._scales:
+            self._carry_scales(step, first)
+
+    def _check_shapes(self, step: Step) -> None:
+        is_rearranged = bool(step.attributes.keys() & {"joined", "unread"})
+        for name in step.outputs[is_rearranged:]:
+            value, recorded = self.values.get(name), self.program.recorded.get(name)
+            if isinstance(value, Tensor) and recorded and recorded.dims:
                 self.check_shape(value, recorded.dims)
+
+    def _carry_scales(self, step: Step, first: Operand) -> None:
         scales = (self.values.get(name) for name in step.scales)
         self._scales += [array for const in scales if isinstance(const, Const) for array in const.scales]
         if self._scales and isinstance(first, Tensor) and self.builder.node(first.node):
@@ -140,6 +200,7 @@ def _translate(call: Call) -> Sequence[Tensor]:
             results = [result] if isinstance(result, Tensor) else result
             for op, const in call.tail:
                 results = [combined(call, JOINING[op], [results[0], const], op.lower())]
+            call.is_simplified = loses_detail(call)
     except Unbuilt:
         _blame_padding(call)
         raise

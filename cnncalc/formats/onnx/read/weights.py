@@ -17,7 +17,7 @@ Use = Literal["matrix", "vector", "data", "scale", "setting"]  # the first two a
 _NORMS = [f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")]
 _RESHAPING = (*REGROUPING, "Identity", "Transpose", "Cast")
 _WITH_SETTINGS = """Expand Tile Slice Split Pad Resize Upsample Clip Dropout TopK CumSum CumProd Trilu CastLike DFT STFT
-    AffineGrid Col2Im CenterCropPad OneHot GatherElements GatherND SplitToSequence SequenceAt"""
+    AffineGrid Col2Im CenterCropPad OneHot GatherElements GatherND SplitToSequence"""
 # The use of each of an operator's inputs, the last standing for the rest. Those of other operators are all data.
 _USES: dict[str, tuple[Use, ...]] = {
     **dict.fromkeys(("Conv", "ConvTranspose", "Gemm"), ("data", "matrix", "vector")),
@@ -49,7 +49,8 @@ def with_arrays(program: Program) -> Program:
     from_torchscript = program.producer == "pytorch" and any(step.name[:1] == "/" for step in program.steps[:99])
 
     def marked(name: str, const: Const) -> Const:
-        array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else "param")
+        is_buffer = name in program.unlearned or _STATISTIC.search(name)
+        array = Array(name, const.dims, const.dtype, "buffer" if is_buffer else "param")
         used, is_in_layer = uses[name], bool(uses[name] & {"matrix", "vector"})
         if "scale" in used and not is_in_layer:
             return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))

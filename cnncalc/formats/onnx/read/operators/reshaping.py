@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from math import prod
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
-from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.importer.images import on_images
-from cnncalc.formats.importer.matrices import embedded
+from cnncalc.formats.importer.matrices import embedded, regrouped
 from cnncalc.formats.importer.reshaping import reshaped, resolved, squeezed_dims, transposed, unsqueezed_dims
-from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, sliced, split
+from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, selected, sliced, split
 from cnncalc.formats.importer.tensors import normal_axis, spoken
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.general import general
@@ -114,6 +115,19 @@ def _split(call: Call) -> list[Tensor]:
     return split(call, call.tensor(), axis, sizes)
 
 
+@operator("SplitToSequence", "slice")
+def _part(call: Call) -> Tensor:
+    """With the `SequenceAt` that reads it, whose position is the third input."""
+    if not call.flag("part"):
+        raise unsupported("makes a list of tensors, which can only be read part by part")
+    axis, sizes, (at,) = call.axis(0), call.listed("split", 1, (1,)), call.listed("position", 2)
+    if call.given(1) is None and not call.flag("keepdims", 1):
+        return selected(call, call.tensor(), axis, at)
+    is_listed = call.given(1) and call.dims(1)
+    starts = list(accumulate(sizes[:-1], initial=0)) if is_listed else range(0, call.dims()[axis], sizes[0])
+    return sliced(call, call.tensor(), axis, slice(starts[at], starts[at] + sizes[at if is_listed else 0]))
+
+
 def gathered_dims(call: Call) -> Shape:
     return (*call.dims()[: call.axis(0)], *call.dims(1), *call.dims()[call.axis(0) + 1 :])
 
@@ -121,7 +135,7 @@ def gathered_dims(call: Call) -> Shape:
 @operator("Gather", "slice embedding operator")
 def _gather(call: Call) -> Tensor:
     data, indices, axis, dims = call.value(0), call.value(1), call.axis(0), call.dims()
-    if isinstance(data, Const) and data.arrays and len(dims) == 2 and axis == 0:
+    if isinstance(data, Const) and any(each.role == "param" for each in data.arrays) and len(dims) == 2 and axis == 0:
         return embedded(call, call.tensor(1), *dims, table=call.weight(0, "table"))
     positions = indices.values if isinstance(indices, Const) else None
     if positions is not None and not (positions and all(-dims[axis] <= each < dims[axis] for each in positions)):
@@ -137,6 +151,12 @@ def _gather(call: Call) -> Tensor:
     return reshaped(call, concatenated(call, parts, axis), gathered_dims(call), "reshape")
 
 
+def joined_values(call: Call) -> list[Operand]:
+    """A join of a list may be along a new axis."""
+    new = [call.attribute("axis", int)] * call.flag("new_axis")
+    return [regrouped(call, each, unsqueezed_dims(call.full_dims(each), new)) if new else each for each in call.values]
+
+
 @operator("Concat", "concat")
 def _concat(call: Call) -> Tensor:
-    return concatenated(call, call.values, call.attribute("axis", int))
+    return concatenated(call, joined_values(call), call.attribute("axis", int))

@@ -95,7 +95,9 @@ def _filters(call: Call, x: Tensor, transposed: bool) -> tuple[int, int, dict[st
 
 def _kind(call: Call, arrays: dict[str, Const]) -> Role:
     is_fixed = call.program.producer in CAREFUL_PRODUCERS and not any(const.arrays for const in arrays.values())
-    return "fixed" if is_fixed and arrays["weight"].size > 1 else "param"
+    if is_fixed and arrays["weight"].size > 1:
+        return "fixed"
+    return "buffer" if {array.role for const in arrays.values() for array in const.arrays} == {"buffer"} else "param"
 
 
 @operator("Conv", "conv")
