@@ -155,6 +155,7 @@ def test_nothing_is_left_in_the_users_caches(cached):
 
 def test_what_is_meant_for_a_gpu_needs_none():
     def forward(net, x):
+        x = x.type(torch.cuda.FloatTensor) + torch.cuda.FloatTensor(12).fill_(1)
         return net.conv(x.cuda() + torch.ones(12, device="cuda:0") + torch.ones(12).to(torch.device("cuda")))
 
     assert totals_of(Net(forward, conv=nn.Conv2d(4, 2, 1))).macs == 8 * 120

@@ -45,6 +45,11 @@ GENERAL = {
     "scatter": lambda x: torch.zeros_like(x).scatter(1, x.argmax(1, keepdim=True), 1.0),
     "one hot": lambda x: F.one_hot(x.argmax(1), 4),
     "other functions": lambda x: F.hardshrink(torch.nan_to_num(x).tan().atan()).tril(),
+    "two results": lambda x: x.kthvalue(2, 1).indices + x.aminmax(dim=1).max,
+    "a distribution": lambda x: torch.distributions.Normal(x, x.exp()).rsample() + torch.normal(x, 1.0),
+    "a loss": lambda x: F.cross_entropy(x, x.argmax(1), reduction="none"),
+    "a fixed table": lambda x: F.embedding(x.argmax(1), torch.ones(4, 3)),
+    "conjugates": lambda x: torch.fft.fft(x).conj().imag,
     "fft": spectrum,
     "stft": lambda x: torch.stft(x.flatten(1), 32, 8, window=torch.hann_window(32), return_complex=True).abs(),
     "warp": warp,
@@ -157,6 +162,11 @@ def modulated(net, x):
 )
 def test_unusual_modules_have_pytorchs_figures(module):
     assert_agrees(module)
+
+
+def test_distances_to_a_codebook_are_one_product():
+    totals = cnncalc.analyze(Net(lambda net, x: torch.cdist(x, net.codes), codes=parameter(7, 3)), input=(5, 3)).totals
+    assert (totals.params, totals.macs) == (21, 5 * 21)
 
 
 def test_bilinear_has_its_macs():

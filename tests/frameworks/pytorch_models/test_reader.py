@@ -158,6 +158,10 @@ FUNCTIONS = {
     "positions of maxima": lambda x: x.max(1)[1].float(),
     "in place on a whole view": change_through_a_view,
     "a view of what changes later": read_an_old_view,
+    "an empty slice": lambda x: torch.cat([x[:, :0], *x.split([0, 3, 1], 1)[::-1]], 1),
+    "an outer product": lambda x: torch.einsum("bch,bw->bwhc", x[..., 0], x[:, 0, 0]),
+    "a divisor": lambda x: F.avg_pool2d(x, (2, 3), divisor_override=5).round(decimals=1),
+    "manhattan distances": lambda x: torch.cdist(x, 2 * x[:, :, :3], p=1),
     "frames": lambda x: F.adaptive_avg_pool2d(F.max_pool2d(x.view(-1, 2, 10, 12), 2).relu(), 1).view(len(x), -1),
 }
 

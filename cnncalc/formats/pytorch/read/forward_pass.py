@@ -118,7 +118,8 @@ class ForwardPass(Importer):
             self.minds_the_batch = True
             reason = str(error).rpartition("() ")[2]
             raise unsupported(f"calls `{op.kind}` with arguments that cnncalc can't read: {reason}") from None
-        outputs = [op.tensor_of(each) for each in ([result] if isinstance(result, Tensor | Const) else result)]
+        results: list[Any] = [result] if isinstance(result, Tensor | Const) else result
+        outputs = [each if op.recorded and 0 in each.dims else op.tensor_of(each) for each in results]
         for x, (dims, _) in zip(outputs, op.recorded, strict=False):
             if self.full_dims(x) != dims:
                 self.minds_the_batch = True

@@ -31,15 +31,15 @@ def _operator(
     return stated(op, layer, sources, op.result_dims if dims is None else dims, dtypes)
 
 
-def _any(kind: str) -> Translation:
-    return lambda op, *args, **kwargs: _operator(op, layers.Operator(op=kind), [*args, *kwargs.values()])
+def _any(kind: str, op: Operation, *args: Any, along: Any = None, dims: Shape | None = None, **kwargs: Any) -> Any:
+    """A second result of the same shape is the layer's indices."""
+    layer = layers.Operator(op=kind, indices=len(op.recorded) == 2 and op.recorded[1][0] == op.result_dims)
+    result = _operator(op, layer, [*args, *kwargs.values()], along, dims)
+    return _with_indices(op, result) if layer.indices else result
 
 
 def _along(kind: str, op: Operation, input: Operand, dim: Any = None, *args: Any, **kwargs: Any) -> Any:
-    same = op.full_dims(input) if kind in ("scan", "scatter", "scatter_add") else None
-    layer = layers.Operator(op=kind, indices=len(op.recorded) > 1)
-    result = _operator(op, layer, [input, *args, *kwargs.values()], dim, same)
-    return _with_indices(op, result) if layer.indices else result
+    return _any(kind, op, input, *args, along=dim, dims=None if kind == "reduce" else op.full_dims(input), **kwargs)
 
 
 def _map(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
@@ -72,10 +72,8 @@ def _index(op: Operation, input: Operand, indices: Sequence[Operand | None]) -> 
     return _operator(op, layers.Operator(op="gather"), [input, indices], axis if len(used) == 1 else None)
 
 
-def _gather(op: Operation, input: Operand, dim: int | None, index: Operand, **_: object) -> Tensor:
-    return _operator(
-        op, layers.Operator(op="gather"), [input, index], dim, None if dim is None else op.full_dims(index)
-    )
+def _gather(op: Operation, input: Operand, dim: int, index: Operand, **_: object) -> Tensor:
+    return _operator(op, layers.Operator(op="gather"), [input, index], dim, op.full_dims(index))
 
 
 def _fft(op: Operation, input: Tensor, dim: Ints, *_: object) -> Tensor:
@@ -87,21 +85,23 @@ GENERAL: dict[str, Translation] = {
     "index": _index,
     "index_select": lambda op, input, dim, index: _index(op, input, [*[None] * (dim % len(input.dims)), index]),
     "gather": _gather,
-    **each("take diagonal diag_embed one_hot searchsorted bucketize", _any("gather")),
+    **each("take diagonal diag_embed one_hot searchsorted bucketize embedding_bag", partial(_any, "gather")),
     **each("scatter index_copy index_fill", partial(_along, "scatter")),
     **each("scatter_add scatter_reduce index_add", partial(_along, "scatter_add")),
-    **each("index_put _index_put_impl masked_scatter as_strided_scatter", _any("scatter")),
+    **each("index_put _index_put_impl masked_scatter as_strided_scatter", partial(_any, "scatter")),
     "topk": _topk,
     "sort": lambda op, input, dim=-1, *_, **__: _topk(op, input, None, dim),
     **each("cumsum cumprod cummax cummin logcumsumexp", partial(_along, "scan")),
-    **each("median mode nansum count_nonzero", partial(_along, "reduce")),
+    **each("median mode aminmax nansum count_nonzero", partial(_along, "reduce")),
+    **each("kthvalue histc bincount trace dist fractional_max_pool2d fractional_max_pool3d", partial(_any, "reduce")),
+    **each("mse_loss smooth_l1_loss huber_loss nll_loss nll_loss2d cross_entropy_loss", partial(_any, "reduce")),
+    **each("binary_cross_entropy binary_cross_entropy_with_logits", partial(_any, "reduce")),
+    **each("col2im unfold_backward", partial(_any, "fold")),
+    **each("max_unpool2d max_unpool3d", partial(_any, "unpool")),
     **each(
-        "histc bincount trace dist mse_loss smooth_l1_loss huber_loss nll_loss binary_cross_entropy", _any("reduce")
+        "grid_sampler grid_sampler_2d grid_sampler_3d affine_grid_generator roi_align roi_pool", partial(_any, "sample")
     ),
-    **each("col2im unfold_backward", _any("fold")),
-    **each("max_unpool2d max_unpool3d", _any("unpool")),
-    **each("grid_sampler grid_sampler_2d grid_sampler_3d affine_grid_generator roi_align roi_pool", _any("sample")),
     **each("_fft_r2c _fft_c2r _fft_c2c", _fft),
-    **each("as_strided view_as_real view_as_complex _conj", _any("view")),
-    **each("map nan_to_num tril triu threshold hardshrink softshrink complex polar bernoulli", _map),
+    **each("as_strided view_as_real view_as_complex _conj", partial(_any, "view")),
+    **each("map nan_to_num tril triu threshold hardshrink softshrink complex polar bernoulli normal poisson", _map),
 }

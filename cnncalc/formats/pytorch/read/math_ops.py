@@ -117,6 +117,8 @@ def _axes(x: Tensor, dim: Ints | None) -> list[int]:
 def _reduce(
     kind: str, op: Operation, input: Tensor, dim: Ints | None = None, keepdim: bool = False, role: str = ""
 ) -> Tensor:
+    if dim is None and kind.startswith("arg"):
+        input = op.then("flatten", input)
     axes = _axes(input, dim)
     return reduced(op, kind, input, axes, keepdim, role, as_pool=len(axes) > 1) if axes else input
 
@@ -220,6 +222,7 @@ ARITHMETIC: dict[str, Translation] = {
     **each("clamp clip clamp_min", _clamp),
     "clamp_max": lambda op, input, max: _clamp(op, input, None, max),
     **{name: _pointwise(partial(layers.Math, op=name)) for name in MATH_OPS if name != "softsign"},
+    "round": lambda op, input, decimals=0: _stretched(op, layers.Math(op="round"), input, 10**decimals, 10**-decimals),
     "log1p": lambda op, input: op.then("log", op.then("add", input, 1)),
     "log2": lambda op, input: op.then("div", op.then("log", input), log(2)),
     "log10": lambda op, input: op.then("div", op.then("log", input), log(10)),

@@ -97,7 +97,8 @@ def _slice(
     role: str = "",
 ) -> Any:
     if isinstance(input, Tensor):
-        return sliced(op, input, dim, slice(start, end, step), role)
+        is_empty = op.recorded and 0 in op.result_dims  # it can still be joined to others
+        return Const(op.result_dims) if is_empty else sliced(op, input, dim, slice(start, end, step), role)
     dims = replaced(input.dims, dim % len(input.dims), len(range(input.dims[dim])[start:end:step]))
     return input._replace(dims=dims, values=None, fill=input.uniform)
 

@@ -36,6 +36,7 @@ def image(op: Operation, operand: Operand, rank: int) -> Tensor:
     x = op.tensor_of(operand)
     if len(x.dims) != rank + 2:
         help = f"give it channels and {rank} spatial {'axes' if rank > 1 else 'axis'}; `--input` has no batch axis"
+        help = help if x.hidden == 0 else "give it a batch axis and channels, as `x.unsqueeze(0)` does for one sample"
         raise Fault("wrong-rank", f"works in {rank}-D, but gets {format_sizes(x.shape)} ({x.node})", help)
     return x
 
@@ -159,7 +160,8 @@ def _embedding(op: Operation, weight: Operand, indices: Any = None, *_: object, 
     codes, table = indices or input, op.learned(weight)
     op.stands_for_owner_of(weight)
     if table is None:
-        return op.then("gather", weight, None, codes)
+        sources = [each for each in (codes, weight) if isinstance(each, Tensor)]
+        return stated(op, layers.Operator(op="gather"), sources, (*op.full_dims(codes), weight.dims[1]), [weight.dtype])
     return embedded(op, op.tensor_of(codes), table.dims[0], table.dims[1], table)
 
 
@@ -261,9 +263,28 @@ def _matmul(op: Operation, input: Operand, other: Operand) -> Tensor:
     return product(op, input, other)
 
 
+def _lined_up(op: Operation, operand: Operand, term: str, letters: str) -> Operand:
+    sizes = dict(zip(term, op.full_dims(operand), strict=True))
+    order = [term.index(letter) for letter in letters if letter in term]
+    return regrouped(op, reordered(op, operand, order), tuple(sizes.get(letter, 1) for letter in letters))
+
+
+def _distances(op: Operation, x1: Operand, x2: Operand, p: float = 2, compute_mode: object = None) -> Any:
+    left, right = op.tensor_of(x1), op.tensor_of(x2)
+    if p != 2:
+        return op.then("norm", op.then("sub", op.then("unsqueeze", left, -2), op.then("unsqueeze", right, -3)), p, -1)
+    right = op.then("transpose", right, -2, -1)
+    lengths = [op.then("sum", op.then("square", side), axis, True) for side, axis in ((left, -1), (right, -2))]
+    return op.then("sqrt", op.then("relu", op.then("sub", op.then("add", *lengths), product(op, left, right), 2)))
+
+
 def _einsum(op: Operation, equation: str, *given: Any, path: object = None) -> Tensor:
     operands, (written, arrow, result) = list(operands_in(given)), equation.replace(" ", "").partition("->")
     terms = written.split(",")
+    if len(terms) == len(operands) == 2 and set(written) - {","} == set(result):  # nothing is summed, so it has no MACs
+        return combined(
+            op, layers.Multiply, [_lined_up(op, *pair, result) for pair in zip(operands, terms, strict=True)]
+        )
     for index, other in ((0, 1), (1, 0)) if len(terms) == len(operands) == 2 else ():
         x, stack = operands[index], operands[other]
         # A stack of matrices that is the same for each sample meets each sample's own.
@@ -288,8 +309,9 @@ CONVOLUTIONS: dict[str, Translation] = {
 MATRICES: dict[str, Translation] = {
     "linear": _linear,
     "bilinear": _bilinear,
-    **each("matmul mm bmm", _matmul),
+    **each("matmul mm bmm mv dot", _matmul),
     "einsum": _einsum,
+    "cdist": _distances,
     "embedding": _embedding,
     "scaled_dot_product_attention": _attention,
 }

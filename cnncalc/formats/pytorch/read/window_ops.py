@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from fractions import Fraction
 from functools import partial
-from math import floor
+from math import floor, prod
 from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
-from cnncalc.formats.importer import Tensor, unsupported
+from cnncalc.formats.importer import Tensor
+from cnncalc.formats.importer.arithmetic import times
 from cnncalc.formats.importer.general import stated
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
@@ -63,7 +64,8 @@ def _avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     if divisor_override is not None:
-        raise unsupported(f"calls `{op.kind}` with divisor_override={divisor_override}")
+        mean = _avg_pool(rank, op, input, kernel_size, stride, padding, ceil_mode)
+        return times(op, mean, prod((ints(kernel_size) * rank)[:rank]) / divisor_override)
     layer = layers.AvgPool(kernel=(1,), ceil_mode=bool(ceil_mode))
     layer = layer if count_include_pad else layer.replace(count_include_pad=False)
     return _pooled(op, layer, image(op, input, rank), kernel_size, stride, padding)

@@ -18,10 +18,10 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.formats.importer import Const, Operand
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.trace.functions import Functions
+from cnncalc.formats.pytorch.trace.functions import Functions, legacy_types_on_cpu
 from cnncalc.formats.pytorch.trace.inputs import Example, Input, by_name, tensors_within
 from cnncalc.formats.pytorch.trace.places import Places
-from cnncalc.formats.pytorch.trace.state import restored
+from cnncalc.formats.pytorch.trace.state import replaced, restored
 from cnncalc.formats.pytorch.trace.tensors import dtype_name
 from cnncalc.formats.pytorch.trace.tracer import Tracer
 from cnncalc.formats.pytorch.trace.user_code import describe
@@ -54,7 +54,7 @@ class Trace:
             try:
                 tensors = {name: self._tensor(tracer, name, each) for name, each in inputs.items()}
                 arguments = example.rebuilt(module, tensors.get) if example else by_name(module, tensors)
-                with Functions(tracer), tracer:
+                with legacy_types_on_cpu(), Functions(tracer), tracer:
                     returned = self._run_users_module(arguments)
                 outputs = [tracer.slots.operand(tensor) for tensor in tensors_within(returned)]
             except (Exception, SystemExit) as error:
@@ -161,9 +161,9 @@ def _quiet() -> Iterator[None]:
     eager = torch.compiler.set_stance("force_eager") if "torch._dynamo" in sys.modules else nullcontext()
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(), eager, torch.jit.optimized_execution(False):
         warnings.simplefilter("ignore")
-        was_fast = torch.backends.mha.get_fastpath_enabled()
-        torch.backends.mha.set_fastpath_enabled(False)  # that path is one operator, and looks at its mask
-        try:
+        # Attention's fast path is one operator. Both it and the checks of distributions look at values.
+        with (
+            replaced(torch.backends.mha, _is_fastpath_enabled=False),
+            replaced(torch.distributions.Distribution, _validate_args=False),
+        ):
             yield
-        finally:
-            torch.backends.mha.set_fastpath_enabled(was_fast)

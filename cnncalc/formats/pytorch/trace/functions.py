@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
+from cnncalc.formats.pytorch.trace.state import replaced
 from cnncalc.formats.pytorch.trace.tracer import Tracer
 
 _READ_DATA = (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.__dlpack__)
@@ -35,6 +37,12 @@ _PACKED: dict[object, Any] = {
     torch._pad_packed_sequence: _unpack,
     **dict.fromkeys((torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu), _run_packed),
 }
+
+
+def legacy_types_on_cpu() -> AbstractContextManager[None]:
+    """For `torch.cuda.FloatTensor` and the like, which no mode sees."""
+    kinds = [f"{kind}Tensor" for kind in ("Float", "Double", "Half", "Long", "Int", "Byte", "Bool")]
+    return replaced(torch.cuda, **{kind: getattr(torch, kind) for kind in kinds if not torch.cuda.is_initialized()})
 
 
 class OnDevice(TorchFunctionMode):

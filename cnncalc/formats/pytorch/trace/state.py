@@ -42,6 +42,19 @@ def restored(*roots: object) -> Iterator[None]:
             undo()
 
 
+@contextmanager
+def replaced(owner: object, **values: object) -> Iterator[None]:
+    """Other values for some of its attributes, meanwhile."""
+    old = {name: getattr(owner, name) for name in values}
+    try:
+        for name, value in values.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in old.items():
+            setattr(owner, name, value)
+
+
 def _saved(item: Any, undo: _Undo) -> Iterable[object]:
     """Arrange for `item` to be put back, and give what it leads to."""
     kind = type(item)

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
-from cnncalc.formats.pytorch.read import math_ops, recurrent_ops, weighted_ops, window_ops
+from cnncalc.formats.pytorch.read import general_ops, math_ops, recurrent_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped
 from cnncalc.formats.pytorch.read.operators import OPERATORS
@@ -170,9 +170,10 @@ class Tracer(TorchDispatchMode):
             if isinstance(error, NotImplementedError) or self._depends_on_data(func, given):
                 message = f"calls `{self._called_as}`, whose result has a shape that depends on the data"
                 raise self.refuse(unsupported(message)) from None
-            if values is None and name in OPERATORS and name not in ("map", "copy"):
+            if values is None and name in OPERATORS and name not in (*general_ops.GENERAL, "copy"):
                 call(args, kwargs)  # its layer may say better what is wrong
             raise
+        shaped = shaped.resolve_conj() if name == "_conj" else shaped  # a stand-in can't carry that flag
         metas = tensors_in([shaped])
         if name in PASS_THROUGH:
             call = partial(self._passed, name, metas[0].dtype)

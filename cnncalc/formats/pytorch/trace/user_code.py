@@ -15,7 +15,7 @@ from types import ModuleType
 import torch
 
 from cnncalc.core.diagnostics import ModelError, UsageError
-from cnncalc.formats.pytorch.trace.functions import OnDevice
+from cnncalc.formats.pytorch.trace.functions import OnDevice, legacy_types_on_cpu
 from cnncalc.formats.pytorch.trace.needed import up_to_last_needed
 from cnncalc.formats.pytorch.trace.places import Places, is_users
 
@@ -76,6 +76,7 @@ class UserCode:
                 redirect_stdout(sys.stderr),
                 self.places.noting_modules(),
                 OnDevice(torch.device("cpu")),
+                legacy_types_on_cpu(),
             ):
                 yield
         except UsageError:
