@@ -82,7 +82,8 @@ class Tracer:
             traces[node.name] = trace = self._through(node)
             for value in node.outputs[1:]:
                 traces[value.name] = _trace({}, ["whole"])
-                self.marks += [Mark("whole", each.input_axis, value.name) for each in trace.reaches()]
+                if value.name in last_use:
+                    self.marks += [Mark("whole", each.input_axis, node.name) for each in trace.reaches()]
             yield node, trace
             for source in node.sources:
                 if last_use[source] == step:

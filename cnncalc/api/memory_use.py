@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.memory.fit import Fit, MemoryLimit, default_reserve, find_fit
-from cnncalc.analysis.memory.targets import TARGETS, measure, overrides_for
+from cnncalc.analysis.memory.targets import TARGETS, limited_totals, measure, overrides_for
 from cnncalc.analysis.memory.use import MemoryUse
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.api.gates import Gate
@@ -106,8 +106,8 @@ def memory(
     except ModelError as error:
         raise unanswered(error.diagnostics, unmeasured) from None
 
-    def unless_in_doubt(built: Graph) -> MemoryUse | None:
-        return None if gate.doubts(built) else measure(target, built, overrides, settings)
+    def unless_in_doubt(built: Graph) -> Mapping[str, int] | None:
+        return None if gate.doubts(built) else limited_totals(target, built, overrides, settings)
 
     fit = Fit(limits, fits=False, is_in_doubt=True) if limits else None
     if limits and not gate.doubts(graph, use.diagnostics):

@@ -84,7 +84,7 @@ def _beyond(field: OutputField) -> Iterator[str]:
         yield f"Every output also depends on all that came before it, through {abridged(via)}."
     if not any(field.axes) and field.last_with_field:
         name, size = field.last_with_field
-        yield f"The last layer that has a field is {name}, with {format_sizes(size)}: add `--until {name}`."
+        yield f"It has no positions. The last layer with any is {name}, with {format_sizes(size)}; name it in --until."
 
 
 def _tiles(field: OutputField, tiling: Tiling | None) -> Iterator[str]:

@@ -1,12 +1,15 @@
 import json
 import random
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 import cnncalc
 from cnncalc.analysis.field import AxisField
+from tests.networks import networks
 from tests.support import run, spec
 
 
@@ -91,7 +94,7 @@ def test_reading_all_frequencies_leaves_time_causal():
         ([CENTRED, conv(1, 0, 2), "upsample: 2"], "conv1"),
         (["constant: {shape: [2, 2], value: 0}", "concat: {from: [previous, input], axis: length}", conv(3, 0)], None),
         (["slice: {axis: length, step: -1}", CAUSAL, "slice: {axis: length, step: -1}"], "slice1"),
-        (["lstm: {units: 3, return_sequences: true}"], None),
+        (["lstm: {units: 3, return_sequences: true, return_state: true}"], None),
         (["gru: {units: 3, return_sequences: true, bidirectional: true}"], "gru1"),
     ],
 )
@@ -228,3 +231,13 @@ def test_causality_can_be_expected_of_any_model():
     assert run("lint", "tcn", "--expect", "causal=true").exit_code == 0
     assert run("lint", "ecg_1d", "--expect", "causal=true").exit_code == 1
     assert run("lint", "tcn", "--expect", "causal=maybe").exit_code == 2
+
+
+@settings(max_examples=40)
+@given(networks(ranks=(1, 2)))
+def test_a_forward_pass_never_contradicts_the_field_of_any_layer(text):
+    network = cnncalc.loads(text)
+    for layer in cnncalc.analyze(network).layers[-3:]:
+        if any(cnncalc.field(network, until=layer.name).axes):
+            with suppress(cnncalc.UsageError):  # as for the root of a negative value
+                assert cnncalc.field(network, until=layer.name, verify=True).verified.ok, layer.name

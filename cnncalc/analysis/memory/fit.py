@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cnncalc.analysis.memory.use import MemoryUse
@@ -41,19 +41,19 @@ def default_reserve(limit: int) -> int:
 def find_fit(
     resizer: Resizer,
     use: MemoryUse,
-    measure: Callable[[Graph], MemoryUse | None],
+    measure: Callable[[Graph], Mapping[str, int] | None],
     limits: Sequence[MemoryLimit],
     has_batch: bool,
 ) -> Fit:
-    """`use` is of the resizer's graph. `measure` may pass a build over, by giving None."""
+    """`use` is of the resizer's graph. `measure` gives the totals of a build, or None to pass it over."""
 
     def fullness(graph: Graph) -> float | None:
         is_own = graph.nodes is resizer.graph.nodes and graph.batch == resizer.graph.batch
         try:
-            found = use if is_own else measure(graph)
+            totals = use.totals if is_own else measure(graph)
         except ModelError:
             return None
-        return found and max([found.totals[limit.figure] / limit.usable for limit in limits])
+        return max([totals[limit.figure] / limit.usable for limit in limits]) if totals else None
 
     batch = largest_batch(resizer.graph, fullness, 1) if has_batch else None
     graph = largest_input(resizer, fullness, 1)

@@ -37,14 +37,23 @@ def overrides_for(target: str, overrides: Overrides) -> Overrides:
     return overrides._replace(training=target == "training")
 
 
+def limited_totals(target: str, graph: Graph, overrides: Overrides, settings: MemorySettings) -> Mapping[str, int]:
+    """At least the totals that a limit is compared with. For searches, a target may have a quicker way to them."""
+    quick = getattr(import_module(f"cnncalc.analysis.memory.{target}"), "limited_totals", None)
+    return quick(_as_used(graph, overrides), settings) if quick else measure(target, graph, overrides, settings).totals
+
+
 def measure(target: str, graph: Graph, overrides: Overrides, settings: MemorySettings) -> MemoryUse:
     """`graph` is built with `overrides_for` the target. Raises `ModelError` for what the target can't run."""
+    use: MemoryUse = import_module(f"cnncalc.analysis.memory.{target}").measure(_as_used(graph, overrides), settings)
+    return use
+
+
+def _as_used(graph: Graph, overrides: Overrides) -> Graph:
     if not graph.complete:
         raise ModelError([each for each in graph.diagnostics if each.severity == "error"])
-    if overrides.until:  # the rest of the model is not there, so its weights take no room
-        graph = graph._replace(unused_arrays=())
-    use: MemoryUse = import_module(f"cnncalc.analysis.memory.{target}").measure(graph, settings)
-    return use
+    # Under `until`, the rest of the model is not there, so its weights take no room.
+    return graph._replace(unused_arrays=()) if overrides.until else graph
 
 
 class Amounts:

@@ -17,24 +17,44 @@ from cnncalc.graph import Graph
 _BATCH_COUNTER_BYTES = 8  # beside each running mean
 
 
+class _Step:
+    """The walk, and what stays in memory beside it."""
+
+    def __init__(self, graph: Graph, settings: MemorySettings) -> None:
+        self.operations = plan(graph, settings.amp)
+        self.walk = walk = Walk(graph, self.operations)
+        held = [(each, name, array) for each in self.operations for name, array in each.node.arrays.items()]
+        arrays = {array.key: array for each, _, array in held if each.node.sources or array.role != "fixed"}.values()
+        self.weights = sum([array.bytes for array in (*arrays, *graph.unused_arrays) if array.role != "fixed"])
+        self.gradients = sum({array.key: array.bytes for each, name, array in held if name in each.wanted}.values())
+        counters = _BATCH_COUNTER_BYTES * len({array.key for _, name, array in held if name == "running_mean"})
+        fixed = sum([array.bytes for array in arrays if array.role == "fixed"])
+        copies, passing_copies = OPTIMIZERS[settings.optimizer]
+        self.resident = self.weights + copies * self.gradients + counters + fixed
+        self.update = walk.input_bytes + (1 + passing_copies) * self.gradients
+        self.peak = self.resident + max([self.update, *walk.forward, *filter(None, walk.backward)])
+
+
+def limited_totals(graph: Graph, settings: MemorySettings) -> dict[str, int]:
+    return {"peak_bytes": _Step(graph, settings).peak}
+
+
 def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
-    operations, costs = plan(graph, settings.amp), Analysis(graph).costs
-    walk = Walk(graph, operations)
-    learned = {
-        array.key: array.bytes for each in operations for name, array in each.node.arrays.items() if name in each.wanted
-    }
-    unused = sum([array.bytes for array in graph.unused_arrays if array.role != "fixed"])
-    weights, gradients = sum([cost.weight_bytes for cost in costs]) + unused, sum(learned.values())
+    step, costs = _Step(graph, settings), Analysis(graph).costs
+    operations, walk, resident, weights, gradients = (
+        step.operations,
+        step.walk,
+        step.resident,
+        step.weights,
+        step.gradients,
+    )
     copies, passing_copies = OPTIMIZERS[settings.optimizer]
     state = copies * gradients
-    counters = _BATCH_COUNTER_BYTES * sum(["running_mean" in graph.own_arrays(node) for node in graph.nodes])
-    fixed = [each for node in graph.nodes if node.sources for each in node.arrays.values() if each.role == "fixed"]
-    resident = weights + state + counters + sum([array.bytes for array in fixed])
     names = [node.name for node in graph.nodes]
     steps = [Moment(name, resident + size, "forward") for name, size in zip(names, walk.forward, strict=True)]
     backward = zip(names[::-1], walk.backward[::-1], strict=True)
     steps += [Moment(name, resident + size, "backward") for name, size in backward if size is not None]
-    steps.append(Moment("optimizer", resident + walk.input_bytes + (1 + passing_copies) * gradients, "step"))
+    steps.append(Moment("optimizer", resident + step.update, "step"))
     walked = zip(operations, costs, walk.saved, walk.forward, walk.backward, strict=True)
     layers = [
         _row(operation, cost, saved, resident + max(forward, back or 0), graph.batch)
@@ -47,11 +67,11 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         "gradient_bytes": gradients,
         "optimizer_bytes": state,
         "saved_bytes": sum([row["saved_bytes"] for row in layers]),
-        "peak_bytes": max([step.bytes for step in steps]),
+        "peak_bytes": step.peak,
     }
     kept = f"{settings.optimizer} keeps {('nothing', 'one copy', 'two copies')[copies]}"
     parts = [
-        Part("weights", weights, "parameters and buffers" + ", used or not" * bool(unused)),
+        Part("weights", weights, "parameters and buffers" + ", used or not" * bool(graph.unused_arrays)),
         Part("gradients", gradients, f"of {counted(totals['trainable_params'], 'trainable parameter')}"),
         Part("optimizer state", state, kept + ", and one more during its step" * passing_copies),
         Part("saved activations", totals["saved_bytes"], "kept for the backward pass"),
@@ -76,8 +96,9 @@ def _row(operation: Operation, cost: Cost, saved: list[Saved], live: int, batch:
         "saved_bytes": sum([each.tensor.storage.bytes for each in saved if each.counts]),
         "live_bytes": live,
         "keeps": [
-            {"what": what, "dtype": tensor.dtype, "bytes": tensor.storage.bytes, "counted_at": tensor.storage.keeper}
-            for what, tensor, _ in saved
+            {"what": each.words(node), "dtype": each.tensor.dtype}
+            | {"bytes": each.tensor.storage.bytes, "counted_at": each.tensor.storage.keeper}
+            for each in saved
         ],
         "why": facts.why if wanted else "No gradient has to pass through it.",
     }
@@ -88,7 +109,10 @@ def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: M
         f"One eager PyTorch step{' under autocast' * settings.amp}, of {format_count(macs)} MACs: forward, a loss that "
         "sums the outputs, backward, and the optimizer. It counts the input, and the temporaries that autograd makes."
     )
-    yield "It leaves out the labels, your own loss, the CUDA context, cuDNN's workspace and the allocator's slack."
+    yield (
+        "It leaves out the labels, your own loss, the CUDA context, cuDNN's workspace and the allocator's slack. With "
+        "a limit, --reserve is an allowance for those."
+    )
     if not any(each.wanted for each in operations):
         yield "Nothing is trainable, so this is a forward pass alone."
     if estimated := [each.node.name for each in operations if each.wanted and each.facts.estimated]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from cnncalc.core.dtypes import size_in_bytes
 
 
@@ -15,11 +13,12 @@ class Allocation:
         self.keeper: str | None = None  # the first layer that keeps it for the backward pass
 
 
-class Tensor(NamedTuple):
-    storage: Allocation
-    size: int  # in values, for the whole batch
-    dtype: str
-    strided: bool = False
+class Tensor:
+    __slots__ = ("dtype", "size", "storage", "strided")
+
+    def __init__(self, storage: Allocation, size: int, dtype: str, strided: bool = False) -> None:
+        """`size` is in values, for the whole batch."""
+        self.storage, self.size, self.dtype, self.strided = storage, size, dtype, strided
 
 
 class Heap:

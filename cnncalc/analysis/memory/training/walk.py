@@ -8,16 +8,28 @@ from typing import NamedTuple
 
 from cnncalc.analysis.memory.training.plan import DIFFERENTIABLE_DTYPES, Operation
 from cnncalc.analysis.memory.training.tensors import Heap, Tensor, weightless
-from cnncalc.graph import Array, Graph
+from cnncalc.graph import Array, Graph, Node
 from cnncalc.layers.backward import OUTPUT, Kept, Operand
 
 
 class Saved(NamedTuple):
     """A tensor that a layer keeps."""
 
-    what: str
+    kept: Kept
     tensor: Tensor
     counts: bool  # false if an earlier layer keeps its storage too
+    original: Tensor | None  # if it stands for an input: that input as it arrived
+
+    def words(self, node: Node) -> str:
+        what, tensor, original = self.kept.what, self.tensor, self.original
+        if isinstance(what, str) or original is None:
+            if self.kept.size is not None:
+                return str(what)
+            return "its output" if what == OUTPUT else f"a {tensor.dtype} copy of its {what}"
+        words = f"its input {node.sources[what]}" if node.sources[1:] else "its input"
+        if tensor.storage is original.storage:
+            return words
+        return f"a {f'{tensor.dtype} ' * (tensor.dtype != original.dtype)}copy of {words}"
 
 
 class Walk:
@@ -43,7 +55,7 @@ class Walk:
 
     def _forward(self, operation: Operation) -> int:
         node, facts, dtype, wanted, batched, released, unclaimed = operation
-        wanted |= unclaimed
+        wanted = wanted or unclaimed
         heap, values, samples = self._heap, self._values, self._graph.batch if batched else 1
         heap.peak()
         operands: dict[Operand, Tensor] = {
@@ -52,7 +64,9 @@ class Walk:
         if facts.precision == "half":
             operands |= {name: self._cast(each, dtype) for name, each in node.arrays.items() if each.dtype != dtype}
         size = samples * prod(node.shape)
-        overwrites = node.overwrites and facts.output == "new" and operands[0][1:3] == (size, dtype)
+        overwrites = (
+            node.overwrites and facts.output == "new" and (operands[0].size, operands[0].dtype) == (size, dtype)
+        )
         if not node.sources:
             is_counted = size == 1 or any(array.role != "fixed" for array in node.arrays.values())
             output = weightless(size, dtype) if is_counted else heap.make(size, dtype)
@@ -67,7 +81,9 @@ class Walk:
             values[value.name] = heap.make(
                 samples * prod(value.shape), dtype if value.dtype == node.dtype else value.dtype
             )
-        saved, unneeded = [], [*operands.values(), heap.make(size * facts.partial_results, dtype)]
+        saved, unneeded = [], list(operands.values())
+        if facts.partial_results:
+            unneeded.append(heap.make(size * facts.partial_results, dtype))
         for kept in (overwrites and facts.keeps_in_place) or facts.keeps:
             is_needed = not wanted.isdisjoint(kept.needed_by) if kept.needed_by else bool(wanted)
             if kept.size is not None:
@@ -82,16 +98,16 @@ class Walk:
             if is_needed and unclaimed:
                 self._unclaimed.append(heap.hold(tensor))
             elif is_needed and tensor.storage.bytes:
-                saved.append(
-                    Saved(self._described(kept, tensor, operation), heap.hold(tensor), not tensor.storage.keeper)
-                )
+                original = values[node.sources[kept.what]] if isinstance(kept.what, int) else None
+                saved.append(Saved(kept, heap.hold(tensor), not tensor.storage.keeper, original))
                 tensor.storage.keeper = tensor.storage.keeper or node.name
         self.saved.append(saved)
         heap.drop(*unneeded, *[values[name] for name in released])
-        self._dead_ends.update([value.name for value in node.outputs if unclaimed])
-        self._dead_ends.difference_update(released)
-        while self._unclaimed and not self._dead_ends:
-            heap.drop(self._unclaimed.pop())
+        if unclaimed or self._dead_ends:
+            self._dead_ends.update([value.name for value in node.outputs if unclaimed])
+            self._dead_ends.difference_update(released)
+            while self._unclaimed and not self._dead_ends:
+                heap.drop(self._unclaimed.pop())
         return heap.peak()
 
     def _prepared(self, tensor: Tensor, operation: Operation) -> Tensor:
@@ -108,18 +124,6 @@ class Walk:
         if array.key not in self._cast_weights:
             self._cast_weights[array.key] = self._heap.make(array.size, dtype)
         return self._heap.hold(self._cast_weights[array.key])
-
-    def _described(self, kept: Kept, tensor: Tensor, operation: Operation) -> str:
-        sources = operation.node.sources
-        if isinstance(kept.what, str):
-            if kept.size is not None:
-                return kept.what
-            return "its output" if kept.what == OUTPUT else f"a {tensor.dtype} copy of its {kept.what}"
-        original = self._values[sources[kept.what]]
-        words = f"its input {sources[kept.what]}" if sources[1:] else "its input"
-        if tensor.storage is original.storage:
-            return words
-        return f"a {f'{tensor.dtype} ' * (tensor.dtype != original.dtype)}copy of {words}"
 
     def _take_loss(self, operations: Sequence[Operation]) -> None:
         """The gradient of a sum is a single 1, stretched to the output's shape."""
