@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from math import ceil, isfinite, lcm, prod
+from itertools import product
+from math import ceil, inf, isfinite, lcm, prod
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Reach
@@ -34,7 +35,7 @@ class AxisField(NamedTuple):
     jump: Number
     before: Number  # negative if an output reads only what is past its own position, as after a crop
     after: Number
-    step: int | None  # None if no shift within the input's length will do
+    step: int | None  # None if only a shift of about the input's length would do
     margin_before: int  # around a block that starts and ends at multiples of `step`
     margin_after: int
 
@@ -128,20 +129,21 @@ class OutputField:
                 self._ahead[node.name] = max(earlier, (after, reach.jump), key=lambda each: each[0] / each[1])
         dependence = node.layer.dependence(node.input_shapes, node.shape)
         if arriving and not isinstance(dependence, Regrouped) and len(node.sources) == 1:
-            for axes in arriving.windows.values():
-                for sampling, size in zip(dependence, node.shape, strict=False):
-                    if sampling and isinstance(axis := axes[sampling.axis], Reach):
-                        length, first, last = node.input_shapes[0][sampling.axis], *map(sampling.reads, (0, size - 1))
-                        self._inset(axis, length, min(first, default=0) < 0, max(last, default=0) >= length)
+            for axes, (sampling, size) in product(arriving.windows.values(), zip(dependence, node.shape, strict=False)):
+                if sampling and isinstance(axis := axes[sampling.axis], Reach):
+                    length, first, last = node.input_shapes[0][sampling.axis], *map(sampling.reads, (0, size - 1))
+                    pads = min(first[:1], default=0) < 0, max(last[-1:], default=0) >= length
+                    self._inset(axis, length, *pads, span=min(len(first) * first.step, length))
 
-    def _inset(self, reach: Reach, size: int, at_start: bool, at_end: bool = True) -> None:
+    def _inset(self, reach: Reach, size: int, at_start: bool, at_end: bool = True, span: int = 0) -> None:
         """A tile has padding where the whole has values. After a crop, those come from well inside the tile."""
         start, end = self._insets.get(reach.input_axis, (0, 2**62))
-        (first,), (last,) = reach.run(reach.firsts, -1, 1, 1), reach.run(reach.lasts, size, 1, 1)
-        if at_start and isfinite(first):
-            start = max(start, int(first) + 1)
+        # A value that reads no input, but holds a bias, shows only through its neighbours.
+        beside = span + reach.period if inf in reach.firsts else 0
+        if at_start:
+            start = max([start, *[int(x) + 1 for x in reach.run(reach.firsts, -1, 1, beside + 1) if isfinite(x)]])
         if at_end:
-            end = min(end, int(last if isfinite(last) else size * reach.jump))
+            end = min([end, *[int(x) for x in reach.run(reach.lasts, size, -1, beside + 1) if isfinite(x)]])
         self._insets[reach.input_axis] = start, end
 
     def _axis(self, axis: int) -> AxisField | None:
@@ -151,7 +153,7 @@ class OutputField:
         length, step = self.lengths[axis], lcm(*[reach.advance for reach in reaches])
         before, after = map(max, zip(*[reach.extent() for reach in reaches], strict=True))
         jump = max(reaches, key=lambda reach: reach.size).jump
-        if step >= length and self.layers(["anchored"], axis):
+        if 2 * step > length and self.layers(["anchored"], axis):
             return AxisField(size, jump, before, after, None, max(ceil(before), 0), max(ceil(after), 0))
         start, end = self._insets.get(axis, (0, length))
         left = max([start - int(min(reach.firsts)) for reach in reaches])

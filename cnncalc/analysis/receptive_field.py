@@ -76,6 +76,7 @@ class Tracer:
 
     def __iter__(self) -> Iterator[tuple[Node, Trace]]:
         traces, last_use = self.traces, self._graph.last_use
+        models = {node.like for node in self._graph.nodes}
         for step, node in enumerate(self._graph.nodes):
             if traces.keys().isdisjoint(node.sources):
                 continue
@@ -86,7 +87,7 @@ class Tracer:
                     self.marks += [Mark("whole", each.input_axis, node.name) for each in trace.reaches()]
             yield node, trace
             for source in node.sources:
-                if last_use[source] == step:
+                if last_use[source] == step and source not in models:
                     traces.pop(source, None)
 
     def _through(self, node: Node) -> Trace:
@@ -109,6 +110,10 @@ class Tracer:
                 moved = [self._moved(axes, place, dependence) for place, axes in paths]
                 if any(axes := self._joined(moved) if node.sources[1:] else moved[0]):
                     windows[size] = axes
+                if node.like in traces:  # it follows that size at every input only if the two have one jump
+                    jumps = {reach.input_axis: reach.jump for reach in traces[node.like].reaches()}
+                    drifting = [each for each in _reaches(axes) if jumps.get(each.input_axis) != each.jump]
+                    self._mark("anchored", drifting, node.name)
             except Untraceable:
                 self._mark("untraced", [axis for _, axes in paths for axis in axes], node.name)
         return _trace(windows, [*beyond, *[mark.kind for mark in self.marks[marked:]]])

@@ -19,7 +19,7 @@ from cnncalc.verification.backend.weights import Fill
 from cnncalc.verification.limits import Limits
 from cnncalc.verification.own_inputs import Arrays, run_forward
 
-_ROUNDING = 1e-4  # of the largest output: tiles sum their products in another order
+_ROUNDING = 2e-5  # of the largest output: kernels may sum in another order
 _FUTURES = 4
 
 
@@ -61,7 +61,7 @@ def check_field(field: OutputField, resizer: Resizer, seed: int, limits: Limits)
         for tile in cuts:
             part = runner.run(runner.cut(arrays, [cut.read for cut in tile]))
             stitched[runner.index([cut.place for cut in tile])] = part[runner.index([cut.kept for cut in tile])]
-        difference = float(np.abs(stitched - whole).max() / max(np.abs(whole).max(), 1e-30))
+        difference = _difference(stitched, whole)
     equal = None if difference is None else difference <= _ROUNDING
     blind = _ignores_the_future(runner, arrays, whole, first, size) if (first := field.axes[0]) else None
     ok = (equal is not False or bool(field.seams_via)) and (blind is not False or bool(field.look_ahead))
@@ -75,15 +75,10 @@ def _room(axis: AxisField | None, length: int) -> int:
     return length + max(ceil_div(lacking, axis.step), 0) * axis.step
 
 
-def _middle(axis: AxisField, length: int) -> int:
-    step = axis.step or ceil(axis.jump)
-    return max((length + axis.margin_before - axis.margin_after) // (2 * step), 1) * step
-
-
 def _cuts(axis: AxisField | None, length: int) -> list[_Cut]:
     if not (axis and axis.step):
         return [_Cut(slice(None), slice(None), slice(None))]
-    seam = _middle(axis, length)
+    seam = max((length + axis.margin_before - axis.margin_after) // (2 * axis.step), 1) * axis.step
     early, late = slice(seam // axis.jump), slice(seam // axis.jump, None)
     return [
         _Cut(slice(seam + axis.margin_after), early, early),
@@ -91,17 +86,24 @@ def _cuts(axis: AxisField | None, length: int) -> list[_Cut]:
     ]
 
 
-def _ignores_the_future(runner: _Runner, arrays: Arrays, whole: Floats, axis: AxisField, size: Shape) -> bool:
+def _ignores_the_future(runner: _Runner, arrays: Arrays, whole: Floats, axis: AxisField, size: Shape) -> bool | None:
+    """The future starts after each of the first outputs of a step. None if the input is too short to have one."""
     others, rest = runner.random_inputs(size, "future"), [slice(None)] * (len(size) - 1)
-    nows = [_middle(axis, size[0]) + ceil(axis.jump) * (turn + 1) for turn in range(_FUTURES)]
-    for now in nows[: ceil((axis.step or size[0]) / axis.jump)]:
+    step, jump = axis.step or size[0], ceil(axis.jump)
+    start = size[0] // 2 // (axis.step or jump) * (axis.step or jump)
+    nows = range(start + jump, min(start + step + 1, size[0]), jump)[:_FUTURES]
+    for now in nows:
         changed, future = {name: array.copy() for name, array in arrays.items()}, [slice(now, None), *rest]
         for name, part in runner.cut(changed, future).items():
             part[...] = runner.cut(others, future)[name] if name in runner.names else part
         past = runner.index([slice(now // axis.jump), *rest])
-        if not np.array_equal(runner.run(changed)[past], whole[past]):
+        if _difference(runner.run(changed)[past], whole[past]) > _ROUNDING:
             return False
-    return True
+    return True if nows else None
+
+
+def _difference(seen: Floats, expected: Floats) -> float:
+    return float(np.abs(seen - expected).max(initial=0) / np.abs(expected).max(initial=1e-30))
 
 
 class _Runner:

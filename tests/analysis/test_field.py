@@ -115,6 +115,7 @@ def test_padding_that_copies_later_positions_is_not_causal(mode, causal):
         ["avgpool: 2", "upsample: {scale: 2, mode: linear, align_corners: true}"],
         ["constant: {shape: [2, 48], kind: param}", "add: [input, previous]"],
         ["adaptive_avgpool: 6"],
+        [conv(25, 0), "upsample: {like: input}"],  # a factor of 2 at this length alone
         ["lstm: {units: 3, return_sequences: true}"],
     ],
 )
@@ -153,6 +154,11 @@ def test_a_random_network_reads_and_tiles_as_it_is_said_to(seed):
     offsets = np.concatenate([np.flatnonzero(reached[:, at]) - at * axis.jump for at in middle])
     assert (axis.before, axis.after) == (-offsets.min(), offsets.max())
     assert found.verified.ok and found.verified.tiled_equals_whole
+
+
+def test_tiles_allow_for_values_that_hold_only_a_bias():
+    found = cnncalc.field(model("2x16", "conv_transpose: {K: 2, F: 1, S: 2, P: same}", CENTRED), verify=True)
+    assert found.verified.tiled_equals_whole
 
 
 def test_verify_notices_a_margin_that_is_too_small(monkeypatch):
