@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
@@ -13,6 +14,7 @@ from cnncalc.api.results import Block, Record, Result
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
+from cnncalc.graph import Source
 from cnncalc.linting.choices import read_settings
 from cnncalc.linting.discovery import SPEC_SUFFIXES
 from cnncalc.linting.paths import shown_path, with_shown_paths
@@ -104,7 +106,7 @@ class Linter:
 
         changes = Changes(changed)
         models = self._project.models([changes.root, *filter(os.path.exists, changed)], sifted=True)
-        return self._each(lambda each: self._linted(each, None if changes.touch(each) else changes), models)
+        return self._each(lambda each: self._linted(each) if self._is_affected(each, changes) else None, models)
 
     def loaded(self, model: ModelLike) -> Linted:
         source, overrides = load(model, **self._options)
@@ -123,25 +125,33 @@ class Linter:
     def _settings_of(self, model: ProjectModel) -> Settings:
         return self._settings.of(model.path, model.settings)
 
-    def _linted(self, model: ProjectModel, only_if: Changes | None = None) -> Linted | None:
-        if only_if and model.path.lower().endswith(MODEL_SUFFIXES) and os.path.exists(model.path):
-            return None  # it reads no other file
+    def _linted(self, model: ProjectModel) -> Linted:
         run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
         try:
-            source = open_source(model.model, "never" if only_if else run)
-            overrides = with_options(with_options(Overrides(), cast(Options, model.options)), self._options)
-            graph = source.build(overrides)
+            with _in_folder_of(model.declaration[0]) if model.declaration and run != "never" else nullcontext():
+                source, overrides = self._opened(model, run)
+                linted = lint_source(source, overrides, self._settings.of(source.path, model.settings))
         except UsageError as error:
             return _refused(model, str(error))
-        if only_if and not only_if.reach(source, graph):
-            return None
-        if only_if and run != "never":
-            return self._linted(model)
-        linted = lint_source(source, overrides, self._settings.of(source.path, model.settings), graph)
         if model.options:
             note = f"as declared, with {', '.join(f'{name} = {value}' for name, value in model.options.items())}"
             linted.diagnostics[:] = [each._replace(notes=(*each.notes, note)) for each in linted.diagnostics]
         return self._shown(linted)
+
+    def _opened(self, model: ProjectModel, run: Run) -> tuple[Source, Overrides]:
+        overrides = with_options(with_options(Overrides(), cast(Options, model.options)), self._options)
+        return open_source(model.model, run), overrides
+
+    def _is_affected(self, model: ProjectModel, changes: Changes) -> bool:
+        if changes.touch(model) or not os.path.exists(model.path):
+            return True
+        if model.path.lower().endswith(MODEL_SUFFIXES):
+            return False  # it reads no other file
+        try:
+            source, overrides = self._opened(model, "never")
+            return changes.reach(source, source.build(overrides))
+        except UsageError:
+            return True
 
     def _shown(self, linted: Linted) -> Linted:
         found = [with_shown_paths(each, self._shown_path) for each in linted.diagnostics]
@@ -165,3 +175,14 @@ def _refused(model: ProjectModel, reason: str) -> Linted:
         table, number = model.declaration
         reason = f"{shown_path(table)}, model {number} ({path}): {reason.replace(model.path, path)}"
     return Linted(path, [], refusal=reason if model.path in reason or path in reason else f"{path}: {reason}")
+
+
+@contextmanager
+def _in_folder_of(table: str) -> Iterator[None]:
+    """A declared model's code finds its packages and its configuration from where it is declared."""
+    before = os.getcwd()
+    os.chdir(os.path.dirname(table))
+    try:
+        yield
+    finally:
+        os.chdir(before)

@@ -22,11 +22,10 @@ class Linted(NamedTuple):
         return diagnostic.severity == "error" or (self.strict and diagnostic.severity == "warning")
 
 
-def lint_source(source: Source, overrides: Overrides, settings: Settings, graph: Graph | None = None) -> Linted:
-    linted = Linted(source.path, [], bool(settings.strict))
+def lint_source(source: Source, overrides: Overrides, settings: Settings) -> Linted:
+    analysis, diagnostics = check(source, overrides, settings)
+    linted = Linted(source.path, diagnostics, bool(settings.strict))
     try:
-        analysis, diagnostics = check(source, overrides, settings, graph)
-        linted.diagnostics.extend(diagnostics)
         if settings.verify and analysis.graph.complete:
             linted.diagnostics.extend(_verified(analysis.graph, source, overrides))
     except UsageError as error:

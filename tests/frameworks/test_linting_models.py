@@ -3,6 +3,7 @@ import torch
 from torch import nn
 
 import cnncalc
+from tests.cli.test_lint import write
 
 
 class Skip(nn.Module):
@@ -17,7 +18,7 @@ class Skip(nn.Module):
 
 def test_a_module_gets_a_root_cause_and_sizes_at_which_pytorch_runs():
     (found,) = cnncalc.lint(Skip(), input="3x30x30")
-    assert (found.rule, found.line) == ("shape-mismatch", 15)
+    assert (found.rule, found.line) == ("shape-mismatch", Skip.forward.__code__.co_firstlineno + 2)
     assert found.notes[0] == "pool dropped 2 rows and 2 columns: (30 − 4)/4 + 1 = 7.5"
     assert found.help.endswith("; or the nearest input sizes that work are 28 and 32")
     assert [Skip()(torch.zeros(1, 3, size, size)).shape[-1] for size in (28, 32)] == [28, 32]
@@ -120,3 +121,25 @@ class Biased(nn.Module):
 def test_work_on_constants_is_a_note_that_no_budget_passes():
     found = cnncalc.lint(Biased(), input=(4,), budget={"macs": "1M"})
     assert {(each.rule, each.severity) for each in found} == {("uncounted-macs", "note"), ("over-budget", "error")}
+
+
+def test_a_declared_model_is_run_from_its_project_and_only_when_asked(tmp_path, monkeypatch):
+    code = """
+import json, pathlib
+from torch import nn
+from parts.head import head
+
+pathlib.Path("ran").touch()
+def make():
+    return head(json.loads(pathlib.Path("width.json").read_text()))
+"""
+    table = '[[tool.cnncalc.models]]\nmodel = "models/net.py:make"\ninput = 4\nbudget.params = 14'
+    head = "from torch import nn\ndef head(width):\n    return nn.Linear(4, width)"
+    monkeypatch.chdir(tmp_path)
+    for name, width in ("a", "2"), ("b", "3"):
+        files = {"models/net.py": code, "parts/head.py": head, "width.json": width, "pyproject.toml": table}
+        write({f"{name}/{path}": text for path, text in files.items()})
+    assert [each.rule for each in cnncalc.lint(".")] == ["unreadable-code"] * 2
+    assert not list(tmp_path.rglob("ran"))
+    (found,) = cnncalc.lint(".", run_code=True)
+    assert (found.path, found.message) == ("b/models/net.py", "make has 15 parameters, 1 over its budget of 14")

@@ -74,8 +74,9 @@ def test_a_folder_has_only_the_declared_models_in_it():
 def test_declared_code_that_needs_running_is_an_error_and_is_not_run(arguments):
     write({"net.py": OPAQUE, "pyproject.toml": declaring('model = "net.py:Net"\ninput = 4')})
     result = run("lint", *arguments)
-    assert result.exit_code != 0
-    assert not Path("ran").exists()
+    assert (result.exit_code, Path("ran").exists()) == (1, False)
+    assert result.stdout.startswith("net.py:")
+    assert "--run-code" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -166,3 +167,29 @@ def test_paths_are_relative_to_the_repository_however_they_are_given(format, tmp
     for folder, path in [(".", tmp_path / "m/sub/top.yaml"), ("m/sub", "top.yaml"), ("m", "./sub/../sub/top.yaml")]:
         monkeypatch.chdir(tmp_path / folder)
         assert run("lint", path, "-f", format).stdout == expected
+
+
+NET = """
+from torch import nn
+from {}widths import WIDTH
+
+class Net(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Flatten(),
+                         nn.Linear(WIDTH, 2))
+"""
+
+
+@pytest.mark.parametrize("package", ["", "models."])
+@pytest.mark.parametrize("folder", [".", "app", "app/models"])
+def test_the_hook_follows_imports_from_wherever_it_runs(package, folder, monkeypatch):
+    write({"app/models/net.py": NET.format(package), "app/models/widths.py": "WIDTH = 5", "app/other.py": ""})
+    write({"app/pyproject.toml": declaring('model = "models/net.py:Net"\ninput = 4')})
+    changed, other = Path("app/models/widths.py").absolute(), Path("app/other.py").absolute()
+    monkeypatch.chdir(folder)
+    assert lint("--changed", other) == (0, [])
+    annotation = run("lint", "--changed", changed, "-f", "github").stdout
+    assert annotation.startswith("::error file=app/models/net.py,line=8,")
+    assert "takes 5 features" in annotation
+    changed.unlink()
+    assert lint("--changed", other) == (1, [("app/models/net.py", "unreadable-code")])

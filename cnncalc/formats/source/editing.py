@@ -23,7 +23,7 @@ from cnncalc.graph.edits import Edit, Editor, Insertion, Rewrite, Setting
 if TYPE_CHECKING:
     from cnncalc.formats.source.reader import CodeSource
 
-_MOST_PLACES = 4
+_MOST_PLACES = 24
 _ALSO_CALLED = {"in_channels": ARRIVING, "in_features": ARRIVING, "scale": ("scale_factor", "size")}
 
 

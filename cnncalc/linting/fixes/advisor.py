@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from importlib import import_module
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from cnncalc.analysis.resizing import BuildBudget, Resizer
@@ -61,46 +61,36 @@ class Advisor:
         node = self._graph.node(name) if rule.check else self._failed.get(name)
         if rule.cause == "output":
             return self._with_the_expected_shape(diagnostic)
+        is_code = not self._editor.holds_input_size if self._editor else self._graph.framework == "PyTorch"
         if rule.check:
             sizes, edits = self._exact_sizes if rule.resizes else [], self._edit_that_clears(rule, diagnostic, node)
         elif node is None and diagnostic.position and self._editor and self._editor.holds_input_size:
             return diagnostic  # a fault in a spec's text
         else:
-            sizes, edits = (
-                self._sizes_that_work(rule, node),
-                self._edits_that_work(rule, diagnostic, node, self._editor),
-            )
-            if self._graph.framework and node and not (edits or diagnostic.fixes):
-                edits = self._edits_that_work(rule, diagnostic, node, GraphEditor(self._graph))[:1]
-            if (
-                sizes
-                and not edits
-                and (self._editor or self._graph.framework == "PyTorch")
-                and rule.name != "kernel-too-large"
-            ):
+            sizes, edits = self._sizes_that_work(rule, node), self._edits_of_any_editor(rule, diagnostic, node)
+            if sizes and not edits and (self._editor or is_code) and rule.name != "kernel-too-large":
                 edits = [_Offer(diagnostic.help, [])]
             if node:
                 causes = _in_fixes(rule.trace)(node, self._graph) if rule.trace else ()
                 diagnostic = diagnostic._replace(
                     message=self._as_written(diagnostic.message, node), notes=(*causes, *diagnostic.notes)
                 )
-        is_code = not self._editor.holds_input_size if self._editor else self._graph.framework == "PyTorch"
         offers = edits + sizes if is_code else sizes + edits
-        if diagnostic.fixes:  # its reader has checked them
-            offers = [_Offer(diagnostic.help, list(diagnostic.fixes)), *sizes]
         return _offering(diagnostic, offers)
 
     def _with_the_expected_shape(self, diagnostic: Diagnostic) -> Diagnostic:
         for each in self._graph.spec.expectations:
             place = each.origin.position, each.layer
             if isinstance(each.expected, tuple) and place == (diagnostic.position, diagnostic.layer):
-                offers = [*islice(self._edits_that_give(each.output, each.expected, diagnostic), 1)]
+                is_spec = self._editor and not self._graph.framework
+                editors = filter(None, [self._editor, None if is_spec else GraphEditor(self._graph)])
+                edits = (self._edits_that_give(each.output, each.expected, diagnostic, editor) for editor in editors)
+                offers = [*islice(chain.from_iterable(edits), 1)]
                 offers += islice(self._sizes_that_give(each.output, each.expected), 1)
                 return _offering(diagnostic, [*offers, _Offer(diagnostic.help, [])])
         return diagnostic
 
-    def _edits_that_give(self, name: str, shape: Shape, diagnostic: Diagnostic) -> Iterator[_Offer]:
-        editor = self._editor or GraphEditor(self._graph)
+    def _edits_that_give(self, name: str, shape: Shape, diagnostic: Diagnostic, editor: Editor) -> Iterator[_Offer]:
         known: dict[Hashable, bool] = {}
 
         def can_set(step: Setting) -> bool:
@@ -152,6 +142,15 @@ class Advisor:
     def _resizing(self, sizes: Shape, uncovers: str = "") -> Fix:
         inputs = tuple(self._resizer.shapes(sizes).items())
         return Fix(f"use an input of {format_sizes(sizes)}", inputs=inputs, uncovers=uncovers or None)
+
+    def _edits_of_any_editor(self, rule: Rule, diagnostic: Diagnostic, node: Node | None) -> list[_Offer]:
+        """The graph can take what the text's editor can't say, such as a new module."""
+        offers = self._edits_that_work(rule, diagnostic, node, self._editor)
+        if not self._graph.framework or any(not offer.fixes[0].uncovers for offer in offers):
+            return offers
+        found = self._edits_that_work(rule, diagnostic, node, GraphEditor(self._graph))
+        # It sees nothing past the fault, so it would repeat a setting as if that uncovered nothing.
+        return [each for each in found[:1] if not offers or each.fixes[0].changes[0].inserted] + offers
 
     def _edits_that_work(
         self, rule: Rule, diagnostic: Diagnostic, node: Node | None, editor: Editor | None

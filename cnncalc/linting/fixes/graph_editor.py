@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Change, Diagnostic, Fix
 from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed
 from cnncalc.graph import Builder, Graph
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
@@ -74,8 +75,8 @@ class GraphEditor(Editor):
             word = words.get(f"{node.layer.family} {name}", words.get(name, name))
             if self._framework == "PyTorch" and node.layer.type_name == "groupnorm":
                 word = {"groups": "num_groups", "in_channels": "num_channels"}.get(name)
-            elif self._framework == "PyTorch" and name == "shape" and isinstance(value, tuple):
-                value = (-1, *value)
+            elif name == "shape" and isinstance(value, tuple):
+                value = (-1, *value) if self._framework == "PyTorch" else to_layout(value, self._graph.layout)
             if word is None or value is None or (name == "padding" and not self._can_pad(step, value)):
                 return None
             plain = str(list(value) if isinstance(value, tuple) else value).lower()
@@ -92,9 +93,13 @@ class GraphEditor(Editor):
     def _worded(self, changes: list[Change]) -> str:
         groups: dict[str, list[str]] = {}
         for each in changes:
-            if (shape := dict(each.arguments).get("shape")) and self._framework == "PyTorch":
+            if (shape := dict(each.arguments).get("shape") or "").count(",") == 1 and self._framework == "PyTorch":
                 return f"give {each.layer} the shape `{shape}`, and a linear layer after it as many `in_features`"
             values = [f"`{name}{'=' if self._framework else ': '}{text}`" for name, text in each.arguments]
+            first, _, count = each.layer.rpartition("_")
+            earlier = count.isdecimal() and self._graph.node(first)
+            if earlier and each.position and earlier.origin.position == each.position and len(changes) == 1:
+                return f"{first} is called more than once: make another for this call, with {listed(values)}"
             groups.setdefault(listed(values), []).append("layer " * each.layer.isdecimal() + each.layer)
         return "set " + ", and ".join(f"{values} on {listed(names)}" for values, names in groups.items())
 

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Insertion, Setting
 from cnncalc.linting.fixes.arguments import centred_padding, per_axis, setting, trimming_to
 from cnncalc.linting.fixes.causes import scale_between
-from cnncalc.linting.fixes.paths import Side, clashing_axes, resizing, sides, transposed_windows_of, windows_of
+from cnncalc.linting.fixes.paths import Side, clashing_axes, path_to, resizing, sides, transposed_windows_of, windows_of
 
 
 def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
-    if len(node.layer.given().get("shape", ())) == 1:
-        yield setting(node, shape=(prod(node.input_shapes[0]),))
+    if shape := node.layer.given().get("shape"):
+        yield from _fit_the_reshape(node, shape, graph)
     if not (both := sides(node, graph)):
         return
     main, shortcut = both
@@ -36,6 +37,18 @@ def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
         elif 0 not in axes:
             type_name = "crop" if prod(side.shape[1:]) > prod(other.shape[1:]) else "upsample" if scaled else "pad"
             yield [Insertion(node, side.number, type_name, like=other.number)]
+
+
+def _fit_the_reshape(node: Node, shape: Shape, graph: Graph) -> Iterator[Edit]:
+    count, (channels, *sizes) = prod(node.input_shapes[0]), shape
+    if not sizes:
+        yield setting(node, shape=(count,))
+    elif -1 not in shape:
+        for maker in [each for each in path_to(node.sources[0], graph) if "units" in each.layer.arguments][-1:]:
+            yield setting(maker, units=prod(shape))
+        side = round((count / channels) ** (1 / len(sizes))) if count < 2**53 else 1
+        for other in (count // prod(sizes), *sizes), (channels, *[side] * len(sizes)):
+            yield from [setting(node, shape=other)] * (prod(other) == count and bool(graph.framework))
 
 
 def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:

@@ -50,7 +50,7 @@ def reach_the_shape(name: str, target: Shape, graph: Graph, can_set: Callable[[S
     enlarging = [step for step in together if transposed_windows_of(step.node)]
     yield from (edit for cost, edit in likeliest if cost < _RARE)
     yield from filter(None, [enlarging, together])
-    yield from (edit for cost, edit in likeliest if cost >= _RARE)
+    yield from (edit for cost, edit in likeliest if cost >= _RARE and len(edit) <= 2)
 
 
 def _channels(node: Node, count: int) -> dict[str, Given]:
@@ -60,7 +60,7 @@ def _channels(node: Node, count: int) -> dict[str, Given]:
 def _keeping_the_size(node: Node) -> dict[str, Given]:
     """What it takes for the stride alone to change the size."""
     if transposed := transposed_windows_of(node):
-        is_seed = all(each.size == 1 for each in transposed)  # a generator's first layer, whose kernel is the size
+        is_seed = all(each.size == 1 and not each.before for each in transposed)  # a generator's kernel is its size
         return {} if is_seed else trimming_to(transposed, [each.size * each.stride for each in transposed])
     windows = windows_of(node)
     if any(each.span > each.stride and each.outputs != -(-each.size // each.stride) for each in windows):

@@ -24,3 +24,47 @@ def test_a_keras_model_is_told_its_fix_in_keras_words(main, advice, tmp_path):
     (tmp_path / "net.json").write_text(json.dumps(config))
     (found,) = cnncalc.lint(tmp_path / "net.json", select=["shape-mismatch"])
     assert advice in [fix.text for fix in found.fixes]
+
+
+def help_for(code, tmp_path, **options):
+    (tmp_path / "net.py").write_text(code)
+    (found,) = [each for each in cnncalc.lint(tmp_path / "net.py", **options) if each.severity == "error"]
+    return found.help
+
+
+MODULE = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.fc = nn.Conv2d(3, 8, 1), nn.BatchNorm2d(3), nn.Linear(8, 2)
+
+    def forward(self, x):
+        return {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("result", "advice"),
+    [
+        ("self.norm(self.conv(self.norm(x)))", "norm is called more than once: make another for this call, with `num_"),
+        ("self.fc((self.conv(x) + x).mean((2, 3)))", "pass x through `nn.Conv2d(3, 8, 1)` before add"),
+        ("self.conv(x).view(-1, 8, 5, 5)", "set `shape=(-1, 8, 4, 4)` on reshape"),
+    ],
+)
+def test_what_takes_more_than_another_argument(result, advice, tmp_path):
+    assert help_for(MODULE.format(result), tmp_path, input="3x4x4").startswith(advice)
+
+
+def test_a_generator_gets_the_units_that_its_reshape_needs(tmp_path):
+    code = "Sequential([Input((10,)), Dense(7 * 7 * 32), Reshape((7, 7, 48))])"
+    assert help_for(code, tmp_path) == "write `Dense(2352)`; or write `Reshape((7, 7, 32))`"
+
+
+@pytest.mark.parametrize("depth", [2, 5])
+def test_an_autoencoder_as_text_gets_its_output_padding(depth, tmp_path):
+    layers = ["nn.Conv2d(1, 1, 3, 2, 1)"] * depth + ["nn.ConvTranspose2d(1, 1, 3, 2, 1)"] * depth
+    code = "nn.Sequential(\n{})".format(",\n".join(layers))
+    (tmp_path / "net.py").write_text(code)
+    (found,) = cnncalc.lint(tmp_path / "net.py", input="1x32x32", expect={"output": "1x32x32"}, select="over-budget")
+    changes = [(each.position.line, each.arguments) for each in found.fixes[0].changes]
+    assert changes == [(2 + depth + number, (("output_padding", "1"),)) for number in range(depth)]
