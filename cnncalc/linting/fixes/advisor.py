@@ -189,7 +189,10 @@ class Advisor:
     def _edited(self, rewrite: Rewrite) -> Graph | None:
         position = rewrite.fix.changes[0].position
         copying = len(position.file.data) // _BYTES_COPIED_FOR_ONE_WORK if position else 0
-        return self._budget.build(lambda: rewrite.source().build(self._resizer.overrides), copying)
+        graph = self._budget.build(lambda: rewrite.source().build(self._resizer.overrides), copying)
+        # Such as that PyTorch refuses the new argument.
+        remarks = {each.rule for each in graph.diagnostics if each.severity != "error"} if graph else set()
+        return None if remarks - {each.rule for each in self._graph.diagnostics} else graph
 
     def _outcome(self, graph: Graph | None, node: Node | None) -> _Outcome | None:
         """None unless all that was built before still is, and so is `node`, each time that its line is reached."""

@@ -23,7 +23,8 @@ def per_axis(numbers: Iterable[int]) -> Given:
 
 def centred_padding(windows: tuple[Window, ...]) -> Given:
     """The padding under which only the stride changes the size."""
-    return per_axis(each.span // 2 for each in windows) if all(each.span % 2 for each in windows) else "same"
+    totals = [each.span - (1 if each.span % 2 else each.stride) for each in windows]
+    return "same" if any(total % 2 or total < 0 for total in totals) else per_axis(total // 2 for total in totals)
 
 
 def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> dict[str, Given]:

@@ -45,12 +45,12 @@ def reach_the_shape(name: str, target: Shape, graph: Graph, can_set: Callable[[S
         ranked = {shape: sorted(each, key=lambda way: way[0])[:_EDITS_KEPT] for shape, each in found.items()}
         ways = dict(sorted(ranked.items(), key=lambda each: (each[0] != target, each[1][0][0]))[:_SHAPES_KEPT])
     likeliest = [way for way in ways.get(target, ()) if way[1]]
-    # Where paths join, or the path is long, all the layers have to keep their sizes together.
+    # Likelier than two errors that cancel out, and the only way where paths join: layers that keep their sizes.
     together = [Setting(node, arguments) for node in graph.nodes if (arguments := _keeping_the_size(node))]
     enlarging = [step for step in together if transposed_windows_of(step.node)]
-    yield from (edit for cost, edit in likeliest if cost < _RARE)
-    yield from filter(None, [enlarging, together])
-    yield from (edit for cost, edit in likeliest if cost >= _RARE and len(edit) <= 2)
+    natural = [edit for _, edit in likeliest if all(step in together for step in edit)]
+    others = [edit for cost, edit in likeliest if edit not in natural and (cost < _RARE or len(edit) <= 2)]
+    yield from filter(None, [*natural, enlarging, together, *others])
 
 
 def _channels(node: Node, count: int) -> dict[str, Given]:

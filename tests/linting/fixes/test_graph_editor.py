@@ -68,3 +68,9 @@ def test_an_autoencoder_as_text_gets_its_output_padding(depth, tmp_path):
     (found,) = cnncalc.lint(tmp_path / "net.py", input="1x32x32", expect={"output": "1x32x32"}, select="over-budget")
     changes = [(each.position.line, each.arguments) for each in found.fixes[0].changes]
     assert changes == [(2 + depth + number, (("output_padding", "1"),)) for number in range(depth)]
+
+
+def test_no_fix_is_one_that_pytorch_refuses(tmp_path):
+    (tmp_path / "net.py").write_text("nn.Sequential(nn.Conv2d(1, 1, 4, 2))")  # `same` would do, but not with a stride
+    found = cnncalc.lint(tmp_path / "net.py", input="1x15x15", expect={"output": "1x8x8"}, select="over-budget")
+    assert found[0].fixes[0].text == "write `nn.Conv2d(1, 1, 4, 2, padding=2)`"

@@ -42,6 +42,7 @@ def each(kind, numbers, **arguments):
         ("3x32x32", "conv: {filters: 8, kernel: 3, padding: 1}", "8x30x30", each("conv", [1], padding="0")),
         ("3x32x32", "conv: {filters: 8, kernel: 3, padding: 1}", "8x16x16", each("conv", [1], stride="2")),
         ("3x224x224", "conv: {filters: 96, kernel: 11, stride: 4}", "96x55x55", each("conv", [1], padding="2")),
+        ("3x32x32", "conv: {filters: 8, kernel: 4, stride: 2}", "8x16x16", each("conv", [1], padding="1")),
         ("3x25x25", "maxpool: 2", "3x13x13", each("maxpool", [1], ceil_mode="true")),
         ("3x32x32", "maxpool: 4, upsample: 2", "3x32x32", each("upsample", [1], scale="4")),
         ("3x32x32", "flatten, dense: 100, softmax", "10", each("dense", [1], units="10")),
