@@ -105,7 +105,8 @@ def _taken(node: Node) -> list[range] | None:
     taken = [
         range(reads[0], reads[0] + size * each.advance, each.advance)
         for axis, (each, size) in enumerate(zip(dependence, node.shape, strict=True))
-        if each and each.advance and each.axis == axis and each.period == len(reads := each.reads(0)) == 1
+        if each and each.advance and each.axis == axis and each.period == 1
+        if len((reads := each.reads(0))[:2]) == 1  # the whole may be too long for `len`
     ]
     return taken if len(taken) == len(node.input_shapes[0]) else None
 

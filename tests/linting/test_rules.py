@@ -171,6 +171,8 @@ def test_pooling_is_reckoned_before_the_axes_are_moved(layers):
         (conv(3, 1, "padding: 3"), "padding-only-window"),
         (conv(2, 1, "dilation: 7, padding: 9"), "padding-only-window"),
         ("maxpool: 5", "dropped-input"),
+        ("crop: 2, softmax: length, maxpool: 5", "dropped-input"),
+        ("crop: 2, adaptive_avgpool: 3, maxpool: 2", "dropped-input"),
         (conv(1, 1, "stride: 3"), "stride-skips-input"),
         ("conv_transpose: {filters: 1, kernel: 3, stride: 2}", "checkerboard"),
         ("residual: [maxpool: 2]", "shape-mismatch"),
