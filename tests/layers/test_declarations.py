@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from cnncalc.formats.keras.write.writer import WRITERS
-from cnncalc.formats.onnx.write import EMITTERS
+from cnncalc.formats.onnx.write.writer import EMITTERS
 from cnncalc.formats.pytorch.write.writer import STATEMENTS
 from cnncalc.layers import LAYER_TYPES
 from cnncalc.layers.base import Family, Layer

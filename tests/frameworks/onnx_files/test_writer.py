@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from cnncalc import layers
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.onnx.write import EMITTERS
-from cnncalc.formats.onnx.write.writer import write
+from cnncalc.formats.onnx.write.writer import EMITTERS, write
 from cnncalc.formats.spec import read_spec
 from cnncalc.verification.backend import ForwardPass
 from tests.frameworks.onnx_files.models import graph_of, session_of, stored_values, totals_of, types_of

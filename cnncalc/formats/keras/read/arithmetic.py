@@ -121,18 +121,11 @@ def _matmul(call: Call) -> Tensor:
     return product(call, sides[0], sides[1])
 
 
-def written_out(equation: str, rank: int) -> str:
-    """With letters for `...`, which stands for the same axes in each term. `rank` is the first operand's."""
-    count = rank - len(equation.replace(" ", "").partition("->")[0].partition(",")[0].replace("...", ""))
-    spare = [letter for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ" if letter not in equation]
-    return equation.replace("...", "".join(spare[: max(count, 0)]))
-
-
 def _einsum(call: Call) -> Tensor:
     given = [each for each in call.arguments if not isinstance(each, str)]
     equation = next((each for each in call.arguments if isinstance(each, str)), None)
     operands = [call.operand(each) for each in given] or list(call.tensors())
-    return einsum(call, written_out(equation or call.text("subscripts|equation"), len(operands[0].dims)), operands)
+    return einsum(call, equation or call.text("subscripts|equation"), operands)
 
 
 def reduced_axes(call: Call) -> list[int]:

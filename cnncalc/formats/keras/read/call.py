@@ -37,12 +37,10 @@ class KerasImporter(importer.Importer):
         self.keras_2 = keras_2
         self.made_for: int | None = None  # the batch size that the model's input fixes, if it does
         self.tiled: set[str] = set()
-        self.simplified: set[str] = set()
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
-        graph, tiled, simplified = super().finish(outputs, overrides, arrays), self.tiled, self.simplified
         open_batch = None if self.keras_2 else not self.made_for
-        return graph._replace(open_batch=open_batch, tiled=frozenset(tiled), simplified=frozenset(simplified))
+        return super().finish(outputs, overrides, arrays)._replace(open_batch=open_batch, tiled=frozenset(self.tiled))
 
 
 class Call(importer.Call, Fields):

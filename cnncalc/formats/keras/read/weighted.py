@@ -15,7 +15,6 @@ from cnncalc.formats.importer.matrices import dense, einsum, embedded
 from cnncalc.formats.importer.reshaping import reshaped, transposed
 from cnncalc.formats.importer.tensors import scalar
 from cnncalc.formats.keras.read.activations import activate
-from cnncalc.formats.keras.read.arithmetic import written_out
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import is_integer, listed
 
@@ -46,9 +45,16 @@ def _dense(call: Call) -> Tensor:
     return activate(call, dense(call, x, units, call.flag("use_bias"), _quantised(call, x.dims[-1], units, units)))
 
 
+def _written_out(equation: str, rank: int) -> str:
+    """With letters for `...`, which stands for the same axes in each term. `rank` is the first operand's."""
+    count = rank - len(equation.replace(" ", "").partition("->")[0].partition(",")[0].replace("...", ""))
+    spare = [letter for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ" if letter not in equation]
+    return equation.replace("...", "".join(spare[: max(count, 0)]))
+
+
 def _einsum_dense(call: Call) -> Tensor:
     x, bias = call.x, call.text("bias_axes", "")
-    equation = written_out(call.text("equation"), len(x.dims))
+    equation = _written_out(call.text("equation"), len(x.dims))
     operands, _, result = equation.partition("->")
     given, _, kernel = operands.partition(",")
     sizes = dict(zip(result[::-1], listed(call.get("output_shape"))[::-1], strict=False))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from math import inf, prod
+from math import inf, prod, sqrt
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
@@ -161,3 +161,13 @@ def last(axes: Iterable[int], rank: int) -> list[int]:
     """The order that moves `axes` to the end."""
     moved = sorted(axes)
     return [axis for axis in range(rank) if axis not in moved] + moved
+
+
+def learned(draft: Draft) -> dict[str, str]:
+    """The weights, drawn so that values keep their scale from layer to layer."""
+    node, layer = draft.node, draft.node.layer
+    arrays = layer.arrays(node.input_shapes, node.shape)
+    if layer.role("weight") == "fixed":
+        return {name: draft.filled(dims, 1 / prod(dims[1:])) for name, dims in arrays.items()}
+    spreads = {name: 0.1 if name.startswith("bias") else sqrt(3 / prod(dims[1:])) for name, dims in arrays.items()}
+    return {name: draft.array(name, dims, spread=spreads[name]) for name, dims in arrays.items()}

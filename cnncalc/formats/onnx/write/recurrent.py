@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from math import prod
 
 from cnncalc import layers
-from cnncalc.formats.onnx.write.draft import Draft, Emitters, check_pieces, inexpressible
-from cnncalc.formats.onnx.write.weighted import learned, window_attributes
+from cnncalc.formats.onnx.write.draft import Draft, Emitters, check_pieces, inexpressible, learned
+from cnncalc.formats.onnx.write.windows import window_attributes
 
 # The operator, where each of its gates is among PyTorch's, and its functions; None is the layer's `nonlinearity`.
 _CELLS = {

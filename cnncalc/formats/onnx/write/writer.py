@@ -10,11 +10,12 @@ import numpy as np
 from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.protobuf import MAX_BYTES, Message, encode
-from cnncalc.formats.onnx.write import EMITTERS
+from cnncalc.formats.onnx.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Draft, Initializer
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Embedding
 
+EMITTERS = windows.EMITTERS | pointwise.EMITTERS | tensors.EMITTERS | recurrent.EMITTERS
 OPSET, IR_VERSION = 22, 10  # the first in which shape inference follows PyTorch's `ceil_mode`
 _BLOCK_VALUES = 2**16 - 15  # a longer array repeats one block; a prime, so that its rows still differ
 # An attribute's Python type → its field, and its `AttributeType`. A list's type is that of its entries, in a tuple.
