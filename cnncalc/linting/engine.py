@@ -61,7 +61,8 @@ def check(
         from cnncalc.linting.fixes.advisor import Advisor
 
         def findings(built: Graph, name: str) -> Iterator[Diagnostic]:
-            return map(_outside_bundled, _from_rules(Network(_expecting(built, overrides)), [CHECKED[name]], settings))
+            rebuilt = network if built is graph else Network(_expecting(built, overrides))
+            return map(_outside_bundled, _from_rules(rebuilt, [CHECKED[name]], settings))
 
         advisor = Advisor(source, overrides, graph, findings)
         improved = {each: advisor.improved(each) for each in fixable[:_MOST_ADVISED]}
