@@ -99,6 +99,8 @@ def _largest(at_peak: Sequence[dict[str, Any]]) -> list[Part]:
 def _notes(program: Program, arena: Arena, codes: Sequence[str]) -> Iterator[str]:
     if not program.is_stored:
         yield "Taken as converted to int8 at batch 1, input and output included."
+    if not program.is_stored and "EXPAND_DIMS" in codes:
+        yield "Its 1-D layers are counted with a reshape on each side; `keras.Input(shape, batch_size=1)` saves most."
     if (gaps := arena.planned - max(arena.live, default=arena.planned)) > arena.planned // 100:
         yield f"The activations include {format_bytes(gaps)} of gaps that the runtime's planner leaves."
     yield (

@@ -1,11 +1,11 @@
 """A program's arena: the planned part, in which tensors take turns, and the part that is kept for good."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from cnncalc.analysis.memory.micro.kernels import kept, scratch
-from cnncalc.analysis.memory.micro.planner import Buffer, aligned, plan
+from cnncalc.analysis.memory.micro.planner import Buffer, aligned, bytes_in_use, plan
 from cnncalc.graph.program import Program
 
 # What the runtime keeps for itself, for each tensor, and more for an input or output, and for its quantisation.
@@ -27,11 +27,7 @@ def arena_of(program: Program) -> Arena:
     lives = _Lives(program)
     buffers = lives.buffers()
     offsets = plan(buffers)
-    changes = [0] * (lives.step + 2)
-    for buffer in buffers:
-        changes[buffer.first] += buffer.room
-        changes[buffer.last + 1] -= buffer.room
-    in_use = list(accumulate(changes))
+    in_use = bytes_in_use(buffers) + [0] * lives.step
     live = [max(in_use[start:stop]) for start, stop in pairwise([*lives.starts, lives.step + 1])]
     peak_step = max(range(lives.starts[0] if live else 1, lives.step + 1), key=in_use.__getitem__)
     planned = max([offset + buffer.room for buffer, offset in zip(buffers, offsets, strict=True)], default=0)

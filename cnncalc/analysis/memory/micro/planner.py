@@ -1,16 +1,23 @@
 """TensorFlow Lite Micro's placing of buffers in its arena: the largest first, each at the lowest free offset."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 ALIGNMENT = 16
 # Steps form blocks of these lengths, so that a buffer looks at a few blocks and not at every buffer before it.
 _BLOCK_LENGTHS = (4096, 512, 64, 8, 1)
 
-_Block = tuple[int, int]  # a length, and which block of that length
 _Ranges = list[int]  # bytes that are taken: start, end, start, end, …, with neighbours merged
+
+
+class _Level(NamedTuple):
+    """The blocks of one length, by their numbers."""
+
+    length: int
+    throughout: dict[int, _Ranges]  # taken at every step of the block
+    at_times: dict[int, _Ranges]  # taken at some; but for a longer block's `throughout`
 
 
 class Buffer(NamedTuple):
@@ -31,32 +38,48 @@ def aligned(size: int) -> int:
 
 def plan(buffers: Sequence[Buffer]) -> list[int]:
     """The offset of each buffer. Of two that take equal room, the later in the list is placed first."""
-    throughout: defaultdict[_Block, _Ranges] = defaultdict(list)  # taken at every step of the block
-    at_times: defaultdict[_Block, _Ranges] = defaultdict(list)  # taken at some; but for a longer block's `throughout`
+    in_use = bytes_in_use(buffers)
+    fullest = in_use.index(max(in_use))
+    longest = max([each.last + 1 - each.first for each in buffers], default=1)
+    levels = [_Level(length, {}, {}) for length in _BLOCK_LENGTHS if length <= longest]
+    at_fullest: _Ranges = []  # in one list, as nested lives would otherwise hop between many
     offsets = [0] * len(buffers)
     turns = [(each.offset is not None, each.room, index) for index, each in enumerate(buffers) if each.bytes]
     for _, room, index in sorted(turns, reverse=True):
         _, _, first, last, offset = buffers[index]
-        covered = list(_blocks(first, last + 1))
-        touched = {(length, step // length) for length in _BLOCK_LENGTHS for step in (first, last)}
+        read, written = ([at_fullest], [at_fullest]) if first <= fullest <= last else ([], [])
+        for (length, throughout, at_times), block in _blocks(levels, first, last + 1):
+            read.append(ranges := at_times.setdefault(block, []))
+            written += (ranges, throughout.setdefault(block, [])) if length > 1 else (ranges,)
+        for length, throughout, at_times in levels[:-1]:
+            for block in {first // length, last // length}:
+                read.append(throughout.get(block, []))
+                written.append(at_times.setdefault(block, []))
         if offset is None:
-            taken = [*map(at_times.get, covered), *map(throughout.get, touched)]
-            offset = _lowest_free([ranges for ranges in taken if ranges], room)
+            offset = _lowest_free([ranges for ranges in read if ranges], room)
         offsets[index] = offset
-        for block in covered:
-            _take(throughout[block], offset, offset + room)
-        for block in touched.union(covered):
-            _take(at_times[block], offset, offset + room)
+        for ranges in written:
+            _take(ranges, offset, offset + room)
     return offsets
 
 
-def _blocks(start: int, stop: int) -> Iterator[_Block]:
+def bytes_in_use(buffers: Sequence[Buffer]) -> list[int]:
+    """At each step, and at one after the last."""
+    changes = [0] * (max([each.last for each in buffers], default=0) + 2)
+    for each in buffers:
+        room = each.room
+        changes[each.first] += room
+        changes[each.last + 1] -= room
+    return list(accumulate(changes))
+
+
+def _blocks(levels: Sequence[_Level], start: int, stop: int) -> Iterator[tuple[_Level, int]]:
     """The fewest that make up a run of steps."""
     while start < stop:
-        for length in _BLOCK_LENGTHS:
-            if start % length == 0 and start + length <= stop:
-                yield length, start // length
-                start += length
+        for level in levels:
+            if start % level.length == 0 and start + level.length <= stop:
+                yield level, start // level.length
+                start += level.length
                 break
 
 

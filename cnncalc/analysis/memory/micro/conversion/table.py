@@ -31,6 +31,7 @@ _BINARY = {
     "floor_divide": "FLOOR_DIV",
 }
 _QUANTISED_MATH = ("abs", "exp", "log", "rsqrt", "sqrt")  # the converter leaves the others in float32
+_MOST_PARTS = 64  # of a split, as each of them looks at all
 _GENERAL = {"gather": "GATHER", "scan": "CUMSUM"}
 
 
@@ -123,7 +124,7 @@ def _factors(step: Step) -> View:
 
 
 def _dense(step: Step) -> View:
-    """The converter of Keras 3's time gives each unit a scale of its own."""
+    """Each unit has a scale of its own, but not in the converters of Keras 2's time."""
     draft, units = step.draft, step.layer.units
     if draft.open_batch and len(step.shape) > 2:
         message = "acts on a sequence or an image with an open batch, so it needs the operator REDUCE_PROD"
@@ -131,7 +132,8 @@ def _dense(step: Step) -> View:
     x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
     x = x if step.layer.axis else draft.beneath(x, keeps_channels=True)
     shape = step.shape if step.layer.axis or len(step.shape) == 2 else (*x.shape[:-1], units)
-    weight = step.weight("weight", 1 if draft.open_batch is None else units)
+    is_keras_2 = step.graph.own_name and draft.open_batch is None
+    weight = step.weight("weight", 1 if is_keras_2 else units)
     return draft.reshaped(draft.add("FULLY_CONNECTED", [x, weight], shape, has_bias=step.layer.bias), step.shape)
 
 
@@ -221,7 +223,9 @@ def _slice(step: Step) -> View:
     if step.node.name in step.views:
         return step.views[step.node.name]
     parts: Sequence[Any] = step.graph.users(source)
-    if parts[1:] and all(each.layer.type_name == "slice" and each.layer.axis == step.layer.axis for each in parts):
+    if 1 < len(parts) <= _MOST_PARTS and all(
+        each.layer.type_name == "slice" and each.layer.axis == step.layer.axis for each in parts
+    ):
         taken = sorted([each.layer.positions(shape) for each in parts], key=lambda each: each.start)
         starts, stops = [each.start for each in taken], [each.stop for each in taken]
         if {each.step for each in taken} == {1} and [0, *stops] == [*starts, shape[step.layer.axis]]:
