@@ -101,3 +101,12 @@ def test_a_shared_weight_is_stored_once():
 
     shared = flash("conv: {filters: 64, kernel: 1, share: first}")
     assert flash("conv: {filters: 64, kernel: 1}") - shared == pytest.approx(64 * 64 + 64 * 12, abs=200)
+
+
+@pytest.mark.parametrize("reads", ["rnn", "rnn:hidden"])
+def test_an_lstm_is_one_operator_with_a_state(reads):
+    lstm = "lstm: {units: 8, return_state: true, name: rnn}"
+    items = *["permute: [length, channels]"] * 2, lstm, f"dense: {{units: 2, from: '{reads}'}}"
+    graph = build(spec(SEQUENCE, *items, top="layout: channels_first"))
+    assert codes(graph) == "UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE FULLY_CONNECTED"
+    assert [each.bytes for each in converted(graph).program.tensors if each.is_state] == [8, 16]

@@ -36,8 +36,9 @@ def converted(graph: Graph) -> Graph:
                 result = conversion(Step(draft, graph, node, node.layer, inputs, shape, views, findings))
             else:
                 raise cannot_run(f"a `{node.layer.type_name}`", OTHERWISE)
-            if any(graph.users(value.name) or value.name in outputs for value in node.outputs[1:]):
-                raise cannot_run("a layer with a second output", OTHERWISE)
+            for value in node.outputs[1:]:
+                if value.name not in views and (graph.users(value.name) or value.name in outputs):
+                    raise cannot_run(f"a layer that also gives `{value.name}`", OTHERWISE)
         except Fault as fault:
             findings.append(refused(graph, node.name, fault))
             stand_ins = {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}

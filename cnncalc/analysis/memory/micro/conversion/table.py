@@ -186,13 +186,15 @@ def _reshape(step: Step) -> View:
 
 
 def _transposed(draft: Draft, x: View, order: Sequence[int]) -> View:
-    """One that moves only axes of size 1 is a reshape."""
+    """Two in a row are one, and one that moves only axes of size 1 is a reshape."""
     shape = tuple([x.shape[axis] for axis in order])
+    if (writer := draft.writer(x)) and writer.code == "TRANSPOSE":
+        x, order = draft.source(x)._replace(owns_tensor=False), [writer.options["order"][axis] for axis in order]
     moved = [axis for axis in order if x.shape[axis] > 1]
     return (
         draft.reshaped(x, shape)
         if moved == sorted(moved)
-        else draft.add("TRANSPOSE", [x, draft.indices(*order)], shape)
+        else draft.add("TRANSPOSE", [x, draft.indices(*order)], shape, order=order)
     )
 
 
@@ -244,8 +246,8 @@ def _slice(step: Step) -> View:
 def _lstm(step: Step) -> View:
     """As the one fused operator, for each stacked layer and direction."""
     draft, layer, x = step.draft, step.layer, step.x
-    if layer.projection or layer.return_state or step.inputs[1:]:
-        raise cannot_run("an LSTM with a projection, or states that are given or returned", "use a plain `lstm`")
+    if layer.projection or not all(map(draft.is_constant, step.inputs[1:])):
+        raise cannot_run("an LSTM with a projection, or with a computed first state", "use a plain `lstm`")
     if draft.open_batch is not None:
         message = "is planned as the runtime's own LSTM operator, but Keras 3 converts it to a loop"
         step.report("micro-lstm", message, USE_KERAS_2, "warning")
@@ -261,7 +263,10 @@ def _lstm(step: Step) -> View:
             y = draft.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (1, steps, units))
             results.append(draft.add("REVERSE_V2", [y, axis]) if is_reversed else y)
         x = draft.add("CONCATENATION", results, (1, steps, 2 * units)) if results[1:] else results[0]
-    return windows.sliced(draft, x, step.shape)
+    if layer.return_state:  # the hidden state is the last step; the cell's stays inside the operator
+        hidden = step.node.outputs[1]
+        step.views[hidden.name] = windows.sliced(draft, x._replace(owns_tensor=False), runtime_shape(hidden.shape))
+    return windows.sliced(draft, x._replace(owns_tensor=not layer.return_state), step.shape)
 
 
 def _general(step: Step) -> View:
