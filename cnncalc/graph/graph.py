@@ -55,6 +55,15 @@ class SpecDetails(NamedTuple):
     item_outputs: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # by path, also of blocks and loops
 
 
+class KerasDetails(NamedTuple):
+    """What changes the way in which a Keras model converts for a microcontroller."""
+
+    version: int = 0  # 0 for any other model
+    open_batch: bool = False
+    tiled: frozenset[str] = frozenset()  # the `upsample` layers that run as repeats, and not as a resize
+    name: str = ""  # what the model calls itself
+
+
 class _Fields(NamedTuple):
     name: str
     path: str
@@ -70,9 +79,7 @@ class _Fields(NamedTuple):
     unused_arrays: Sequence[Array] = ()  # in the model, but held by no node
     spec: SpecDetails = SpecDetails()
     program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
-    open_batch: bool | None = None  # whether a Keras 3 model leaves its batch size open, which changes its conversion
-    own_name: str = ""  # what a Keras model calls itself, which changes the order of its converted layers
-    tiled: frozenset[str] = frozenset()  # the `upsample` layers that Keras 3 runs as repeats, and not as a resize
+    keras: KerasDetails = KerasDetails()
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
 
 

@@ -14,7 +14,7 @@ from cnncalc.formats.importer import ANY_BATCH, Const, Operand, Tensor
 from cnncalc.formats.importer.tensors import normal_axis, stored
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number
 from cnncalc.formats.keras.read.values import decode, leaves
-from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
+from cnncalc.graph import NO_ORIGIN, Array, Graph, KerasDetails, Origin
 from cnncalc.layers.base import Role
 
 _DATA_FORMATS: dict[str, Layout] = {
@@ -37,10 +37,11 @@ class KerasImporter(importer.Importer):
         self.keras_2 = keras_2
         self.made_for: int | None = None  # the batch size that the model's input fixes, if it does
         self.tiled: set[str] = set()
+        self.own_name = ""
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
-        open_batch = None if self.keras_2 else not self.made_for
-        return super().finish(outputs, overrides, arrays)._replace(open_batch=open_batch, tiled=frozenset(self.tiled))
+        details = KerasDetails(2 if self.keras_2 else 3, not self.made_for, frozenset(self.tiled), self.own_name)
+        return super().finish(outputs, overrides, arrays)._replace(keras=details)
 
 
 class Call(importer.Call, Fields):

@@ -104,5 +104,5 @@ class KerasSource:
         importer = KerasImporter(self.name, self.path, self.layout, resized, self.keras_2)
         inliner = Inliner(importer, self._memory)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
-        graph = importer.finish(outputs, overrides)._replace(own_name=self.own_name)
-        return graph, lost_uses(self.path, inliner.arrivals, self.rows)
+        importer.own_name = self.own_name
+        return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.rows)

@@ -25,7 +25,7 @@ _OWN = {
     for code in codes.split()
 }
 # TensorFlow's scopes inside a layer, and its names for a model's results.
-_INSIDE = re.compile(r"(convolution|batchnorm|moments|Tensordot|Repeat|resize|\w+Pool1[dD])(_\d+)?")
+_INSIDE = re.compile(r"(convolution|Conv1D|batchnorm|moments|Tensordot|Repeat|resize|\w+Pool1[dD])(_\d+)?")
 _NAMELESS = re.compile(r"((Stateful)?PartitionedCall|Identity|arith\.constant|tfl\.).*")
 # Operators that serve another, which gets the layer's plain name.
 _SERVING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "STRIDED_SLICE", "PACK", "PAD", "SPACE_TO_BATCH_ND"}

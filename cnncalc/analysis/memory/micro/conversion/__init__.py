@@ -12,14 +12,14 @@ from cnncalc.graph.passes import with_dtype
 
 def converted(graph: Graph) -> Graph:
     """A complete graph in int8, with its program, and further diagnostics for what converts badly or not at all."""
-    draft, findings, views = Draft(graph.open_batch), list[Diagnostic](), dict[str, View]()
+    draft, findings, views = Draft(graph.keras), list[Diagnostic](), dict[str, View]()
     outputs = set(graph.output_names)
 
     def bind(name: str, x: View) -> None:
         users = graph.users(name)
         if len(users) + (name in outputs) != 1:
             # With a fixed batch, a layer with a window reads what is behind a reshape.
-            others = [user for user in users if graph.open_batch is not False or "kernel" not in user.layer.arguments]
+            others = [user for user in users if not draft.has_fixed_batch or "kernel" not in user.layer.arguments]
             x = x._replace(has_one_reader=len(others) + (name in outputs) <= 1, owns_tensor=False)
         views[name] = x
 

@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from cnncalc.core.shape import Shape
+from cnncalc.graph import KerasDetails
 from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTensor
 
 INT8 = "int8"
@@ -27,8 +28,10 @@ class View(NamedTuple):
 
 
 class Draft:
-    def __init__(self, open_batch: bool | None) -> None:
-        self.open_batch = open_batch
+    def __init__(self, keras: KerasDetails) -> None:
+        # A model that says nothing of its batch is neither: it keeps its reshapes, to be on the safe side.
+        self.has_fixed_batch = bool(keras.version) and not keras.open_batch
+        self.measures_batch = keras.version == 3 and keras.open_batch  # with operators, as it runs
         self.layer = ""  # the one that is being converted
         self._tensors: list[ProgramTensor] = []
         self._operators: list[tuple[int, ProgramOperator]] = []  # each after its step
@@ -108,7 +111,7 @@ class Draft:
         if len(x.shape) != 3:
             return x
         shape = (1, 1, *x.shape[1:])
-        if self.open_batch is False:
+        if self.has_fixed_batch:
             return self.reshaped(x, shape)
         key = "image", x.tensor, x.shape
         if key not in self._made:
@@ -167,7 +170,7 @@ class Draft:
             return self.reshaped(self.add(code, bases, dtype=dtype), shape)
         sides = zip((left, right), bases, strict=True)  # broadcasting adds leading axes by itself
         inputs = [
-            base if self.open_batch is False and x.shape != shape and _only_lifts(base, x) else x for x, base in sides
+            base if self.has_fixed_batch and x.shape != shape and _only_lifts(base, x) else x for x, base in sides
         ]
         return self.add(code, inputs, shape, dtype)
 

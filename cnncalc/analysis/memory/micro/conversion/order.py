@@ -18,7 +18,7 @@ def in_converters_order(graph: Graph) -> list[Node]:
     readers |= {name: [user.name for user in graph.users(name)] for name in graph.inputs}
     waiting = {name: len(node.sources) for name, node in nodes.items()}
     starts = [*(name for name, count in waiting.items() if not count), *graph.inputs]
-    if graph.open_batch is not None and f"{graph.own_name.lower()}_" > _INPUT:
+    if graph.keras.version == 3 and f"{graph.keras.name.lower()}_" > _INPUT:
         weighted = [name for name, node in nodes.items() if node.sources and node.arrays]
         for name in sorted(weighted, key=lambda name: f"{name.lower().replace('.', '_')}_c"):
             readers[_WEIGHTS + name] = [name]

@@ -126,14 +126,13 @@ def _factors(step: Step) -> View:
 def _dense(step: Step) -> View:
     """Each unit has a scale of its own, but not in the converters of Keras 2's time."""
     draft, units = step.draft, step.layer.units
-    if draft.open_batch and len(step.shape) > 2:
+    if step.graph.keras.open_batch and len(step.shape) > 2:
         message = "acts on a sequence or an image with an open batch, so it needs the operator REDUCE_PROD"
         raise unsupported(f"{message}, which TensorFlow Lite Micro lacks", FIX_THE_BATCH)
     x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
     x = x if step.layer.axis else draft.beneath(x, keeps_channels=True)
     shape = step.shape if step.layer.axis or len(step.shape) == 2 else (*x.shape[:-1], units)
-    is_keras_2 = step.graph.own_name and draft.open_batch is None
-    weight = step.weight("weight", 1 if is_keras_2 else units)
+    weight = step.weight("weight", 1 if step.graph.keras.version == 2 else units)
     return draft.reshaped(draft.add("FULLY_CONNECTED", [x, weight], shape, has_bias=step.layer.bias), step.shape)
 
 
@@ -155,7 +154,7 @@ def _norm(step: Step) -> View:
     x = draft.reshaped(x, (*x.shape[:-1], groups, channels // groups))
     rank = len(x.shape)
     x = _standardised(draft, x, [*range(1, rank - 2), rank - 1], (*[1] * (rank - 2), *x.shape[-2:]), False)
-    if draft.open_batch:  # its input lives on, to be measured
+    if draft.measures_batch:  # its input lives on, to be measured
         return draft.add("RESHAPE", [x, draft.add("SHAPE", [step.x], (len(step.shape),), "int32")], step.shape)
     return draft.reshaped(x, step.shape)
 
@@ -179,7 +178,7 @@ def _standardised(draft: Draft, x: View, axes: Sequence[int], learned: Shape, sq
 
 def _reshape(step: Step) -> View:
     draft, x = step.draft, step.x
-    if not draft.open_batch or x.shape == step.shape:
+    if not draft.measures_batch or x.shape == step.shape:
         return draft.reshaped(x, step.shape)
     size = draft.measured(x, len(step.shape))
     return draft.add("RESHAPE", [draft.base(x), size], step.shape, draft.dtype(x))
@@ -248,13 +247,13 @@ def _lstm(step: Step) -> View:
     draft, layer, x = step.draft, step.layer, step.x
     if layer.projection or not all(map(draft.is_constant, step.inputs[1:])):
         raise cannot_run("an LSTM with a projection, or with a computed first state", "use a plain `lstm`")
-    if draft.open_batch is not None:
+    if step.graph.keras.version == 3:
         message = "is planned as the runtime's own LSTM operator, but Keras 3 converts it to a loop"
         step.report("micro-lstm", message, USE_KERAS_2, "warning")
     units, steps, axis = layer.units, x.shape[1], draft.indices(1)
     for _ in range(layer.num_layers):
         results = []
-        for is_reversed in (False, True)[: layer.directions]:
+        for is_reversed in (True, False)[-layer.directions :]:
             weights = [draft.constant((units, size)) for size in [x.shape[-1]] * 4 + [units] * 4]
             biases = [draft.constant((units,), "int32", scales=1) for _ in range(4)]
             states = [draft.tensor((1, units), dtype, is_state=True) for dtype in (INT8, "int16")]

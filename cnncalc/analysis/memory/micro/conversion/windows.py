@@ -58,11 +58,11 @@ def _convolution_input(step: Step) -> View:
 
 
 def _warn_of_dilation(step: Step) -> None:
-    if step.draft.open_batch is not False:
+    if not step.draft.has_fixed_batch:
         message = (
             "is dilated, and computes wrong values under TensorFlow Lite Micro if it is converted with an open batch"
         )
-        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if step.draft.open_batch else "note")
+        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if step.graph.keras.open_batch else "note")
 
 
 def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> View:
@@ -73,7 +73,7 @@ def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> Vie
 def convolution(step: Step) -> View:
     """Keras's own grouped convolution stays one, however many groups it has."""
     groups = getattr(step.layer, "groups", None)
-    is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and step.draft.open_batch is None)
+    is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and not step.graph.keras.version)
     code = "DEPTHWISE_CONV_2D" if is_depthwise else "CONV_2D"
     return step.draft.reshaped(_filtered(step, code, _convolution_input(step), "weight", step.shape[-1]), step.shape)
 
@@ -97,7 +97,7 @@ def transposed(step: Step) -> View:
     )
     sizes = [each.outputs + each.before + max(each.after - each.output_padding, 0) for each in windows]
     shape = step.shape if is_same or isinstance(layer.padding, str) else (1, *sizes, step.shape[-1])
-    size = draft.measured(step.x, 4) if draft.open_batch else draft.indices(*_image_shape(shape))
+    size = draft.measured(step.x, 4) if draft.measures_batch else draft.indices(*_image_shape(shape))
     inputs = [size, step.weight("weight", shape[-1]), draft.as_image(step.x)]
     x = draft.add("TRANSPOSE_CONV", inputs, _image_shape(shape), has_bias=layer.bias, lacks_bias=not layer.bias)
     return sliced(draft, draft.reshaped(x, shape), step.shape)
@@ -150,7 +150,7 @@ def adaptive_pool(step: Step) -> View:
 def resize(step: Step) -> View:
     _check_rank(step, "resize")
     draft, mode = step.draft, step.layer.mode
-    if step.node.name in step.graph.tiled:
+    if step.node.name in step.graph.keras.tiled:
         raise unsupported("converts to the operator TILE, which TensorFlow Lite Micro lacks", INSTEAD["TILE"])
     if mode == "cubic":
         raise cannot_run("a cubic resize", "use `linear` or `nearest`")
