@@ -182,6 +182,7 @@ widen()
 model = Net()
 for x, scale in enumerate(WIDTHS):
     open("checkpoint", "w").close()
+    model(x).backward()
 """
 
 

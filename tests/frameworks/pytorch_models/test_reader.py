@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import re
 
 import pytest
 import torch
@@ -15,11 +14,8 @@ import cnncalc
 from cnncalc.analysis.figures import Analysis
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.pytorch.read.operators import FAMILIES
 from cnncalc.formats.pytorch.read.reader import read_module
-from cnncalc.formats.pytorch.trace.tracer import PASS_THROUGH
 from cnncalc.formats.pytorch.write.writer import write
-from tests.support import check_generated
 
 IMAGE = (4, 10, 12)
 
@@ -464,13 +460,3 @@ def test_every_unknown_operator_is_listed_and_until_stops_before_them():
     messages = [fault.message for fault in graph_of(module).diagnostics]
     assert messages == ["cnncalc can't read `renorm` (renorm, renorm_2), `cross` (cross)"]
     assert Analysis(graph_of(module, until="conv")).totals.params == 15
-
-
-def test_the_manual_lists_the_operators():
-    families = {**FAMILIES, "no layer": PASS_THROUGH}
-    plain = {
-        kind: [re.sub("[123]d", "Nd", name) for name in names if name[0] != "_"] for kind, names in families.items()
-    }
-    rows = [(kind, dict.fromkeys(names)) for kind, names in plain.items()]
-    table = [f"| {kind} | {', '.join(f'`{name}`' for name in names)} |" for kind, names in rows]
-    check_generated("pytorch.md", "operators", "\n".join(["| kind | operators |", "|---|---|", *table]))

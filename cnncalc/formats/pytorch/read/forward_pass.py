@@ -140,7 +140,7 @@ class ForwardPass(Importer):
         help = fault.help.replace("--until LAYER", f"--until {self._last_done}")
         origin = origin._replace(position=fault.position or origin.position)
         self.builder.report(fault.rule, f"{visit.path or self.builder.name} {fault.message}", help, name, origin)
-        self.minds_the_batch = True
+        self.minds_the_batch = fault.rule != "limit-exceeded"
 
     def graph(self, returned: Sequence[Operand], arrays: Iterable[Array], overrides: Overrides) -> Graph:
         del self.visits[1:]

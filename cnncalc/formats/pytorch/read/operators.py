@@ -2,7 +2,6 @@
 
 from cnncalc.formats.pytorch.read import general_ops, math_ops, recurrent_ops, shape_ops, weighted_ops, window_ops
 
-# Grouped as the manual lists them.
 FAMILIES = {
     "convolution": weighted_ops.CONVOLUTIONS,
     "matrices": weighted_ops.MATRICES,

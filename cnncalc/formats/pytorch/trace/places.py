@@ -5,20 +5,20 @@ from __future__ import annotations
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
+from weakref import ref
 
 import torch
 
 from cnncalc.core.diagnostics import Position, SourceFile
 from cnncalc.graph import NO_ORIGIN, Origin
 
-_OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) + os.sep
-_LIBRARIES = (_OURS, *(folder + os.sep for folder in (os.path.dirname(torch.__file__), sysconfig.get_path("stdlib"))))
+OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__)))) + os.sep
+_LIBRARIES = (OURS, *(folder + os.sep for folder in (os.path.dirname(torch.__file__), sysconfig.get_path("stdlib"))))
 
 _Place = tuple[CodeType, int, int]  # the instruction, and its line
 
@@ -32,30 +32,26 @@ def is_users(file: str) -> bool:
 
 class Places:
     def __init__(self) -> None:
-        self._made: dict[int, tuple[object, _Place | None]] = {}
+        self._made: dict[int, tuple[ref[object], _Place | None]] = {}
         self._files: dict[str, SourceFile | None] = {}
         self._origins: dict[_Place, Origin] = {}
 
-    @contextmanager
-    def noting_modules(self) -> Iterator[None]:
-        """PyTorch has no hook for when a module is made."""
+    def noting_init(self) -> Callable[..., None]:
+        """To stand in for `Module.__init__`, as PyTorch has no hook for when a module is made."""
         start = torch.nn.Module.__init__
 
         def noted(module: torch.nn.Module, *args: Any, **kwargs: Any) -> None:
-            self._made[id(module)] = module, _innermost(sys._getframe(1), module)
+            self._made[id(module)] = ref(module), _innermost(sys._getframe(1), module)
             start(module, *args, **kwargs)
 
-        torch.nn.Module.__init__ = noted
-        try:
-            yield
-        finally:
-            torch.nn.Module.__init__ = start
+        return noted
 
     def origin(self, module: object) -> Origin:
         """Of what `module` does now. A library's layer is where it was made, since its arguments are there."""
         code = getattr(getattr(type(module), "forward", None), "__code__", None)
-        made = None if code and is_users(code.co_filename) else self._made.get(id(module), (None, None))[1]
-        return self.at(made or _innermost(sys._getframe(1)))
+        noted, made = self._made.get(id(module), (None, None))
+        is_librarys = noted and noted() is module and not (code and is_users(code.co_filename))
+        return self.at((made if is_librarys else None) or _innermost(sys._getframe(1)))
 
     def of_error(self, error: BaseException) -> Origin:
         place, step = None, error.__traceback__
@@ -92,7 +88,7 @@ class Places:
 
 
 def _innermost(frame: FrameType | None, made: object = None) -> _Place | None:
-    """Not beyond the point at which cnncalc called the user's code, nor in the constructor of what is `made`."""
+    """Not in the constructor of what is `made`, nor beyond a `_run_users_…`, where cnncalc calls the user's code."""
     while frame and not frame.f_code.co_name.startswith("_run_users_"):
         if is_users(frame.f_code.co_filename) and (made is None or frame.f_locals.get("self") is not made):
             return frame.f_code, frame.f_lasti, frame.f_lineno

@@ -15,6 +15,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.limits import MAX_ITEMS
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.pytorch.read import general_ops, math_ops, recurrent_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
@@ -81,6 +82,8 @@ class Tracer(TorchDispatchMode):
         self.forward.read_apart += [each for each in values if any(array.role == "param" for array in each.arrays)]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self.stop is None and len(self.forward.builder) >= MAX_ITEMS:
+            self.refuse(Fault("limit-exceeded", f"is past the limit of {MAX_ITEMS:,} layers", "use `--until LAYER`"))
         if self.stop:
             raise self.stop
         space, _, name = func._schema.name.partition("::")
@@ -165,7 +168,7 @@ class Tracer(TorchDispatchMode):
                 made = [self.tensor(value, dtype) for value in values]
                 return tuple(made) if len(func._schema.returns) > 1 else made[0]
         try:
-            shaped = self._on_meta(func, name, (args[0], *args[1:]), kwargs, reshapes_itself)
+            shaped = self._on_meta(func, name, args, kwargs, reshapes_itself)
         except Exception as error:
             if isinstance(error, NotImplementedError) or self._depends_on_data(func, given):
                 message = f"calls `{self._called_as}`, whose result has a shape that depends on the data"
@@ -320,7 +323,7 @@ class Tracer(TorchDispatchMode):
     def _viewed(
         self, name: str, args: Sequence[Any], kwargs: dict[str, Any], metas: Any, index: int, value: Tensor
     ) -> Operand:
-        return value if name in _MOVING[:7] else self.call(name, (value, *args[1:]), kwargs, metas)[index]
+        return value if name in (*PASS_THROUGH, "to") else self.call(name, (value, *args[1:]), kwargs, metas)[index]
 
     def _write_constant(
         self, func: Any, args: Any, kwargs: Any, slot: Slot, meta: torch.Tensor, value: Const, work_out: Any

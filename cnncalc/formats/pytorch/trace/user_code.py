@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import sys
 import traceback
@@ -17,9 +18,11 @@ import torch
 from cnncalc.core.diagnostics import ModelError, UsageError
 from cnncalc.formats.pytorch.trace.functions import OnDevice, legacy_types_on_cpu
 from cnncalc.formats.pytorch.trace.needed import up_to_last_needed
-from cnncalc.formats.pytorch.trace.places import Places, is_users
+from cnncalc.formats.pytorch.trace.places import OURS, Places, is_users
+from cnncalc.formats.pytorch.trace.state import replaced
 
 _OPENED: list[dict[str, None]] = []  # of the code that is running
+_PASSED_OVER = (os.path.dirname(torch.__file__) + os.sep, OURS, contextlib.__file__, ast.__file__, "<")
 _ON_IMPORT = 'fix that; code that should not run on import belongs under `if __name__ == "__main__":`'
 
 
@@ -74,7 +77,7 @@ class UserCode:
             with (
                 self.importing(),
                 redirect_stdout(sys.stderr),
-                self.places.noting_modules(),
+                replaced(torch.nn.Module, __init__=self.places.noting_init()),
                 OnDevice(torch.device("cpu")),
                 legacy_types_on_cpu(),
             ):
@@ -133,13 +136,5 @@ def describe(error: BaseException) -> str:
     else:
         lines = str(error).strip().splitlines()
         text = f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
-    passed_over = (*(os.path.dirname(path) + os.sep for path in (torch.__file__, os.path.dirname(__file__))), "<")
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [
-        each
-        for each in frames
-        if not each.filename.startswith(
-            (*passed_over, os.path.dirname(os.__file__) + os.sep + "contextlib", ast.__file__)
-        )
-    ]
+    own = [each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(_PASSED_OVER)]
     return f"{text} ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})" if own else text
