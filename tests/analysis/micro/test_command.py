@@ -74,7 +74,10 @@ def test_the_largest_input_fits_and_the_next_does_not():
 def test_flash_limits_an_input_that_a_dense_layer_grows_with():
     text = spec("32x32x1", "flatten", "dense: 100")
     result = of_text(text, "--limit", "1MiB", "--flash", "64KiB")
-    assert (result["fits"], result["largest"]["input"]) == (False, [1, 25, 25])  # 625 × 100 bytes, but not 676 × 100
+    assert (result["fits"], result["largest"]["input"]) == (
+        False,
+        [1, 24, 24],
+    )  # each unit takes 576 + 28 bytes, not 625 + 28
 
 
 def test_budgets_and_sweeps():

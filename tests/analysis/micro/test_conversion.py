@@ -110,3 +110,10 @@ def test_an_lstm_is_one_operator_with_a_state(reads):
     graph = build(spec(SEQUENCE, *items, top="layout: channels_first"))
     assert codes(graph) == "UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE FULLY_CONNECTED"
     assert [each.bytes for each in converted(graph).program.tensors if each.is_state] == [8, 16]
+
+
+def test_keras_2_turns_a_sequence_between_a_convolution_and_a_pool():
+    layers = layer("Conv1D", "conv", filters=8, kernel_size=3), layer("MaxPooling1D", "pool", pool_size=2)
+    config = configs.sequential((40, 5), *layers)
+    config["config"]["layers"][0]["config"] = {"name": "input", "batch_input_shape": [1, 40, 5]}
+    assert codes(configs.build(config)) == "RESHAPE CONV_2D RESHAPE MAX_POOL_2D RESHAPE"

@@ -106,14 +106,14 @@ class Draft:
             self._tensors[x.tensor] = self._tensors[x.tensor]._replace(shape=shape)
         return View(x.tensor, shape, 2 * len(self._operators) - 1, True, x.owns_tensor)
 
-    def as_image(self, x: View) -> View:
+    def as_image(self, x: View, as_column: bool = False) -> View:
         """A sequence as an image of one row. Only with a fixed batch does that cancel the reshape before it."""
         if len(x.shape) != 3:
             return x
-        shape = (1, 1, *x.shape[1:])
+        shape = (1, x.shape[1], 1, x.shape[2]) if as_column else (1, 1, *x.shape[1:])
         if self.has_fixed_batch:
             return self.reshaped(x, shape)
-        key = "image", x.tensor, x.shape
+        key = "image", x.tensor, shape
         if key not in self._made:
             self._made[key] = self.add("EXPAND_DIMS", [x, self.indices(1)], shape).tensor
         return View(self._made[key], shape, owns_tensor=False)

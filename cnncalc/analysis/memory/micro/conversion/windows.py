@@ -115,7 +115,9 @@ def sliced(draft: Draft, x: View, shape: Shape) -> View:
 def _pooled(step: Step, x: View) -> View:
     _check_rank(step, "pool")
     code = "MAX_POOL_2D" if step.layer.op == "max" else "AVERAGE_POOL_2D"
-    return step.draft.reshaped(step.draft.add(code, [step.draft.as_image(x)], _image_shape(step.shape)), step.shape)
+    as_column = step.graph.keras.version == 2 and len(x.shape) == 3  # unlike its convolutions
+    shape = (1, step.shape[1], 1, step.shape[2]) if as_column else _image_shape(step.shape)
+    return step.draft.reshaped(step.draft.add(code, [step.draft.as_image(x, as_column)], shape), step.shape)
 
 
 def pool(step: Step) -> View:
