@@ -59,7 +59,7 @@ def _fit_record(fit: Fit) -> dict[str, Any]:
 
 def memory_title(target: str, use: MemoryUse) -> str:
     graph = use.graph
-    return f"{graph.name}: {target} memory (batch {graph.batch}, {graph.dtype})"
+    return f"{graph.name}: {target} memory (batch {graph.batch}, {graph.dtype}{', amp' * bool(use.details.get('amp'))})"
 
 
 def memory_grids(

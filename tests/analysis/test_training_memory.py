@@ -152,3 +152,9 @@ def test_explain_says_what_a_layer_keeps_and_why():
     text = cnncalc.explain(cnncalc.loads(spec("8x8x3", *PLAIN, top="batch: 4"))).text(None)
     assert f"saved = {4 * VOLUME:,} bytes" in text and "It keeps its output. Its slope follows from its output." in text
     assert "It keeps its input (counted at relu1)." in text
+
+
+def test_it_says_where_a_fused_attention_would_need_less():
+    notes = training("conv: {K: 8, F: 1}", "softmax", "dropout", "matmul: [previous, conv1]").record()["notes"]
+    assert any("attention scores of softmax1" in each for each in notes)
+    assert not any("attention" in each for each in training(*PLAIN, "softmax").record()["notes"])

@@ -18,7 +18,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.formats.pytorch.write.writer import write
 from cnncalc.graph import Builder
-from tests.frameworks.trained_modules import MODULES, Checkpointed, Detached
+from tests.frameworks.trained_modules import MODULES, Checkpointed, Detached, double_conv
 from tests.support import spec
 from tests.verification.backend.samples import LAYER_CLASSES, samples
 
@@ -207,8 +207,18 @@ def test_a_modules_peak_is_the_trackers(make):
     module, inputs = make().eval(), [torch.rand(4, *MODULES[make])]
     totals = cnncalc.memory(module, "training", input=MODULES[make], batch=4).totals
     optimizer = torch.optim.Adam(module.train().parameters(), foreach=True)  # as on a GPU
-    expected = saved_bytes(module, inputs), peak_bytes(module, inputs, optimizer)
-    assert (totals["saved_bytes"], totals["peak_bytes"]) == pytest.approx(expected, rel=0.03)
+    assert totals["saved_bytes"] == pytest.approx(saved_bytes(module, inputs), rel=0.005)
+    assert totals["peak_bytes"] == pytest.approx(peak_bytes(module, inputs, optimizer), rel=0.03)
+
+
+def test_what_autocast_keeps():
+    """For these layers, the CPU's rules are the GPU's."""
+    module = nn.Sequential(
+        double_conv(3, 8), nn.MaxPool2d(2), nn.Conv2d(8, 4, 3), nn.GELU(), nn.Flatten(), nn.Linear(400, 9)
+    )
+    totals = cnncalc.memory(module, "training", input=(3, 24, 24), batch=4, amp=True).totals
+    with torch.autocast("cpu", torch.bfloat16):
+        assert totals["saved_bytes"] == saved_bytes(module, [torch.rand(4, 3, 24, 24)])
 
 
 def test_what_is_detached_keeps_nothing_for_long():

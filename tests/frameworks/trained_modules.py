@@ -43,7 +43,7 @@ class Volumetric(nn.Module):
 
     def forward(self, x):
         skip = self.first(x)
-        return self.head(self.last(torch.cat([self.up(self.drop(self.down(skip))), skip], 1))).softmax(1)
+        return self.head(self.last(self.drop(torch.cat([self.up(self.down(skip)), skip], 1)))).softmax(1)
 
 
 class SuperResolution(nn.Module):

@@ -40,3 +40,9 @@ def test_the_project_may_ignore_a_doubt(doubtful):
     assert [each.rule for each in doubts(graph)] == ["shape-mismatch"]
     doubtful.with_name("pyproject.toml").write_text('[tool.cnncalc]\nignore = ["shape-mismatch"]')
     assert doubts(graph) == []
+
+
+def test_nothing_is_said_to_fit_on_figures_in_doubt(doubtful):
+    found = cnncalc.memory(doubtful, limit="1GB")
+    assert (found.fits, found.largest["batch"], found.passed) == (False, None, False)
+    assert cnncalc.memory(doubtful, limit="1GB", ignore=["shape-mismatch"]).fits

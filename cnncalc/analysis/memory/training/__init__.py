@@ -12,7 +12,7 @@ from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
 from cnncalc.core.quantities import format_count
 from cnncalc.core.wording import abridged, counted
-from cnncalc.graph import Graph
+from cnncalc.graph import Graph, Node
 
 _BATCH_COUNTER_BYTES = 8  # beside each running mean
 
@@ -104,6 +104,11 @@ def _row(operation: Operation, cost: Cost, saved: list[Saved], live: int, batch:
     }
 
 
+def _is_attention(graph: Graph, node: Node) -> bool:
+    near = graph.users(node.name) if node.layer.type_name == "softmax" else ()
+    return any(user.layer.type_name == "matmul" for each in near for user in (each, *graph.users(each.name)))
+
+
 def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: MemorySettings) -> Iterator[str]:
     yield (
         f"One eager PyTorch step{' under autocast' * settings.amp}, of {format_count(macs)} MACs: forward, a loss that "
@@ -117,6 +122,8 @@ def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: M
         yield "Nothing is trainable, so this is a forward pass alone."
     if estimated := [each.node.name for each in operations if each.wanted and each.facts.estimated]:
         yield f"What is kept by {abridged(estimated)} is an estimate, on the high side."
+    if scores := [each.node.name for each in operations if each.wanted and _is_attention(graph, each.node)]:
+        yield f"The attention scores of {abridged(scores, 3)} count in full. A fused kernel would not keep them."
     is_export = graph.path.lower().endswith((".onnx", ".tflite"))
     if is_export and not any(node.layer.type_name == "batchnorm" for node in graph.nodes):
         yield (

@@ -101,6 +101,12 @@ def _dropout(op: Operation, input: Tensor, p: float = 0.5, training: bool = True
     return op.apply(layers.Dropout(rate=0.0 if op.importer.training and not (training and train) else p), input)
 
 
+def _channel_dropout(op: Operation, input: Tensor, p: float = 0.5, training: bool = True, train: bool = True) -> Any:
+    """In training it is a product with one factor for each channel, so it keeps no mask of the input's size."""
+    is_active = op.importer.training and training and train and 0 < p < 1
+    return _scaled(op, input, 1 / (1 - p)) if is_active else _dropout(op, input, p, training, train)
+
+
 def _softmax(op: Operation, input: Tensor, dim: int | None = None, *_: object, logarithm: bool = False) -> Tensor:
     return softmax(op, input, int(len(input.dims) not in (0, 1, 3)) if dim is None else dim, logarithm)
 
@@ -208,7 +214,8 @@ ACTIVATIONS: dict[str, Translation] = {
     "glu": _glu,
     **each("softmax _softmax", _softmax),
     **each("log_softmax _log_softmax", partial(_softmax, logarithm=True)),
-    **each("dropout dropout#d feature_dropout alpha_dropout feature_alpha_dropout", _dropout),
+    **each("dropout alpha_dropout feature_alpha_dropout", _dropout),
+    **each("dropout#d feature_dropout", _channel_dropout),
 }
 ARITHMETIC: dict[str, Translation] = {
     "add": _arithmetic(layers.Add),
