@@ -228,7 +228,7 @@ def test_stored_shapes_are_only_checked(tmp_path):
 )
 def test_windows_agree_with_onnx_runtime(body, tmp_path):
     model = model_of("float[1, 4, h, w] x", body, w=(4, 4, 4, 3), scales=[1.0, 1.0, 0.7, 1 / 3])
-    for size in range(6, 31):
+    for size in (*range(6, 31), 90):
         (shape,) = graph_of(model, tmp_path, size).outputs.values()
         assert (1, *shape) == runtime_shape(model, 1, 4, size, size)
 
@@ -337,3 +337,9 @@ def test_a_conversion_keeps_a_size_that_follows_another_tensor(tmp_path):
 def test_a_conversion_names_the_settings_that_it_drops(body, is_named, tmp_path):
     onnx.save(model_of(IMAGE, body, pads=[0, 0, 1, 1] * 2, half=0.5), tmp_path / "net.onnx")
     assert ("lossy-conversion" in run("convert", tmp_path / "net.onnx", "--to", "yaml").stderr) == is_named
+
+
+@pytest.mark.parametrize(("last", "is_unused"), [("y = Reshape(x, s)", False), ("y = Relu(x)", True)])
+def test_a_layer_that_only_gives_a_shape_is_not_unused(last, is_unused, tmp_path):
+    onnx.save(model_of(IMAGE, f"t = Transpose<perm = [0, 2, 1, 3]>(x)  s = Shape(t)  {last}"), tmp_path / "net.onnx")
+    assert ("unused-layer" in run("lint", tmp_path / "net.onnx").output) == is_unused

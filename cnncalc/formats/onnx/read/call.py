@@ -13,7 +13,7 @@ from cnncalc.formats import importer as base
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import normal_axis, shortened, with_rank
 from cnncalc.formats.onnx.read.program import Program, Step, invalid
-from cnncalc.graph import Array
+from cnncalc.graph import Array, Origin
 from cnncalc.layers import Layer
 
 T = TypeVar("T")
@@ -35,6 +35,8 @@ class Call(base.Call):
         super().__init__(
             importer, step.name, [*filter(None, inputs), *(program.constants[name] for _, name in step.tail)]
         )
+        if step.outputs and step.outputs[0] in program.only_measured:
+            self.origin = Origin(ignore=frozenset({"unused-layer"}))
         self.program, self.step, self.inputs, self.as_exported = program, step, inputs, as_exported
         self.op, self.opset, self.dtype = step.op, program.opset, step.dtype or None
         self.tail: list[tuple[str, Operand]] = [

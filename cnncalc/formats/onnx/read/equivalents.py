@@ -84,7 +84,7 @@ def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
         names = ("min", "max") if activation == "Clip" else ("alpha", "beta")
         given = {name.removeprefix("activation_"): value for name, value in step.attributes.items() if "n_" in name}
         chain.append((activation, (), given | dict(zip(names, listed if type(listed) is tuple else (), strict=False))))
-    elif kind == "MatMulNBits" and (packed := constants.get(inputs[-1])):
+    elif kind == "MatMulNBits" and inputs and (packed := constants.get(inputs[-1])):
         dims = step.attributes.get("K"), step.attributes.get("N")
         if all(isinstance(size, int) and size > 0 for size in dims) and prod(dims) <= 8 * packed.size:  # type: ignore
             constants[inputs[-1]] = Const(dims, None, f"uint{step.attributes.get('bits', 4)}")  # type: ignore[arg-type]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -51,7 +51,17 @@ def prepared(program: Program) -> Plan:
     makes_layer = [step.outputs[0] in data and step.op not in ("Identity", "Cast", "CastLike") for step in steps]
     steps = named(steps, program.constants, makes_layer, names)
     program = program._replace(steps=steps, inputs=inputs or program.inputs, fixed_ends=frozenset(fixed_ends))
+    program = program._replace(only_measured=_needed(program, ()) - _needed(program, MEASURING))
+    _made(program)  # a step that was left out may have had more outputs than its operator gives
     return Plan(program, turned, is_quantised)
+
+
+def _needed(program: Program, but_by: Container[str]) -> frozenset[str]:
+    needed = set(program.outputs)
+    for step in reversed(program.steps):
+        if step.op not in but_by and not needed.isdisjoint(step.outputs):
+            needed.update(step.outputs, step.reads())
+    return frozenset(needed)
 
 
 def _with_needed_outputs(step: Step, needed: Counter[str]) -> Step:
@@ -65,14 +75,20 @@ def _carries_data(step: Step, data: set[str]) -> bool:
     return step.op not in MEASURING and not data.isdisjoint(step.inputs[:1] if step.op == "CastLike" else step.reads())
 
 
-def _in_order(program: Program) -> list[Step]:
-    """The file's order, unless a step comes before one that it reads, as in files that were edited."""
+def _made(program: Program) -> Counter[str]:
+    """The values, each of which must be given just once."""
     made = Counter([*program.inputs, *program.constants, *(name for step in program.steps for name in step.outputs)])
     if twice := [name for name, count in made.items() if name and count > 1]:
         raise invalid(f"gives the value `{twice[0]}` twice")
     wanted = (*program.outputs, *(name for step in program.steps for name in filter(None, step.inputs)))
     if lost := [name for name in wanted if not name or name not in made]:
         raise invalid(f"uses the value `{lost[0]}`, which nothing gives")
+    return made
+
+
+def _in_order(program: Program) -> list[Step]:
+    """The file's order, unless a step comes before one that it reads, as in files that were edited."""
+    made = _made(program)
     ready = {*program.inputs, *program.constants}
     ordered: list[Step] = []
     blocked: dict[str, list[tuple[Step, Iterator[str]]]] = {}

@@ -80,6 +80,7 @@ class Program(NamedTuple):
     opset: int
     producer: str
     unlearned: set[str]  # the stored tensors that the file says are not parameters
+    only_measured: frozenset[str] = frozenset()  # values that the exporter made just for their shapes
     fixed_ends: frozenset[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
 
 

@@ -81,7 +81,7 @@ def _recurrent(call: Call) -> list[Tensor]:
         node = call.add(layer, sources, weights=_weights(call, layer, channels))
         first, *states = [call.result(value.name, x) for value in call.builder.node(node).outputs]  # type: ignore[union-attr]
     results = [first]
-    if layer.return_sequences:
+    if layer.return_sequences:  # or else nothing reads the first output
         y = sliced(call, first, 2, _BACKWARDS, "reverse") if is_reversed else first
         results = [transposed(call, y, (0, 2, 1) if batch_first else (2, 0, 1), "permute")]
         if not call.flag("joined"):  # the directions have an axis of their own
@@ -90,7 +90,7 @@ def _recurrent(call: Call) -> list[Tensor]:
     for name, state in zip(call.step.outputs[1:], states or [first], strict=False):
         state = reshaped(call, state, (batch, *each), "state") if name else state
         results.append(state if batch_first or not name else transposed(call, state, (1, 0, 2), "state"))
-    return results if layer.return_sequences else [next(x for x in results[1:] if len(x.dims) == 3), *results[1:]]
+    return results
 
 
 def _side_by_side(call: Call, layer: layers.Recurrent, sources: list[Tensor]) -> list[Tensor]:

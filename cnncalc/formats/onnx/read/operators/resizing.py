@@ -100,7 +100,8 @@ def _resize(call: Call) -> Tensor:
     )
     old, new = [x.dims[axis] for axis in order[1:]], [sizes[a] if a in changed else x.dims[a] for a in order[1:]]
     ratios = [Fraction(scales.get(axis, 1)).limit_denominator(1000) for axis in order[1:]]
-    if scales and new == [floor(size * ratio) for size, ratio in zip(old, ratios, strict=True)]:
+    # A layer rounds as PyTorch does, which is in float64.
+    if scales and new == [floor(size * float(ratio)) for size, ratio in zip(old, ratios, strict=True)]:
         layer = layer.replace(scale=collapsed(ratios))
     else:
         layer = layer.replace(size=collapsed(new))
