@@ -131,6 +131,8 @@ class Linter:
             with _in_folder_of(model.declaration[0]) if model.declaration and run != "never" else nullcontext():
                 source, overrides = self._opened(model, run)
                 linted = lint_source(source, overrides, self._settings.of(source.path, model.settings))
+                if model.declaration:  # a path may be relative to the folder that it ran in
+                    linted.diagnostics[:] = [with_shown_paths(each, os.path.abspath) for each in linted.diagnostics]
         except UsageError as error:
             return _refused(model, str(error))
         if model.options:

@@ -143,3 +143,5 @@ def make():
     assert not list(tmp_path.rglob("ran"))
     (found,) = cnncalc.lint(".", run_code=True)
     assert (found.path, found.message) == ("b/models/net.py", "make has 15 parameters, 1 over its budget of 14")
+    write({"a/parts/head.py": head.replace("4", "40")})
+    assert cnncalc.lint("a", run_code=True)[0].location == "a/parts/head.py:3:12"
