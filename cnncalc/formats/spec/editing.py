@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
 from functools import partial
 from itertools import islice
@@ -174,26 +174,29 @@ def _edited(original: Document, sites: Sequence[_Site]) -> Document:
     document, reader = copy(original), ItemReader(Faults(original.file.path))
     blocks = {block: copy(block) for block in original.reader.blocks.values()}
     reader.blocks = {name: blocks[block] for name, block in original.reader.blocks.items()}
-    document.reader, document.given_names = reader, set()
-    copied = partial(_copied, changes, blocks, reader)
-    for block in blocks.values():
-        block.items = copied(block.items)
-        assign_names(block.items, ["input"], reader.faults, document.given_names)
-    document.items = copied(original.items)
-    assign_names(document.items, document.inputs, reader.faults, document.given_names)
+    document.reader, document.given_names = reader, set(original.given_names)
+    inserts = any(site.before or site.item.bodies for site in sites)  # which may shift the counted names
+    scopes: list[tuple[Block | Document, Collection[str]]] = [(block, ["input"]) for block in blocks.values()]
+    for scope, inputs in [*scopes, (document, document.inputs)]:
+        scope.items = _copied(scope.items, changes, blocks, reader, inserts)
+        if inserts:
+            assign_names(scope.items, inputs, reader.faults, document.given_names)
     document.diagnostics = [*original.diagnostics, *reader.faults.diagnostics]
     return document
 
 
 def _copied(
-    changes: dict[Position, _Site], blocks: dict[Block, Block], reader: ItemReader, items: list[Item]
+    items: list[Item], changes: dict[Position, _Site], blocks: dict[Block, Block], reader: ItemReader, unnamed: bool
 ) -> list[Item]:
     copies = []
-    for item in map(copy, items):
-        item.block = item.block and blocks[item.block]
-        item.bodies = tuple([_copied(changes, blocks, reader, body) for body in item.bodies])
-        item.name = item.merge_name = ""  # counted again, since an inserted layer may shift them
-        if change := changes.get(item.position):
+    for item in items:
+        if (change := changes.get(item.position)) or unnamed or item.block or item.bodies:
+            item = copy(item)
+            item.block = item.block and blocks[item.block]
+            item.bodies = tuple([_copied(body, changes, blocks, reader, unnamed) for body in item.bodies])
+        if unnamed:
+            item.name = item.merge_name = ""
+        if change:
             copies += reader.items(_parsed(change.before)) if change.before else []
             _set(item, change.values, reader)
         copies.append(item)

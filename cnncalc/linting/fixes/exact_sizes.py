@@ -78,8 +78,8 @@ def _move(windows: list[Window], direction: int) -> int:
     """By how many positions the first window's input has to change for none of them to drop any."""
     move, jump, change = 0, 1, 0
     for old in windows:
-        window = old._replace(size=old.size + change)
-        step = window.dropped and (window.dropped if direction < 0 else -window.travel % window.stride)
-        change = window._replace(size=window.size + direction * step).outputs - old.outputs
+        window = Window(old.size + change, *old[1:])
+        step = (dropped := window.dropped) and (dropped if direction < 0 else -window.travel % window.stride)
+        change = Window(window.size + direction * step, *old[1:]).outputs - old.outputs
         move, jump = move + jump * step, jump * window.stride
     return move

@@ -114,6 +114,8 @@ def _blind_outputs(layer: Layer, shape: Shape) -> dict[int, int]:
 
 
 def _blind_count(window: Window) -> int:
+    if window.dilation == 1 and max(window.before, window.after) < window.kernel:
+        return 0
     first = max(ceil_div(window.before - window.span + 1, window.stride), 0)
     stop = min(ceil_div(window.size + window.before, window.stride), window.outputs)
     # Taps that are further apart than the input is long can fall on both sides of it.
