@@ -117,3 +117,8 @@ def test_keras_2_turns_a_sequence_between_a_convolution_and_a_pool():
     config = configs.sequential((40, 5), *layers)
     config["config"]["layers"][0]["config"] = {"name": "input", "batch_input_shape": [1, 40, 5]}
     assert codes(configs.build(config)) == "RESHAPE CONV_2D RESHAPE MAX_POOL_2D RESHAPE"
+
+
+def test_a_hard_swish_that_is_spelled_out_is_one_operator():
+    items = "conv: {filters: 8, kernel: 1, name: x}", "hardsigmoid", "multiply: {from: [x, previous]}"
+    assert codes(build(spec(IMAGE, *items))) == "CONV_2D HARD_SWISH"

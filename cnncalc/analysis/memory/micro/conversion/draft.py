@@ -14,6 +14,7 @@ INT8 = "int8"
 # A file holds this much beside its constants, fitted on converted networks: most of it is names.
 _HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 450, 166, 128, 12
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+_SERVING = ("RESHAPE", "EXPAND_DIMS", "SHAPE", "PACK", "PAD", "STRIDED_SLICE", "DEQUANTIZE")  # another operator
 _FUSING = (*_WEIGHTED, "AVERAGE_POOL_2D", "MAX_POOL_2D", "ADD", "SUB", "MUL", "DIV")
 
 
@@ -83,7 +84,7 @@ class Draft:
         operator = ProgramOperator(code, read, tuple([x.tensor for x in outputs]), options, layer=self.layer)
         self._steps[outputs[0].tensor] = 2 * len(self._operators)
         self._operators.append((2 * len(self._operators), operator))
-        self._writers[outputs[0].tensor] = operator
+        self._writers |= dict.fromkeys(operator.outputs, operator)
         if inputs[0]:
             self._sources[outputs[0].tensor] = inputs[0]
         return outputs
@@ -154,6 +155,9 @@ class Draft:
             return self.add(code, [x, const])
         base = self.beneath(x, keeps_channels=size > 1)
         writer = self.writer(base) if base.owns_tensor else None
+        if writer and code == "MUL" and size == 1 and writer.options.get("awaits_sixth"):
+            self._absorb(writer, awaits_sixth=False)
+            return x
         if writer and writer.code in _WEIGHTED and "activation" not in writer.options:
             self._absorb(writer, **{} if code == "MUL" else {"lacks_bias": False, "has_bias": True})
             return x
@@ -173,6 +177,15 @@ class Draft:
             base if self.has_fixed_batch and x.shape != shape and _only_lifts(base, x) else x for x, base in sides
         ]
         return self.add(code, inputs, shape, dtype)
+
+    def hard_swish(self, x: View, gate: View) -> View | None:
+        """If `x` times `gate` is one that was spelled out, as x · relu6(x + 3) / 6."""
+        clipped = self.unscaled(gate, ("MUL",), False)
+        writer = self.writer(clipped)
+        if not (writer and writer.code == "ADD" and writer.inputs[0] == x.tensor):
+            return None
+        is_gate = writer.options.get("factors") == 1 and writer.options.get("activation") == "RELU6"
+        return self.add("HARD_SWISH", [x], awaits_sixth=clipped == gate) if is_gate else None
 
     def rescaled(self, x: View) -> View:
         """A function with a fixed range has a fixed scale too, but what is joined must have one scale."""
@@ -251,6 +264,3 @@ def _names(operators: Sequence[ProgramOperator]) -> list[str]:
         counts[name] = count = counts.get(name, 0) + 1
         names.append(name if count == 1 else f"{name}_{count}")
     return names
-
-
-_SERVING = ("RESHAPE", "EXPAND_DIMS", "SHAPE", "PACK", "PAD", "STRIDED_SLICE", "DEQUANTIZE")

@@ -79,7 +79,8 @@ def _merge(step: Step) -> View:
             left, right = right, left
         if draft.is_constant(right) and left.shape == step.shape:
             return draft.with_constant("MUL" if code == "DIV" else code, left, right)
-        return draft.joined(code, left, right, step.shape)
+        swish = code == "MUL" and (draft.hard_swish(left, right) or draft.hard_swish(right, left))
+        return swish or draft.joined(code, left, right, step.shape)
 
     neutral = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1}.get(code, "none")
     sources = [step.graph.node(name) for name in step.node.sources]
