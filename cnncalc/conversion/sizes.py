@@ -21,7 +21,7 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
     others = [other for size in sizes if (other := resizer.attempt(resizer.shapes(size)))]
     nodes, frozen = [], []
     for node in graph.nodes:
-        twins = [(other, twin) for other in others if (twin := other.node(node.name)) and _is_twin(node, twin)]
+        twins = [(other, twin) for other in others if (twin := _counterpart(node, other)) and _is_twin(node, twin)]
         if all(twin.layer == node.layer for _, twin in twins):
             nodes.append(node)
         elif following := _following([(graph, node), *twins]):
@@ -34,6 +34,15 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
         node.name for other in others if not other.diagnostics for node in other.nodes if not graph.node(node.name)
     ]
     return graph._replace(nodes=nodes), list(dict.fromkeys(frozen))
+
+
+def _counterpart(node: Node, other: Graph) -> Node | None:
+    """A border that is left out at another size has a width of 0 there."""
+    source = other.values.get(node.sources[0]) if isinstance(node.layer, Border) and not other.diagnostics else None
+    if other.node(node.name) or not source:
+        return other.node(node.name)
+    layer = node.layer.replace(amount=((0, 0),))
+    return node._replace(layer=layer, input_shapes=(source.shape,), outputs=(source,), like=None)
 
 
 def _is_twin(node: Node, other: Node) -> bool:

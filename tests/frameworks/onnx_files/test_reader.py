@@ -343,3 +343,12 @@ def test_a_conversion_names_the_settings_that_it_drops(body, is_named, tmp_path)
 def test_a_layer_that_only_gives_a_shape_is_not_unused(last, is_unused, tmp_path):
     onnx.save(model_of(IMAGE, f"t = Transpose<perm = [0, 2, 1, 3]>(x)  s = Shape(t)  {last}"), tmp_path / "net.onnx")
     assert ("unused-layer" in run("lint", tmp_path / "net.onnx").output) == is_unused
+
+
+def test_padding_up_to_another_tensor_is_converted_to_like(tmp_path):
+    body = """m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  u = Resize(m, "", scales)  a = Shape(x)
+        b = Shape(u)  gap = Sub(a, b)  pads = Concat<axis = 0>(none, gap)  p = Pad(u, pads)  y = Add(p, x)"""
+    onnx.save(model_of("float[1, 4, h, w] x", body, scales=[1.0, 1.0, 2.0, 2.0], none=[0] * 4), tmp_path / "net.onnx")
+    odd, even = (run("convert", tmp_path / "net.onnx", "--to", "yaml", "--input", size) for size in (9, 8))
+    assert ("pad: {name: pad, like: input}" in odd.stdout, odd.stderr) == (True, "")
+    assert "the sizes of pad" in even.stderr  # there it has no layer to keep

@@ -19,8 +19,11 @@ def _resize(call: Call) -> bool:
         "coordinate_transformation_mode", str, "half_pixel" if call.opset > 10 else "asymmetric"
     )
     if call.attribute("mode", str, "nearest") == "nearest":
-        rounding = "round_prefer_floor" if call.opset > 10 else None
-        return coordinates != "asymmetric" or _is_other(call, "nearest_mode", "floor", rounding)
+        rounding = call.attribute("nearest_mode", str, "round_prefer_floor" if call.opset > 10 else "floor")
+        node = call.builder.node(call.name)
+        repeats = node and not any(new % old for old, new in zip(node.input_shapes[0], node.shape, strict=False))
+        is_centred = coordinates.endswith("half_pixel") and rounding.startswith("round")
+        return not ((coordinates, rounding) == ("asymmetric", "floor") or (repeats and is_centred))
     smooths, kept = call.flag("antialias"), ("half_pixel", "pytorch_half_pixel", "align_corners")
     return coordinates not in kept[: 3 - smooths] or _is_other(call, "cubic_coeff_a", -0.5 if smooths else -0.75, -0.75)
 

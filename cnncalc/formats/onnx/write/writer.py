@@ -12,6 +12,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.protobuf import MAX_BYTES, Message, encode
 from cnncalc.formats.onnx.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Draft, Initializer
+from cnncalc.formats.refusal import refusal
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Embedding
 
@@ -65,7 +66,7 @@ def _drafted(graph: Graph) -> Draft:
 
 
 def _refusal(graph: Graph, node: Node, message: str, help: str) -> Diagnostic:
-    return node.origin.diagnostic(graph.path, "cannot-convert", f"{node.name} {message}", help, node.name)
+    return refusal(graph, node.name, f"{node.name} {message}", help)
 
 
 def _check_size(graph: Graph, arrays: Sequence[Initializer], graph_bytes: int) -> None:
