@@ -77,6 +77,12 @@ def test_no_grad_stops_gradients_and_a_checkpoint_does_not(reentrant):
     assert [node.detached for node in graph_of(module, training=True).nodes] == [True, True, False, False]
 
 
+def test_a_layer_that_is_seldom_dropped_counts():
+    module = Net(lambda net, x: x if torch.rand([]) < 0.1 else net.fc(x), fc=nn.Linear(12, 2))
+    assert totals_of(module, (12,), training=True).macs == 24
+    assert "random" in fault_of(Net(lambda _, x: x if torch.randn(3).sum() > 0 else -x)).message
+
+
 class Merging(nn.Linear):
     def __init__(self):
         super().__init__(12, 6)

@@ -45,7 +45,7 @@ class Trace:
         module, forward, device = self.module, self.forward, example_weight(self.module).device
         gradients = torch.set_grad_enabled(forward.training)  # so that the module's own `no_grad` shows
         # Below that level of dispatch, views of the weights and their version counters are not kept track of.
-        with restored(module), _quiet(), gradients, torch._C._AutoDispatchBelowADInplaceOrView():
+        with restored(*module.modules()), _quiet(), gradients, torch._C._AutoDispatchBelowADInplaceOrView():
             _renew_lazy_arrays(module)
             device = torch.device("cpu") if device.type == "meta" else device
             tracer = Tracer(module, forward, device, lambda: self.places.origin(self.calls[-1][0]))

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import count
 from operator import is_
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -17,6 +18,7 @@ import torch
 from cnncalc.formats.pytorch.trace.places import is_users
 
 _MOST_FOLLOWED = 10_000  # a longer list holds data, not state
+_MOST_FUNCTIONS = 2_000  # the nearest; from those, names lead to the whole of a large project
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 _MISSING = object()
 
@@ -29,12 +31,13 @@ def restored(*roots: object) -> Iterator[None]:
     undoings: list[Callable[[], object]] = [partial(random.setstate, random.getstate())]
     if numpy_random := sys.modules.get("numpy.random"):
         undoings.append(partial(numpy_random.set_state, numpy_random.get_state()))
-    waiting, seen = list(roots), {}
+    waiting, seen, functions = deque(roots), {}, count()
     while waiting:
-        item = waiting.pop()
+        item = waiting.popleft()
         if type(item) not in _PLAIN and id(item) not in seen:
             seen[id(item)] = item
-            waiting += _saved(item, undoings.append)
+            if type(item) is not FunctionType or next(functions) < _MOST_FUNCTIONS:
+                waiting += _saved(item, undoings.append)
     try:
         yield
     finally:

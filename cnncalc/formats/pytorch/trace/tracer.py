@@ -107,6 +107,9 @@ class Tracer(TorchDispatchMode):
     def _dispatch(self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         written = func._schema.arguments[0].alias_info if func._schema.arguments else None
         target = args[0] if written and written.is_write else kwargs.get("out")
+        if name == "rand" and prod(args[0]) == 1:  # one draw is for a branch, such as whether to drop a layer
+            with self:
+                return torch.full(args[0], 0.5, dtype=kwargs.get("dtype"))
         given = tensors_in([args, [value for key, value in kwargs.items() if key != "out"]])
         read = given[1:] if name in ("copy", "fill", "zero") else [] if _takes_only_a_shape(name) else given
         if name in ("view_as", "reshape_as", "expand_as", "type_as"):
@@ -286,7 +289,7 @@ class Tracer(TorchDispatchMode):
         try:
             shaped = self._on_meta(func, name, args, kwargs, torch.Tag.inplace_view in func.tags)
         except Exception:
-            if torch.Tag.data_dependent_output in func.tags and not is_known:
+            if (torch.Tag.data_dependent_output in func.tags or name == "is_nonzero") and not is_known:
                 raise self.refuse(
                     unsupported("looks at values that are random or not stored", "use fixed ones")
                 ) from None
