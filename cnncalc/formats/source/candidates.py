@@ -85,15 +85,21 @@ def _may_have_weights(py: Interpreter, part: Any) -> bool:
 
 
 def _without_views(py: Interpreter, models: list[Instance], held: dict[Instance, list[Any]]) -> list[Instance]:
-    """A Keras model that is made of another's layers only looks into it."""
-    known = [each for each in models if "_layers" in each.names and id(each) not in py.spoiled]
+    """What is made of another model's layers only looks into it, unless it is given a name as a model of its own."""
+    known = [each for each in models if id(each) not in py.spoiled]
     layers = [{part for part in held[each] if isinstance(part, Instance) and part.state} for each in known]
     views = {
         each
         for at, each in enumerate(known)
-        if layers[at] in layers[:at] or any(layers[at] < other for other in layers)
+        if layers[at] and (layers[at] in layers[:at] or any(layers[at] < other for other in layers))
     }
-    return [each for each in models if each not in views]
+    named = {each: py.labels.get(each, []) for each in views if each not in py.derived}
+    own = {
+        each
+        for each, labels in named.items()
+        if ({"model", "<model"} & {*labels} if "_layers" in each.names else labels)
+    }
+    return [each for each in models if each not in views - own]
 
 
 def _outline(py: Interpreter, model: Instance) -> tuple[Any, ...]:

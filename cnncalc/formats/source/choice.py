@@ -130,9 +130,12 @@ def _chosen(program: Program, settings: Settings, values: Mapping[str, Any]) -> 
             [(_label(py, each), Chosen(program, py, each, values)) for each in models[:_MOST_LISTED]],
             len(models),
         )
-    stop, definitions = py.stop, defined_models(py, set(values))
+    stop, unseen, definitions = py.stop, py.unseen, defined_models(py, set(values))
     if stop and not (definitions and _only_defines(py, definitions)):
         raise _stopped(stop)
+    if definitions and unseen is not None:
+        fault = refusal(unseen, None, {})
+        raise Fault(fault.rule, f"the model {fault.message}", "make it in plain code", fault.position)
     if not definitions:
         raise _no_model(py)
     if len(definitions) == 1:

@@ -136,6 +136,7 @@ def call_layer(py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -
             else py.fail("TypeError", f"{layer.cls.name} is not given a tensor", help)
         )
     py.known(first)
+    py.spend(10)
     py.applied_models.add(layer)
     method = layer.cls.find("call")
     if getattr(method, "records_itself", False):

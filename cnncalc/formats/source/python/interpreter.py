@@ -25,6 +25,8 @@ from cnncalc.formats.source.python.values import (
     Scope,
     Special,
     Unknown,
+    contents,
+    within,
 )
 from cnncalc.formats.source.text.code import Code
 
@@ -65,6 +67,8 @@ class Interpreter(Statements):
         self.makers: dict[Instance, list[Maker]] = {}  # innermost first
         self.settable: dict[str, Any] = {}  # what `Settings.variables` can name
         self.applied_models: set[Instance] = set()  # those of Keras that have become a part of another
+        self.derived: set[Instance] = set()  # copies, slices and imported models, which count once they have a name
+        self.unseen: Unknown | None = None  # unknown code that may have made a model of the file's classes
         self.stop: Raised | None = None  # the first error that ended a top-level statement
         self.frameworks: dict[str, Any] = {}  # what each keeps for the length of a run
         self._known: dict[str, Any] = {}
@@ -97,14 +101,17 @@ class Interpreter(Statements):
             instance.cls.unknown_base is not None and is_model_class(instance.cls)
         ):
             self.progress += 1
-            if not (self.strict or self._importing):
-                self.models.append(instance)
+            self.spend(10)
+            if not self.strict:
+                (self.derived.add if self._importing else self.models.append)(instance)
 
     def store(self, name: str, value: Any) -> None:
         if self.scope is self.top and name not in self.settable and self.doubt is None:
             value = self.setting(name, value)
         model = value.parts[0] if isinstance(value, Unknown) and len(value.parts) == 1 else value
-        if isinstance(model, Instance) and not self.strict:
+        if isinstance(model, Instance) and not (self.strict or self._importing):
+            if model in self.derived and model not in self.labels:
+                self.models.append(model)
             self.labels.setdefault(model, []).append(name if self.scope is self.top else f"<{name}")
         super().store(name, value)
 
@@ -150,7 +157,15 @@ class Interpreter(Statements):
     def call_unknown(self, callee: Unknown, arguments: Sequence[Any]) -> Unknown:
         if any(isinstance(each, Special) for each in arguments):
             self.applied_models.update(each for each in callee.parts if isinstance(each, Instance))
-        return super().call_unknown(callee, arguments)
+        result = super().call_unknown(callee, arguments)
+        for holder in within([arguments, callee]) if self.unseen is None else ():
+            classes = [each for each in contents(holder) if isinstance(each, Class) and is_model_class(each)]
+            has_own_methods = (
+                isinstance(holder, Instance) and holder.cls.unknown_base is not None and not callee.trusted
+            )
+            if classes or has_own_methods or callee.path == "eval":
+                self.unseen = self.unknown("may make a model, and is not followed")
+        return result
 
     def evaluate_name(self, name: str) -> Any:
         return self.evaluate(ast.copy_location(ast.Name(name), self.node))
@@ -165,7 +180,7 @@ class Interpreter(Statements):
         if name == "self" and self.scope is self.top:  # lines out of an `__init__`
             return self.top.names.setdefault(name, Instance(NAMESPACE))
         if hasattr(builtins, name):
-            return self.unknown("is not followed").but(trusted=name != "eval")
+            return self.unknown("is not followed").but(trusted=name != "eval", path="eval" * (name == "eval"))
         starred = self._starred.get(self.scope.top, [])
         usual = [BARE_NAMES[name]] if name in BARE_NAMES else []
         if self._is_keras:
@@ -228,9 +243,14 @@ class Interpreter(Statements):
         for alias in node.names:
             self.node = node
             if alias.name != "*":
-                super().store(alias.asname or alias.name, self._imported(module, node, alias.name))
+                self.store(alias.asname or alias.name, self._imported(module, node, alias.name))
             elif isinstance(module, Unknown):
                 self._starred.setdefault(self.scope.top, []).append(module)
+                plain = [
+                    name for name, each in self.scope.names.items() if isinstance(each, int | float | list | tuple)
+                ]
+                for name in [] if module.trusted else plain:
+                    super().store(name, module.but(path=""))
             else:
                 names = module.names.get("__all__")
                 public = names if isinstance(names, list | tuple) else [name for name in module.names if name[0] != "_"]

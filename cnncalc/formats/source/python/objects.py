@@ -23,6 +23,7 @@ from cnncalc.formats.source.python.values import (
     Scope,
     Special,
     Unknown,
+    contents,
     within,
 )
 
@@ -128,6 +129,8 @@ class Objects(State):
             return value.cls if name == "__class__" else value.names
         if (base := value.cls.unknown_base) is not None:
             return base.but(path="", parts=() if base.trusted else (value,), is_method=True)
+        if id(value.names) in self.spoiled:
+            return self.spoiled[id(value.names)]
         if name.startswith("__") and name not in ("__call__", "__init__"):
             return self.unknown("is not followed").but(trusted=True)
         fallback = value.cls.find("__getattr__")
@@ -222,8 +225,13 @@ class Objects(State):
             given = [*arguments, *(callee.parts if callee.is_method else ())]
             self.spoil(given, change, deep=True)
             result.parts = [each for each in within(given) if isinstance(each, Instance)]
+            self.fitted_in.update(each for each in arguments if callee.is_method and isinstance(each, Instance))
+            for each in within(arguments):
+                for part in contents(each) if isinstance(each, list | tuple | dict) else ():
+                    if isinstance(part, Special):
+                        part.given_away(self, result)  # type: ignore[arg-type]
         for each in arguments:
-            if isinstance(each, Function) and each not in self._escaping and each.name != "<lambda>":
+            if isinstance(each, Function) and each not in self._escaping:
                 self._escaping.add(each)
                 self.perhaps(result, lambda: self.call_blindly(each, result))  # noqa: B023
         return result

@@ -198,7 +198,10 @@ def _copy(py: Interpreter, value: Any, deep: bool = False) -> Any:
             new = copies[id(old)] = old.operate(py, "copy") if isinstance(old, Special) else old
         return new
 
-    return value.but(parts=()) if isinstance(value, Unknown) else copied(value, True)
+    result = value.but(parts=()) if isinstance(value, Unknown) else copied(value, True)
+    if isinstance(result, Instance) and result.cls.find("__model__") is not MISSING:
+        py.derived.add(result)
+    return result
 
 
 def _reduce(py: Interpreter, function: Any, values: Any, *start: Any) -> Any:

@@ -149,17 +149,18 @@ class State:
             self._journals.pop().undo()
             self.steps, self.calls, self.scope, self.strict, self.doubt, self.spoiled = kept
 
-    def either(self, doubt: Unknown, *branches: Callable[[], T]) -> list[T]:
+    def either(self, doubt: Unknown, *branches: Callable[[], T], starts_surely: bool = False) -> list[T]:
         """The results of branches of which one runs. What they don't agree on is unknown afterwards.
 
         A branch that raises is taken not to run, unless they all do.
         """
         results, ends, errors, touched = [], [], [], {}
-        outer, self.doubt, spoiled = self.doubt, doubt, len(self.spoiled)
+        outer, spoiled = self.doubt, len(self.spoiled)
         made: dict[int, Any] = {}
-        self.unknown_calls += 1
+        self.unknown_calls += not starts_surely
         try:
             for branch in branches:
+                self.doubt = outer if starts_surely and branch is branches[0] else doubt
                 self._journals.append(journal := _Journal())
                 try:
                     result = branch()

@@ -149,6 +149,8 @@ class Statements(Expressions):
                 self.set_item(self.evaluate(target.value), self.evaluate(target.slice))
             elif isinstance(target, ast.Attribute):
                 self.delete_attribute(self.evaluate(target.value), target.attr)
+            elif isinstance(target, ast.Name):
+                self.changing(self.scope.names).pop(target.id, None)
 
     def delete_attribute(self, owner: Any, name: str) -> None:
         if isinstance(owner, Instance):
@@ -246,27 +248,32 @@ class Statements(Expressions):
             self.modes = outer
 
     def _try(self, node: ast.Try) -> Exit | None:
-        unknown_calls, catching = self.unknown_calls, bool(node.handlers)
-        self.catching += catching
+        """If the body calls unknown code, any handler may run in its place."""
+        unknown_calls, self.node = self.unknown_calls, node.body[0]
+        doubt = self.unknown("may fail, which decides what runs")
+
+        def instead(handler: ast.ExceptHandler) -> Exit | None:
+            if self.unknown_calls == unknown_calls:
+                raise Raised("Exception", "")  # which rules this branch out
+            return self._handle(handler)
+
+        branches = [partial(self._attempt, node), *(partial(instead, each) for each in node.handlers)]
+        exit = self._joined_exits(self.either(doubt, *branches, starts_surely=True), doubt)
+        return self.block(node.finalbody) or exit
+
+    def _attempt(self, node: ast.Try) -> Exit | None:
+        outer, self.catching = self.catching, self.catching + bool(node.handlers)
         try:
-            try:
-                exit = self.block(node.body)
-            finally:
-                self.catching -= catching
+            exit = self.block(node.body)
         except Raised as error:
+            self.catching = outer
             handler = next((each for each in node.handlers if self._catches(each, error.kind)), None)
             if handler is None:
                 raise
-            exit = self._handle(handler)
-        else:
-            is_sure = self.unknown_calls == unknown_calls
-            exit = exit or self.block(node.orelse)
-            self.node = node.body[0]
-            doubt = self.unknown("may fail, which decides what runs")
-            for handler in [] if is_sure else node.handlers:
-                if handled := self.perhaps(doubt, partial(self._handle, handler)):
-                    exit = self._joined_exits([exit, handled], doubt)
-        return self.block(node.finalbody) or exit
+            return self._handle(handler)
+        finally:
+            self.catching = outer
+        return exit or self.block(node.orelse)
 
     def _catches(self, handler: ast.ExceptHandler, kind: str) -> bool:
         names = re.findall(r"\w+", ast.unparse(handler.type)) if handler.type else ["BaseException"]

@@ -173,6 +173,9 @@ class Special:
     def is_instance(self, of: Any) -> bool:
         return False
 
+    def given_away(self, py: Interpreter, result: Unknown) -> None:
+        """Unknown code has been called with it."""
+
     def outline(self) -> object:
         """Equal for two that were made alike."""
         return type(self)

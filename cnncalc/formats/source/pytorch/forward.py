@@ -14,9 +14,9 @@ from cnncalc.formats.importer import Operand, Tensor
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass, built
 from cnncalc.formats.pytorch.read.operation import Recorded
 from cnncalc.formats.source.choice import Chosen
-from cnncalc.formats.source.python.values import Class, Function, Instance, Needed, Unknown, contents
+from cnncalc.formats.source.python.values import Class, Function, Instance, Needed, Refusal, Unknown, contents
 from cnncalc.formats.source.pytorch.layers import base_class
-from cnncalc.formats.source.pytorch.modules import SEQUENTIAL, forward, named_arrays, named_modules
+from cnncalc.formats.source.pytorch.modules import SEQUENTIAL, forward, is_module, named_arrays, named_modules
 from cnncalc.formats.source.pytorch.tensors import Value
 from cnncalc.formats.source.written import Written, as_predicate, origin_of, refusal
 from cnncalc.formats.spellings.pytorch import FUNCTIONS, MODULES
@@ -77,6 +77,7 @@ class Pass:
         if module is self.stop:
             self.arrived = args[0].dims(self.py)
             raise _Over
+        self.py.spend(5)
         path = self.model.paths.get(module)
         if path is not None:
             self.importer.enter(path)
@@ -114,6 +115,7 @@ class Pass:
         if len(self.importer.builder) > MAX_CODE_LAYERS:
             raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
         py.progress += 1
+        py.spend(10)
         self.importer.without_gradients = not py.modes.get("gradients", True)
         written = self.layer.state if self.layer else Written(py.site, name, *_parameters(name), self.modules[-1].calls)
         results = self.importer.call(name, args, kwargs, self._origin(written), recorded)
@@ -134,6 +136,9 @@ class Pass:
         self._stop(refusal(unknown, position, self.chosen.settable))
 
     def _stop(self, fault: Fault) -> NoReturn:
+        if fault.rule == "limit-exceeded":  # another pass would only take as long again
+            message = fault.message.removeprefix("this ")
+            raise Refusal(fault.rule, f"this {message}", fault.help, fault.position)
         if not (fault.position and fault.position.file.path):
             fault.position = origin_of(self.py.site, self.modules[-1].calls).position
         self.importer.fail(fault)
@@ -190,7 +195,7 @@ def _tensors_in(run: Pass, returned: Any) -> list[Value]:
             raise Needed(each)
         if isinstance(each, Value):
             found.append(each)
-        elif id(each) not in seen and not (isinstance(each, Instance) and each in run.model.paths):
+        elif id(each) not in seen and not is_module(each):
             seen.add(id(each))
             waiting += reversed(contents(each))
     return found

@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.formats.importer import Const
 from cnncalc.formats.pytorch.read.operation import ints
 from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown
 from cnncalc.formats.source.pytorch.modules import MODULE, initialise
@@ -79,6 +80,9 @@ def _check(own: dict[str, Any], name: str) -> None:
             raise _invalid(
                 "padding", "PyTorch refuses `padding='same'` together with a stride", help, "invalid-padding"
             )
+    if tensors := [key for key, value in own.items() if isinstance(value, Value)]:
+        help = f"make the layer first and then call it, as in `nn.{name}()(x)`; or give it a number"
+        raise _invalid(tensors[0], f"`{tensors[0]}` of {name} is a tensor", help)
     if not 0 <= own.get("p", 0) <= 1:
         raise _invalid("p", f"`p` of {name} is {own['p']}", "give a share between 0 and 1")
 
@@ -267,6 +271,12 @@ def _make_arrays(py: Interpreter, own: dict[str, Any], name: str, kind: Kind) ->
         )
 
 
+def _is_number(value: Any) -> bool:
+    """PyTorch takes a tensor of one whole number for a size."""
+    operand = value.names["operand"] if isinstance(value, Value) else None
+    return isinstance(operand, Const) and not operand.dims and bool(operand.values)
+
+
 class _Unbuilt(NamedTuple):
     parameter: str
     value: Unknown
@@ -287,6 +297,7 @@ def layer_class(name: str) -> Class:
         initialise(py, layer)
         layer.state = written = Written(py.site, name, signature.positional, parameters, py.calls)
         own, given = layer.names, signature.bind(args, kwargs)
+        given |= {key: each.numbers(py)[0] for key, each in given.items() if _is_number(each)}
         own.update(given)
         try:
             for key, value in given.items():

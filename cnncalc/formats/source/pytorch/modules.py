@@ -147,6 +147,7 @@ def _hook(kind: str) -> Native:
 def _train(py: Interpreter, module: Instance, mode: Any = True) -> Instance:
     """Only a pass has a mode, which its `Overrides` set."""
     if "pass" in py.frameworks:
+        py.spend(3)
         py.changing(module.names)["training"] = mode
         for _, child in members(module):
             if is_module(child):
@@ -170,6 +171,7 @@ def _set_gradients(py: Interpreter, module: Instance, requires_grad: Any = True)
 
 
 def _apply(py: Interpreter, module: Instance, function: Any) -> Instance:
+    py.spend(3)
     for _, child in members(module):
         if is_module(child):
             _apply(py, child, function)
@@ -324,6 +326,7 @@ def _at(py: Interpreter, module: Instance, index: Any) -> Any:
         SEQUENTIAL if module.is_a(SEQUENTIAL) else MODULE_LIST, module.calls, {"training": True, **dict(pairs)}
     )
     py.new(part.names)
+    py.derived.add(part)
     return part
 
 

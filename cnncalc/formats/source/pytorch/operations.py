@@ -7,6 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import ints, operands_in
@@ -114,6 +115,11 @@ def operate(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
         and (kind.startswith("conv") or (kind == "linear" and run.importer.batch > 1))
         and run.importer.batch in operands[0].dims[:2]
     )
+    if kind in _GIVE_SEVERAL and operands and operands[0].dims:  # each part may be a layer
+        axis = options.get("dim", plain[1] if kind == "unbind" and plain[1:] else plain[2] if plain[2:] else 0)
+        size, each = operands[0].dims[axis], plain[1] if kind != "unbind" and plain[1:] else 1
+        if isinstance(each, int) and (min(each, size) if kind == "chunk" else size // max(each, 1)) > MAX_CODE_LAYERS:
+            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
     results: list[Any]
     if is_live:
         if kind not in OPERATORS:

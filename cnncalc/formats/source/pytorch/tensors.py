@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.source.python.builtins import first, nothing
-from cnncalc.formats.source.python.values import (
-    MISSING,
-    Attributes,
-    Bound,
-    Class,
-    Needed,
-    Size,
-    Special,
-    Unknown,
-)
+from cnncalc.formats.source.python.values import MISSING, Attributes, Bound, Class, Needed, Size, Special, Unknown
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
@@ -92,6 +83,10 @@ class Value(Special):
         if isinstance(operand, Tensor) or operand.values is None:
             raise Needed(py.unknown("depends on the values in a tensor"))
         return operand.values
+
+    def given_away(self, py: Interpreter, result: Unknown) -> None:
+        if isinstance(self.names["operand"], Tensor):  # whatever is done with it has a cost
+            active(py).refuse(result)
 
     def outline(self) -> object:
         return getattr(self.names["operand"], "dims", None), self.names["requires_grad"] is False
