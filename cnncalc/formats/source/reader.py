@@ -13,6 +13,7 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.formats.source.candidates import framework_of
 from cnncalc.formats.source.choice import Chosen, Program, choose, refused
 from cnncalc.formats.source.python.interpreter import Settings
+from cnncalc.formats.source.python.objects import PYTHON_ERRORS
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.text.code import Code, numbered, too_long, with_class
 from cnncalc.formats.source.written import ARRIVING, UNREADABLE, Written
@@ -59,7 +60,7 @@ def _pieces(file: SourceFile) -> list[Code]:
 
 
 @contextmanager
-def _room_to_recurse() -> Iterator[None]:
+def _following() -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + MAX_CALL_DEPTH * _FRAMES_FOR_A_CALL)
     try:
@@ -67,6 +68,9 @@ def _room_to_recurse() -> Iterator[None]:
     except RecursionError:
         message = f"this goes past the limit of {MAX_CALL_DEPTH} calls, or levels of nesting, within one another"
         raise Fault("limit-exceeded", message, "split it up") from None
+    except PYTHON_ERRORS as error:  # a program can put any value anywhere
+        message = f"this program has a value where cnncalc can't follow it ({type(error).__name__})"
+        raise Fault(UNREADABLE, message, "check that it runs, and write the model in plainer code") from None
     finally:
         sys.setrecursionlimit(limit)
 
@@ -101,7 +105,7 @@ class CodeSource:
 
     def build(self, overrides: Overrides) -> Graph:
         try:
-            with _room_to_recurse():
+            with _following():
                 model = self._model(overrides)
                 graph: Graph = model.build(overrides)
         except Fault as fault:

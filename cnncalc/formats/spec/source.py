@@ -28,10 +28,6 @@ if TYPE_CHECKING:
     from cnncalc.graph.edits import Editor
 
 
-def read_spec(data: bytes, path: str) -> SpecSource:
-    return SpecSource(Document(data, path))
-
-
 class _Expanded(NamedTuple):
     """A complete build with no override but of its variables, and what another input size needs to reuse its nodes."""
 

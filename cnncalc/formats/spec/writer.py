@@ -18,8 +18,8 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import AXIS_NAMES, Layout, format_shape, to_layout
 from cnncalc.formats.refusal import refusal
+from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.declarations import ACTIVATIONS
-from cnncalc.formats.spec.source import read_spec
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import NULLS
 from cnncalc.formats.spellings.table import AXIS_SPELLINGS

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-import cnncalc.formats.spec  # noqa: F401 (the table is a part of its reader, and is loaded with it)
 from cnncalc.formats.spellings.table import DIALECTS, TYPES, read_type
 from tests.support import build, figures, spec
 

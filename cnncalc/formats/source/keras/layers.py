@@ -185,7 +185,7 @@ def _fallback(py: Interpreter, layer: Instance, name: str) -> Any:
     is_theirs = re.search(
         r"weights|variables|dtype|losses|metrics|config|_mask|^supports_|^compute_|^adapt$|_spec$", name
     )
-    return untracked(py) if is_theirs or layer.cls.site is None else MISSING
+    return untracked(py) if is_theirs or layer.state else MISSING
 
 
 LAYER: Class = Class(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.source.keras.layers import LAYER, call_layer, initialise, inside, is_layer, run_call, untracked
 from cnncalc.formats.source.keras.symbols import (
     Step,
@@ -19,7 +21,7 @@ from cnncalc.formats.source.keras.symbols import (
 )
 from cnncalc.formats.source.python.builtins import nothing
 from cnncalc.formats.source.python.objects import READ_ONLY
-from cnncalc.formats.source.python.values import Class, Instance, Unknown, is_property, within
+from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown, is_property, within
 from cnncalc.formats.source.written import Written
 from cnncalc.formats.spellings.keras import LAYERS
 
@@ -35,6 +37,8 @@ def make_input(
     given = signature.bind(args, kwargs)
     whole = given["batch_shape"] if batch_input_shape is None else batch_input_shape
     shape = input_shape if given["shape"] is None else given["shape"]
+    if shape is None and whole is None:
+        raise Fault("missing-argument", "Input needs `shape`", "write it like `Input(shape=(28, 28, 1))`")
     shape = py.item(whole, slice(1, None)) if shape is None else (shape,) if isinstance(shape, int) else shape
     entries = py.entries(py.settings.inputs.get(py.route, shape))
     sizes = None if isinstance(entries, Unknown) else [None if isinstance(each, Unknown) else each for each in entries]
@@ -65,7 +69,7 @@ def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) 
     if not is_functional:
         return
     starts, ends = [*symbols_in(py.known(inputs))], [*symbols_in(py.known(outputs))]
-    if not (starts and ends):
+    if not (starts and ends) or None in (outputs if isinstance(outputs, list | tuple) else ()):
         raise Fault(
             "invalid-value", "a model's inputs and outputs must be tensors", "apply each layer, as in `Dense(10)(x)`"
         )
@@ -101,6 +105,8 @@ def _call_model(py: Interpreter, model: Instance, inputs: Any, **_: Any) -> Any:
     starts, arriving = [*symbols_in(own)], [*symbols_in(given)]
     if len(starts) != len(arriving):
         return py.fail("ValueError", f"{model.names['name']} has {len(starts)} inputs, but is given {len(arriving)}")
+    for start, x in zip(starts, arriving, strict=True):
+        _check_arriving(py, model, start, x)
     moved, copies = dict(zip(starts, arriving, strict=True)), dict[Step, Step]()
 
     def new(x: Any) -> Any:
@@ -115,6 +121,18 @@ def _call_model(py: Interpreter, model: Instance, inputs: Any, **_: Any) -> Any:
         )
         other.arguments, other.keywords = mapped(new, step.arguments), mapped(new, step.keywords)
     return mapped(new, model.names["_output"])
+
+
+def _check_arriving(py: Interpreter, model: Instance, start: Symbol, x: Symbol) -> None:
+    """Under `--input` the sizes that a nested model was made for no longer hold."""
+    own = start.step.config.get("shape") if start.step.kind == "Input" else None
+    if not own or x is start or py.settings.inputs:
+        return
+    with suppress(Needed):
+        given = x.shape(py)[1:]
+        if len(own) != len(given) or any(old and new and old != new for old, new in zip(own, given, strict=True)):
+            message = f"{model.names['name']} takes {spoken(tuple(own))}, but gets {spoken(given)}"
+            raise Fault("wrong-input-size", message, "give its `Input` the shape that arrives", py.site.position)
 
 
 def _layers(py: Interpreter, model: Instance) -> Any:

@@ -227,7 +227,13 @@ def operation(py: Interpreter, kind: str, /, *args: Any, name: Any = None, **kwa
         raise Needed(py.unknown("is not followed").but(trusted=True))
     letters = word.replace("_", "").removeprefix("reduce")
     known = FUNCTIONS[letters].positional if letters in FUNCTIONS else ()
-    step = Step(py, kind, auto_name(py, word), {}, Written(py.site, word, known, known, py.calls))
+    step = Step(
+        py,
+        kind,
+        auto_name(py, "absolute" if word == "abs" else word),
+        {},
+        Written(py.site, word, known, known, py.calls),
+    )
     if (
         "dtype" in kwargs
         and isinstance(kwargs["dtype"], Unknown)

@@ -258,7 +258,7 @@ def _plain_type(kind: Any, maker: Native) -> Class:
 
 
 def _set_name(py: Interpreter, instance: Instance, name: str, value: Any) -> None:
-    py.changing(instance.names)[py.known(name)] = value
+    py.changing(instance.names)[str.__str__(py.known(name))] = value
 
 
 OBJECT = Class(

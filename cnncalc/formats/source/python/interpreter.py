@@ -6,6 +6,7 @@ import ast
 import builtins
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -112,6 +113,9 @@ class Interpreter(Statements):
         if isinstance(model, Instance) and not (self.strict or self._importing):
             if model in self.derived and model not in self.labels:
                 self.models.append(model)
+                self.fitted_in.update(
+                    each for each in self.models[:-1] if each.calls is model.calls and each not in self.labels
+                )
             self.labels.setdefault(model, []).append(name if self.scope is self.top else f"<{name}")
         super().store(name, value)
 
@@ -158,7 +162,7 @@ class Interpreter(Statements):
         if any(isinstance(each, Special) for each in arguments):
             self.applied_models.update(each for each in callee.parts if isinstance(each, Instance))
         result = super().call_unknown(callee, arguments)
-        for holder in within([arguments, callee]) if self.unseen is None else ():
+        for holder in within([arguments, callee]) if self.unseen is None and not self.strict else ():
             classes = [each for each in contents(holder) if isinstance(each, Class) and is_model_class(each)]
             has_own_methods = (
                 isinstance(holder, Instance) and holder.cls.unknown_base is not None and not callee.trusted
@@ -271,7 +275,7 @@ class Interpreter(Statements):
         )
         if path is None or (not level and is_library(package) and os.path.isdir(path)):
             self.unknown_calls += bool(level) or not (
-                package in FRAMEWORKS or f"{package}." in "".join(standard_library())
+                package in (*FRAMEWORKS, "numpy") or package in sys.stdlib_module_names
             )
             return self._unknown_part("." * level + name)
         if path not in self._modules:

@@ -93,9 +93,14 @@ _HARMLESS = frozenset(
         "cnncalc",
     ]
 )
-_CHANGES_MODELS = (
-    r"torch\.(nn\.(?!init|functional|utils\.(clip|rnn|parameters_to)|\w*Loss)|ao|quantization|fx)|"
-    r"torchvision\.models\.(_utils|feature)|timm\.(?!data|loss|optim|sched)|keras\.(layers|models|Model|Seq)|.*\.shuffle$"
+# Within those and the frameworks, what starts so may change a model, unless it starts as one of the exceptions does.
+_CHANGE_MODELS = (
+    *("torch.nn.", "torch.ao", "torch.quantization", "torch.fx", "torchvision.models._utils", "timm."),
+    *("torchvision.models.feature", "keras.layers", "keras.models", "keras.Model", "keras.Sequential"),
+)
+_EXCEPTIONS = (
+    *("torch.nn.init", "torch.nn.functional", "torch.nn.utils.clip", "torch.nn.utils.rnn", "torch.nn.utils.parameters"),
+    *("timm.data", "timm.loss", "timm.optim", "timm.scheduler", "keras.models.save"),
 )
 _RENAMED = (
     (
@@ -151,4 +156,5 @@ def is_library(package: str) -> bool:
 
 @cache
 def is_harmless(path: str) -> bool:
-    return is_library(path.partition(".")[0]) and not re.match(_CHANGES_MODELS, path)
+    changes = path.startswith(_CHANGE_MODELS) and not (path.startswith(_EXCEPTIONS) or path.endswith("Loss"))
+    return is_library(path.partition(".")[0]) and not (changes or path.endswith(".shuffle"))

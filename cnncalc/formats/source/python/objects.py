@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
-from cnncalc.core.diagnostics import Fault, suggest
+from cnncalc.core.diagnostics import Fault, closest, suggest
 from cnncalc.core.limits import MAX_CALL_DEPTH
 from cnncalc.formats.source.python.state import State
 from cnncalc.formats.source.python.values import (
@@ -96,9 +96,15 @@ class Objects(State):
         found = self.find_attribute(value, name)
         if found is not MISSING:
             return self.spoiled.get(id(found), found)
+        if isinstance(value, Instance) and value.state and not value.cls.site and name not in ("weight", "bias"):
+            return self.unknown("is not followed").but(trusted=True)  # the framework's own layer may well have it
         owner = value.cls.name if isinstance(value, Instance) else getattr(value, "name", type(value).__name__)
-        help = suggest(name, value.names, "attributes") if isinstance(value, Instance) else ""
-        return self.fail("AttributeError", f"{owner} has no attribute `{name}`", help)
+        holders: tuple[Any, ...] = (value, *value.cls.order) if isinstance(value, Instance) else ()
+        names = [key for each in holders for key in each.names if isinstance(key, str) and key[:1] != "_"]
+        help = f"did you mean `{match}`?" if (match := closest(name, names)) else "set it first, or correct its name"
+        return self.fail("AttributeError", f"{owner} has no attribute `{name}`", help).but(
+            parts=holders[:1], is_method=True
+        )
 
     def find_attribute(self, value: Any, name: str) -> Any:
         value = self.spoiled.get(id(value), value)
@@ -223,7 +229,7 @@ class Objects(State):
                 "may change what it is given, and " + (callee.why if callee.path else "is not followed")
             )
             given = [*arguments, *(callee.parts if callee.is_method else ())]
-            self.spoil(given, change, deep=True)
+            self.spoil(given, change.but(fault=callee.fault), deep=True)
             result.parts = [each for each in within(given) if isinstance(each, Instance)]
             self.fitted_in.update(each for each in arguments if callee.is_method and isinstance(each, Instance))
             for each in within(arguments):

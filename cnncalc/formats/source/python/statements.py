@@ -88,7 +88,7 @@ class Statements(Expressions):
         node = function.node
         if isinstance(node, ast.Lambda):
             return self.evaluate(node.body)
-        if "yield" in function.code.text and (kinds := _generator_nodes(node)):
+        if function.code.has_generators and (kinds := _generator_nodes(node)):
             if ast.While in kinds:  # it may never end
                 return self.unknown("is a generator with a `while`, which is not followed")
             scope.yielded = self.new(Stream())
@@ -286,7 +286,7 @@ class Statements(Expressions):
 
     def _raise(self, node: ast.Raise) -> None:
         call = node.exc if isinstance(node.exc, ast.Call) else None
-        kind = ast.unparse(call.func if call else node.exc).rpartition(".")[2] if node.exc else "Exception"
+        kind = _last_name(node.exc) or "Exception"
         self._throw(node, kind, call.args[0] if call and call.args else None)
 
     def _assert(self, node: ast.Assert) -> None:
@@ -304,8 +304,8 @@ class Statements(Expressions):
     def _decorated(self, node: ast.FunctionDef | ast.ClassDef, value: Any) -> Any:
         for each in reversed(node.decorator_list):
             decorator = self.evaluate(each)
-            self.node, name = each, ast.unparse(each.func if isinstance(each, ast.Call) else each).rpartition(".")[2]
-            if name == "register_model" or name == "handle_legacy_interface":
+            self.node, name = each, _last_name(each)
+            if name in ("register_model", "handle_legacy_interface"):  # torchvision's, which only list and rename
                 continue
             if not isinstance(decorator, Unknown):
                 value = self.call(decorator, (value,))
@@ -389,6 +389,12 @@ class Statements(Expressions):
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
                 self.store(each.id, unknown)
         return None
+
+
+def _last_name(node: Any) -> str:
+    """`script` for `torch.jit.script`, with or without a call."""
+    named = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(named, "attr", getattr(named, "id", "")))
 
 
 def _call_decorated(py: Statements, inner: Any, doubt: Unknown, *args: Any, **kwargs: Any) -> Unknown:

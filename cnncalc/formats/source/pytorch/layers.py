@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, Any]  # name → sizes, or None for one that is left out
 _NO_BEARING = ("device", "momentum", "process_group", "init", "padding_idx")
-_COUNTS = (
-    r"(in\d?|out|num)_(channels|features|groups|embeddings|parameters|layers)|groups|embedding_dim|(input|hidden)_size"
-)
+# How the names of the parameters that count something end.
+_COUNTS = ("_channels", "_features", "groups", "_embeddings", "_parameters", "_layers", "embedding_dim", "hidden_size")
 _WINDOWS = ("kernel_size", "stride", "padding", "dilation", "output_padding")
 _PAD_MODES = {
     "Zero": "constant",
@@ -57,7 +56,7 @@ def _check(own: dict[str, Any], name: str) -> None:
     """What PyTorch itself would refuse."""
     for key, value in own.items():
         is_window = key in _WINDOWS and value is not None and not isinstance(value, str)
-        if is_window or _is_count(key):
+        if is_window or key.endswith(_COUNTS):
             numbers = value if is_window and isinstance(value, list | tuple) else [value]
             if not all(type(each) is int or (is_window and type(each) is bool) for each in numbers):
                 help = (
@@ -85,11 +84,6 @@ def _check(own: dict[str, Any], name: str) -> None:
         raise _invalid(tensors[0], f"`{tensors[0]}` of {name} is a tensor", help)
     if not 0 <= own.get("p", 0) <= 1:
         raise _invalid("p", f"`p` of {name} is {own['p']}", "give a share between 0 and 1")
-
-
-@cache
-def _is_count(key: str) -> bool:
-    return bool(re.fullmatch(_COUNTS, key))
 
 
 def _shown(value: Any) -> str:
@@ -233,28 +227,27 @@ def _linear_arrays(own: dict[str, Any], name: str) -> Arrays:
     return {"weight": (own["out_features"], *features), "bias": (own["out_features"],) if own["bias"] else None}
 
 
-# By a pattern of the class's name, less any `Lazy`.
+# By the classes' names, less any `Lazy` and rank. The rest only call a function.
 _KINDS = {
-    r"Conv\dd": Kind(_conv, _conv_arrays, "in_channels", "_ConvNd"),
-    r"ConvTranspose\dd": Kind(_transposed, _conv_arrays, "in_channels", "_ConvNd"),
+    "Conv": Kind(_conv, _conv_arrays, "in_channels", "_ConvNd"),
+    "ConvTranspose": Kind(_transposed, _conv_arrays, "in_channels", "_ConvNd"),
     "Linear": Kind(_weighted("linear", "weight", "bias"), _linear_arrays, "in_features"),
     "Bilinear": Kind(_weighted("bilinear", "weight", "bias"), _linear_arrays),
     "Embedding": Kind(
         _weighted("embedding", "weight"), lambda own, _: {"weight": (own["num_embeddings"], own["embedding_dim"])}
     ),
-    r"BatchNorm\dd|SyncBatchNorm": Kind(_norm, _norm_arrays, "num_features", "_BatchNorm"),
-    r"InstanceNorm\dd": Kind(_norm, _norm_arrays, "num_features", "_InstanceNorm"),
+    "BatchNorm SyncBatchNorm": Kind(_norm, _norm_arrays, "num_features", "_BatchNorm"),
+    "InstanceNorm": Kind(_norm, _norm_arrays, "num_features", "_InstanceNorm"),
     "GroupNorm": Kind(_group_norm, lambda own, _: _affine((own["num_channels"],), own)),
     "LayerNorm": Kind(
         _weighted("layer_norm", "normalized_shape", "weight", "bias", "eps"), lambda own, _: _last_axes(own)
     ),
     "RMSNorm": Kind(_weighted("rms_norm", "normalized_shape", "weight", "eps"), lambda own, _: _last_axes(own)),
     "PReLU": Kind(_weighted("prelu", "weight"), lambda own, _: {"weight": (own["num_parameters"],)}),
-    "(RNN|GRU|LSTM)(Cell)?": Kind(_recurrent, _recurrent_arrays),
-    r"\w+Pad\dd": Kind(_pad),
+    "RNN GRU LSTM RNNCell GRUCell LSTMCell": Kind(_recurrent, _recurrent_arrays),
+    "ZeroPad ConstantPad ReflectionPad ReplicationPad CircularPad": Kind(_pad),
     "Unflatten": Kind(lambda py, own, _, x: operate(py, "unflatten", x, own["dim"], own["unflattened_size"])),
     "Softmax2d": Kind(lambda py, own, _, x: operate(py, "softmax", x, -3)),
-    r"\w+": Kind(_function),
 }
 
 
@@ -290,7 +283,8 @@ def base_class(name: str) -> Class:
 @cache
 def layer_class(name: str) -> Class:
     plain, signature = name.removeprefix("Lazy"), MODULES[name]
-    kind = next(kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, plain))
+    spellings = {plain, plain[:-2] if _rank(plain) else plain}
+    kind = next((kind for names, kind in _KINDS.items() if spellings & {*names.split()}), Kind(_function))
     parameters = [*dict.fromkeys([*signature.positional, *signature.defaults])]
 
     def make(py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -> None:

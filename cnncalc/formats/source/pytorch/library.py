@@ -189,6 +189,7 @@ def _names() -> dict[str, Any]:
         **dict.fromkeys(("torch.no_grad", "torch.inference_mode"), Context("gradients", False)),
         "torch.enable_grad": Context("gradients", True),
         "torch.set_grad_enabled": lambda py, mode: Context("gradients", mode),
+        "torch.nn.parallel.data_parallel": lambda py, module, inputs, *_, **__: py.call(module, (inputs,)),
         "torch.manual_seed": nothing,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": first,
         "pytorch_lightning.LightningModule": modules.LIGHTNING,
@@ -214,4 +215,5 @@ def look_up(py: Interpreter, path: str) -> Any:
         return Bound(operate, (name,))
     if (module == "torch.nn.init" and not name.startswith(("_", "calculate"))) or name == "trunc_normal_":
         return _initialised
-    return _ready_made if re.fullmatch(_READY_MADE, path) else MISSING
+    may_be_ready = path == "torch.hub.load" or not path.startswith(("torch.", "."))
+    return _ready_made if may_be_ready and re.fullmatch(_READY_MADE, path) else MISSING

@@ -107,7 +107,7 @@ def _set(py: Interpreter, module: Instance, name: str, value: Any) -> Any:
 def _register_buffer(py: Interpreter, module: Instance, name: str, tensor: Any, persistent: bool = True) -> None:
     if isinstance(tensor, Value):
         tensor = Value(py, Const(tensor.dims(py), None, tensor.operand.dtype), "buffer")
-    py.changing(module.names)[py.known(name)] = tensor
+    py.changing(module.names)[str.__str__(py.known(name))] = tensor
 
 
 def _call(py: Interpreter, module: Instance, /, *args: Any, **kwargs: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cnncalc.core.diagnostics import Fault, Position, SourceFile
 from cnncalc.core.limits import MAX_CODE_BYTES, MAX_NESTING
 
-_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.")
+_CHARACTER = r"\\u[dD][89abAB]..\\u....|\\u....|\\.|."  # in a JSON string
 
 
 class Line(NamedTuple):
@@ -26,7 +26,7 @@ class Line(NamedTuple):
         return Line(self.text[count:], self.number, self.margin + skipped, self.quoted[skipped:])
 
     def column(self, index: int) -> int:
-        return self.margin + 1 + (len("".join(_ESCAPE.findall(self.quoted)[:index])) if self.quoted else index)
+        return self.margin + 1 + (len("".join(re.findall(_CHARACTER, self.quoted)[:index])) if self.quoted else index)
 
 
 class Code:
@@ -35,6 +35,8 @@ class Code:
     def __init__(self, file: SourceFile, lines: Sequence[Line], cell: int = 0) -> None:
         self.file, self.lines, self.cell = file, lines, cell
         self.text = "\n".join([line.text for line in lines])
+        self.has_generators = "yield" in self.text
+        self._positions: dict[ast.AST, Position] = {}
         if len(self.text) > MAX_CODE_BYTES:
             raise too_long()
         try:
@@ -67,6 +69,11 @@ class Code:
 
     def position(self, node: Any) -> Position:
         """Of the node's first line."""
+        if node not in self._positions:
+            self._positions[node] = self._position(node)
+        return self._positions[node]
+
+    def _position(self, node: Any) -> Position:
         line = self.lines[node.lineno - 1]
         start = self._index(node.lineno, node.col_offset)
         end = (

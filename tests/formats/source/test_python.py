@@ -1,0 +1,173 @@
+"""What is followed, what is unknown, and the limits."""
+
+import pytest
+
+from cnncalc.analysis import Analysis
+from tests.source_support import NET, outcome, read
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "w = int(2.5 * 2) + 2 ** 3 % 3 // 2",
+        "w = len('a,b,c'.split(',')) * max([1, 2])",
+        "a, *rest = range(7)\nw = rest[-1]",
+        "w = sum(n for n in (1, 2, 3, 4) if n % 2 == 0)",
+        "w = {'a': 6}.get('b', {k: v for k, v in zip('xy', (6, 7))}['x'])",
+        "w = 0\nwhile True:\n    w += 2\n    if w > 5: break",
+        "def f(a, *b, c=1, **d): return a + len(b) + c + d['e']\nw = f(1, 0, 0, e=2)",
+        "def f():\n    global w\n    w = 6\nf()",
+        "try:\n    w = {}['a']\nexcept KeyError:\n    w = 6",
+        "match 'b':\n    case 'a': w = 1\n    case 'b' | 'c': w = 6\n    case _: w = 3",
+        "steps = iter([5, 6])\nnext(steps)\nw = next(steps)",
+        "class A:\n @property\n def w(self): return 3\nclass B(A):\n def f(self): return super().w * 2\nw = B().f()",
+        "import enum\nclass Size(enum.Enum):\n    S = 6\nw = Size(6).value",
+        "w = int((np.array([2, 3]) * 2)[1])",
+        "import functools, operator\nw = functools.reduce(operator.mul, (2, 3))",
+        # Unknown code that can't have changed it:
+        "w = 6\nif unknown(): w = 6",
+        "w = 6\nwith unknown(): x = 1 / 0",
+        "w = 6\nif unknown(): raise ValueError",
+        "c = {'w': 6}\nc['data'] = unknown()\nplt.title(c)\nw = c['w']",
+        "w = 6\nfor step in range(10 ** 12): unknown(step)",
+        "w = 6\nwhile True: frame = unknown()",
+    ],
+)
+def test_python_that_is_followed(code):
+    assert outcome(f"{NET}{code}\nmodel = Net(w)") == 6
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "w = len(data.classes)",
+        "w = 5\nif unknown(): w = 6",
+        "w = 5\nfor _ in unknown(): w += 1",
+        "a = b = w = 1\nfor _ in unknown(): w, b, a = b, a, 2",
+        "w = 0\nfor _ in range(9):\n    w += 1\n    if unknown(): break",
+        "def f():\n    if unknown(): return 3\n    return 4\nw = f()",
+        "w = 5\ntry:\n    unknown()\n    w = 6\nexcept OSError:\n    pass",
+        "try:\n    import apex\n    w = 6\nexcept ImportError:\n    w = 3",
+        "c = [5]\nunknown(c)\nw = c[0]",
+        "c = [5]\nunknown(lambda: c.insert(0, 3))\nw = c[0]",
+        "c = [5, 6]\nrandom.shuffle(c)\nw = c[0]",
+        "c = d = {'w': 5}\nif unknown(): d['w'] = 3\nw = c['w']",
+        "c = {'w': 5}\nc.update(unknown())\nw = c['w']",
+        "c = argparse.Namespace(w=3)\nsetattr(c, key, 1)\nw = c.w",
+        "w = 3\nfrom config import *",
+        "w = eval('3')",
+        "w = 3\nexec(text)",
+        "w = 3\nnn.Conv2d = unknown",
+    ],
+)
+def test_a_size_that_unknown_code_may_have_set_is_refused(code):
+    assert outcome(f"{NET}{code}\nmodel = Net(w)") == "unreadable-code"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "prune(model)",
+        "prune(model.conv)",
+        "model = wrapped(model)",
+        "torch.quantization.prepare(model, inplace=True)",
+        "if unknown(): model.conv = nn.Conv2d(1, 2, 1)",
+        "model.conv.weight.data = unknown()",
+        "Net.forward = unknown",
+    ],
+)
+def test_a_model_that_unknown_code_may_have_changed_is_refused(code):
+    assert outcome(f"{NET}model = Net(5)\n{code}") == "unreadable-code"
+
+
+def test_a_refusal_marks_where_the_unknown_arrives_and_names_its_line():
+    (fault,) = read(f"{NET}classes = len(data.classes)\nmodel = Net(classes)", "1x8x8").diagnostics
+    assert (fault.line, fault.column, "`data` (line 8)" in fault.message) == (4, 34, True)
+    assert "--set classes=VALUE" in fault.help
+
+
+@pytest.mark.parametrize("body", ["x = self.conv(x) if x.sum() > 0 else x", "unknown(x)", "x = x[:, : x.max().item()]"])
+def test_a_forward_that_depends_on_data_or_on_unknown_code_is_refused(body):
+    assert outcome(NET.replace("return self.conv(x)", f"{body}\n        return self.conv(x)")) == "unreadable-code"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "while True: pass",
+        "def f(): return f()\nf()",
+        "x = 9 ** 9 ** 9",
+        "x = 1 << 10 ** 10",
+        "x = [0] * 10 ** 10",
+        "x = 'a'\nwhile True: x += x",
+        "x = f'{1:9999999999}'",
+        "x = sum(range(10 ** 30))",
+        "a = b = ()\nfor _ in range(90): a, b = (a, a), (b, b)\na == b",
+        "x = " + "1 + " * 100_000 + "1",
+        "model = nn.Sequential()\nmodel.append(model)",
+        "x = torch.zeros(10 ** 9).unbind()",
+    ],
+    ids=lambda code: code[:30],
+)
+def test_a_limit_ends_the_reading(code):
+    assert outcome(code) == "limit-exceeded"
+
+
+def test_nothing_is_run(tmp_path):
+    mark = tmp_path / "mark"
+    assert outcome(f"import pathlib\npathlib.Path({str(mark)!r}).touch()\nopen({str(mark)!r}, 'w')\n{NET}") == 4
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "rule", "words"),
+    [
+        (NET.replace("        super().__init__()\n", ""), "invalid-model", "super().__init__()"),
+        (NET.replace("forward", "foward"), "invalid-model", "has no `forward`"),
+        (NET.replace("return self.conv(", "return self.cnov("), "invalid-model", "did you mean `conv`"),
+        (NET.replace("False)", "False),"), "invalid-model", "stray comma"),
+        (NET.replace("width, 1,", "width / 2, 1,"), "invalid-value", "`//`"),
+        (NET.replace("bias=", "biased="), "unknown-key", "did you mean `bias`"),
+        (NET.replace("self.conv(x)", "nn.ReLU(self.conv(x))"), "invalid-value", "nn.ReLU()(x)"),
+        ("nn.Sequential(nn.Conv2d(1, 2, 3, 2, 'same'))", "invalid-padding", "`padding=1`"),
+        ("nn.Sequential([nn.ReLU()])", "invalid-model", "`*`"),
+        ("Sequential([Conv2D(2, 3, stride=2)])", "unknown-key", "did you mean `strides`"),
+        ("model = Sequential([Conv2D(2, 3)])\nmodel.Add(Flatten())", "invalid-model", "did you mean `add`"),
+        (
+            "x = Input((4, 4, 1))\nm = Model(x, Conv2D(2, 3)(x))\ny = Input((8, 8, 1))\nModel(y, m(y))",
+            "wrong-input-size",
+            "takes 4×4×1",
+        ),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_mistake_that_the_framework_would_raise(code, rule, words):
+    fault = read(code, "8x8x1" if "2D" in code else "1x8x8").diagnostics[0]
+    assert fault.rule == rule and words in f"{fault.message} {fault.help}" and fault.line
+
+
+def test_the_mode_frozen_weights_and_work_in_place_are_followed():
+    text = """
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.act, self.extra = nn.Conv2d(1, 2, 1), nn.ReLU(inplace=True), nn.Conv2d(2, 3, 1)
+        self.body.requires_grad_(False)
+
+    def forward(self, x):
+        x = self.act(self.body(x))
+        return self.extra(x) if self.training else x
+"""
+    evaluated, trained = (read(text, "1x8x8", training=mode) for mode in (False, True))
+    assert [(node.name, node.overwrites) for node in trained.nodes] == [
+        ("body", False),
+        ("act", True),
+        ("extra", False),
+    ]
+    totals = [Analysis(graph).totals for graph in (evaluated, trained)]
+    assert [(each.params, each.trainable_params, each.unused_params) for each in totals] == [(4, 0, 9), (13, 9, 0)]
+
+
+@pytest.mark.parametrize("shape", ["(4, 4, 1)", "(None, None, 1)", "images.shape[1:]"])
+def test_keras_code_is_followed_again_with_the_sizes_of_another_input(shape):
+    assert outcome(f"x = Input({shape})\ny = Conv2D(2, 1)(x)\nModel(x, Dense(ops.shape(y)[1])(y))") == 4 + 3 * 8
