@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from math import prod
 from typing import NamedTuple
 
 from cnncalc.analysis.memory.liveness import live_bytes
 from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.dtypes import size_in_bytes
 from cnncalc.core.numbers import Number
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Array, Graph, Node
@@ -142,13 +144,14 @@ def _work(layer: Layer, inputs: Shapes, output: Shape) -> tuple[int, int]:
 def _stored(arrays: Iterable[Array]) -> tuple[int, int, int, int]:
     """Their parameters, buffers, trainable parameters and bytes."""
     params = buffers = trainable = stored = 0
-    for array in arrays:
-        if array.role == "param":
-            params += array.size
-            trainable += array.size * array.trainable
-        elif array.role == "buffer":
-            buffers += array.size
+    for _, shape, dtype, role, is_trainable in arrays:
+        size = prod(shape)
+        if role == "param":
+            params += size
+            trainable += size * is_trainable
+        elif role == "buffer":
+            buffers += size
         else:
             continue
-        stored += array.bytes
+        stored += size_in_bytes(size, dtype)
     return params, buffers, trainable, stored

@@ -1,7 +1,5 @@
 """Folds the layers under one path, such as a block call, into one row."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The one diagnostic type, and the errors that reach callers."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -23,7 +21,7 @@ class SourceFile:
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)  # YAML's line breaks
 
-    def renamed(self, path: str) -> SourceFile:
+    def renamed(self, path: str) -> "SourceFile":
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), path=path, lines=self.lines)
         return twin
@@ -109,7 +107,7 @@ class Fault(Exception):
         super().__init__(message)
         self.rule, self.message, self._help, self.position = rule, message, help, position
 
-    def at(self, position: Position | None) -> Fault:
+    def at(self, position: Position | None) -> "Fault":
         """Give it a position, unless it has a nearer one."""
         self.position = self.position or position
         return self

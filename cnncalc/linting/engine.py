@@ -1,7 +1,5 @@
 """Builds a model and collects everything there is to say about it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

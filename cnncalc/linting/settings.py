@@ -1,7 +1,5 @@
 """What a run checks: the caller's choices, over `[tool.cnncalc]` in the nearest `pyproject.toml`."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -30,7 +28,7 @@ class Settings(NamedTuple):
     exclude: tuple[re.Pattern[str], ...] = ()  # for absolute paths
     memory: MemoryChoices = ()
 
-    def over(self, base: Settings) -> Settings:
+    def over(self, base: "Settings") -> "Settings":
         """These choices where they were made, and otherwise those of `base`. What is asked for here is always on."""
         asked = (self.select or frozenset()).union(BUDGET_RULE if self.budgets else ())
         return Settings(

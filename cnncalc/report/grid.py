@@ -3,8 +3,6 @@
 Columns are laid out here because rich's Table wraps or cuts what does not fit, and takes milliseconds for each row.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache

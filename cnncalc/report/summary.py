@@ -1,7 +1,5 @@
 """A model's summary as a table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The one table of everyday, PyTorch and Keras spellings. Case, `_`, `-` and spaces never matter."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -236,7 +234,7 @@ def read_type(text: str) -> Spelling | None:
     )
 
 
-def signatures_of(text: str) -> dict[str, Signature]:
+def signatures_of(text: str) -> "dict[str, Signature]":
     """Those of the classes of just this name, by prefix. A bare `Flatten` is both PyTorch's and Keras's."""
     from cnncalc.formats.spellings import keras, pytorch
 

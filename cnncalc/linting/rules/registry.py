@@ -1,7 +1,5 @@
 """What a rule is: its severity, manual, check, fixer and other facts, declared in one place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """What expressions can do with values: exact arithmetic, comparisons, indexing and functions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """What a name means at one place in the expansion: a variable, or an earlier layer."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault, closest, suggest
@@ -50,11 +48,11 @@ class Scope(NamedTuple):
     block_input: Sources | None = None  # what `input` means inside a block
     in_repeat: bool = False  # then `index` is that of the `repeat`, even under a `for`
 
-    def reading(self, previous: Sources, arriving: Sources) -> Scope:
+    def reading(self, previous: Sources, arriving: Sources) -> "Scope":
         """As `_replace` would, in a third of its time: this runs for every item."""
         return Scope(*self[:5], previous, arriving, self.block_input, self.in_repeat)
 
-    def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> Scope:
+    def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> "Scope":
         if len(self.local) > 16:
             self.build.spend(len(self.local) // 16)
         return self._replace(local=self.local | variables, in_repeat=in_repeat)

@@ -1,7 +1,5 @@
 """Where in the expansion an item stands."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
@@ -26,13 +24,13 @@ class Place(NamedTuple):
     included: bool = False
     trainable: bool = True
 
-    def of(self, item: Item) -> Place:
+    def of(self, item: Item) -> "Place":
         """The place of an item that stands directly inside this one."""
         _, calls, ignore = self.origin
         origin = Origin(item.position, calls, ignore | item.ignore if item.ignore else ignore)
         return Place(origin, self.depth + 1, self.within, self.share, self.included, self.trainable)
 
-    def calling(self, definition: object, name: str, faults: Faults, ignore: frozenset[str] = frozenset()) -> Place:
+    def calling(self, definition: object, name: str, faults: Faults, ignore: frozenset[str] = frozenset()) -> "Place":
         """The place inside a block or a file that is called from here."""
         origin = self.origin
         if definition in self.within:

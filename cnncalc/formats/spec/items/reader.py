@@ -1,7 +1,5 @@
 """Reads lists of layers into items, finding in each entry the word that gives its type."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
