@@ -124,6 +124,9 @@ class Builder:
 
     def add_again(self, node: Node, owner: Node | None = None) -> str:
         """Add a node of an earlier build, whose inputs may now have other shapes. `owner` must still fit it."""
+        if not (owner or node.like) and (resized := self._with_same_arrays(node)):
+            self.restore(resized)
+            return node.name
         dtypes, share = [value.dtype for value in node.outputs], owner.name if owner else None
         self.add(
             node.name,
@@ -140,6 +143,21 @@ class Builder:
         if _CARRIED + "1" in node.arrays and node.name in self._nodes:
             self.carry(node.name, [array for name, array in node.arrays.items() if name.startswith(_CARRIED)])
         return node.name
+
+    def _with_same_arrays(self, node: Node) -> Node | None:
+        """The node on its new inputs, if only shapes of values change. Searches over sizes spend their time here."""
+        name, layer, sources, _, outputs, arrays = node[:6]
+        try:
+            input_shapes = tuple([self._values[source].shape for source in sources])
+            shape, further, declared = _worked_out(layer, input_shapes, len(sources))
+            for part, sizes, role in declared:
+                if arrays[part].shape != sizes or arrays[part].role != role:
+                    return None
+        except (KeyError, LayerError):
+            return None
+        if further or len(declared) != len(arrays):
+            return None
+        return Node(name, layer, sources, input_shapes, (Value(name, shape, outputs[0].dtype),), *node[5:])
 
     def restore(self, node: Node) -> None:
         """Add a node of an earlier build, whose inputs are just as they were."""
@@ -235,6 +253,16 @@ class Builder:
         }
         self._failed.append(node)
         self.report(error.rule, error.message.format(**words), error.help.format(**words), node.name, node.origin)
+
+
+def rebuilt(graph: Graph, inputs: Mapping[str, Shape]) -> Graph:
+    """The same layers on inputs of other shapes."""
+    builder = Builder(graph.name, graph.path, graph.layout, graph.framework)
+    for name, _, dtype in graph.input_values:
+        builder.add_input(name, inputs[name], dtype)
+    for node in graph.nodes:
+        builder.add_again(node, graph.owner(node))
+    return builder.finish(graph.output_names, graph.batch)
 
 
 _Declared = Sequence[tuple[str, Shape, Role]]  # a layer's arrays

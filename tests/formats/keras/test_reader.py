@@ -222,6 +222,21 @@ def test_a_build_does_not_depend_on_earlier_ones():
         assert source.build(Overrides(inputs={None: size})) == build(config, inputs={None: size})
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        called(layer("Add", "it"), [[tensor("c"), tensor("p")]]),
+        operation("GetItem", "it", tensor("c"), [{"start": None}, {"stop": 8}]),
+    ],
+)
+def test_layers_that_suit_one_size_are_not_reused_where_they_do_not_suit_another(last):
+    pool = called(layer("MaxPooling2D", "p", pool_size=1, strides=8), [tensor("c")])
+    for own, size in [(1, "8"), (8, "1"), (8, "16")]:
+        config = functional([start((own, own, 3)), called(conv("c", 3, 1), [tensor("image")]), pool, last], "p", "it")
+        declared = functional([start((int(size), int(size), 3)), *config["config"]["layers"][1:]], "p", "it")
+        assert build(config, inputs={None: size}).nodes == build(declared).nodes
+
+
 def test_a_later_build_keeps_what_is_frozen_and_how_wide_it_is():
     config = sequential((8, 8, 3), conv("a", activation="relu", trainable=False), conv("b", dtype="mixed_float16"))
     source = read_json(json.dumps(config).encode(), "net.json")

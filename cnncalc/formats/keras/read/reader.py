@@ -21,6 +21,7 @@ from cnncalc.formats.keras.read.live import saved_form
 from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_sharing
 from cnncalc.formats.keras.read.recall import Memory
 from cnncalc.graph import Graph, Source, default_name
+from cnncalc.graph.passes import with_overrides
 
 
 def read(path: str) -> Source:
@@ -89,14 +90,16 @@ class KerasSource:
             or shapes[name]
             for name, declared in self.declared.items()
         }
-        graph, lost = self._build(shapes, overrides, resized=own != shapes)
-        if own != shapes:  # a lost use shows only at the file's own size, and a frozen size only beside it
+        if own == shapes:
+            graph, lost = self._build(shapes, overrides, resized=False)
+        else:  # a lost use shows only at the file's own size, and a frozen size only beside it
             if (key := tuple(own.values())) not in self._own_builds:
                 self._own_builds[key] = self._build(own, Overrides(), resized=False)
             before, lost = self._own_builds[key]
-            graph = graph._replace(
-                diagnostics=[*graph.diagnostics, *frozen_sizes(before, graph, KerasImporter.resize_help)]
-            )
+            same = self._memory.resized(before, shapes)
+            graph = with_overrides(same, overrides) if same else self._build(shapes, overrides, resized=True)[0]
+            frozen = frozen_sizes(before, graph, KerasImporter.resize_help)
+            graph = graph._replace(diagnostics=[*graph.diagnostics, *frozen])
         kept = [each for each in lost if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
         return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Importer, Tensor
-from cnncalc.formats.keras.read.config import Definition, Model
+from cnncalc.formats.keras.read.config import Definition, Model, definitions
 from cnncalc.formats.keras.read.table import SIZE_FREE
-from cnncalc.graph import Node
+from cnncalc.graph import Graph, Node
+from cnncalc.graph.builder import rebuilt
 from cnncalc.layers import Flatten, Reshape
 
 
@@ -17,6 +19,18 @@ class Memory:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._nodes: dict[tuple[object, ...], list[Node]] = {}  # those that a call added in an earlier build
+        self._free: set[str] = set()  # the names of those that suit any size, whichever inputs have one shape
+        # A call that adds no node at one size, such as `x[:, :16]`, may add one at another.
+        self._has_only_such = all(each.kind in SIZE_FREE or each.model for each in definitions(model))
+
+    def resized(self, graph: Graph, shapes: Mapping[str, Shape]) -> Graph | None:
+        """An earlier build on other inputs, if it is made of such nodes alone and they all fit."""
+        same_ranks = all(len(shapes.get(name, ())) == len(shape) for name, shape in graph.inputs.items())
+        is_free = self._has_only_such and all(node.name in self._free for node in graph.nodes)
+        if graph.diagnostics or not (same_ranks and is_free):
+            return None
+        new = rebuilt(graph, shapes)
+        return None if new.diagnostics else graph._replace(input_values=new.input_values, nodes=new.nodes)
 
     def recall(self, importer: Importer, name: str, given: Sequence[Tensor]) -> Tensor | None:
         """The call's output, once its nodes have been added again. Those that don't fit any more are reported."""
@@ -48,6 +62,7 @@ class Memory:
         if nodes and nodes[-1].name == output.node and not any(map(_holds_sizes, nodes)):
             trains = trainable and layer.config.get("trainable") is not False
             self._nodes[_key(name, given)] = nodes if trains else [_frozen(node) for node in nodes]
+            self._free.update(node.name for node in nodes if not node.layer.given().get("broadcast"))
 
     @cached_property
     def _calls(self) -> Counter[object]:
