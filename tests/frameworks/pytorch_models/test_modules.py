@@ -226,6 +226,11 @@ def test_example_arguments(rows):
     assert batch.images[0].sum() > 0
 
 
+def test_an_image_of_bytes_is_not_taken_for_a_quantised_one():
+    model = Net(lambda _, x: x * 0.5), (torch.zeros(1, 3, 4, 4, dtype=torch.uint8),)
+    assert read_module(model).build(Overrides()).nodes[-1].dtype == "float32"
+
+
 def test_an_example_with_its_steps_first_is_read_as_given():
     module = nn.Transformer(8, 2, 1, 1, 16)
     mask = nn.Transformer.generate_square_subsequent_mask(3)

@@ -87,7 +87,7 @@ class Functions(OnDevice):
                 return slot.write(value) if slot.is_ours or slot.meta.shape == args[1].shape else None
         if func in _PACKED and args[1:] and isinstance(args[1], torch.Tensor) and args[1].dim() < 3:
             return _PACKED[func](func, *args)
-        if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == torch.uint8:
+        if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == tracer.quantized_dtype:
             return True
         if func is torch.nn.functional.local_response_norm and slots.is_live(args[0]):
             return tracer.record("local_response_norm", args, args[0].dtype, **kwargs)

@@ -31,6 +31,7 @@ _PLAIN = {
 
 def run(tracer: Tracer, name: str, args: Sequence[Any]) -> Any:
     if name in CONVERSIONS:
+        tracer.quantized_dtype = DTYPE
         dtype = torch.float32 if name == "dequantize" else DTYPE
         return _SETTINGS[name] if name in _SETTINGS else tracer.record("to", args[:1], dtype)
     dtype = torch.float32 if "dynamic" in name else DTYPE

@@ -51,6 +51,7 @@ class Tracer(TorchDispatchMode):
         self.slots = Slots(module, forward)
         self.failed: tuple[BaseException, str, list[torch.Tensor]] | None = None  # the last operator that raised
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
+        self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
         self._called_as = ""
 
     @classmethod
@@ -224,7 +225,7 @@ class Tracer(TorchDispatchMode):
             return given[0].dtype
         dtype = given[0].dtype
         is_alike = all(each.dtype == dtype and (each.is_contiguous() or not each.dim()) for each in given)
-        is_plain = is_alike and (dtype.is_floating_point or dtype == quantized.DTYPE) and not kwargs.get("dtype")
+        is_plain = is_alike and (dtype.is_floating_point or dtype == self.quantized_dtype) and not kwargs.get("dtype")
         is_plain &= not (name in weighted_ops.CONVOLUTIONS and self.slots.is_live(given[1]))
         return dtype if is_plain and name in _OWN_SHAPES else None
 

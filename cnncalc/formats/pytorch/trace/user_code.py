@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
@@ -34,6 +35,7 @@ class UserCode:
         self.files = dict.fromkeys([path] if self.is_file else [])
         self._folders, self._packages = [os.getcwd()], list[str]()
         self._modules: dict[str, ModuleType] = {}
+        _watch_files()
         if self.is_file:
             root = folder = os.path.dirname(os.path.abspath(path))
             while os.path.isfile(os.path.join(root, "__init__.py")) and os.path.basename(root).isidentifier():
@@ -126,7 +128,9 @@ def _note_file(event: str, arguments: tuple[object, ...]) -> None:
         _OPENED[-1][os.fsdecode(arguments[0])] = None
 
 
-sys.addaudithook(_note_file)
+@cache
+def _watch_files() -> None:
+    sys.addaudithook(_note_file)  # it can't be removed
 
 
 def describe(error: BaseException) -> str:
