@@ -1,5 +1,4 @@
 import re
-from inspect import cleandoc
 
 import pytest
 
@@ -30,41 +29,47 @@ def code(words):
     return ", ".join(f"`{word}`" for word in words)
 
 
-def default_of(declared):
+def with_default(name, declared):
     value = declared.default
-    if declared.required:
-        return "required"
-    if value is None or declared.kind == "layout":
-        return ""
     while isinstance(value, tuple):
         value = value[0]
-    if declared.kind in ("axis", "axes"):
-        return "`channels`"
-    return f"`{value:.4g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
+    if declared.required or value is None or declared.kind == "layout":
+        return f"**{name}**" if declared.required else name
+    value = "channels" if declared.kind in ("axis", "axes") else value
+    return f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
 
 
-def layer_reference(name, layer):
-    lines = [f"### `{name}`", "", cleandoc(layer.__doc__)]
-    if name in aliases.TYPES:
-        lines[-1] += f" Also: {code(aliases.TYPES[name].split())}."
-    rows = []
-    for argument, declared in (
-        layer.arguments | ({"activation": ACTIVATION} if layer.takes_activation else {})
-    ).items():
-        words = f": {code(declared.choices)}" if declared.choices and declared.choices != ACTIVATION.choices else ""
-        short = " (short form)" if argument == layer.short_form else ""
-        words = words.replace(": ", "; or ", 1) if declared.kind == "padding" else words
-        rows.append(f"| `{argument}`{short} | {default_of(declared)} | {declared.doc}{words} |")
-    rows += [f"| `like` | | {LIKE_DOC} |"] * layer.takes_like
-    return "\n".join(lines + (["", "| argument | default | meaning |", "|---|---|---|", *rows] if rows else []))
+def arguments_of(layer):
+    return layer.arguments | ({"activation": ACTIVATION} if layer.takes_activation else {})
+
+
+def layer_row(name, layer):
+    listed = [with_default(*each) + "†" * (each[0] == layer.short_form) for each in arguments_of(layer).items()]
+    also = f" Also {code(aliases.TYPES[name].split())}." if name in aliases.TYPES else ""
+    return f"| `{name}` | {' '.join(layer.__doc__.split())}{also} | {', '.join(listed + ['like'] * layer.takes_like)} |"
+
+
+def argument_rows():
+    """Where an argument has several meanings, each but the commonest names its types."""
+    meanings = {"like": {LIKE_DOC: []}}
+    for type_name, layer in ITEM_LAYERS.items():
+        for name, declared in arguments_of(layer).items():
+            words = code(declared.choices) if declared.choices != ACTIVATION.choices else ""
+            meaning = declared.doc + (f"; or {words}" if declared.kind == "padding" else f": {words}") * bool(words)
+            meanings.setdefault(name, {}).setdefault(meaning, []).append(type_name)
+    for name, found in sorted(meanings.items()):
+        usual, *others = sorted(found, key=lambda meaning: -len(found[meaning]))
+        named = [usual, *others][not others or len(found[usual]) > len(found[others[0]]) :]
+        texts = [usual] * (usual not in named) + [f"{code(found[meaning])}: {meaning}" for meaning in named]
+        yield f"| `{name}` | {'<br>'.join(texts)} |"
 
 
 def test_the_layer_reference_is_current():
-    families = ["convolution", "dense", "declarations", "pooling", "normalization", "activation"]
-    homes = {name: layer.__module__.rpartition(".")[2] for name, layer in ITEM_LAYERS.items()}
-    ranks = {name: [*families, home].index(home) for name, home in homes.items()}
-    entries = (layer_reference(name, ITEM_LAYERS[name]) for name in sorted(ranks, key=ranks.get))
-    check_generated("layers.md", "layers", "\n\n".join(entries))
+    first = ["convolution", "dense", "pooling", "normalization", "activation", "recurrent"]
+    types = sorted(ITEM_LAYERS.items(), key=lambda each: [*first, each[1].family].index(each[1].family))
+    rows = ["| type | what it does | arguments |", "|---|---|---|", *(layer_row(*each) for each in types)]
+    check_generated("layers.md", "layers", "\n".join(rows))
+    check_generated("layers.md", "arguments", "\n".join(["| argument | meaning |", "|---|---|", *argument_rows()]))
     rows = [f"| `{name}` | {code(others.split())} |" for name, others in aliases.ARGUMENTS.items()]
     for type_name, table in aliases.ARGUMENTS_BY_TYPE.items():
         rows += [f"| `{name}` of `{type_name}` | {code(others.split())} |" for name, others in table.items()]
