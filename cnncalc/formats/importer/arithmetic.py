@@ -168,3 +168,10 @@ def softmax(call: Call, x: Tensor, axis: int, logarithm: bool = False, role: str
 def unit_length(call: Call, x: Tensor, axes: Iterable[int], norm: str = "l2", role: str = "") -> Tensor:
     length = reduced(call, norm, x, axes, True, part_of(role, "length"))
     return combined(call, layers.Divide, [x, length], role and part_of(role, "unit"))
+
+
+def unit_mean_square(call: Call, x: Tensor, axes: Iterable[int], epsilon: float, role: str = "") -> Tensor:
+    """RMS normalisation, without its scale."""
+    mean = reduced(call, "mean", call.apply(layers.Math(op="square"), x, role="square"), axes, True, "mean")
+    shifted = combined(call, layers.Add, [mean, scalar(epsilon)], "add")
+    return combined(call, layers.Divide, [x, call.apply(layers.Math(op="sqrt"), shifted, role="sqrt")], role)

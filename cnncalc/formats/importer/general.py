@@ -8,7 +8,7 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer.call import Call
 from cnncalc.formats.importer.faults import MixesSamples
-from cnncalc.formats.importer.tensors import Tensor, replaced
+from cnncalc.formats.importer.tensors import Tensor, normal_axis, replaced
 
 
 class Unknown(layers.Custom):
@@ -24,6 +24,16 @@ def stated(
     sources = [call.settled(x) for x in sources]
     form = _form_of(call, sources, dims)
     return call.result(call.add(layer.replace(output=form.shape), sources, role, dtypes=dtypes), form)
+
+
+def largest(call: Call, x: Tensor, axis: int, count: int, index_dtype: str = "int64") -> list[Tensor]:
+    """The `count` largest values along an axis, and their indices."""
+    x, axis, dims = call.along(x, [axis])[0], normal_axis(axis, len(x.dims)), call.full_dims(x)
+    if count > dims[axis]:
+        raise call.misfit(f"takes the top {count:,} of {dims[axis]:,} values")
+    layer = layers.Operator(op="sort", length=dims[axis], indices=True)
+    values = stated(call, layer, [x], replaced(dims, axis, count), [x.dtype, index_dtype])
+    return [values, call.result(f"{values.node}:indices", values)]
 
 
 def _form_of(call: Call, sources: Sequence[Tensor], dims: Shape) -> Tensor:

@@ -84,7 +84,7 @@ def reordered(call: Call, operand: Operand, order: Sequence[int], role: str = "p
 
 def einsum(call: Call, equation: str, operands: Sequence[Operand]) -> Tensor:
     """Axes that only one operand has are summed first, and then the operands are multiplied from left to right."""
-    terms, result = _spelled_out(equation.replace(" ", ""), [len(operand.dims) for operand in operands])
+    terms, result = spelled_out(equation.replace(" ", ""), [len(operand.dims) for operand in operands])
     letters, sides = "".join(terms), list(operands)
     if any(len(set(term)) < len(term) for term in (*terms, result)) or not set(result) <= set(letters):
         raise unsupported(f"has the equation `{equation}`, which repeats a letter in a term, or gives one from nowhere")
@@ -104,7 +104,7 @@ def einsum(call: Call, equation: str, operands: Sequence[Operand]) -> Tensor:
     return transposed(call, call.tensor_of(x), [have.index(letter) for letter in result])
 
 
-def _spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
+def spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:
     """Its terms and its result, with letters of their own for `...`."""
     written, arrow, result = equation.partition("->")
     terms = written.split(",")

@@ -80,3 +80,12 @@ def swapped_axes(call: Call, x: Tensor, first: int, second: int, role: str = "")
     first, second = normal_axis(first, len(order)), normal_axis(second, len(order))
     order[first], order[second] = second, first
     return transposed(call, x, order, role)
+
+
+def moved_axes(call: Call, x: Tensor, old: Sequence[int], new: Sequence[int], role: str = "") -> Tensor:
+    """As `numpy.moveaxis`: the other axes keep their order."""
+    rank = len(x.dims)
+    order = sorted(set(range(rank)) - {normal_axis(axis, rank) for axis in old})
+    for place, axis in sorted(zip((normal_axis(place, rank) for place in new), old, strict=False)):
+        order.insert(place, axis)
+    return transposed(call, x, order, role)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from types import EllipsisType
 
@@ -11,7 +11,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer.arithmetic import aligned
 from cnncalc.formats.importer.call import Call, part_of
-from cnncalc.formats.importer.reshaping import reshaped, unsqueezed_dims
+from cnncalc.formats.importer.reshaping import reshaped, swapped_axes, unsqueezed_dims
 from cnncalc.formats.importer.tensors import Const, Operand, Tensor, normal_axis, replaced, spoken
 
 Index = slice | int | EllipsisType | None
@@ -37,6 +37,18 @@ def sliced(call: Call, x: Tensor, axis: int, bounds: slice, role: str = "") -> T
     if step > 0:
         start, stop = start or None, None if stop == size else stop
     return call.apply(layers.Slice(start=start, stop=stop, step=step, axis=number), x, role=role)
+
+
+def flipped(call: Call, x: Tensor, axes: Iterable[int], role: str = "") -> Tensor:
+    for axis in axes:
+        x = sliced(call, x, axis, slice(None, None, -1), role)
+    return x
+
+
+def rotated(call: Call, x: Tensor, turns: int, axes: Sequence[int]) -> Tensor:
+    """By quarter turns, from the first of two axes towards the second."""
+    x = flipped(call, x, ((), axes[1:], axes, axes[:1])[turns % 4])
+    return swapped_axes(call, x, axes[0], axes[1]) if turns % 2 else x
 
 
 def as_slice(positions: range) -> slice:

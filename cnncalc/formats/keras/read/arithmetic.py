@@ -128,23 +128,19 @@ def _einsum(call: Call) -> Tensor:
     return einsum(call, equation or call.text("subscripts|equation"), operands)
 
 
-def reduced_axes(call: Call) -> list[int]:
-    return call.axes(call.x, "axis|axes") if call.has("axis|axes") else list(range(len(call.x.dims)))
-
-
 def _reduce(op: str) -> Callable[[Call], Tensor]:
     def translate(call: Call) -> Tensor:
         if call.has("weights"):
             raise call.refuse("with weights", "multiply by them, and take the `sum`")
         call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else None
-        return reduced(call, op, call.x, reduced_axes(call), call.flag("keep_dims|keepdims", False))
+        return reduced(call, op, call.x, call.axes_or_all(), call.flag("keep_dims|keepdims", False))
 
     return translate
 
 
 def _norm(call: Call) -> Tensor:
     order = call.get("ord", 2)
-    if order not in (1, 2, "fro", "euclidean") or (call.has("ord") and order in (1, 2) and reduced_axes(call)[1:]):
+    if order not in (1, 2, "fro", "euclidean") or (call.has("ord") and order in (1, 2) and call.axes_or_all()[1:]):
         raise call.refuse(f"of order {order}")
     return _reduce("l1" if order == 1 else "l2")(call)
 
@@ -152,7 +148,7 @@ def _norm(call: Call) -> Tensor:
 def _normalize(call: Call) -> Tensor:
     if (order := call.integer("order", 2)) not in (1, 2):
         raise call.refuse(f"of order {order}")
-    return unit_length(call, call.x, reduced_axes(call), f"l{order}")
+    return unit_length(call, call.x, call.axes_or_all(), f"l{order}")
 
 
 def _clip(call: Call) -> Tensor:

@@ -140,6 +140,9 @@ class Call(importer.Call, Fields):
             raise self.wrong(key, "made of different axes")
         return found
 
+    def axes_or_all(self) -> list[int]:
+        return self.axes(self.x, "axis|axes") if self.has("axis|axes") else list(range(len(self.x.dims)))
+
     @property
     def data_format(self) -> Layout:
         """Keras 3's operations leave it out where it is the default, which the model's layers show."""

@@ -9,13 +9,12 @@ from cnncalc.core.shape import Shape, from_layout, to_layout
 from cnncalc.core.window import span_of
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import broadcast_dims, combined, reduced
-from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.general import largest, stated
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.matrices import product
 from cnncalc.formats.importer.reshaping import reshaped, swapped_axes
 from cnncalc.formats.importer.slicing import concatenated, sliced
 from cnncalc.formats.importer.tensors import normal_axis, replaced
-from cnncalc.formats.keras.read.arithmetic import reduced_axes
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.spatial import PADDINGS, wrong_rank
 
@@ -45,18 +44,18 @@ def _each_value(op: str, dtype: str = "") -> Translation:
 
 
 def _in_place(op: str) -> Translation:
-    return lambda call: _operator(call, op, call.full_dims(call.along(call.x, reduced_axes(call))[0]))
+    return lambda call: _operator(call, op, call.full_dims(call.along(call.x, call.axes_or_all())[0]))
 
 
 def _statistic(call: Call) -> Tensor:
-    axes, keepdims = reduced_axes(call), call.flag("keepdims", False)
+    axes, keepdims = call.axes_or_all(), call.flag("keepdims", False)
     dims = call.full_dims(call.along(call.x, axes)[0])
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(dims) if keepdims or axis not in axes)
     return _operator(call, "reduce", kept)
 
 
 def _moments(call: Call) -> list[Tensor]:
-    return [reduced(call, "mean", call.x, reduced_axes(call), call.flag("keepdims"), "mean"), _statistic(call)]
+    return [reduced(call, "mean", call.x, call.axes_or_all(), call.flag("keepdims"), "mean"), _statistic(call)]
 
 
 def _sort(dtype: str) -> Translation:
@@ -65,15 +64,6 @@ def _sort(dtype: str) -> Translation:
         return _operator(call, "sort", dims, dims[axis], dtype)
 
     return translate
-
-
-def _top(call: Call) -> list[Tensor]:
-    x, count = call.along(call.x, [-1])[0], call.integer("k", 1)
-    if count > x.dims[-1]:
-        raise call.misfit(f"takes the largest {count:,} of {x.dims[-1]:,} values")
-    layer = layers.Operator(op="sort", length=x.dims[-1], indices=True)
-    values = stated(call, layer, [x], (*call.full_dims(x)[:-1], count), [x.dtype, "int32"])
-    return [values, call.result(f"{values.node}:indices", values)]
 
 
 def gathered(call: Call, indices: Operand, axis: int) -> Tensor:
@@ -239,7 +229,7 @@ OPERATIONS: dict[str, Translation] = {
     "sort": _sort(""),
     "argsort": _sort("int32"),
     "sparsemax": _sort(""),
-    "top_k": _top,
+    "top_k": lambda call: largest(call, call.x, -1, call.integer("k", 1), "int32"),
     "take": lambda call: gathered(call, call.operand(call.get("indices")), call.integer("axis", 0)),
     "take_along_axis": _take_along,
     **dict.fromkeys(("slice_update", "scatter_update"), lambda call: _operator(call, "scatter")),

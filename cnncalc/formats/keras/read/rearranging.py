@@ -11,6 +11,7 @@ from cnncalc.core.shape import Shape, from_layout
 from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.reshaping import (
+    moved_axes,
     reshaped,
     resolved,
     squeezed_dims,
@@ -19,7 +20,7 @@ from cnncalc.formats.importer.reshaping import (
     unsqueezed_dims,
 )
 from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
-from cnncalc.formats.importer.slicing import Index, concatenated, indexed, selected, sliced, stacked
+from cnncalc.formats.importer.slicing import Index, concatenated, flipped, indexed, rotated, selected, sliced, stacked
 from cnncalc.formats.importer.tensors import normal_axis
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import is_integer, listed
@@ -73,15 +74,6 @@ def _transpose(call: Call) -> Tensor:
     return transposed(call, call.x, call.integers("axes|perm|pattern", list(range(len(call.x.dims)))[::-1]))
 
 
-def _move_axes(call: Call) -> Tensor:
-    rank = len(call.x.dims)
-    old, new = ([normal_axis(axis, rank) for axis in call.integers(key)] for key in ("source", "destination"))
-    order = [axis for axis in range(rank) if axis not in old]
-    for place, axis in sorted(zip(new, old, strict=False)):
-        order.insert(place, axis)
-    return transposed(call, call.x, order)
-
-
 def _concatenate(call: Call) -> Tensor:
     given = call.argument(0, "inputs|xs|x|values")
     parts = [call.operand(each) for each in given] if isinstance(given, list) and given else call.tensors()
@@ -115,18 +107,10 @@ def _slice(call: Call) -> Tensor:
     )
 
 
-def _flip(call: Call) -> Tensor:
-    axes = call.axes(call.x) if call.has("axis") else range(len(call.x.dims))
-    return indexed(call, call.x, [slice(None, None, -1 if axis in axes else 1) for axis in range(len(call.x.dims))])
-
-
 def _rotate(call: Call) -> Tensor:
-    x, turns, axes = call.x, call.integer("k") % 4, call.integers("axes")
-    if len(axes) != 2:
+    if len(axes := call.integers("axes")) != 2:
         raise call.wrong("axes", "two axes")
-    for axis in ((), axes[1:], axes, axes[:1])[turns]:
-        x = sliced(call, x, axis, slice(None, None, -1), "flip")
-    return swapped_axes(call, x, *axes[:2]) if turns % 2 else x
+    return rotated(call, call.x, call.integer("k"), axes)
 
 
 def _split(call: Call) -> list[Tensor]:
@@ -188,7 +172,7 @@ OPERATIONS: dict[str, Translation] = {
     "reshape": _reshape,
     "transpose": _transpose,
     "swapaxes": lambda call: swapped_axes(call, call.x, call.integer("axis1"), call.integer("axis2")),
-    "moveaxis": _move_axes,
+    "moveaxis": lambda call: moved_axes(call, call.x, call.integers("source"), call.integers("destination")),
     "expand_dims": lambda call: reshaped(call, call.x, unsqueezed_dims(call.full_dims(call.x), call.integers("axis"))),
     "squeeze": lambda call: reshaped(
         call, call.x, squeezed_dims(call, call.full_dims(call.x), call.integers("axis", []))
@@ -200,7 +184,7 @@ OPERATIONS: dict[str, Translation] = {
     "unstack": _unstack,
     "get_item": _get_item,
     "slice": _slice,
-    "flip": _flip,
+    "flip": lambda call: flipped(call, call.x, call.axes_or_all()),
     "rot90": _rotate,
     "split": _split,
     "pad": _pad,

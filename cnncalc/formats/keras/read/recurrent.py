@@ -8,8 +8,8 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.formats.importer import Tensor
 from cnncalc.formats.importer.arithmetic import combined
-from cnncalc.formats.importer.reshaping import reshaped, transposed
-from cnncalc.formats.importer.slicing import concatenated, sliced
+from cnncalc.formats.importer.reshaping import moved_axes, reshaped
+from cnncalc.formats.importer.slicing import concatenated, flipped
 from cnncalc.formats.keras.read.arithmetic import average
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.config import held_layer
@@ -25,7 +25,6 @@ _KINDS: dict[str, type[layers.Recurrent]] = {
     "CuDNNLSTM": layers.Lstm,
     **{f"ConvLSTM{rank}D": layers.ConvLstm for rank in (1, 2, 3)},
 }
-_BACKWARDS = slice(None, None, -1)
 
 
 def _cell(call: Call) -> layers.Recurrent:
@@ -46,13 +45,6 @@ def _cell(call: Call) -> layers.Recurrent:
     return kind(nonlinearity="relu" if functions[0] == "relu" else "tanh", **settings)
 
 
-def _channels_moved(call: Call, x: Tensor, old: int, new: int, role: str) -> Tensor:
-    order = list(range(len(x.dims)))
-    channels = order.pop(old)
-    order.insert(new % len(x.dims), channels)
-    return transposed(call, x, order, role)
-
-
 def _run(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
     rank = int(call.kind[8]) if isinstance(layer, layers.ConvLstm) else 0
     if len(x.dims) != rank + 3:
@@ -62,11 +54,11 @@ def _run(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor
     # Where the channels are in a state and in a sequence: with channels first, Keras has the steps before them.
     in_state, in_sequence = (1, 2) if rank and call.data_format == "channels_first" else (-1, -1)
     in_graph = 1 if call.layout == "channels_first" else -1
-    first = (_channels_moved(call, each, in_state, in_graph, "state") for each in states)
-    node = call.add(layer, [_channels_moved(call, x, in_sequence, in_graph, "steps"), *first])
+    first = (moved_axes(call, each, [in_state], [in_graph], "state") for each in states)
+    node = call.add(layer, [moved_axes(call, x, [in_sequence], [in_graph], "steps"), *first])
     places = {node: in_sequence if layer.return_sequences else in_state}
     places |= {f"{node}:{state}": in_state for state in layer.states if layer.return_state}
-    return [_channels_moved(call, call.result(name, x), in_graph, place, "output") for name, place in places.items()]
+    return [moved_axes(call, call.result(name, x), [in_graph], [place], "output") for name, place in places.items()]
 
 
 def _inputs(call: Call) -> tuple[Tensor, list[Tensor]]:
@@ -79,7 +71,7 @@ def _inputs(call: Call) -> tuple[Tensor, list[Tensor]]:
 def _sequence(call: Call, x: Tensor, states: Sequence[Tensor], bidirectional: bool = False) -> list[Tensor]:
     sequences, state = call.flag("return_sequences", False), call.flag("return_state", False)
     if call.flag("go_backwards", False):
-        x = sliced(call, x, 1, _BACKWARDS, "reverse")
+        x = flipped(call, x, [1], "reverse")
     cells = _cells(call)
     last: list[Tensor] = []
     for cell in cells:
@@ -129,7 +121,7 @@ def _bidirectional(call: Call) -> list[Tensor]:
     first, *ends = _sequence(forward, x, states[: len(states) // 2])
     second, *starts = _sequence(backward, x, states[len(states) // 2 :])
     if forward.flag("return_sequences", False):
-        second = sliced(call, second, 1, _BACKWARDS, "reverse")
+        second = flipped(call, second, [1], "reverse")
     if mode is None:
         return [first, second, *ends, *starts]
     if call.choice("merge_mode", {word: word for word in ("concat", "sum", "mul", "ave")}, "concat") == "concat":

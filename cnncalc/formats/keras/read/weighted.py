@@ -9,11 +9,10 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.core.shape import to_layout
 from cnncalc.formats.importer import Const, Tensor
-from cnncalc.formats.importer.arithmetic import combined, reduced
+from cnncalc.formats.importer.arithmetic import combined, unit_mean_square
 from cnncalc.formats.importer.images import affine, on_images
-from cnncalc.formats.importer.matrices import dense, einsum, embedded
+from cnncalc.formats.importer.matrices import dense, einsum, embedded, spelled_out
 from cnncalc.formats.importer.reshaping import reshaped, transposed
-from cnncalc.formats.importer.tensors import scalar
 from cnncalc.formats.keras.read.activations import activate
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import is_integer, listed
@@ -45,18 +44,10 @@ def _dense(call: Call) -> Tensor:
     return activate(call, dense(call, x, units, call.flag("use_bias"), _quantised(call, x.dims[-1], units, units)))
 
 
-def _written_out(equation: str, rank: int) -> str:
-    """With letters for `...`, which stands for the same axes in each term. `rank` is the first operand's."""
-    count = rank - len(equation.replace(" ", "").partition("->")[0].partition(",")[0].replace("...", ""))
-    spare = [letter for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ" if letter not in equation]
-    return equation.replace("...", "".join(spare[: max(count, 0)]))
-
-
 def _einsum_dense(call: Call) -> Tensor:
-    x, bias = call.x, call.text("bias_axes", "")
-    equation = _written_out(call.text("equation"), len(x.dims))
-    operands, _, result = equation.partition("->")
-    given, _, kernel = operands.partition(",")
+    x, bias, equation = call.x, call.text("bias_axes", ""), call.text("equation")
+    (given, *others), result = spelled_out(equation.replace(" ", ""), [len(x.dims)])
+    kernel = others[0] if len(others) == 1 else ""
     sizes = dict(zip(result[::-1], listed(call.get("output_shape"))[::-1], strict=False))
     sizes |= dict(zip(given, x.dims, strict=False))
     if (
@@ -64,7 +55,7 @@ def _einsum_dense(call: Call) -> Tensor:
         or not kernel
         or not all(is_integer(sizes.get(each)) and sizes[each] > 0 for each in kernel + bias)
     ):
-        raise call.refuse(f"with the equation {call.text('equation')}")
+        raise call.refuse(f"with the equation {equation}")
     on_last_axis = kernel == given[-1] + result[-1:] and given[:-1] == result[:-1] and given != result
     if on_last_axis and bias in ("", result[-1:]):
         return activate(call, dense(call, x, sizes[result[-1]], bool(bias)))
@@ -137,10 +128,8 @@ def _group_norm(call: Call) -> Tensor:
 
 def _rms_norm(call: Call) -> Tensor:
     x, axes = call.along(call.x, call.axes(call.x))
-    mean = reduced(call, "mean", call.apply(layers.Math(op="square"), x, role="square"), call.axes(x), True, "mean")
-    floored = combined(call, layers.Add, [mean, scalar(call.number("epsilon"))], "epsilon")
-    factor = call.apply(layers.Math(op="rsqrt"), floored, role="rsqrt")
-    return call.apply(layers.Scale(axes=tuple(sorted(axes))), combined(call, layers.Multiply, [x, factor], "normalize"))
+    normalised = unit_mean_square(call, x, call.axes(x), call.number("epsilon"), "normalize")
+    return call.apply(layers.Scale(axes=tuple(sorted(axes))), normalised)
 
 
 def _normalization(call: Call) -> Tensor:

@@ -11,9 +11,9 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Operand, Tensor, Unbuilt, unsupported
 from cnncalc.formats.importer.matrices import regrouped
-from cnncalc.formats.importer.reshaping import reshaped, resolved, swapped_axes, transposed, unsqueezed_dims
+from cnncalc.formats.importer.reshaping import moved_axes, reshaped, resolved, swapped_axes, transposed, unsqueezed_dims
 from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
-from cnncalc.formats.importer.slicing import concatenated, indexed, selected, sliced, split
+from cnncalc.formats.importer.slicing import concatenated, flipped, indexed, rotated, selected, sliced, split
 from cnncalc.formats.importer.tensors import normal_axis, replaced, with_rank
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
 from cnncalc.formats.pytorch.read.parts import applied
@@ -66,10 +66,7 @@ def unsqueeze(op: Operation, input: Operand, dim: int, role: str = "") -> Any:
 
 
 def _movedim(op: Operation, input: Tensor, source: Ints, destination: Ints) -> Tensor:
-    rank = len(input.dims)
-    moved = {new % rank: old % rank for old, new in zip(ints(source), ints(destination), strict=True)}
-    rest = (axis for axis in range(rank) if axis not in moved.values())
-    return transposed(op, input, [moved[axis] if axis in moved else next(rest) for axis in range(rank)])
+    return moved_axes(op, input, ints(source), ints(destination))
 
 
 def _expand(op: Operation, input: Operand, *sizes: Any, size: Any = None, implicit: bool = False) -> Operand:
@@ -108,14 +105,11 @@ def _narrow(op: Operation, input: Tensor, dim: int, start: int, length: int) -> 
 
 
 def _flip(op: Operation, input: Tensor, *axes: Any, dims: Any = None) -> Tensor:
-    for axis in ints(dims) if dims is not None else ints(*axes):
-        input = sliced(op, input, axis, slice(None, None, -1))
-    return input
+    return flipped(op, input, ints(dims) if dims is not None else ints(*axes))
 
 
 def _rot90(op: Operation, input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
-    turned = _flip(op, input, ((), dims[1:], dims, dims[:1])[k % 4])
-    return swapped_axes(op, turned, dims[0], dims[1]) if k % 2 else turned
+    return rotated(op, input, k, dims)
 
 
 def _roll(op: Operation, input: Tensor, shifts: Ints, dims: Ints = ()) -> Tensor:

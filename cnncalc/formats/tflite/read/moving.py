@@ -14,7 +14,17 @@ from cnncalc.formats.importer import Const, Tensor, unsupported
 from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.reshaping import reshaped, squeezed_dims, unsqueezed_dims
 from cnncalc.formats.importer.resizing import padded
-from cnncalc.formats.importer.slicing import Index, as_slice, concatenated, indexed, runs, selected, sliced, split
+from cnncalc.formats.importer.slicing import (
+    Index,
+    as_slice,
+    concatenated,
+    flipped,
+    indexed,
+    runs,
+    selected,
+    sliced,
+    split,
+)
 from cnncalc.formats.importer.tensors import normal_axis
 from cnncalc.formats.tflite.read.call import OperatorCall, invalid
 from cnncalc.formats.tflite.read.weighted import look_up
@@ -107,10 +117,7 @@ def unpack(call: OperatorCall) -> list[Tensor]:
 
 
 def reverse(call: OperatorCall) -> Tensor:
-    x = call.tensor()
-    for axis in call.integers(1):
-        x = sliced(call, x, axis, slice(None, None, -1))
-    return x
+    return flipped(call, call.tensor(), call.integers(1))
 
 
 def gather(call: OperatorCall) -> Tensor:

@@ -9,7 +9,7 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.arithmetic import broadcast_dims
-from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.general import largest, stated
 from cnncalc.formats.importer.tensors import normal_axis, replaced, spoken
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.table import operator
@@ -26,8 +26,8 @@ def general(call: Call, op: str, dims: Shape, dtype: str = "", role: str = "", l
         for index, value in enumerate(call.inputs[1:], 1)
         if isinstance(value, Tensor) or (value and value.arrays and use_of(call.step, index) == "data")
     ]
-    x, layer = call.tensor(), layers.Operator(op=op, length=length, indices=call.op == "TopK")
-    return stated(call, layer, [x, *others], dims, (dtype or call.dtype or x.dtype, "int64"), role)
+    x, layer = call.tensor(), layers.Operator(op=op, length=length)
+    return stated(call, layer, [x, *others], dims, (dtype or call.dtype or x.dtype,), role)
 
 
 def _sized(call: Call, index: int, name: str) -> Shape:
@@ -105,13 +105,8 @@ def _general(call: Call) -> Tensor:
 
 @operator("TopK", "operator")
 def _top(call: Call) -> list[Tensor]:
-    axis, dims = call.axis(-1), call.dims()
     count = call.listed("k", 1)[0] if call.given(1) else call.attribute("k", int)
-    if count > dims[axis]:
-        raise call.misfit(f"takes the top {count:,} of {dims[axis]:,} values")
-    call.inputs = [call.along(call.tensor(), [axis])[0]]
-    values = general(call, "sort", replaced(dims, axis, count), length=dims[axis])
-    return [values, call.result(f"{values.node}:indices", values)]
+    return largest(call, call.tensor(), call.axis(-1), count)
 
 
 @operator("DFT", "operator")

@@ -8,9 +8,9 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.formats.importer import Const, Tensor
-from cnncalc.formats.importer.arithmetic import combined, reduced, unit_length
+from cnncalc.formats.importer.arithmetic import unit_length, unit_mean_square
 from cnncalc.formats.importer.images import affine, on_images, samples
-from cnncalc.formats.importer.tensors import normal_axis, scalar, with_rank
+from cnncalc.formats.importer.tensors import normal_axis, with_rank
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.elementwise import norm_op
 from cnncalc.formats.onnx.read.operators.table import operator
@@ -97,12 +97,8 @@ def _layer_norm(call: Call) -> Tensor:
 
 @operator("RMSNormalization", "math reduce divide scale")
 def _rms_norm(call: Call) -> Tensor:
-    x = call.tensor()
-    squares = call.apply(layers.Math(op="square"), x, role="square")
-    mean = reduced(call, "mean", squares, _normalised_axes(call, x), keepdims=True, role="mean")
-    shifted = combined(call, layers.Add, [mean, scalar(call.number("epsilon", 1e-5))], "add")
     call.tail.insert(0, ("Mul", call.value(1)))
-    return combined(call, layers.Divide, [x, call.apply(layers.Math(op="sqrt"), shifted, role="sqrt")])
+    return unit_mean_square(call, x := call.tensor(), _normalised_axes(call, x), call.number("epsilon", 1e-5))
 
 
 @operator("LpNormalization", "reduce divide")
