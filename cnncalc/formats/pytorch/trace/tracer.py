@@ -174,7 +174,7 @@ class Tracer(TorchDispatchMode):
         try:
             shaped = self._on_meta(func, name, args, kwargs, reshapes_itself)
         except Exception as error:
-            if isinstance(error, NotImplementedError) or self._depends_on_data(func, given):
+            if isinstance(error, NotImplementedError) or self._depends_on_data(func, given) or name == "nms":
                 message = f"calls `{self._called_as}`, whose result has a shape that depends on the data"
                 raise self.refuse(unsupported(message)) from None
             if values is None and name in OPERATORS and name not in (*general_ops.GENERAL, "copy"):
