@@ -106,7 +106,7 @@ class Builder:
         try:
             shape, further, declared = _worked_out(layer, input_shapes, len(sources))
             if owner:
-                _check_sharing(layer, declared, owner)
+                _check_sharing(layer, declared, owner, any_rank=bool(self._framework))
         except LayerError as error:
             failed = Node(name, layer, sources, input_shapes, (Value(name, (), dtype),), _NO_ARRAYS, origin, like)
             self._fail(failed, error, share)
@@ -297,14 +297,19 @@ def _check_arguments(layer: Layer, source_count: int) -> None:
         raise LayerError("wrong-input-count", f"{{name}} takes {takes}, but gets {source_count}", help)
 
 
-def _check_sharing(layer: Layer, declared: _Declared, owner: Node) -> None:
+def _check_sharing(layer: Layer, declared: _Declared, owner: Node, any_rank: bool) -> None:
+    """With `any_rank`, axes of size 1 don't count: a kernel that runs on frames has one more than on an image."""
+
+    def compared(arrays: Mapping[str, Shape]) -> Mapping[str, object]:
+        return {name: [size for size in shape if size > 1] for name, shape in arrays.items()} if any_rank else arrays
+
     def described(of: Layer, arrays: Mapping[str, Shape]) -> str:
         listed = ", ".join(f"{name} {format_shape(shape, 'channels_first')}" for name, shape in arrays.items())
         return f"a {of.type_name} with {listed or 'no weights'}"
 
     own = {name: shape for name, shape, role in declared if role != "fixed"}
     theirs = {name: array.shape for name, array in owner.arrays.items() if array.role != "fixed"}
-    if type(layer) is not type(owner.layer) or own != theirs:
+    if type(layer) is not type(owner.layer) or compared(own) != compared(theirs):
         message = f"{{name}} is {described(layer, own)}, so it can't share with {{share}}, "
         help = "give both the same type, arguments and input channels"
         raise LayerError("share-mismatch", message + described(owner.layer, theirs), help)

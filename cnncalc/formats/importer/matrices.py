@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import prod
+from string import ascii_lowercase, ascii_uppercase
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
@@ -102,6 +103,15 @@ def einsum(call: Call, equation: str, operands: Sequence[Operand]) -> Tensor:
         )
         x, have = _contracted(call, equation, [x, sides[index]], [have, terms[index]], kept), kept
     return transposed(call, call.tensor_of(x), [have.index(letter) for letter in result])
+
+
+def tensordot(call: Call, left: Operand, right: Operand, left_axes: Sequence[int], right_axes: Sequence[int]) -> Tensor:
+    """Sums over these pairs of axes. The result has the other axes of `left`, and then those of `right`."""
+    first, second = list(ascii_lowercase[: len(left.dims)]), list(ascii_uppercase[: len(right.dims)])
+    for own, other in zip(left_axes, right_axes, strict=True):
+        second[normal_axis(other, len(second))] = first[normal_axis(own, len(first))]
+    result = [letter for letter in first + second if (letter in first) != (letter in second)]
+    return einsum(call, "{},{}->{}".format(*map("".join, (first, second, result))), [left, right])
 
 
 def spelled_out(equation: str, ranks: Sequence[int]) -> tuple[list[str], str]:

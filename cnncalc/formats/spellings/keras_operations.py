@@ -14,6 +14,8 @@ FUNCTIONS = Signatures(
         "average": "x axis=None weights=None",
         "norm": "x ord=None axis=None keepdims=False",
         "moments": "x axis keepdims=False",
+        "layernormalization": "x gamma=None beta=None axis=-1 epsilon=None",
+        "rmsnormalization": "x scale=None axis=-1 epsilon=None",
         "normalize": "x axis=-1 order=2",
         "softmax logsoftmax sort argsort glu sparsemax": "x axis=-1",
         "expanddims squeeze flip cumsum cumprod l2normalize": "x axis=None",

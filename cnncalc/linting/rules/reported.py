@@ -68,6 +68,14 @@ def ambiguous_sharing() -> None:
     """
 
 
+@raised("note", always_shown=True)
+def unrecorded_setting() -> None:
+    """A Keras file leaves out a setting that bears on a figure, and the message says what is assumed.
+
+    Keras 3 does not record that an attention layer is quantised, nor Keras 2 that a nested `Sequential` is frozen.
+    """
+
+
 @raised("note", casts_doubt=True, always_shown=True)
 def uncounted_macs() -> None:
     """A PyTorch module runs convolutions or matrix products on constants alone.

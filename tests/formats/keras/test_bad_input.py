@@ -244,6 +244,8 @@ OWN_SETTINGS = {
     **{kind: {"padding": 1} for kind in LAYERS if kind.startswith("ZeroPadding")},
     **{kind: {"axis": 1, "x2": None} for kind in ("append", "squeeze")},
     "Bidirectional": {"layer": layer("GRU", "inner", units=2)},
+    **{kind: {"x2": [1, 2, 3], "axes": 1} for kind in ("dot", "inner", "tensordot")},
+    "Discretization": {"bin_boundaries": [0, 1]},
     "rot90": {"axes": [1, 2]},
     "transpose": {"axes": [0, 2, 1, 3]},
     "resize": {"size": [4, 4]},

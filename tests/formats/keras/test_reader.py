@@ -301,6 +301,35 @@ def test_a_layer_thawed_inside_a_frozen_model_trains_only_in_keras_3(key, traina
     assert (totals.params, totals.trainable_params) == (55, trainable)
 
 
+@pytest.mark.parametrize(("flags", "noted"), [((False, True), True), ((False, False), False), ((True, True), False)])
+def test_a_keras_2_model_that_may_be_frozen_round_its_thawed_layers(flags, noted):
+    inside = [layer("Dense", name, units=4, trainable=flag) for name, flag in zip("ab", flags, strict=True)]
+    base = {"class_name": "Sequential", "config": {"name": "base", "layers": inside}}
+    graph = build({"class_name": "Sequential", "config": {"layers": [start((4,), key="batch_input_shape"), base]}})
+    assert [(each.rule, each.layer) for each in graph.diagnostics] == [("unrecorded-setting", "base")] * noted
+    assert Analysis(graph).totals.trainable_params == 20 * sum(flags)
+
+
+@pytest.mark.parametrize(
+    ("function", "keywords", "shape", "macs"),
+    [
+        ("compat.v1.nn.conv2d", {"filters": [[[[1, 1]] * 3] * 2] * 2, "dilations": [1, 1, 1, 1]}, (2, 4, 4), 16 * 24),
+        ("compat.v1.nn.depthwise_conv2d", {"filter": [[[[1]] * 3] * 2] * 2}, (3, 4, 4), 16 * 12),
+        ("nn.max_pool2d", {"ksize": [1, 2, 2, 1]}, (3, 4, 4), 0),
+        ("image.extract_patches", {"sizes": [1, 2, 2, 1], "rates": [1, 3, 3, 1]}, (12, 3, 3), 0),
+    ],
+)
+def test_tensorflow_lists_a_window_for_every_axis(function, keywords, shape, macs):
+    entry = wrapped(function, "it", ["image", 0, 0], strides=[1, 2, 2, 1], padding="VALID", **keywords)
+    assert figures(functional([start((8, 8, 3), key="batch_input_shape"), entry])) == ([shape], 0, 0, macs)
+
+
+def test_layers_written_by_hand_are_not_taken_for_operations_of_the_same_name():
+    norm = called({"class_name": "LayerNormalization", "config": {"name": "n"}}, [tensor("image")])
+    dot = called({"class_name": "Dot", "config": {"name": "d", "axes": 1}}, [[tensor("n"), tensor("n")]])
+    assert figures(functional([start((4,)), norm, dot])) == ([(1,)], 8, 0, 4)
+
+
 @pytest.mark.parametrize("activation", ["mine", {"class_name": "function", "module": "builtins", "config": "mine"}])
 def test_the_table_goes_on_past_an_activation_that_is_code(activation):
     graph = build(sequential((8, 8, 3), conv("c", activation=activation), conv("next")))

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from functools import partial
 
 import h5py
 import keras
@@ -191,7 +192,40 @@ def attentions(x, y):
     ]
 
 
+def products(x):
+    ones = partial(np.ones, dtype="f")
+    summed = [ops.tensordot(x, ones((6, 2)), 1), ops.tensordot(x, ones((2, 6, 5)), [[1, 2], [2, 1]])]
+    return [ops.dot(x, ones((6, 3))), ops.inner(x, ones((4, 6))), *summed]
+
+
+def norm_functions(x):
+    factors = np.ones(6, "f")
+    plain = [ops.layer_normalization(x, axis=[1, 2]), ops.rms_normalization(x)]
+    scaled = [ops.layer_normalization(x, factors, factors), ops.rms_normalization(x, factors)]
+    return [*plain, *scaled, layers.LayerNormalization(rms_scaling=True)(x)]
+
+
+def axial(x):
+    return [layers.MultiHeadAttention(2, 3, attention_axes=axes, dropout=0.1)(x, x) for axes in (1, 2, (1, 3))]
+
+
+def frozen_wrappers(x):
+    """The keyword does not reach the layer inside, and the attribute does."""
+    both = layers.Bidirectional(layers.LSTM(3, return_sequences=True))
+    both.trainable = False
+    x = layers.Bidirectional(layers.GRU(2, return_sequences=True), trainable=False)(both(x))
+    x = layers.TimeDistributed(layers.Dense(4, trainable=False))(x)
+    return layers.RNN(layers.GRUCell(2), trainable=False)(layers.TimeDistributed(layers.Dense(5), trainable=False)(x))
+
+
 MODELS = {
+    "products": lambda: model_of(products, (5, 6)),
+    "norm-functions": lambda: model_of(norm_functions, (5, 6)),
+    "axial": lambda: model_of(axial, (3, 5, 2, 4)),
+    "frozen-wrappers": lambda: model_of(frozen_wrappers, (5, 4)),
+    "buckets": lambda: model_of(
+        lambda x: [layers.Discretization([0.0, 1.0], output_mode=mode)(x) for mode in ("int", "one_hot", "count")], (4,)
+    ),
     "crnn": lambda: chain(
         (12, 8, 1),
         *(layers.Conv2D(3, 3), layers.Reshape((10, -1)), layers.Bidirectional(layers.LSTM(4, return_sequences=True))),
@@ -370,6 +404,26 @@ def test_int8_weights_have_their_scales_as_buffers(tmp_path):
     model.quantize("int8")
     totals = Analysis(assert_agrees(model, tmp_path / "net.keras", macs=60)).totals
     assert (totals.buffers, totals.weight_bytes) == (10 + 4, sum(weight.value.nbytes for weight in model.weights))
+
+
+def test_a_quantised_transformer_has_int8_projections_and_says_that_it_assumes_so():
+    def block(x):
+        x = layers.EinsumDense("abc,cde->abde", (None, 2, 3), bias_axes="de")(layers.MultiHeadAttention(2, 4)(x, x))
+        return layers.EinsumDense("abcd,de->abce", (None, 2, 5))(x)
+
+    model = model_of(block, (5, 8))
+    model.quantize("int8")
+    result = cnncalc.analyze(model)
+    assert result.totals.params + result.totals.buffers == model.count_params()
+    assert result.totals.weight_bytes == sum(weight.value.nbytes for weight in model.weights)
+    assert result.totals.trainable_params == sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
+    assert "unrecorded-setting" in [each.rule for each in result.diagnostics]
+
+
+def test_one_layer_on_the_frames_of_a_clip_and_on_an_image(tmp_path):
+    shared = layers.Conv2D(4, 3)
+    model = model_of(lambda clip, image: [layers.TimeDistributed(shared)(clip), shared(image)], (2, 6, 6, 3), (5, 5, 3))
+    assert_agrees(model, tmp_path / "net.keras")
 
 
 def test_a_layer_shared_by_two_nested_models_counts_once(tmp_path):

@@ -7,13 +7,13 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.dtypes import checked_dtype
-from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import combined, reduced, times, unit_length
-from cnncalc.formats.importer.matrices import einsum, product, regrouped, reordered
+from cnncalc.formats.importer.matrices import einsum, product, regrouped, reordered, tensordot
 from cnncalc.formats.importer.reshaping import swapped_axes
 from cnncalc.formats.importer.tensors import normal_axis, scalar
 from cnncalc.formats.keras.read.call import Call, Translation
-from cnncalc.formats.keras.read.fields import listed
+from cnncalc.formats.keras.read.fields import is_integer, listed
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
 
@@ -110,8 +110,7 @@ def _dot(call: Call) -> Tensor:
 
 def _matmul(call: Call) -> Tensor:
     sides = []
-    for index, key in enumerate("ab"):
-        side = call.operand(call.argument(index, f"{key}|x{index + 1}"))
+    for side, key in zip(_sides(call), "ab", strict=True):
         if call.flag(f"transpose_{key}", False) or call.flag(f"adjoint_{key}", False):
             rank = len(side.dims)
             side = reordered(
@@ -119,6 +118,25 @@ def _matmul(call: Call) -> Tensor:
             )
         sides.append(side)
     return product(call, sides[0], sides[1])
+
+
+def _sides(call: Call) -> list[Operand]:
+    return [call.operand(call.argument(index, key)) for index, key in enumerate(("a|x1", "b|x2"))]
+
+
+def _numpy_dot(call: Call) -> Tensor:
+    left, right = _sides(call)
+    return tensordot(call, left, right, [-1], [-2]) if len(right.dims) > 2 else product(call, left, right)
+
+
+def _tensordot(call: Call) -> Tensor:
+    (left, right), axes = _sides(call), call.argument(2, "axes", 2)
+    if is_integer(axes) and 0 <= axes <= len(left.dims):
+        axes = [list(range(-axes, 0)), list(range(axes))]
+    pair = [listed(side) for side in listed(axes)]
+    if len(pair) != 2 or len(pair[0]) != len(pair[1]) or not all(map(is_integer, pair[0] + pair[1])):
+        raise call.wrong("axes", "a number of axes, or as many for one side as for the other")
+    return tensordot(call, left, right, pair[0], pair[1])
 
 
 def _einsum(call: Call) -> Tensor:
@@ -181,6 +199,9 @@ OPERATIONS: dict[str, Translation] = {
     "bias_add": _bias_add,
     "add_n": _merge(layers.Add),
     "matmul": _matmul,
+    "dot": _numpy_dot,
+    "tensordot": _tensordot,
+    "inner": lambda call: tensordot(call, _sides(call)[0], _sides(call)[1], [-1], [-1]),
     "einsum": _einsum,
     **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
     **{name: _reduce(op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},

@@ -7,9 +7,10 @@ from math import prod
 from cnncalc import layers
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import combined, reduced, softmax
-from cnncalc.formats.importer.matrices import attention, dense, product, regrouped
-from cnncalc.formats.importer.reshaping import reshaped, swapped_axes
+from cnncalc.formats.importer.matrices import attention, product, regrouped
+from cnncalc.formats.importer.reshaping import moved_axes, reshaped, swapped_axes
 from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.weighted import projected
 
 
 def _mask(call: Call, key: str) -> Operand | None:
@@ -26,8 +27,30 @@ def _with_heads(call: Call, heads: tuple[int, int], key_size: int, value_size: i
     key = value if call.argument(2, "key", None) is None else call.tensor(2, "key")
     positions = list(range(1, len(query.dims) - 1))
     attended = call.axes(query, "attention_axes") if call.has("attention_axes") else positions
-    if attended != positions or min(len(x.dims) for x in (query, key, value)) < 3 or call.flag("use_gate", False):
-        raise call.refuse("with a gate, or with only some `attention_axes`")
+    if min(len(x.dims) for x in (query, key, value)) < 3 or call.flag("use_gate", False):
+        raise call.refuse("with a gate, or on something other than sequences")
+    if call.importer.is_quantised:
+        call.quantisation = "int8"
+        message = f"{call.name} is counted as int8, like the other layers; Keras does not record that for attention"
+        help = "if `quantize` left it out, its weights are wider than stated, and it has no scales"
+        call.builder.report("unrecorded-setting", message, help, call.name, call.origin, "note")
+    if attended == positions:
+        return _attend(call, query, key, value, heads, key_size, value_size)
+    apart = [axis for axis in positions if axis not in attended]
+    if not set(attended) < set(positions) or call.has("attention_mask") or call.flag("return_attention_scores", False):
+        raise call.refuse("with only some `attention_axes`, and a mask or scores")
+    # Along the other axes each position attends by itself, as each sample of a batch does.
+    places, rest = range(1, len(apart) + 1), len(apart) + 1
+    moved = {x: moved_axes(call, x, apart, places, "gather") for x in dict.fromkeys((query, key, value))}
+    folded = {x: reshaped(call, each, (-1, *each.dims[rest:]), "fold") for x, each in moved.items()}
+    (result,) = _attend(call, folded[query], folded[key], folded[value], heads, key_size, value_size)
+    result = reshaped(call, result, (*call.full_dims(moved[query])[:rest], *result.dims[1:]), "unfold")
+    return [moved_axes(call, result, places, apart, "scatter")]
+
+
+def _attend(
+    call: Call, query: Tensor, key: Tensor, value: Tensor, heads: tuple[int, int], key_size: int, value_size: int
+) -> list[Tensor]:
     bias = call.flag("use_bias", True)
     widths = {"query": heads[0] * key_size, "key": heads[1] * key_size, "value": heads[1] * value_size}
     joined, scores = attention(
@@ -38,10 +61,10 @@ def _with_heads(call: Call, heads: tuple[int, int], key_size: int, value_size: i
         heads,
         mask=_mask(call, "attention_mask"),
         causal=call.flag("use_causal_mask", False) or call.has("sliding_window"),
-        project=lambda x, role: dense(call, x, widths[role], bias, role=role),
+        project=lambda x, role: projected(call, x, widths[role], bias, role),
     )
     output, leading = call.integers("output_shape", query.dims[-1]), call.full_dims(query)[:-1]
-    result = reshaped(call, dense(call, joined, prod(output), bias, role="output"), (*leading, *output), "output_shape")
+    result = reshaped(call, projected(call, joined, prod(output), bias, "output"), (*leading, *output), "output_shape")
     if not call.flag("return_attention_scores", False):
         return [result]
     return [result, reshaped(call, scores, (leading[0], heads[0], *leading[1:], *key.dims[1:-1]), "attention_scores")]

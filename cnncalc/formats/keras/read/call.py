@@ -8,12 +8,13 @@ from typing import Any
 
 from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
 from cnncalc.core.overrides import Overrides
-from cnncalc.core.shape import Layout, Shape
+from cnncalc.core.shape import Layout, Shape, from_layout
 from cnncalc.formats import importer
 from cnncalc.formats.importer import ANY_BATCH, Const, Operand, Tensor
 from cnncalc.formats.importer.tensors import normal_axis, stored
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number
 from cnncalc.formats.keras.read.values import decode, leaves
+from cnncalc.formats.per_axis import collapsed
 from cnncalc.graph import NO_ORIGIN, Array, Graph, KerasDetails, Origin
 from cnncalc.layers.base import Role
 
@@ -38,6 +39,7 @@ class KerasImporter(importer.Importer):
         self.made_for: int | None = None  # the batch size that the model's input fixes, if it does
         self.tiled: set[str] = set()
         self.own_name = ""
+        self.is_quantised = False  # whether some layer of the model is int8
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
         details = KerasDetails(2 if self.keras_2 else 3, not self.made_for, frozenset(self.tiled), self.own_name)
@@ -139,6 +141,16 @@ class Call(importer.Call, Fields):
         if len(set(found)) != len(found):
             raise self.wrong(key, "made of different axes")
         return found
+
+    def sizes(self, key: str, *default: int) -> Shape:
+        """Equal ones become one, as in a spec. TensorFlow may list one for the batch and the channels too."""
+        listed = self.integers(key, *default)
+        if self.kind.startswith("tf.") and len(listed) == len(self.x.dims) > 2:
+            channels, *spatial = from_layout(listed[1:], self.data_format)
+            if (listed[0], channels) != (1, 1):
+                raise self.refuse("with a window or a stride across the batch or the channels")
+            return collapsed(spatial)
+        return collapsed(listed)
 
     def axes_or_all(self) -> list[int]:
         return self.axes(self.x, "axis|axes") if self.has("axis|axes") else list(range(len(self.x.dims)))

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import MAX_SIZE
-from cnncalc.formats.per_axis import collapsed
 
 T = TypeVar("T")
 _REQUIRED: Any = object()
@@ -104,10 +103,6 @@ class Fields:
         if not all(map(is_integer, values)):
             raise self.wrong(key, "made of whole numbers of at most 2^31")
         return tuple(values)
-
-    def sizes(self, key: str, default: int = _REQUIRED) -> tuple[int, ...]:
-        """One number for all axes, or one for each; equal ones become one, as a spec has them."""
-        return collapsed(self.integers(key, default))
 
     def choice(self, key: str, choices: Mapping[str, T], default: str = _REQUIRED) -> T:
         if (word := self.text(key, default).lower()) not in choices:

@@ -102,19 +102,17 @@ def _one_hot(call: Call) -> Tensor:
 
 
 def _positive(call: Call, key: str, *default: int) -> Shape:
-    if min(sizes := call.integers(key, *default), default=0) < 1:
+    if min(sizes := call.sizes(key, *default), default=0) < 1:
         raise call.wrong(key, "at least 1")
     return sizes
 
 
 def _patches(call: Call) -> Tensor:
-    if len(call.x.dims) != 4 or call.has("sizes"):
-        raise (
-            wrong_rank(call, "channels and 2 spatial axes") if not call.has("sizes") else call.refuse("of TensorFlow's")
-        )
+    if len(call.x.dims) != 4:
+        raise wrong_rank(call, "channels and 2 spatial axes")
     batch, *sample = call.full_dims(call.x)
     channels, *sizes = from_layout(tuple(sample), call.data_format)
-    keys = "size", "strides" if call.has("strides") else "size", "dilation_rate"
+    keys = "sizes|size", "strides" if call.has("strides") else "size", "rates|dilation_rate"
     kernel, strides, dilations = ((_positive(call, key) * 2)[:2] for key in keys)
     spans = (1, 1) if call.text("padding").lower() == "same" else map(span_of, kernel, dilations)
     counts = ((size - span) // stride + 1 for size, span, stride in zip(sizes, spans, strides, strict=True))
@@ -199,8 +197,14 @@ def _spectrogram(call: Call) -> Tensor:
     return reshaped(call, x, (*call.full_dims(x), 1), "expand") if call.flag("expand_dims", False) else x
 
 
-def _categories(call: Call) -> Tensor:
-    dims, count = call.full_dims(call.x), call.integer("num_tokens")
+def _buckets(call: Call) -> Tensor:
+    if call.text("output_mode", "int") == "int":
+        return _operator(call, "map")
+    return _categories(call, len(call.entries("bin_boundaries")) + 1)
+
+
+def _categories(call: Call, count: int) -> Tensor:
+    dims = call.full_dims(call.x)
     keeps_last = len(dims) == 1 or (call.text("output_mode", "multi_hot") == "one_hot" and dims[-1] != 1)
     return _operator(call, "scatter", (*(dims if keeps_last else dims[:-1]), count))
 
@@ -213,7 +217,8 @@ _MAPS = (
 _TESTS = "isclose isfinite isinf isnan logical_not"
 LAYERS: dict[str, Translation] = {
     "STFTSpectrogram": _spectrogram,
-    "CategoryEncoding": _categories,
+    "CategoryEncoding": lambda call: _categories(call, call.integer("num_tokens")),
+    "Discretization": _buckets,
     "MelSpectrogram": _mel_spectrogram,
     **dict.fromkeys(("AutoContrast", "Equalization", "Solarization"), _each_value("map")),
 }

@@ -83,12 +83,12 @@ class Inliner:
     def _call(self, call: Call, layer: Definition, given: list[Made], records: Records) -> list[Made]:
         """`call` has the name, the arguments, and whether the models around the layer let it be trained."""
         importer, layer = self.importer, _normalized(layer)
-        trainable = call.trainable and layer.config.get("trainable") is not False
-        # In Keras 3 only the outermost model and the layer itself have a say.
-        passed_on = trainable if importer.keras_2 else call.trainable
+        # In Keras 3 only the outermost model and the layer that has the weights have a say.
+        is_silent = not importer.keras_2 and bool(layer.model or {"layer", "cell"} & layer.config.keys())
+        trainable = call.trainable and (is_silent or layer.config.get("trainable") is not False)
         if model := layer.model:
             tensors = _model_inputs(model, call.argument(0, "inputs"))
-            return [Made(x) for x in self.run(model, tensors, f"{call.name}.", passed_on, records)]
+            return [Made(x) for x in self.run(model, tensors, f"{call.name}.", trainable, records)]
         call.kind, call.arguments = layer.kind, _with_constants(layer, call.arguments)
         known, operation = all(map(importer.known, call.operands)), _is_operation(layer)
         if fold := _fold_of(layer, given, known):
@@ -104,7 +104,7 @@ class Inliner:
         if held := layer.held:
 
             def on_frames(x: Tensor, name: str) -> Tensor:
-                inner = Call(importer, held.kind, {}, name, [x], trainable=passed_on)
+                inner = Call(importer, held.kind, {}, name, [x], trainable=trainable)
                 inner.operands = [x]
                 return self._call(inner, held, [Made(x)], lambda: _without_steps(records()))[0].x
 
@@ -181,11 +181,11 @@ def _normalized(layer: Definition) -> Definition:
 
 
 def _is_operation(layer: Definition) -> bool:
-    """Where no module is recorded, a layer shows by its `trainable`."""
+    """Where no module is recorded, a layer shows by its `trainable`, or if that was left out by what else it has."""
     if layer.module is not None:
         return ".ops" in layer.module
-    may_be = is_known(layer.kind, operation=True) and "target_shape" not in layer.config
-    return may_be and "trainable" not in layer.config
+    has_layer_settings = layer.config.keys() & {"trainable", "target_shape", "axes" if layer.kind == "Dot" else None}
+    return is_known(layer.kind, operation=True) and not (has_layer_settings or layer.kind.endswith("Normalization"))
 
 
 def _fold_of(layer: Definition, given: list[Made], known: bool) -> Callable[[Call], int | list[int]] | None:

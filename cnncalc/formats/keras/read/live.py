@@ -24,8 +24,10 @@ def saved_form(model: Any) -> Saved:
 
 
 def _tag(entry: dict[str, Any], layer: Any) -> None:
-    """Mark which entries are one layer, as Keras does only in an archive."""
+    """Mark which entries are one layer, as Keras does only in an archive, and which models are frozen."""
     entry["shared_object_id"], config = id(layer), entry["config"]
+    if "layers" in config:
+        config.setdefault("trainable", layer.trainable)
     if entry["class_name"] == "TimeDistributed":
         _tag(config["layer"], layer.layer)
     inside = {each.name: each for each in getattr(layer, "layers", ())}

@@ -1,4 +1,4 @@
-"""Keras leaves two things out of its files. Where a file holds a trace of one, say so."""
+"""Keras leaves some things out of its files. Where a file holds a trace of one, say so."""
 
 from __future__ import annotations
 
@@ -40,18 +40,29 @@ def lost_uses(
     return doubts
 
 
+def unmarked_freezing(path: str, model: Model) -> Iterator[Diagnostic]:
+    """In Keras 2 a frozen model overrules the layers that are thawed inside it, and files may lack its flag."""
+    for name, layer in _named(model):
+        flags = {str(step.definition.config.get("trainable")) for step in layer.model.steps} if layer.model else set()
+        if flags >= {"True", "False"} and "trainable" not in layer.config:
+            message = f"the thawed layers of {name} count as trainable; the file does not say whether {name} is frozen"
+            help = f"Keras too trains them once it has loaded this file; if {name} is frozen, give `--freeze {name}`"
+            yield NO_ORIGIN.diagnostic(path, "unrecorded-setting", message, help, name, "note")
+
+
 def twins(model: Model) -> dict[str, str]:
     """Each layer with the name and settings of one in another nested model → that one."""
     first: dict[tuple[str, str], tuple[str, Definition]] = {}
     found = {}
-    for name, layer in _leaves(model):
+    for name, layer in _named(model):
         original, other = first.setdefault((layer.kind, layer.name), (name, layer))
-        if original != name and other.config == layer.config:
+        if original != name and not layer.model and other.config == layer.config:
             found[name] = original
     return found
 
 
-def _leaves(model: Model) -> Iterator[tuple[str, Definition]]:
+def _named(model: Model) -> Iterator[tuple[str, Definition]]:
+    """Every layer and nested model, with its name in the graph."""
     models = [("", model)]
     for prefix, each in models:
         for layer in (step.definition for step in each.steps if not step.call):
@@ -60,8 +71,7 @@ def _leaves(model: Model) -> Iterator[tuple[str, Definition]]:
                 layer = layer.held
             if layer.model:
                 models.append((f"{name}.", layer.model))
-            else:
-                yield name, layer
+            yield name, layer
 
 
 def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]:

@@ -18,8 +18,9 @@ from cnncalc.formats.keras.read.fields import Malformed, over_limit
 from cnncalc.formats.keras.read.files import Saved, read_saved
 from cnncalc.formats.keras.read.inlining import Inliner
 from cnncalc.formats.keras.read.live import saved_form
-from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_sharing
+from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_freezing, unmarked_sharing
 from cnncalc.formats.keras.read.recall import Memory
+from cnncalc.formats.keras.read.weighted import QUANTISED
 from cnncalc.graph import Graph, Source, default_name
 from cnncalc.graph.passes import with_overrides
 
@@ -76,6 +77,8 @@ class KerasSource:
         first = formats.count("channels_first") > formats.count("channels_last")
         self.layout: Layout = "channels_first" if first else "channels_last"
         self.keras_2 = model.keras_2 or any(each.model and each.model.keras_2 for each in found)
+        self.unmarked = list(unmarked_freezing(path, model)) if self.keras_2 else []
+        self.is_quantised = any(each.kind in QUANTISED and "int8" in str(each.config.get("dtype")) for each in found)
         self.declared = {
             node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
             for name, shape in model.inputs.items()
@@ -100,12 +103,13 @@ class KerasSource:
             graph = with_overrides(same, overrides) if same else self._build(shapes, overrides, resized=True)[0]
             frozen = frozen_sizes(before, graph, KerasImporter.resize_help)
             graph = graph._replace(diagnostics=[*graph.diagnostics, *frozen])
-        kept = [each for each in lost if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
+        found = [*lost, *self.unmarked]
+        kept = [each for each in found if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
         return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
 
     def _build(self, shapes: dict[str, Shape], overrides: Overrides, resized: bool) -> tuple[Graph, list[Diagnostic]]:
         importer = KerasImporter(self.name, self.path, self.layout, resized, self.keras_2)
+        importer.own_name, importer.is_quantised = self.own_name, self.is_quantised
         inliner = Inliner(importer, self._memory)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
-        importer.own_name = self.own_name
         return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.rows)

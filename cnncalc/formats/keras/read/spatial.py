@@ -44,7 +44,7 @@ def window(call: Call) -> dict[str, Any]:
     return {
         "kernel": call.sizes("kernel_size"),
         "stride": call.sizes("strides", 1),
-        "dilation": call.sizes("dilation_rate", 1),
+        "dilation": call.sizes("dilations|dilation_rate", 1),
         "padding": call.choice("padding", PADDINGS, "valid"),
         "bias": call.flag("use_bias", True),
     }
@@ -84,8 +84,6 @@ def _transposed(call: Call) -> Layer:
 
 def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer]:
     def make(call: Call) -> Layer:
-        if isinstance(call.get("ksize", 0), list) and len(call.entries("ksize")) == len(call.x.dims):
-            raise call.refuse("with a window for the batch and the channels too", "give only the spatial sizes")
         kernel = call.sizes("pool_size|ksize", 2)
         stride = call.sizes("strides") if call.has("strides") else kernel
         padding = call.choice("padding", PADDINGS, "valid")
@@ -185,7 +183,7 @@ def _with_kernel(depthwise: bool) -> Translation:
     """The filters are a constant, such as Sobel's, or in source code a weight."""
 
     def translate(call: Call) -> Tensor:
-        kernel, channels = call.operand(call.get("kernel")), _sample(call)[0]
+        kernel, channels = call.operand(call.get("kernel|filters|filter")), _sample(call)[0]
         if not isinstance(kernel, Const) or len(kernel.dims) != len(call.x.dims) or len(kernel.dims) < 3:
             raise call.refuse("whose kernel is not a constant with an axis for each of the input's")
         *sizes, rows, columns = kernel.dims

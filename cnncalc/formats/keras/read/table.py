@@ -94,6 +94,7 @@ OPERATIONS: dict[str, Translation] = {
     **{name: partial(activations.run, activation) for name, activation in activations.FUNCTIONS.items()},
     "glu": lambda call: activations.gated(call, call.x, call.integer("axis")),
     **spatial.OPERATIONS,
+    **weighted.OPERATIONS,
     **attention.OPERATIONS,
     **arithmetic.OPERATIONS,
     **rearranging.OPERATIONS,
@@ -117,7 +118,12 @@ _NO_AXIS_FOR_FRAMES = {
 MAX_FRAMES = 1_000
 # Keras 3 names an operation's class `TrueDivide`, and Keras 2 the function `math.truediv`.
 _BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
-_TENSORFLOW_NAMES = {
+_OTHER_NAMES = {
+    "layernorm": "layernormalization",
+    "rmsnorm": "rmsnormalization",
+    "conv2d": "conv",
+    "conv3d": "conv",
+    "depthwiseconv2d": "depthwiseconv",
     **dict.fromkeys(("maxpool1d", "maxpool2d", "maxpool3d"), "maxpool"),
     **dict.fromkeys(("avgpool", "avgpool1d", "avgpool2d", "avgpool3d"), "averagepool"),
     **dict.fromkeys(("truediv", "realdiv"), "divide"),
@@ -141,7 +147,7 @@ _TENSORFLOW_NAMES = {
 @lru_cache(maxsize=1024)
 def operation_name(kind: str) -> str:
     letters = kind.rpartition(".")[2].replace("_", "").lower().removeprefix("reduce")
-    return _TENSORFLOW_NAMES.get(letters, letters)
+    return _OTHER_NAMES.get(letters, letters)
 
 
 def _class_name(kind: str) -> str:
@@ -196,7 +202,7 @@ def _layer(call: Call) -> Tensor | Sequence[Tensor]:
     if call.kind in signatures.LAYERS:
         call.defaults = signatures.LAYERS[call.kind].defaults
     call.follow_policy()
-    if call.has("lora_rank") or (call.quantisation and (call.quantisation, call.kind) not in weighted.QUANTISED):
+    if call.has("lora_rank") or call.quantisation not in ("", "int8" * (call.kind in weighted.QUANTISED)):
         what = f"that is quantised to {call.quantisation}" if call.quantisation else "with LoRA weights"
         raise call.refuse(what, "read the model as it was before that step")
     if call.kind in _NO_AXIS_FOR_FRAMES and len(call.operands) == 1 and call.x.folded:

@@ -7,9 +7,10 @@ from math import prod
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.shape import to_layout
+from cnncalc.core.shape import Shape, to_layout
 from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.arithmetic import combined, unit_mean_square
+from cnncalc.formats.importer.call import part_of
 from cnncalc.formats.importer.images import affine, on_images
 from cnncalc.formats.importer.matrices import dense, einsum, embedded, spelled_out
 from cnncalc.formats.importer.reshaping import reshaped, transposed
@@ -17,7 +18,7 @@ from cnncalc.formats.keras.read.activations import activate
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import is_integer, listed
 
-QUANTISED = {("int8", "Dense"), ("int8", "Embedding")}
+QUANTISED = ("Dense", "EinsumDense", "Embedding")  # the layers that can have an int8 policy
 
 
 def unread(call: Call, role: str, size: int, dtype: str = "") -> list[str]:
@@ -32,16 +33,17 @@ def keeping(call: Call, result: Tensor, rows: Sequence[str]) -> Tensor:
     return result
 
 
-def _quantised(call: Call, rows: int, columns: int, scales: int) -> Const | None:
+def _kernel(call: Call, shape: Shape, scales: int, role: str = "") -> Const:
+    matrix = call.weight(part_of(role, "kernel"), shape, dtype=call.quantisation)
     if not call.quantisation:
-        return None
-    matrix = call.weight("kernel", (rows, columns), dtype=call.quantisation)
-    return matrix._replace(scales=call.weight("kernel_scale", (scales,), "buffer").arrays)
+        return matrix
+    return matrix._replace(scales=call.weight(part_of(role, "kernel_scale"), (scales,), "buffer").arrays)
 
 
-def _dense(call: Call) -> Tensor:
-    x, units = call.x, call.integer("units")
-    return activate(call, dense(call, x, units, call.flag("use_bias"), _quantised(call, x.dims[-1], units, units)))
+def projected(call: Call, x: Tensor, units: int, bias: bool, role: str = "") -> Tensor:
+    """A dense layer on the last axis. In int8 it has a scale for each unit."""
+    kernel = _kernel(call, (x.dims[-1], units), units, role) if call.quantisation else None
+    return dense(call, x, units, bias, kernel, role=role)
 
 
 def _einsum_dense(call: Call) -> Tensor:
@@ -58,12 +60,13 @@ def _einsum_dense(call: Call) -> Tensor:
         raise call.refuse(f"with the equation {equation}")
     on_last_axis = kernel == given[-1] + result[-1:] and given[:-1] == result[:-1] and given != result
     if on_last_axis and bias in ("", result[-1:]):
-        return activate(call, dense(call, x, sizes[result[-1]], bool(bias)))
-    if given == result and set(kernel) <= set(given):
+        return activate(call, projected(call, x, sizes[result[-1]], bool(bias)))
+    if given == result and set(kernel) <= set(given) and not call.quantisation:
         x, axes = call.along(x, map(given.index, kernel))
         x = call.apply(layers.Scale(axes=tuple(sorted(axes))), x)
     else:
-        x = einsum(call, equation, [x, call.weight("kernel", tuple(sizes[letter] for letter in kernel))])
+        scales = prod(sizes[letter] for letter in kernel if letter in result)
+        x = einsum(call, equation, [x, _kernel(call, tuple(sizes[letter] for letter in kernel), scales)])
     if bias:
         offsets = call.weight("bias", tuple(sizes[letter] if letter in bias else 1 for letter in result))
         x = combined(call, layers.Add, [x, offsets], "bias")
@@ -83,7 +86,7 @@ def _embedding(call: Call) -> Tensor:
     if call.flag("mask_zero"):
         call.simplify()
     words, size = call.integer("input_dim"), call.integer("output_dim")
-    return embedded(call, call.x, words, size, _quantised(call, words, size, words))
+    return embedded(call, call.x, words, size, _kernel(call, (words, size), words) if call.quantisation else None)
 
 
 def _affine(call: Call) -> dict[str, Any]:
@@ -114,7 +117,8 @@ def _batch_norm(call: Call) -> Tensor:
 
 def _layer_norm(call: Call) -> Tensor:
     if call.flag("rms_scaling", False):
-        raise call.refuse("with `rms_scaling`", "use `RMSNormalization`, which replaces it")
+        call.simplify()  # it divides by the deviation, but leaves the mean in
+        call.values = {**call.values, "scale": True, "center": False}
     x, axes = call.along(call.x, call.axes(call.x))
     return call.apply(layers.LayerNorm(axes=tuple(sorted(axes)), **_affine(call)), x)
 
@@ -130,6 +134,25 @@ def _rms_norm(call: Call) -> Tensor:
     x, axes = call.along(call.x, call.axes(call.x))
     normalised = unit_mean_square(call, x, call.axes(x), call.number("epsilon"), "normalize")
     return call.apply(layers.Scale(axes=tuple(sorted(axes))), normalised)
+
+
+def _norm_function(call: Call) -> Tensor:
+    """`ops.layer_normalization` and `ops.rms_normalization` are given their scale and shift, if they have any."""
+    x, axes = call.x, call.axes(call.x) if call.has("axis") else [len(call.x.dims) - 1]
+    epsilon, dims = call.number("epsilon", 1e-7), tuple(size if at in axes else 1 for at, size in enumerate(x.dims))
+    if call.flag("rms_scaling", False):
+        call.simplify()
+    if "rms" in call.kind.lower():
+        x = unit_mean_square(call, x, axes, epsilon)
+    else:
+        x, numbers = call.along(x, axes)
+        x = call.apply(layers.LayerNorm(axes=tuple(sorted(numbers)), eps=epsilon, affine=False), x)
+    for kind, key in ((layers.Multiply, "gamma|scale"), (layers.Add, "beta")):
+        if call.has(key):
+            given = call.operand(call.get(key))
+            is_listed = isinstance(given, Const) and given.size == prod(dims)
+            x = combined(call, kind, [x, given._replace(dims=dims) if is_listed else given], key.partition("|")[0])
+    return x
 
 
 def _normalization(call: Call) -> Tensor:
@@ -154,7 +177,7 @@ def _normalization(call: Call) -> Tensor:
 
 
 LAYERS: dict[str, Translation] = {
-    "Dense": _dense,
+    "Dense": lambda call: activate(call, projected(call, call.x, call.integer("units"), call.flag("use_bias"))),
     "EinsumDense": _einsum_dense,
     "Embedding": _embedding,
     **dict.fromkeys(("BatchNormalization", "SyncBatchNormalization"), _batch_norm),
@@ -164,3 +187,4 @@ LAYERS: dict[str, Translation] = {
     "Normalization": _normalization,
     "LayerScale": _layer_scale,
 }
+OPERATIONS: dict[str, Translation] = dict.fromkeys(("layer_normalization", "rms_normalization"), _norm_function)
