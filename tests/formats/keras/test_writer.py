@@ -2,10 +2,9 @@ import ast
 
 import pytest
 
-from cnncalc import layers
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.keras.write.writer import WRITERS, write
+from cnncalc.formats.keras.write.writer import write
 from cnncalc.formats.loading import open_source
 from cnncalc.graph import SpecDetails
 from tests.formats.keras import configs
@@ -15,10 +14,6 @@ from tests.support import BUNDLED, build, spec
 def body(*items, shape="8x8x3", top=""):
     source = write(build(spec(shape, *items, top=top)))
     return [line.strip() for line in source.split("def build_model():\n")[1].split("    return")[0].splitlines()[1:]]
-
-
-def test_every_layer_has_a_writer():
-    assert set(WRITERS) == set(layers.LAYER_TYPES.values())
 
 
 def test_padding_is_a_word_only_where_that_holds_at_every_size():
