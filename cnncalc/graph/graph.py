@@ -81,6 +81,11 @@ class _Fields(NamedTuple):
     program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
     keras: KerasDetails = KerasDetails()
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
+    # What running a module in training mode has shown:
+    held_until: Mapping[str, str | None] = MappingProxyType({})  # value → the node after which Python lets go, if ever
+    copies: frozenset[str] = frozenset()  # the `identity` layers that copy their input
+    # Array → how many values are computed from it in the forward pass, and at one time in the backward pass.
+    computed: Mapping[Hashable, tuple[int, int]] = MappingProxyType({})
 
 
 class Graph(_Fields):

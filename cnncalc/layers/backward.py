@@ -31,6 +31,7 @@ class Backward(NamedTuple):
     partial_results: int = 0  # of the forward step, in tensors as large as its output
     broadcasts: bool = False  # a smaller input's gradient is first made as large as the output, and then summed
     output: Storage = "new"  # a view is one of its first input
+    as_view: bool = False  # its new tensor comes as a view, which makes writing to it in place dearer
     gradient: Storage | None = "new"  # of each input; a view is one of the output's gradient. None: there is none
     packs: bool = False  # copies a strided input or gradient first
     keeps_in_place: tuple[Kept, ...] | None = None  # if it overwrites its input; by default a kept input is copied

@@ -66,7 +66,7 @@ class Dense(Layer):
         return about_multiplying(self.bias)
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return product(0, "weight")._replace(precision="half", packs=len(output) > 1)
+        return product(0, "weight")._replace(precision="half", packs=len(output) > 1, as_view=len(output) > 1)
 
 
 class Embedding(Moving):

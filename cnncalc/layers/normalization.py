@@ -145,7 +145,7 @@ class InstanceNorm(Normalization):
         arrays = self.scales + 2 * self.stores_statistics
         repeated = (Kept("its arrays, repeated", size=arrays * output[0], dtype="float32"),) if arrays else ()
         plain = self._keeping(output[0])
-        return plain._replace(keeps=plain.keeps + repeated, packs=True)
+        return plain._replace(keeps=plain.keeps + repeated, packs=True, as_view=True)
 
 
 class GroupNorm(Normalization):

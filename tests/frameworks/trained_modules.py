@@ -167,6 +167,49 @@ class Checkpointed(NoGradBackbone):
         return checkpoint(self.head, self.backbone(x), use_reentrant=self.reentrant)
 
 
+class ListOfFeatures(nn.Module):
+    """The list holds what no later layer reads, and what autograd does not keep."""
+
+    def __init__(self):
+        super().__init__()
+        self.stages = nn.ModuleList(nn.Conv2d(8, 8, 3, padding=1) for _ in range(6)).requires_grad_(False)
+        self.head = nn.Conv2d(8, 2, 1)
+
+    def forward(self, x):
+        features = [x := stage(x) for stage in self.stages]
+        return self.head(features[-1])
+
+
+class KeepsItsFeatures(FrozenBackbone):
+    def forward(self, x):
+        self.features = self.backbone(x).repeat(1, 8, 1, 1)
+        return self.head(self.features[:, :16] * 2)
+
+
+class Copying(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convs = nn.ModuleList(nn.Conv2d(8, 8, 3, padding=1) for _ in range(4))
+
+    def forward(self, x):
+        copies = (torch.clone, lambda x: torch.cat([x], 1), lambda x: x.mT.contiguous(), lambda x: x + 0)
+        for conv, copy in zip(self.convs, copies, strict=True):
+            x = conv(copy(x.relu()))
+        return x
+
+
+class SpectralCritic(nn.Sequential):
+    def __init__(self):
+        convs = [nn.utils.spectral_norm(nn.Conv2d(channels, 2 * channels, 4, 2, 1)) for channels in (64, 128)]
+        super().__init__(*[each for conv in convs for each in (conv, nn.LeakyReLU(0.2))])
+
+
+class InPlaceOnViews(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Conv3d(1, 8, 3, padding=1), nn.InstanceNorm3d(8), nn.LeakyReLU(0.01, True))
+        self.append(nn.Conv3d(8, 2, 1))
+
+
 # Each with an input.
 MODULES = {
     UNet: (3, 64, 64),
@@ -179,4 +222,9 @@ MODULES = {
     FrozenBackbone: (3, 48, 48),
     NoGradBackbone: (3, 48, 48),
     Auxiliary: (3, 48, 48),
+    ListOfFeatures: (8, 32, 32),
+    KeepsItsFeatures: (3, 48, 48),
+    Copying: (8, 32, 32),
+    SpectralCritic: (64, 16, 16),
+    InPlaceOnViews: (1, 16, 16, 16),
 }

@@ -59,7 +59,8 @@ def test_training_mode_has_auxiliary_heads_and_works_in_place():
         ("conv", False),
         ("norm", False),
         ("relu", True),
-        ("add", False),
+        ("copy", False),
+        ("add", True),
         ("aux", False),
     ]
     assert "aux" not in graph_of(module).needs

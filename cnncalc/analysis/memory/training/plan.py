@@ -9,7 +9,7 @@ from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.dtypes import DTYPE_BITS
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
-from cnncalc.layers.backward import NO_GRADIENT, Backward, Operand, Precision
+from cnncalc.layers.backward import NO_GRADIENT, Backward, Kept, Operand, Precision
 from cnncalc.layers.base import Layer, Shapes
 
 AUTOCAST_DTYPES = frozenset({"float32", "float16", "bfloat16"})
@@ -31,7 +31,7 @@ def plan(graph: Graph, amp: bool) -> list[Operation]:
     """Raises `ModelError` for a layer that can't be trained through."""
     dtypes = {value.name: value.dtype for value in graph.input_values}
     batched, scalars, differentiated = set(dtypes), set(), set()
-    operations, errors = [], []
+    operations, errors, views, computed = [], [], set[str](), dict(graph.computed)
     for node, released in zip(graph.nodes, _released(graph), strict=True):
         facts = _facts(node.layer, node.input_shapes, node.shape)
         learned = [name for name, array in node.arrays.items() if array.trainable]
@@ -40,6 +40,15 @@ def plan(graph: Graph, amp: bool) -> list[Operation]:
         if fault := _fault(graph, node, facts, learned, wanted):
             errors.append(fault)
         facts, dtype = facts or NO_GRADIENT, node.dtype
+        if node.name in graph.copies:
+            facts = facts._replace(output="new")
+        if node.overwrites and node.sources[0] in views:  # autograd copies the gradient of the view's base, twice
+            facts = facts._replace(temporaries=facts.temporaries + 2, temporaries_for=())
+        if facts.output != "new" or facts.as_view or (node.overwrites and node.sources[0] in views):
+            views.update([node.name] if node.layer.type_name != "identity" else ())
+        if facts.keeps and (key := next((each.key for each in node.arrays.values() if each.key in computed), None)):
+            made = Kept("what it computes from its weights", size=computed.pop(key)[0], dtype=dtype, per_sample=False)
+            facts = facts._replace(keeps=(*facts.keeps, made))
         if facts.output != "new" and node.sources and dtype != graph.values[node.sources[0]].dtype:
             facts = facts._replace(output="new")  # a cast
         elif amp and dtype in AUTOCAST_DTYPES:
@@ -103,7 +112,8 @@ def _only_towards_the_loss(operations: list[Operation], reached: set[str]) -> li
 
 
 def _released(graph: Graph) -> list[list[str]]:
-    """A caller holds a block's input until the block returns, however early the block is done with it."""
+    """As it was seen, or else: a caller holds a block's input until the block returns, however early it is done."""
+    steps = {node.name: step for step, node in enumerate(graph.nodes)}
     paths = [node.name.split(".") for node in graph.nodes]
     ends: list[list[int]] = [[] for _ in paths]  # for each node, the last step of each block around it
     for step in reversed(range(len(paths))):
@@ -113,8 +123,12 @@ def _released(graph: Graph) -> list[list[str]]:
     for step, node in enumerate(graph.nodes):
         for value in node.outputs:
             last = graph.last_use.get(value.name, step)
-            if last < len(paths):
+            if last == len(paths):
+                continue
+            if value.name not in graph.held_until:
                 released[ends[last][_shared_depth(paths[step], paths[last])]].append(value.name)
+            elif holder := graph.held_until[value.name]:
+                released[max(last, steps.get(holder, len(paths) - 1))].append(value.name)
     return released
 
 

@@ -165,6 +165,8 @@ class Walk:
             if name in wanted:
                 gradient = heap.make(array.size, dtype if facts.precision == "half" else array.dtype)
                 owed.append(((array.key,), gradient, array.dtype))
+                if array.key in self._graph.computed:  # its gradient goes back through that arithmetic
+                    done.append(heap.make(self._graph.computed[array.key][1], array.dtype))
         if facts.temporaries and not wanted.isdisjoint(facts.temporaries_for or wanted):
             done.append(heap.make(int(largest * facts.temporaries), dtype))
         heap.drop(*done, *[each.tensor for each in saved])

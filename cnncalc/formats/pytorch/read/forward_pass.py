@@ -5,7 +5,7 @@ cnncalc works out each shape itself. Where PyTorch's is at hand, it is checked a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -49,6 +49,9 @@ class ForwardPass(Importer):
         self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
         self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
+        self._held: dict[str, int | None] = {}  # value → how many names there were when Python let go of it
+        self._copies: list[str] = []
+        self._computed = dict[Hashable, tuple[int, int]]()
         self._last_done = "LAYER"
         self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
 
@@ -61,12 +64,33 @@ class ForwardPass(Importer):
             self._last_done = visit.path
 
     def detach(self, x: Tensor, origin: Origin = NO_ORIGIN) -> Tensor:
+        return self._passed_on("detach", x, origin)
+
+    def copy(self, x: Tensor, origin: Origin) -> Tensor:
+        x = self._passed_on("clone", x, origin)
+        self._copies.append(x.node)
+        return x
+
+    def _passed_on(self, kind: str, x: Tensor, origin: Origin) -> Tensor:
         """Only training needs a node for it."""
         if not self.training or not self.known(x := self.made(x)):
             return x
-        op = Operation(self, "detach", [x], origin)
-        op.detached = True
-        return self.run(op, lambda op: op.apply(layers.Identity(), x))[0]
+        op = Operation(self, kind, [x], origin)
+        op.detached |= kind == "detach"
+        return self.run(op, lambda op: op.apply(layers.Identity(), x, role="copy" * (kind == "clone")))[0]
+
+    def hold(self, x: Operand, until_now: bool) -> None:
+        """A variable has held this tensor until now, or else holds it beyond the pass."""
+        if isinstance(x, Tensor):
+            self._held[x.node] = len(self.builder) if until_now else None
+
+    def note_computed(self, kind: str, const: Const) -> None:
+        """A weight that each pass makes from the stored ones, as weight norm does, takes room of its own."""
+        sizes = {array.size: array.key for array in const.arrays if array.role == "param"}
+        if self.training and const.size == max(sizes, default=None):
+            key = sizes[const.size]
+            kept, passing = self._computed.get(key, (0, 0))
+            self._computed[key] = kept + const.size, max(passing, const.size * (4 if kind == "div" else 1))
 
     def later(self, make: Callable[[], Tensor], like: Tensor) -> Tensor:
         """A result that is seldom used, such as the positions of maxima. It gets its nodes only if it is."""
@@ -154,6 +178,7 @@ class ForwardPass(Importer):
         order, graph = list(graph.needs), self._without_overwritten(graph)
         named = self.names.given_to(graph)
         names = dict(zip(graph.needs, named.needs, strict=True))
+        named = self._with_storage(named, [names.get(name) for name in order], names)
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         graph = named._replace(unused_arrays=[array for array in arrays if array.key not in held])
         graph = with_unread_listed(_until(graph, overrides))
@@ -165,6 +190,19 @@ class ForwardPass(Importer):
             if overrides.until is None or (step < len(order) and names.get(order[step]) in graph.needs)
         ]
         return _with_left_out(graph, work, overrides)
+
+    def _with_storage(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
+        latest: list[str | None] = [None]
+        for name in order:
+            latest.append(name or latest[-1])
+        held = {
+            names[node] + colon + part: latest[count or 0]
+            for value, count in self._held.items()
+            for node, colon, part in [value.partition(":")]
+            if node in names
+        }
+        copies = frozenset([names[name] for name in self._copies if name in names])
+        return graph._replace(held_until=held, copies=copies, computed=self._computed)
 
     def _output(self, x: Tensor) -> Tensor:
         x = self.made(x)

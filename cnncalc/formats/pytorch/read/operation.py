@@ -43,7 +43,7 @@ class Operation(Call):
                 self._owner = owner
 
     def node_name(self, layer: Layer, role: str, array: Array | None) -> str:
-        word = self.kind if layer.opaque else layer.type_name
+        word = self.kind if layer.opaque else role if role == "copy" else layer.type_name
         known = str(array.key) if array else "" if role else self._owner
         return self.importer.names.provisional(Row(self.visit, word, not role, self._has_weights, known))
 

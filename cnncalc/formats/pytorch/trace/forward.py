@@ -57,6 +57,8 @@ class Trace:
                 with legacy_types_on_cpu(), Functions(tracer), tracer:
                     returned = self._run_users_module(arguments)
                 outputs = [tracer.slots.operand(tensor) for tensor in tensors_within(returned)]
+                del returned
+                tracer.slots.note_still_held()
             except (Exception, SystemExit) as error:
                 if tracer.stop is None:
                     self._report(error, tracer)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
+from weakref import ref
 
 import torch
 
@@ -60,8 +61,7 @@ class Region(NamedTuple):
 class Slot:
     """What is known of one tensor object. Those that share memory have one `root`, which lists the writes to it."""
 
-    def __init__(self, tensor: torch.Tensor, meta: torch.Tensor, value: Operand, data: Data = None) -> None:
-        self.tensor = tensor  # keeps its id from being reused
+    def __init__(self, meta: torch.Tensor, value: Operand, data: Data = None) -> None:
         self.meta, self.value, self.data = meta, value, data
         self.is_ours = True  # its data was made in this pass, and may be changed
         self.is_copy = False  # it has the value of another tensor, but not its memory
@@ -106,14 +106,27 @@ class Slots:
     def __init__(self, module: torch.nn.Module, forward: ForwardPass) -> None:
         self._module, self._forward = module, forward
         self._slots: dict[int, Slot] = {}
+        self._tensors: dict[int, object] = {}  # each tensor, so that its id is not reused, or a weak reference to it
         self._named: dict[int, tuple[str, Role]] = {id(each): (path, "buffer") for path, each in module.named_buffers()}
         self._named |= {id(each): (path, "param") for path, each in module.named_parameters()}
         # Freezing a scripted module turns its weights into constants without names.
         self._is_frozen = isinstance(module, torch.jit.ScriptModule) and not hasattr(module._c, "training")
 
     def add(self, tensor: torch.Tensor, meta: torch.Tensor, value: Operand, data: Data = None) -> Slot:
-        slot = self._slots[id(tensor)] = Slot(tensor, meta, value, data)
+        key, is_watched = id(tensor), self._forward.training and isinstance(value, Tensor)
+        self._tensors[key] = ref(tensor, lambda _: self._release(key)) if is_watched else tensor
+        slot = self._slots[key] = Slot(meta, value, data)
         return slot
+
+    def _release(self, key: int) -> None:
+        del self._tensors[key]
+        self._forward.hold(self._slots.pop(key).value, until_now=True)
+
+    def note_still_held(self) -> None:
+        """After the pass, as when a module keeps its feature maps."""
+        for key in [key for key, tensor in list(self._tensors.items()) if isinstance(tensor, ref)]:
+            if self._tensors.pop(key, None):
+                self._forward.hold(self._slots[key].value, until_now=False)
 
     def __contains__(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._slots

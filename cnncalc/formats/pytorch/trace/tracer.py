@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
@@ -60,7 +60,8 @@ class Tracer(TorchDispatchMode):
 
     def tensor(self, value: Tensor, dtype: torch.dtype) -> torch.Tensor:
         meta = torch.empty(self.forward.full_dims(value), dtype=dtype, device=_META)
-        return self.slots.add(hollow(meta, self.device), meta, value).tensor
+        self.slots.add(tensor := hollow(meta, self.device), meta, value)
+        return cast(torch.Tensor, tensor)
 
     def refuse(self, fault: Fault) -> BaseException:
         if self.stop is None:
@@ -169,7 +170,7 @@ class Tracer(TorchDispatchMode):
                 if target is not None:
                     self.slots[target].write(values[0])
                     return target
-                made = [self.tensor(value, dtype) for value in values]
+                made = [self.tensor(self._apart(value, first), dtype) for value in values]
                 return tuple(made) if len(func._schema.returns) > 1 else made[0]
         try:
             shaped = self._on_meta(func, name, args, kwargs, reshapes_itself)
@@ -192,27 +193,31 @@ class Tracer(TorchDispatchMode):
             values = call(args, kwargs, metas)
         values += values[:1] * (len(metas) - len(values))
 
-        def remake(index: int, value: Tensor) -> Operand:
-            return call((value, *args[1:]), kwargs, metas)[index]
+        def remake(settings: Sequence[Any], index: int, value: Tensor) -> Operand:
+            return call((value, *settings), kwargs, metas)[index]
 
         if reshapes_itself:
             with torch._C._DisableTorchDispatch():
                 func(*args, **kwargs)
-            self.slots.add(target, metas[0], values[0]).make_view_of(first, partial(remake, 0))
+            self.slots.add(target, metas[0], values[0]).make_view_of(first, partial(remake, args[1:], 0))
         elif target is not None:
             self.slots[target].write(values[0])
         if target is not None:
             return target
-        made = [
-            self.slots.add(hollow(meta, self.device), meta, value) for meta, value in zip(metas, values, strict=False)
-        ]
-        for index, slot in enumerate(made):
+        made = [hollow(meta, self.device) for meta in metas]
+        for index, slot in enumerate(map(self.slots.add, made, metas, values)):
             if _shares_memory(slot, first) and "dropout" not in name:
-                slot.make_view_of(first, partial(remake, index))
+                slot.make_view_of(first, partial(remake, args[1:], index))
             else:
+                slot.value = slot.value if "dropout" in name else self._apart(values[index], first)
                 slot.is_copy = name in PASS_THROUGH and slot.value == first.value
         tensors = iter(made)
-        return mapped(lambda _: next(tensors).tensor, torch.Tensor, shaped)
+        return mapped(lambda _: next(tensors), torch.Tensor, shaped)
+
+    def _apart(self, value: Tensor, first: Slot) -> Tensor:
+        """A result with memory of its own. It may have taken no layer, as a `clone` or a `cat` of one tensor."""
+        is_same = self.forward.training and isinstance(first.value, Tensor) and first.value.node == value.node
+        return self.forward.copy(value, self.origin()) if is_same else value
 
     def _passed(self, name: str, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
         value = mapped(self.slots.operand, torch.Tensor, args[0])
@@ -310,7 +315,7 @@ class Tracer(TorchDispatchMode):
         fill = written.uniform if written else _fill(name, args, consts)
         values = [Const(tuple(meta.shape), None, dtype_name(meta.dtype), arrays, fill=fill) for meta in metas]
         if target is not None:
-            self._write_constant(func, args, kwargs, slots[target], metas[0], values[0], work_out if is_ready else None)
+            self._write_constant(func, args, kwargs, target, metas[0], values[0], work_out if is_ready else None)
             return target
         outcome = work_out() if is_ready else mapped(lambda meta: hollow(meta, self.device), torch.Tensor, shaped)
         for index, (tensor, meta, value) in enumerate(zip(tensors_in([outcome]), metas, values, strict=True)):
@@ -322,6 +327,8 @@ class Tracer(TorchDispatchMode):
             slot = slots.add(tensor, meta, value, tensor if is_ready else getattr(tensor, "work_out", None))
             if given and _shares_memory(slot, slots[given[0]]):
                 slot.make_view_of(slots[given[0]], partial(self._viewed, name, args, kwargs, metas, index))
+            else:
+                self.forward.note_computed(name, value)
         return outcome
 
     def _viewed(
@@ -330,11 +337,12 @@ class Tracer(TorchDispatchMode):
         return value if name in (*PASS_THROUGH, "to") else self.call(name, (value, *args[1:]), kwargs, metas)[index]
 
     def _write_constant(
-        self, func: Any, args: Any, kwargs: Any, slot: Slot, meta: torch.Tensor, value: Const, work_out: Any
+        self, func: Any, args: Any, kwargs: Any, target: Any, meta: torch.Tensor, value: Const, work_out: Any
     ) -> None:
-        self._note_overwritten(slot.tensor)
+        slot = self.slots[target]
+        self._note_overwritten(target)
         if torch.Tag.inplace_view in func.tags:
-            if slot.is_ours and slot.data is not slot.tensor and not isinstance(slot.data, torch.Tensor):
+            if slot.is_ours and slot.data is not target and not isinstance(slot.data, torch.Tensor):
                 with torch._C._DisableTorchDispatch():
                     func(*args, **kwargs)
             slot.meta = meta
