@@ -69,3 +69,14 @@ def test_a_named_model_that_cannot_be_followed_is_run(tmp_path, monkeypatch):
     (tmp_path / "net.py").write_text("from torch import nn\nmodel = nn.Sequential(nn.Conv2d(1, eval('7'), 1))")
     result = run("net.py:model", "--input", "1x8x8")
     assert result.exit_code == 0 and "7×8×8" in result.stdout and "so net.py is run" in result.stderr
+
+
+@pytest.mark.parametrize("call", ["ResNet50(weights=None)", "MobileNetV2((97, 96, 3), 0.5, False, weights=None)"])
+def test_an_application_has_its_layers_in_keras_order(call):
+    import keras
+
+    text = f"model = keras.applications.{call}\nfor layer in model.layers[:15]: layer.trainable = False"
+    exec(text, names := {"keras": keras})
+    ours, theirs = read(text), open_module(names["model"]).build(Overrides())
+    assert {node.name: node.frozen for node in ours.nodes} == {node.name: node.frozen for node in theirs.nodes}
+    assert Analysis(ours).totals[:4] == Analysis(theirs).totals[:4]

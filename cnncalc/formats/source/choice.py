@@ -53,7 +53,11 @@ class Chosen:
         given = root.names.get("name") if "_trainable" in root.names else None
         is_given = isinstance(given, str) and not given.startswith(("sequential", "functional"))
         self.name: str = program.name or (
-            root.cls.name if root.cls.site else str(given) if is_given else name or default_name(program.path)
+            root.cls.name.lstrip("_")
+            if root.cls.site
+            else str(given)
+            if is_given
+            else name or default_name(program.path)
         )
         self.written: dict[tuple[Position, tuple[Position, ...]], Written] = {}  # by the origins of its nodes
         self.routes: dict[str, Route] = {}  # for each argument that `--set` can give, the call that takes it

@@ -52,3 +52,29 @@ def test_a_damaged_program_gets_figures_or_a_diagnostic(program):
             continue
         assert graph.outputs or any(each.severity == "error" for each in graph.diagnostics)
         assert not any("has a value where" in each.message for each in graph.diagnostics)
+
+
+@pytest.mark.parametrize(
+    ("call", "published"),
+    [
+        ("torchvision.models.resnet18(weights='DEFAULT')", 11_689_512),
+        ("torchvision.models.resnet152(pretrained=True)", 60_192_808),
+        ("torchvision.models.wide_resnet50_2()", 68_883_240),
+        ("torchvision.models.vgg19_bn()", 143_678_248),
+        ("torchvision.models.alexnet()", 61_100_840),
+        ("torchvision.models.mobilenet_v2()", 3_504_872),
+        ("keras.applications.VGG19()", 143_667_240),
+        ("keras.applications.ResNet101()", 44_707_176),
+        ("keras.applications.MobileNetV2()", 3_538_984),
+    ],
+)
+def test_a_ready_made_network_has_its_published_count(call, published):
+    totals = Analysis(read(f"model = {call}", "224")).totals
+    assert totals.params + totals.buffers * call.startswith("keras") == published
+
+
+def test_fine_tuning():
+    text = "model = models.resnet18().requires_grad_(False)\nmodel.fc = nn.Linear(model.fc.in_features, 3)"
+    totals = Analysis(read(text, "224")).totals
+    assert (totals.params, totals.trainable_params) == (11_689_512 - 513_000 + 513 * 3, 513 * 3)
+    assert "ready-made" in read(text.replace("resnet18", "regnet_y_8gf"), "3x224x224").diagnostics[0].message

@@ -31,6 +31,7 @@ from tests.source_support import NET, outcome, read
         "c = {'w': 6}\nc['data'] = unknown()\nplt.title(c)\nw = c['w']",
         "w = 6\nfor step in range(10 ** 12): unknown(step)",
         "w = 6\nwhile True: frame = unknown()",
+        "def moved(x): return [moved(y) for y in x] if isinstance(x, list) else x\nmoved(unknown())\nw = 6",
     ],
 )
 def test_python_that_is_followed(code):

@@ -121,4 +121,10 @@ def look_up(py: Interpreter, path: str) -> Any:
         and path not in _UNLIKE
     ):
         return Bound(operation, (path.replace("tensorflow", "tf") if module.startswith("tensorflow") else name,))
+    if module.startswith("keras.applications") and name in ("VGG16", "VGG19", "ResNet50", "ResNet101", "MobileNetV2"):
+        from cnncalc.formats.source.keras import ready_made
+
+        return py.prelude(ready_made.TEXT).names[name]
+    if module.startswith("keras.applications") and name == "preprocess_input" and re.search("mobilenet(_v2)?$", module):
+        return lambda py, x: py.binary("sub", py.binary("truediv", x, 127.5), 1.0)
     return _ready_made if re.fullmatch(_READY_MADE, path) else MISSING

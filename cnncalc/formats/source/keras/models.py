@@ -12,6 +12,7 @@ from cnncalc.formats.source.keras.layers import LAYER, call_layer, initialise, i
 from cnncalc.formats.source.keras.symbols import (
     Step,
     Symbol,
+    Visit,
     auto_name,
     mapped,
     plain,
@@ -80,7 +81,7 @@ def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) 
             "unknown-name", f"the outputs depend on `{loose[0].name}`, which is not among the model's inputs", help
         )
     depth = len(session(py).inside)
-    outermost = [step.inside[depth].layer if step.inside[depth:] else step.layer for step in steps]
+    outermost = _in_keras_order(steps, ends, depth)
     entries = [
         Instance(INPUT_LAYER, (), {"name": each.step.name, "_output": each, "_arrived": each}) for each in starts
     ]
@@ -90,6 +91,24 @@ def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) 
         _output=_lone(outputs),
         _depth=depth,
     )
+
+
+def _in_keras_order(steps: list[Step], ends: list[Symbol], depth: int) -> list[Instance | None]:
+    """The layers furthest from the outputs come first, and among those, the first that a walk back meets."""
+    owners = {step: step.inside[depth] if step.inside[depth:] else step for step in steps}
+    sources: dict[Step | Visit, list[Step | Visit]] = {}
+    for step in steps:
+        outside = [owners[each.step] for each in step.sources if owners.get(each.step, owners[step]) != owners[step]]
+        sources.setdefault(owners[step], []).extend(outside)
+    distances = dict.fromkeys(sources, 0)
+    for call in reversed(sources):
+        distances.update({each: max(distances[each], distances[call] + 1) for each in sources[call]})
+    met, waiting = dict[Step | Visit, None](), [owners[each.step] for each in reversed(ends) if each.step in owners]
+    while waiting:
+        if (call := waiting.pop()) not in met:
+            met[call] = None
+            waiting += reversed(sources[call])
+    return [call.layer for call in sorted(met, key=lambda call: -distances[call])]
 
 
 def _lone(tensors: Any) -> Any:

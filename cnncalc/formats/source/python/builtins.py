@@ -183,7 +183,7 @@ def _is_subclass(py: Interpreter, cls: Any, of: Any) -> bool:
 def _type(py: Interpreter, value: Any) -> Any:
     if isinstance(value, Instance):
         return value.cls
-    plain = TYPES.get(type(value).__name__)
+    plain = value.kind() if isinstance(value, Special) else TYPES.get(type(value).__name__)
     return value if isinstance(value, Unknown) else plain or py.unknown("is a type that is not followed")
 
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from cnncalc.core.diagnostics import Fault
+from cnncalc.core.diagnostics import Fault, SourceFile
 from cnncalc.formats.source.python.builtins import BUILTINS, plain_attribute
 from cnncalc.formats.source.python.libraries import BARE_NAMES, FRAMEWORKS, canonical, is_harmless, is_library
 from cnncalc.formats.source.python.siblings import Siblings
@@ -29,7 +29,7 @@ from cnncalc.formats.source.python.values import (
     contents,
     within,
 )
-from cnncalc.formats.source.text.code import Code
+from cnncalc.formats.source.text.code import Code, numbered
 
 _MODULE = Class("this module")
 _SIGNS_OF_KERAS = r"\bkeras\b|\b(?:Conv[123]D\w*|Dense|\w*Pool(?:ing)?[123]D|LSTM\(\d+[,)] *[a-z)])\b"
@@ -301,15 +301,12 @@ class Interpreter(Statements):
 
     def prelude(self, text: str) -> Scope:
         """The names in a piece of cnncalc's own Python, which stands in for a framework's."""
-        from cnncalc.core.diagnostics import SourceFile
-        from cnncalc.formats.source.text.code import numbered
-
         if text not in self._known:
-            outer, file = (self.scope, self.node), SourceFile("", text.encode())
+            outer, file = (self.scope, self.node, self.unknown_calls), SourceFile("", text.encode())
             self.scope = self._known[text] = Scope(Code(file, numbered(file)))
             self.new(self.scope.names)
             self.block(self.scope.code.tree.body)
-            self.scope, self.node = outer
+            self.scope, self.node, self.unknown_calls = outer
         return self._known[text]  # type: ignore[no-any-return]
 
 

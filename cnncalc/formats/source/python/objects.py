@@ -331,6 +331,10 @@ class Objects(State):
 
     def _enter(self, function: Function, scope: Scope) -> Any:
         outer = self.scope, self.node, self.calls
+        if self.doubt is not None and any(each.callee is function for each in self.calls):
+            given = [*scope.names.values()]
+            if any(isinstance(each, Unknown) for each in given):  # nothing would end the recursion
+                return self.call_unknown(self.unknown("calls itself on an unknown value"), given)
         if len(self.calls) > MAX_CALL_DEPTH:
             raise self.too_deep()
         self.calls, self.scope = (*self.calls, Made(self.site, function)), scope

@@ -15,6 +15,7 @@ from cnncalc.formats.source.python.values import (
     Bound,
     Class,
     Descriptor,
+    Function,
     Instance,
     Native,
     Special,
@@ -340,6 +341,8 @@ def standard_library() -> dict[str, Any]:
         **dict.fromkeys(("types.SimpleNamespace", "argparse.Namespace"), NAMESPACE),
         **dict.fromkeys(("easydict.EasyDict", "ml_collections.ConfigDict"), ATTRIBUTE_DICT),
         "argparse.ArgumentParser": _PARSER,
+        "inspect.isfunction": lambda py, value: isinstance(py.known(value), Function),
+        "inspect.isclass": lambda py, value: isinstance(py.known(value), Class),
         "sys.exit": leave,
         "warnings.warn": nothing,
         # Files that were copied out of torchvision import these from beside themselves.

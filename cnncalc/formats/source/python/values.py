@@ -173,6 +173,10 @@ class Special:
     def is_instance(self, of: Any) -> bool:
         return False
 
+    def kind(self) -> Class | None:
+        """What `type` gives."""
+        return None
+
     def given_away(self, py: Interpreter, result: Unknown) -> None:
         """Unknown code has been called with it."""
 

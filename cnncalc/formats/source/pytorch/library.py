@@ -10,7 +10,8 @@ from cnncalc.formats.importer import Const
 from cnncalc.formats.pytorch.read.operation import ints
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.source.python.builtins import first, is_instance, nothing
-from cnncalc.formats.source.python.values import MISSING, Bound, Class, Context, Instance, Size
+from cnncalc.formats.source.python.standard import NAMESPACE
+from cnncalc.formats.source.python.values import MISSING, Bound, Class, Context, Descriptor, Function, Instance, Size
 from cnncalc.formats.source.pytorch import modules
 from cnncalc.formats.source.pytorch.layers import base_class, layer_class
 from cnncalc.formats.source.pytorch.modules import MODULE, is_module, note_example
@@ -68,9 +69,9 @@ def _tensor(py: Interpreter, data: Any, dtype: Any = None, **_: Any) -> Any:
     return constant(py, dims, dtype.name if isinstance(dtype, Dtype) else own, values=values)
 
 
-def _legacy_tensor(py: Interpreter, *args: Any) -> Any:
+def _legacy_tensor(py: Interpreter, *args: Any, dtype: str = "float32") -> Any:
     is_data = len(args) == 1 and not isinstance(py.known(args[0]), int | Size)
-    return _tensor(py, args[0], DTYPES["float32"]) if is_data else constant(py, ints(*args))
+    return _tensor(py, args[0], DTYPES[dtype]) if is_data else constant(py, ints(*args), dtype)
 
 
 def _arange(py: Interpreter, *bounds: Any, dtype: Any = None, **options: Any) -> Any:
@@ -136,6 +137,11 @@ def _summary(py: Interpreter, model: Any, input_size: Any = None, *, has_batch: 
         note_example(py, model, [tuple(input_size[has_batch:])])
 
 
+def _own_function(py: Interpreter, cls: Class, *args: Any) -> Any:
+    context = Instance(NAMESPACE, (), {"save_for_backward": nothing, "mark_dirty": nothing})
+    return py.call(py.attribute(cls, "forward"), args if "setup_context" in cls.names else (context, *args))
+
+
 def _checkpoint(py: Interpreter, function: Any, *args: Any, use_reentrant: Any = None) -> Any:
     return py.call(function, args)
 
@@ -169,6 +175,8 @@ def _names() -> dict[str, Any]:
         "torch.nn.functional.affine_grid": affine_grid,
         "torch.Tensor": TENSOR,
         "torch.FloatTensor": _legacy_tensor,
+        "torch.LongTensor": Bound(_legacy_tensor, (), {"dtype": "int64"}),
+        "torch.autograd.Function": Class("Function", (), {"apply": Descriptor("classmethod", _own_function)}),
         "torch.Size": Class("Size", (), {"__new__": lambda py, cls, sizes: Size(py.listed(sizes)), "__plain__": Size}),
         **dict.fromkeys(("torch.tensor", "torch.as_tensor"), _tensor),
         "torch.arange": _arange,
@@ -215,5 +223,11 @@ def look_up(py: Interpreter, path: str) -> Any:
         return Bound(operate, (name,))
     if (module == "torch.nn.init" and not name.startswith(("_", "calculate"))) or name == "trunc_normal_":
         return _initialised
+    if module.startswith("torchvision.models") and name[0] != "_":
+        from cnncalc.formats.source.pytorch import ready_made
+
+        found = py.prelude(ready_made.TEXT).names.get(name)
+        if isinstance(found, Function | Class):
+            return found
     may_be_ready = path == "torch.hub.load" or not path.startswith(("torch.", "."))
     return _ready_made if may_be_ready and re.fullmatch(_READY_MADE, path) else MISSING

@@ -88,6 +88,9 @@ class Value(Special):
         if isinstance(self.names["operand"], Tensor):  # whatever is done with it has a cost
             active(py).refuse(result)
 
+    def kind(self) -> Class:
+        return PARAMETER if self.role == "param" else TENSOR
+
     def outline(self) -> object:
         return getattr(self.names["operand"], "dims", None), self.names["requires_grad"] is False
 
