@@ -68,6 +68,11 @@ class Window(NamedTuple):
         """Real input positions left after the last window because the division was not whole."""
         return max(self.size - 1 - self.reads(self.outputs - 1)[-1], 0)
 
+    @property
+    def overhang(self) -> int:
+        """How far the last window reaches past the input: less than the padding, or with `ceil_mode` more."""
+        return max(self.reads(self.outputs - 1)[-1] + 1 - self.size, 0)
+
     def reads(self, output: int) -> range:
         """The input positions under one output; those outside 0..size − 1 are padding."""
         start = output * self.stride - self.before

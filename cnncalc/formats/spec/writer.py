@@ -17,7 +17,7 @@ from cnncalc.core.limits import MAX_NAME_LENGTH
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import AXIS_NAMES, Layout, format_shape, to_layout
-from cnncalc.formats.refusal import refusal
+from cnncalc.formats.refusal import inexpressible, refusal, unwritable
 from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.declarations import ACTIVATIONS
 from cnncalc.formats.spec.syntax.keys import plain
@@ -31,8 +31,6 @@ _NOT_TEXT = ("true", "false", "yes", "no", "on", "off", "null")  # to other YAML
 
 def write(graph: Graph) -> str:
     """Raises `ModelError` for what a spec can't express."""
-    if not graph.complete:
-        raise ModelError(graph.diagnostics)
     _check_ties(graph)
     layout, names = graph.layout or "channels_last", _legal_names(graph)
     shapes = {names[name]: format_shape(shape, layout, "x") for name, shape in graph.inputs.items()}
@@ -65,23 +63,17 @@ def _check_ties(graph: Graph) -> None:
     for node in graph.nodes:
         for name, array in node.arrays.items() if not graph.owner(node) else ():
             if (holder := holders.setdefault(array.key, node.name)) != node.name:
-                message = f"{node.name} shares only its {name} with {holder}, which a spec can't express"
-                raise ModelError(
-                    [refusal(graph, node.name, message, "`share` is for all the weights of two layers of one type")]
-                )
+                help = "`share` is for all the weights of two layers of one type, in the same shapes"
+                fault = inexpressible("a spec", f"a layer that has its {name} in common with {holder}", help)
+                raise ModelError([refusal(graph, node.name, fault)])
 
 
 def _check_reads_back(graph: Graph, names: Mapping[str, str], text: str) -> None:
     """A model file can hold what is past a spec's limits, and numbers that a spec has no way to write."""
     for fault in read_spec(text.encode(), graph.path).build(Overrides()).diagnostics:
         node = next((node for node in graph.nodes if names[node.name] == fault.layer), graph.nodes[-1])
-        raise ModelError(
-            [
-                refusal(
-                    graph, node.name, f"a spec can't express {node.name}: {fault.message}", "convert to another format"
-                )
-            ]
-        )
+        why = unwritable(f"can't be written in a spec: {fault.message}", "convert to another format")
+        raise ModelError([refusal(graph, node.name, why)])
 
 
 def _printable(text: str) -> str:

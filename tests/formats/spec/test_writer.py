@@ -118,7 +118,7 @@ def test_partly_tied_weights_are_refused():
         "a", layers.Dense(units=2), (builder.add_input("x", (2,)),), stored={"weight": Array("w", (), "float32")}
     )
     builder.add("b", layers.Dense(units=2), ("a",), stored={"weight": Array("w", (), "float32")})
-    with pytest.raises(ModelError, match=r"error\[cannot-convert\]: b shares only its weight with a"):
+    with pytest.raises(ModelError, match=r"error\[cannot-convert\]: b is a layer that has its weight in common with a"):
         write(builder.finish(["b"]))
 
 
@@ -126,7 +126,7 @@ def test_a_number_that_a_spec_has_no_word_for_is_refused():
     builder = Builder("net", "net")
     builder.add("mask", layers.Constant(value=float("nan")), ())
     builder.add("masked", layers.Multiply(), (builder.add_input("x", (2,)), "mask"))
-    with pytest.raises(ModelError, match=r"error\[cannot-convert\]: a spec can't express mask"):
+    with pytest.raises(ModelError, match=r"error\[cannot-convert\]: mask can't be written in a spec"):
         write(builder.finish(["masked"]))
 
 

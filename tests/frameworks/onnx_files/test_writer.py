@@ -122,8 +122,8 @@ def test_every_bundled_spec(name, tmp_path):
     [
         ("input: {channels: 2, length: 8}\nlayers: [upsample: {scale: 2, mode: cubic}]", "cubic interpolation in 1-D"),
         ("input: {channels: 2, length: 8}\nlayers: [lstm: {units: 4, projection: 2}]", "`projection`"),
-        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "type `custom`"),
-        ("input: 8x8x3\nlayers: [operator: gather]", "type `operator`"),
+        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "custom1 is a layer that has figures"),
+        ("input: 8x8x3\nlayers: [operator: gather]", "does not say what it computes"),
         ("input: 8x8x3\nlayers: [lrn: 4]", "even `size`"),
         ("input: 8x8x3\nlayers: [batchnorm: {track_running_stats: false}]", "running statistics"),
         ("input: 30000\nlayers: [dense: 30000, dense: 2]", "dense1 has the largest of weights"),

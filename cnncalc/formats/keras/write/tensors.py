@@ -10,6 +10,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats.keras.write.draft import BINARY_FUNCTIONS, KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.keras.write.windows import indexed
 from cnncalc.formats.python_code import Code, call, literal
+from cnncalc.formats.refusal import opaque
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
 
@@ -25,10 +26,6 @@ def _lined_up(draft: KerasDraft) -> list[Code]:
 def _binary(draft: KerasDraft, layer: layers.Binary) -> Code:
     result = call(f"ops.{BINARY_FUNCTIONS.get(layer.op, layer.op)}", *_lined_up(draft))
     return call("ops.cast", result, "float32") if layer.op in COMPARISONS else result
-
-
-def _stated(draft: KerasDraft, layer: layers.Layer) -> Code:
-    raise cannot("a layer known only by its figures", "convert the part before it with `--until`, or use `--to yaml`")
 
 
 def _elementwise(kind: str | None, symbol: str) -> LayerWriter:
@@ -177,8 +174,7 @@ WRITERS: dict[type[layers.Layer], LayerWriter] = {
     layers.Minimum: _elementwise("Minimum", "minimum"),
     layers.Binary: _binary,
     layers.Where: lambda draft, layer: call("ops.where", *_lined_up(draft)),
-    layers.Operator: _stated,
-    layers.Custom: _stated,
+    **dict.fromkeys((layers.Operator, layers.Custom), opaque),
     layers.Concat: lambda draft, layer: draft.layer("Concatenate", axis=unless(0, layer.axis), on=draft.inputs),
     layers.Matmul: _matmul,
     layers.Constant: _constant,

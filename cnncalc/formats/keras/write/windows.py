@@ -130,7 +130,7 @@ def _pool(draft: KerasDraft, layer: Pool, kind: str, same: bool, pairs: Sequence
 
 def _reached(windows: Sequence[Window]) -> list[Pair]:
     """The padding that holds every window, with the last one that `ceil_mode` lets hang over."""
-    return [(each.before, max(each.after, each.reads(each.outputs - 1)[-1] + 1 - each.size)) for each in windows]
+    return [(each.before, max(each.after, each.overhang)) for each in windows]
 
 
 def _max_pool(draft: KerasDraft, layer: layers.MaxPool) -> Code:

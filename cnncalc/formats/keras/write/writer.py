@@ -60,7 +60,7 @@ class _ModelWriter:
         self.shared = {owner.name for node in graph.nodes if (owner := graph.owner(node))}
 
     def _fail(self, name: str, fault: Fault) -> None:
-        self.faults.append(refusal(self.graph, name, f"{name} {fault.message}", fault.help))
+        self.faults.append(refusal(self.graph, name, fault))
 
     def _needed_nodes(self) -> list[Node]:
         """A Keras model holds only what leads to an output."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from math import inf, prod, sqrt
 from typing import Any, NamedTuple
 
-from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.protobuf import Message
 from cnncalc.formats.onnx.read.naming import Names
+from cnncalc.formats.refusal import inexpressible, unwritable
 from cnncalc.graph import Graph, Node
 from cnncalc.layers import Layer
 
@@ -29,13 +30,12 @@ class Initializer(NamedTuple):
     node: Node
 
 
-def inexpressible(what: str, help: str) -> Fault:
-    return Fault("cannot-convert", f"is {what}", help)
+cannot = partial(inexpressible, "ONNX Runtime")
 
 
 def check_pieces(count: int, what: str) -> None:
     if count > MAX_PIECES:
-        raise inexpressible(f"{what}, which in ONNX takes over {MAX_PIECES:,} slices", "make it smaller")
+        raise unwritable(f"is {what}, which in ONNX takes over {MAX_PIECES:,} slices", "make it smaller")
 
 
 class Draft:

@@ -14,7 +14,7 @@ from cnncalc.formats.onnx.write.draft import (
     Draft,
     Emit,
     Emitters,
-    inexpressible,
+    cannot,
     inverse,
     last,
     learned,
@@ -56,8 +56,8 @@ def _channel_norm(layer: layers.BatchNorm | layers.InstanceNorm, draft: Draft) -
     elif isinstance(layer, layers.InstanceNorm):
         draft.op("InstanceNormalization", *inputs, epsilon=float(layer.eps))
     else:
-        what = "a batch norm without running statistics, which ONNX needs at inference"
-        raise inexpressible(what, "leave out `track_running_stats`, or use `instancenorm`")
+        what = "a batch norm without running statistics"
+        raise cannot(what, "leave out `track_running_stats`, or use `instancenorm`")
 
 
 def _group_norm(layer: layers.GroupNorm, draft: Draft) -> None:
@@ -101,8 +101,8 @@ def _dropout(layer: layers.Dropout, draft: Draft) -> None:
 
 def _lrn(layer: layers.Lrn, draft: Draft) -> None:
     if layer.size % 2 == 0 or min(layer.alpha, layer.beta) <= 0:
-        what = "an `lrn` with an even `size`, or with no positive `alpha` or `beta`, which ONNX Runtime can't run"
-        raise inexpressible(what, "use an odd `size`, and a positive `alpha` and `beta`")
+        what = "an `lrn` with an even `size`, or with no positive `alpha` or `beta`"
+        raise cannot(what, "use an odd `size`, and a positive `alpha` and `beta`")
     is_image = len(draft.shape) == 3
     x = draft.input if is_image else draft.reshape(draft.input, (draft.shape[0], 1, prod(draft.shape[1:])))
     result = draft.main(

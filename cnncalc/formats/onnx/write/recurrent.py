@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 
 from cnncalc import layers
-from cnncalc.formats.onnx.write.draft import Draft, Emitters, check_pieces, inexpressible, learned
+from cnncalc.formats.onnx.write.draft import Draft, Emitters, cannot, check_pieces, learned
 from cnncalc.formats.onnx.write.windows import window_attributes
 
 # The operator, where each of its gates is among PyTorch's, and its functions; None is the layer's `nonlinearity`.
@@ -31,7 +31,7 @@ def _give_last(layer: layers.Recurrent, draft: Draft, states: Sequence[Sequence[
 
 def _sequence(layer: layers.Rnn | layers.Gru | layers.Lstm, draft: Draft) -> None:
     if layer.hidden_width != layer.width:
-        raise inexpressible("an `lstm` with a `projection`, which ONNX lacks", "use a `dense` after it instead")
+        raise cannot("an `lstm` with a `projection`", "use a `dense` after it instead")
     (op, gates, functions), arrays = _CELLS[type(layer)], learned(draft)
     units, ways = layer.units, layer.directions
     attributes: dict[str, object] = {"hidden_size": units, "direction": ("forward", "bidirectional")[ways - 1]}

@@ -14,8 +14,8 @@ from cnncalc.formats.onnx.write.draft import (
     FLOAT,
     Draft,
     Emitters,
-    inexpressible,
 )
+from cnncalc.formats.refusal import opaque
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
 
@@ -61,11 +61,6 @@ def _binary(layer: layers.Binary, draft: Draft) -> None:
 def _where(layer: layers.Where, draft: Draft) -> None:
     condition, *choices = _operands(draft)
     draft.op("Where", draft.op("Cast", condition, to=BOOL), *choices)
-
-
-def _opaque(layer: layers.Layer, draft: Draft) -> None:
-    what = f"a layer of type `{layer.type_name}`, which has figures but does not say what it computes"
-    raise inexpressible(what, "convert the part before it with `--until`, or export the model from its framework")
 
 
 def _matmul(layer: layers.Matmul, draft: Draft) -> None:
@@ -156,8 +151,7 @@ EMITTERS: Emitters = {
     **dict.fromkeys(_JOINING_OPS, _join),
     layers.Binary: _binary,
     layers.Where: _where,
-    layers.Operator: _opaque,
-    layers.Custom: _opaque,
+    **dict.fromkeys((layers.Operator, layers.Custom), opaque),
     layers.Matmul: _matmul,
     layers.Reduce: _reduce,
     layers.Flatten: _regroup,

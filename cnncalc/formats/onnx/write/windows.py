@@ -14,9 +14,9 @@ from cnncalc.formats.onnx.read.operators.resizing import PAD_MODES
 from cnncalc.formats.onnx.write.draft import (
     Draft,
     Emitters,
+    cannot,
     check_pieces,
     edges,
-    inexpressible,
     learned,
     tensor,
 )
@@ -89,8 +89,7 @@ def _pool(layer: layers.MaxPool | layers.AvgPool, draft: Draft) -> None:
         draft.op("AveragePool", x, count_include_pad=int(layer.averages_padding), **attributes)
         return
     if any(max(each.before, each.after) >= each.kernel for each in windows):  # more than ONNX Runtime takes
-        pairs = [(each.before, max(each.reads(each.outputs - 1)[-1] + 1 - each.size, 0)) for each in windows]
-        x = draft.pad(x, [(0, 0), *pairs], value=-inf)
+        x = draft.pad(x, [(0, 0), *((each.before, each.overhang) for each in windows)], value=-inf)
         del attributes["pads"], attributes["ceil_mode"]
     draft.op("MaxPool", x, **attributes)
 
@@ -135,11 +134,11 @@ def _pad(layer: layers.Pad, draft: Draft) -> None:
 def _upsample(layer: layers.Upsample, draft: Draft) -> None:
     sizes, rank = draft.node.shape[1:], len(draft.shape) - 1
     if layer.mode == "cubic" and rank != 2:
-        raise inexpressible(f"cubic interpolation in {rank}-D, which ONNX Runtime can't run", "use `mode: linear`")
+        raise cannot(f"cubic interpolation in {rank}-D", "use `mode: linear`")
     sampling: dict[str, object]
     if layer.smooths:
         if rank == 1:
-            raise inexpressible("an antialiased interpolation in 1-D, which ONNX Runtime can't run", "leave that out")
+            raise cannot("an antialiased interpolation in 1-D", "leave that out")
         sampling = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
     elif layer.mode == "nearest":
         sampling = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

@@ -7,13 +7,13 @@ from math import prod
 
 import numpy as np
 
-from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
+from cnncalc.core.diagnostics import Fault, ModelError
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.protobuf import MAX_BYTES, Message, encode
 from cnncalc.formats.onnx.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Draft, Initializer
-from cnncalc.formats.refusal import refusal
-from cnncalc.graph import Graph, Node
+from cnncalc.formats.refusal import refusal, unwritable
+from cnncalc.graph import Graph
 from cnncalc.layers import Embedding
 
 EMITTERS = windows.EMITTERS | pointwise.EMITTERS | tensors.EMITTERS | recurrent.EMITTERS
@@ -32,11 +32,10 @@ _ATTRIBUTES = {
 
 def write(graph: Graph) -> bytes:
     """Raises `ModelError` for what ONNX can't express."""
-    if not graph.complete:
-        raise ModelError(graph.diagnostics)
     for node in graph.nodes:
         if max(map(prod, (node.shape, *node.input_shapes))) * graph.batch >= 2**63:
-            raise ModelError([_refusal(graph, node, "has more values than ONNX can count", "use a smaller input")])
+            fault = unwritable("has more values than ONNX can count", "use a smaller input")
+            raise ModelError([refusal(graph, node.name, fault)])
     draft = _drafted(graph)
     arrays = list(draft.arrays.values())
     body = {
@@ -59,14 +58,10 @@ def _drafted(graph: Graph) -> Draft:
         try:
             draft.write(node, EMITTERS[type(node.layer)])
         except Fault as fault:
-            refusals.append(_refusal(graph, node, fault.message, fault.help))
+            refusals.append(refusal(graph, node.name, fault))
     if refusals:
         raise ModelError(refusals)
     return draft
-
-
-def _refusal(graph: Graph, node: Node, message: str, help: str) -> Diagnostic:
-    return refusal(graph, node.name, f"{node.name} {message}", help)
 
 
 def _check_size(graph: Graph, arrays: Sequence[Initializer], graph_bytes: int) -> None:
@@ -75,7 +70,8 @@ def _check_size(graph: Graph, arrays: Sequence[Initializer], graph_bytes: int) -
     if arrays and total + framing + graph_bytes > MAX_BYTES:
         largest = max(arrays, key=lambda array: prod(array.dims))
         message = f"has the largest of weights that take {total:,} bytes in all, over the 2 GB that an ONNX file holds"
-        raise ModelError([_refusal(graph, largest.node, message, "make it smaller, or convert a part with `--until`")])
+        fault = unwritable(message, "make it smaller, or convert a part with `--until`")
+        raise ModelError([refusal(graph, largest.node.name, fault)])
 
 
 def _input_type(graph: Graph, name: str) -> int:

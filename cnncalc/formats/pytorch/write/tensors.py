@@ -12,11 +12,11 @@ from cnncalc.formats.pytorch.write.draft import (
     Constructor,
     Statement,
     Translation,
-    cannot,
     cropping,
     dims,
     formula,
 )
+from cnncalc.formats.refusal import opaque
 from cnncalc.graph import Node
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.rearrange import Regrouping
@@ -163,11 +163,6 @@ def _constant(layer: layers.Constant, node: Node) -> Statement:
     return Statement(module, "{module}", {"value": ""})
 
 
-def _opaque(layer: layers.Layer, node: Node) -> Statement:
-    what = f"a layer of type `{layer.type_name}`, with figures but nothing to say what it computes"
-    raise cannot(what, "convert the part before it with `--until`, and write the rest by hand")
-
-
 STATEMENTS: dict[type[layers.Layer], Translation] = {
     **dict.fromkeys(OPERATORS, _arithmetic),
     layers.Maximum: _extreme,
@@ -187,6 +182,6 @@ STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.PixelShuffle: _pixel_shuffle,
     layers.PixelUnshuffle: _pixel_unshuffle,
     layers.ChannelShuffle: _channel_shuffle,
-    **dict.fromkeys((layers.Operator, layers.Custom), _opaque),
+    **dict.fromkeys((layers.Operator, layers.Custom), opaque),
     layers.Constant: _constant,
 }

@@ -184,7 +184,7 @@ def _pairs(windows: Sequence[Window]) -> list[Pair]:
 
 def _reached(windows: Sequence[Window]) -> list[Pair]:
     """The padding that the windows really cover."""
-    return [(axis.before, max(axis.reads(axis.outputs - 1)[-1] + 1 - axis.size, 0)) for axis in windows]
+    return [(axis.before, axis.overhang) for axis in windows]
 
 
 def _zero_pad(pairs: Sequence[Pair]) -> Constructor:

@@ -13,7 +13,7 @@ from cnncalc.formats.python_code import INDENT, Names, class_name, docstring, li
 from cnncalc.formats.pytorch.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.pytorch.write.blocks import Blocks, Component, write_body, write_class
 from cnncalc.formats.pytorch.write.definitions import DEFINITIONS, IMPORTED
-from cnncalc.formats.pytorch.write.draft import Statement, formula
+from cnncalc.formats.pytorch.write.draft import Statement, cannot, formula
 from cnncalc.formats.refusal import refusal
 from cnncalc.graph import Graph, Node
 
@@ -38,8 +38,6 @@ _MAY_BE_OVERWRITTEN = (
 
 def write(graph: Graph) -> str:
     """A file whose last class is the network. Raises `ModelError` for what PyTorch can't express."""
-    if not graph.complete:
-        raise ModelError(graph.diagnostics)
     leaves = _leaves(graph)
     name = class_name(graph.name)
     name += "Net" * (name in IMPORTED)
@@ -77,7 +75,7 @@ def _leaves(graph: Graph) -> list[Component]:
         try:
             step = STATEMENTS[type(node.layer)](node.layer, node)
         except Fault as fault:
-            refusals.append(refusal(graph, node.name, f"{node.name} {fault.message}", fault.help))
+            refusals.append(refusal(graph, node.name, fault))
             continue
         operands = (*node.sources, node.like) if node.like and "{1}" in step.expression else node.sources
         if constant and isinstance(node.layer, layers.Concat):
@@ -144,8 +142,7 @@ def _ties(graph: Graph, steps: Mapping[str, Statement], places: Mapping[str, str
             original, its_shape, holder = first.setdefault(node.arrays[array].key, (way, shape, node))
             if its_shape != shape:
                 what = f"a layer that uses the weights of {holder.name} in another shape"
-                message = f"{node.name} is {what}, which PyTorch can't express"
-                raise ModelError([refusal(graph, node.name, message, "give it weights of its own")])
+                raise ModelError([refusal(graph, node.name, cannot(what, "give it weights of its own"))])
             if way != original:
                 yield f"{way} = {original}"
             elif node.arrays[array].role == "param" and not node.arrays[array].trainable:
