@@ -13,8 +13,9 @@ from cnncalc.graph.program import Program, ProgramOperator, ProgramTensor
 
 def plainly(buffers):
     """The rule as it is stated, looking at every buffer that has been placed."""
-    rooms, offsets = [(each.bytes + 15) // 16 * 16 for each in buffers], {}
-    for index in sorted(range(len(buffers)), key=lambda index: (rooms[index], index), reverse=True):
+    rooms = [each.room for each in buffers]
+    offsets = {index: each.offset for index, each in enumerate(buffers) if each.offset is not None}
+    for index in sorted(set(range(len(buffers))) - set(offsets), key=lambda index: (rooms[index], index), reverse=True):
         new, offset = buffers[index], 0
         alive = [other for other in offsets if buffers[other].first <= new.last and new.first <= buffers[other].last]
         for other in sorted(alive, key=offsets.get):
@@ -27,7 +28,11 @@ def plainly(buffers):
 
 def random_buffers(choose, count, steps, longest):
     firsts = [choose.randrange(steps) for _ in range(count)]
-    return [Buffer("", choose.randint(1, 200), first, first + choose.randrange(longest)) for first in firsts]
+    offsets = [16 * choose.randrange(100) if choose.random() < 0.05 else None for _ in firsts]
+    return [
+        Buffer("", 16 * choose.randint(1, 12), first, first + choose.randrange(longest), offset)
+        for first, offset in zip(firsts, offsets, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(("steps", "longest"), [(5, 3), (100, 4), (100, 90), (9000, 6000)])
@@ -39,7 +44,7 @@ def test_it_places_buffers_as_the_plain_rule_does(steps, longest):
 
 
 def test_a_tie_goes_to_the_later_buffer_and_a_fixed_offset_is_kept():
-    assert plan([Buffer("", 20, 0, 1), Buffer("", 17, 1, 2), Buffer("", 8, 2, 2, offset=16)]) == [0, 32, 16]
+    assert plan([Buffer("", 32, 0, 1), Buffer("", 32, 1, 2), Buffer("", 16, 2, 2, offset=16)]) == [0, 32, 16]
 
 
 def calls_to_measure(operators, skips):
@@ -55,11 +60,14 @@ def calls_to_measure(operators, skips):
     return next(calls)
 
 
-def test_ten_times_the_tensors_take_at_most_twelve_times_the_work():
-    few, many = (calls_to_measure(size, lambda half: range(half, 2 * half)) for size in (1_000, 10_000))
-    assert many <= 12 * few
+SKIPS = {
+    "chain": lambda half: range(half, 2 * half),
+    "nested": lambda half: range(half)[::-1],
+    "side by side": range,
+    "shuffled": lambda half: random.Random(1).sample(range(half), half),
+}
 
 
-@pytest.mark.parametrize("skips", [lambda half: range(half)[::-1], range], ids=["nested", "side by side"])
-def test_with_half_of_them_alive_at_once_the_work_is_still_far_from_quadratic(skips):
-    assert calls_to_measure(2_000, skips) <= 20 * calls_to_measure(200, skips)
+@pytest.mark.parametrize("skips", SKIPS.values(), ids=SKIPS)
+def test_ten_times_the_tensors_take_at_most_twelve_times_the_work(skips):
+    assert calls_to_measure(4_000, skips) <= 12 * calls_to_measure(400, skips)

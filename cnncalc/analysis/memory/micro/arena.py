@@ -63,7 +63,7 @@ class _Lives:
             for position, index in enumerate(operator.outputs):
                 first[index], last[index] = (start, f"{name}:{position}" if position else name), self.step
             for size in scratch(operator, program.tensors):
-                self._scratch.append(Buffer(f"{name} (scratch)", size, start, self.step))
+                self._scratch.append(Buffer(f"{name} (scratch)", aligned(size), start, self.step))
         last |= dict.fromkeys(program.outputs, self.step)
 
     def buffers(self) -> list[Buffer]:
@@ -73,7 +73,8 @@ class _Lives:
             for index, each in enumerate(program.tensors):
                 if not (each.buffer or each.is_state or each.dtype == "resource") and each.size:
                     step, name = first.get(index, (_NEVER, ""))
-                    buffers.append(Buffer(name, each.bytes, step, last.get(index, step), program.offsets.get(index)))
+                    room, offset = aligned(each.bytes), program.offsets.get(index)
+                    buffers.append(Buffer(name, room, step, last.get(index, step), offset))
         return buffers + self._scratch
 
 
