@@ -70,4 +70,4 @@ SKIPS = {
 
 @pytest.mark.parametrize("skips", SKIPS.values(), ids=SKIPS)
 def test_ten_times_the_tensors_take_at_most_twelve_times_the_work(skips):
-    assert calls_to_measure(4_000, skips) <= 12 * calls_to_measure(400, skips)
+    assert calls_to_measure(10_000, skips) <= 12 * calls_to_measure(1_000, skips)
