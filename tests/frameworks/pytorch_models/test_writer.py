@@ -151,8 +151,8 @@ def test_every_bundled_spec(name):
         ("input: 8x8x3\nlayers: [pad: {amount: 1, axes: channels, mode: edge}]", "edge padding"),
         ("input: {channels: 2, length: 8}\nlayers: [gru: {units: 2, reset_after: false}]", "reset gate"),
         ("input: {channels: 2, length: 8}\nlayers: [lstm: {units: 2, nonlinearity: relu}]", "gated layer with relu"),
-        ("input: 8x8x3\nlayers: [operator: scan]", "of type `operator`"),
-        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "of type `custom`"),
+        ("input: 8x8x3\nlayers: [operator: scan]", "does not say what it computes"),
+        ("input: 8x8x3\nlayers: [custom: {macs: 5}]", "custom1 is a layer that has figures"),
         ("input: 8x8x3\nlayers: [maxpool: 8, instancenorm]", "single position"),
     ],
 )
