@@ -24,6 +24,14 @@ ARRIVING = (
 )
 
 
+# By how the reason for an unknown starts.
+_ADVICE = {
+    "may change": "if that call only trains or reports, take it out, or put its code beside this file",
+    "decides": "make the test one on constants, or take the change to the model out of it",
+    "is a ready-made": "copy its code beside this file",
+}
+
+
 class Written(NamedTuple):
     """A call in the program, as a fix needs to know it."""
 
@@ -68,7 +76,8 @@ def refusal(unknown: Unknown, position: Position | None, settable: dict[str, Any
     )
     elsewhere = f" ({place})" if source and position and source[:2] != position[:2] else ""
     names = [name for name, value in settable.items() if isinstance(value, Unknown) and value.site == site]
-    help = f"give it with `--set {names[0]}=VALUE`" if names else "write out what it stands for"
+    help = next((text for start, text in _ADVICE.items() if unknown.why.startswith(start)), "")
+    help = help or (f"give it with `--set {names[-1]}=VALUE`" if names else "write out what it stands for")
     message = f"depends on `{site.text if site else '?'}`{elsewhere}, which {unknown.why}"
     return Fault(UNREADABLE, message, help, position or source)
 

@@ -81,6 +81,16 @@ def test_a_model_that_unknown_code_may_have_changed_is_refused(code):
     assert outcome(f"{NET}model = Net(5)\n{code}") == "unreadable-code"
 
 
+def test_a_training_loop_that_updates_the_weights_itself_changes_nothing():
+    loop = "for batch in loader:\n    for p in model.parameters():\n        p.data -= 0.1 * p.grad"
+    assert outcome(f"{NET}model = Net(5)\n{loop}") == 5
+
+
+def test_an_assignment_to_a_part_of_a_tensor():
+    text = NET.replace("return self.conv(x)", "y = self.conv(x)\n        y[:, :1] += x\n        return y")
+    assert [node.layer.type_name for node in read(text, "1x8x8").nodes] == ["conv", "slice", "add", "slice", "concat"]
+
+
 def test_a_refusal_marks_where_the_unknown_arrives_and_names_its_line():
     (fault,) = read(f"{NET}classes = len(data.classes)\nmodel = Net(classes)", "1x8x8").diagnostics
     assert (fault.line, fault.column, "`data` (line 8)" in fault.message) == (4, 34, True)

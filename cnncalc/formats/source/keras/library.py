@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _MERGES = ("add", "subtract", "multiply", "average", "maximum", "minimum", "concatenate", "dot")
 _WITH_OPERATIONS = r"keras\.(ops(\.(nn|numpy|image|linalg))?|activations|backend)|tensorflow(\.(nn|math|image|linalg))?"
-_READY_MADE = r"keras\.applications\.(\w+\.)?[A-Z]\w+|keras\.(models|saving)\.(load_model|model_from_json|clone_model)"
+_READY_MADE = r"keras\.applications\.(\w+\.)?[A-Z]\w+"
 _FILLS = {"zeros": 0.0, "ones": 1.0, "normal": None, "uniform": None, "random_normal": None, "random_uniform": None}
 # These take their arguments in another order, or mean something else, than the operation of that name.
 _UNLIKE = ("keras.backend.repeat", "tensorflow.nn.max_pool", "tensorflow.norm")

@@ -173,7 +173,7 @@ class Statements(Expressions):
     def _deciding(self, unknown: Unknown, test: ast.expr) -> Unknown:
         self.node = test
         doubt = self.unknown("decides what runs, and is known only when the program does")
-        return doubt.but(option=unknown.option, fault=unknown.fault)
+        return doubt.but(fault=unknown.fault)
 
     def _for(self, node: ast.For) -> Exit | None:
         source = self.evaluate(node.iter)

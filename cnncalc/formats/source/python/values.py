@@ -25,7 +25,6 @@ class Unknown:
     parts: Sequence[Any] = ()  # the known things that it may be, or hold
     is_method = False  # of one of `parts`, which calling it may change
     fault: Fault | None = None  # the error that the program has where it would have been worked out
-    option = ""  # the name under which `--set` can give it
 
     def __init__(self, why: str, site: Site | None) -> None:
         self.why, self.site = why, site  # `why` follows the quoted site

@@ -247,6 +247,8 @@ _KINDS = {
     "RNN GRU LSTM RNNCell GRUCell LSTMCell": Kind(_recurrent, _recurrent_arrays),
     "ZeroPad ConstantPad ReflectionPad ReplicationPad CircularPad": Kind(_pad),
     "Unflatten": Kind(lambda py, own, _, x: operate(py, "unflatten", x, own["dim"], own["unflattened_size"])),
+    "Softmin": Kind(lambda py, own, _, x: functional(py, "softmax", operate(py, "neg", x), own["dim"])),
+    "Tanhshrink": Kind(lambda py, own, _, x: operate(py, "sub", x, operate(py, "tanh", x))),
     "Softmax2d": Kind(lambda py, own, _, x: operate(py, "softmax", x, -3)),
 }
 

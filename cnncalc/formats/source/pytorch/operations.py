@@ -250,6 +250,8 @@ def _on_numbers(kind: str, args: list[Any], options: dict[str, Any]) -> Const | 
 
 def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
     """`x[key] = value`, where the key cuts one axis."""
+    if isinstance(value, Value) and value.base is x:  # as after `x[key] += y`
+        x.replacement = None
     old = x.operand
     if isinstance(old, Const) and not (isinstance(value, Value) and isinstance(value.operand, Tensor)):
         if isinstance(value, Unknown) and "pass" in py.frameworks:
@@ -268,7 +270,6 @@ def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
     span = range(dims[axis])[cut if isinstance(cut, slice) else slice(cut, cut + 1 or None)]
     wanted = (*dims[:axis], *[len(span)] * isinstance(cut, slice), *dims[axis + 1 :])
     part = value if value.dims(py) == wanted else operate(py, "expand", value, wanted)
-    x.replacement = x.replacement if value.base is not x else None
     x.become(py, operate(py, "slice_scatter", x, part, axis, span.start, span.stop).operand)
 
 

@@ -53,5 +53,7 @@ def _complete(call: ast.Call) -> None:
             keyword.value = ast.copy_location(ast.Constant(keyword.value.id), keyword.value)
     if name == "Sequential" and len(call.args) % 2 == 0:
         call.args = [ast.copy_location(ast.Dict([*call.args[::2]], call.args[1::2]), call)]
+    elif name.startswith(("Upsampling", "ZeroPad")):  # they print what they pass to their base class too
+        call.keywords = [each for each in call.keywords if each.arg not in ("mode", "value")]
     elif name.startswith("Lazy"):  # they print the size that they don't know yet as 0
         call.args, call.keywords = call.args[1:], [each for each in call.keywords if each.arg != "in_features"]
