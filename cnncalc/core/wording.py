@@ -19,6 +19,11 @@ def abridged(names: Sequence[str], most: int = 5) -> str:
     return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"])
 
 
+def called(name: str) -> str:
+    """A layer in a sentence. One of a Sequential has only a number, which would read as a size."""
+    return f"layer {name}" if name.isdecimal() else name
+
+
 def counted(count: int, noun: str) -> str:
     """`1 layer`, `1,024 layers`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

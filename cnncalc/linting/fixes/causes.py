@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import prod
 
 from cnncalc.core.shape import format_shape, format_sizes
-from cnncalc.core.wording import formulas, listed, positions
+from cnncalc.core.wording import called, formulas, listed, positions
 from cnncalc.graph import Graph, Node
 from cnncalc.linting.fixes.paths import Side, clashing_axes, main_input, path_to, resizing, sides, windows_of
 
@@ -22,7 +22,7 @@ def channels(node: Node, graph: Graph) -> Iterator[str]:
     if node.layer.type_name == "pixel_unshuffle":  # the one layer that divides positions
         yield from shrinking(node, graph)
     elif maker := _channel_maker(_path_before(node, graph)):
-        yield from _flattening(maker, graph) or [f"the {_channels(maker.shape)} come from {maker.name}"]
+        yield from _flattening(maker, graph) or [f"the {_channels(maker.shape)} come from {called(maker.name)}"]
 
 
 def disagreement(node: Node, graph: Graph) -> Iterator[str]:
@@ -39,7 +39,7 @@ def _path_before(node: Node, graph: Graph) -> list[Node]:
 def _flattening(node: Node, graph: Graph) -> list[str]:
     volume = format_shape(node.input_shapes[0], graph.layout)
     flattens = node.layer.family == "rearrange" and len(node.shape) == 1 < len(node.input_shapes[0])
-    return [f"the {node.shape[0]} values are the {volume} of {node.sources[0]}, flattened"] * flattens
+    return [f"the {node.shape[0]} values are the {volume} of {called(node.sources[0])}, flattened"] * flattens
 
 
 def _why_they_differ(merge: Node, both: list[Side]) -> Iterator[str]:
@@ -52,11 +52,11 @@ def _why_they_differ(merge: Node, both: list[Side]) -> Iterator[str]:
             roundings = [] if scale_between(first, second) else list(_roundings(steps, spatial))
             yield from roundings[:2]
             if steps and (gap > 1 or not roundings):
-                yield _trail(steps, f"on the way to {side.name}, the size goes")
+                yield _trail(steps, f"on the way to {called(side.name)}, the size goes")
     if 0 in axes:
         makers = [(side, maker) for side in both if (maker := _channel_maker(side.path))]
         if makers:
-            yield listed([f"{maker.name} makes the {_channels(side.shape)}" for side, maker in makers])
+            yield listed([f"{called(maker.name)} makes the {_channels(side.shape)}" for side, maker in makers])
 
 
 def scale_between(first: Side, second: Side) -> bool:
@@ -73,20 +73,20 @@ def _roundings(steps: list[Node], axes: list[int]) -> Iterator[str]:
         enlarged_later = any(prod(later.shape[1:]) > prod(node.shape[1:]) for later in steps[number:])
         if dropped := {axis: window.dropped for axis, window in windows.items() if window.dropped}:
             working = formulas(windows[axis] for axis in dropped)
-            yield f"{node.name} dropped {positions(dropped, len(node.shape))}: {working}"
+            yield f"{called(node.name)} dropped {positions(dropped, len(node.shape))}: {working}"
         elif enlarged_later:
             odd = [each for each in dict.fromkeys(windows.values()) if each.outputs * each.stride > each.size]
             if odd:
                 sums = [f"{each.size}/{each.stride} up to {each.outputs}" for each in odd]
-                yield f"{node.name} rounded {listed(sums)}"
+                yield f"{called(node.name)} rounded {listed(sums)}"
 
 
 def _trail(steps: list[Node], opening: str) -> str:
     shown = steps[-_STEPS_SHOWN:]
     start, last = format_sizes(steps[0].input_shapes[main_input(steps[0])][1:]) or "flat", steps[-1]
     if len(steps) == 1 and (windows := last.layer.windows(last.input_shapes[0])):
-        return f"{last.name} turns {start} into {format_sizes(last.shape[1:])}: {formulas(windows)}"
-    stations = [f"{format_sizes(node.shape[1:]) or 'flat'} ({node.name})" for node in shown]
+        return f"{called(last.name)} turns {start} into {format_sizes(last.shape[1:])}: {formulas(windows)}"
+    stations = [f"{format_sizes(node.shape[1:]) or 'flat'} ({called(node.name)})" for node in shown]
     return f"{opening} {' → '.join([start, *['…'] * (len(steps) > len(shown)), *stations])}"
 
 

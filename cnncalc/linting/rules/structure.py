@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
+from cnncalc.core.wording import called
 from cnncalc.graph import Node, Origin
 from cnncalc.linting.rules.network import Network, is_learned_and_linear
 from cnncalc.linting.rules.registry import Finding, rule
@@ -101,8 +102,9 @@ def missing_activation(network: Network) -> Iterator[Finding]:
                 yield Finding(
                     node.origin,
                     node.name,
-                    f"there is no activation between {first.name} and {node.name}, so they act as one linear layer",
-                    f"add an activation such as `relu` after {first.name}",
+                    f"there is no activation between {called(first.name)} and {called(node.name)}, "
+                    "so they act as one linear layer",
+                    f"add an activation such as `relu` after {called(first.name)}",
                     partner=first,
                     is_taste="conv_transpose" in (first.layer.type_name, node.layer.type_name),
                 )
@@ -140,7 +142,8 @@ def single_class_softmax(network: Network) -> Iterator[Finding]:
             yield Finding(
                 node.origin,
                 node.name,
-                f"{node.name} is taken over a single value, so it is always {int(node.layer.type_name == 'softmax')}",
+                f"{called(node.name)} is taken over a single value, "
+                f"so it is always {int(node.layer.type_name == 'softmax')}",
                 "use `sigmoid` for one yes-or-no score, or give the layer before it one output for each class"
                 + "; or choose another `axis`" * (prod(node.shape) > 1),
             )
@@ -164,5 +167,5 @@ def activation_before_softmax(network: Network) -> Iterator[Finding]:
         if node.layer.type_name in _SOFTMAXES:
             first = network.feeder(node, (*_TRANSPARENT, "reshape", "permute"))
             if first and (effect := _SPOILS_SCORES.get(first.layer.type_name)):
-                message = f"{first.name} feeds {node.name}, so {effect}"
-                yield Finding(node.origin, node.name, message, f"remove {first.name}", partner=first)
+                message = f"{called(first.name)} feeds {called(node.name)}, so {effect}"
+                yield Finding(node.origin, node.name, message, f"remove {called(first.name)}", partner=first)

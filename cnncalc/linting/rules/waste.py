@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from cnncalc.core.wording import called
 from cnncalc.graph import Node
 from cnncalc.linting.rules.network import Network, is_learned_and_linear
 from cnncalc.linting.rules.registry import Finding, rule
@@ -32,8 +33,10 @@ def redundant_bias(network: Network) -> Iterator[Finding]:
                 yield Finding(
                     biased.origin,
                     biased.name,
-                    f"the bias of {biased.name} has no effect, since {node.name} subtracts the mean",
-                    f"set `bias: false` on {biased.name}" if network.graph.spec.item_outputs else "leave the bias out",
+                    f"the bias of {called(biased.name)} has no effect, since {called(node.name)} subtracts the mean",
+                    f"set `bias: false` on {called(biased.name)}"
+                    if network.graph.spec.item_outputs
+                    else "leave the bias out",
                     partner=node,
                 )
 
@@ -68,9 +71,10 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
             yield Finding(
                 node.origin,
                 node.name,
-                f"{node.name} holds {params * 100 // total}% of the parameters ({params:,} of {total:,}), "
+                f"{called(node.name)} holds {params * 100 // total}% of the parameters ({params:,} of {total:,}), "
                 f"as it connects all of {network.shown(volume)} to {node.shape[0]:,} units",
-                f"with `global_avgpool` after {flatten.sources[0]}, in place of flattening, it would hold {pooled:,}",
+                f"with `global_avgpool` after {called(flatten.sources[0])}, in place of flattening, "
+                f"it would hold {pooled:,}",
                 partner=flatten,
             )
 

@@ -94,7 +94,7 @@ def test_an_assignment_to_a_part_of_a_tensor():
 def test_a_refusal_marks_where_the_unknown_arrives_and_names_its_line():
     (fault,) = read(f"{NET}classes = len(data.classes)\nmodel = Net(classes)", "1x8x8").diagnostics
     assert (fault.line, fault.column, "`data` (line 8)" in fault.message) == (4, 34, True)
-    assert "--set classes=VALUE" in fault.help
+    assert "--set width=VALUE" in fault.help
 
 
 @pytest.mark.parametrize("body", ["x = self.conv(x) if x.sum() > 0 else x", "unknown(x)", "x = x[:, : x.max().item()]"])

@@ -12,6 +12,7 @@ from typing import Any
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.core.overrides import Overrides
+from cnncalc.core.wording import called
 from cnncalc.formats.importer import Const, Importer, MixesSamples, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.importer.unknown import with_unread_listed
@@ -163,7 +164,8 @@ class ForwardPass(Importer):
         self.builder.add_unknown(name, tuple(self.builder.names_since(len(self.builder) - 1)))
         help = fault.help.replace("--until LAYER", f"--until {self._last_done}")
         origin = origin._replace(position=fault.position or origin.position)
-        self.builder.report(fault.rule, f"{visit.path or self.builder.name} {fault.message}", help, name, origin)
+        message = f"{called(visit.path or self.builder.name)} {fault.message}"
+        self.builder.report(fault.rule, message, help, name, origin)
         self.minds_the_batch = fault.rule != "limit-exceeded"
 
     def graph(self, returned: Sequence[Operand], arrays: Iterable[Array], overrides: Overrides) -> Graph:

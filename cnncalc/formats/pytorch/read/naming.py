@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
+from cnncalc.core.wording import called
 from cnncalc.graph import Graph, Node, Value
 
 _LONGEST_LAYER = 10  # a module with this many operations is not one layer with some steps around it
@@ -50,8 +51,8 @@ class Names:
             node, colon, part = value.partition(":")
             return final.get(node, node) + colon + part
 
-        def worded(text: str) -> str:
-            return _PROVISIONAL.sub(lambda found: final.get(found[0]) or self._plain(self._rows[found[0]]), text)
+        def worded(text: str, form: Callable[[str], str] = called) -> str:
+            return _PROVISIONAL.sub(lambda found: form(final.get(found[0]) or self._plain(self._rows[found[0]])), text)
 
         def moved(node: Node) -> Node:
             outputs = tuple([Value(renamed(name), shape, dtype) for name, shape, dtype in node.outputs])
@@ -64,7 +65,7 @@ class Names:
             needs={renamed(name): tuple(map(renamed, needs)) for name, needs in graph.needs.items()},
             diagnostics=[
                 each._replace(
-                    message=worded(each.message), help=worded(each.help), layer=each.layer and worded(each.layer)
+                    message=worded(each.message), help=worded(each.help), layer=each.layer and worded(each.layer, str)
                 )
                 for each in graph.diagnostics
             ],

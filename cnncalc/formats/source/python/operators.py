@@ -41,7 +41,9 @@ class Operators(Objects):
     def binary(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         """`name` is that of the special method."""
         if not (type(left) in _NUMBERS and type(right) in _NUMBERS):
-            if isinstance(left, Unknown) or (isinstance(right, Unknown) and not (in_place and isinstance(left, Special))):
+            if isinstance(left, Unknown) or (
+                isinstance(right, Unknown) and not (in_place and isinstance(left, Special))
+            ):
                 unknown = left if isinstance(left, Unknown) else right
                 if in_place and (isinstance(left, list | dict | set) or unknown is left):
                     self.spoil(left, unknown)
