@@ -39,7 +39,10 @@ def branches(count: int, kernel: int = 3) -> str:
 
 
 def small_specs(count: int, clean: bool = True, largest: int = 320) -> str:
-    """A folder of different 15-layer specs. Unless they are `clean`, each draws a warning whose fixes are checked."""
+    """A folder of different 15-layer segmentation networks.
+
+    Unless they are `clean`, each loses a row before it upsamples: a warning with three fixes, each checked by a build.
+    """
     folder = Path(f"{'clean' if clean else 'odd'}{count}_{largest}")
     folder.mkdir(exist_ok=True)
     for seed in range(count):
@@ -49,6 +52,6 @@ def small_specs(count: int, clean: bool = True, largest: int = 320) -> str:
             kernel, filters = choose.choice([1, 3, 5, 7]), choose.randint(4, largest * 4 // 5)
             conv = f"conv: {{filters: {filters}, kernel: {kernel}, padding: {kernel // 2}, bias: false}}"
             items += [conv, "batchnorm", choose.choice(["relu", "gelu", "silu"]), "maxpool: 2"]
-        items += ["global_avgpool", f"dense: {choose.randint(2, 1000)}", "softmax"]
+        items += [f"conv: {{filters: {choose.randint(2, 1000)}, kernel: 1}}", "upsample: 8", "softmax"]
         write_spec(f"{folder}/net{seed}.yaml", f"{size}x{size}x3", items, f"name: net{seed}\n")
     return str(folder)
