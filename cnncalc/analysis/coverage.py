@@ -61,23 +61,31 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
 
     The outputs count as fully read, and so do the values `kept` and the inputs of a layer that failed.
     """
-    views: dict[str, _View] = {}
-    readers: dict[str, list[list[_Reader]]] = {}  # for each tensor that some window does not read in full
-    for node in graph.nodes:
-        layer = node.layer
-        if isinstance(layer, Sliding):
-            if _loses_positions(layer, node.input_shapes[0]):
-                readers[_view_of(node.sources[0], node.input_shapes[0], views).tensor] = []
-        elif (views or layer.family in _TRIMMING_FAMILIES) and (view := _passed_on(node, views)):
-            views[node.name] = view
-    if not readers:
+    losing = [
+        node
+        for node in graph.nodes
+        if isinstance(node.layer, Sliding) and _loses_positions(node.layer.windows(node.input_shapes[0]))
+    ]
+    if not losing:
         return []
-
-    watched = [*readers, *(name for name, view in views.items() if view.tensor in readers)]
+    views: dict[str, _View] = {}
+    for node in graph.nodes:
+        may_be_view = node.layer.family in _TRIMMING_FAMILIES or (views and views.keys() & node.sources[:1])
+        if may_be_view and not isinstance(node.layer, Sliding) and (view := _passed_on(node, views)):
+            views[node.name] = view
+    readers: dict[str, list[list[_Reader]]] = {
+        _view_of(node.sources[0], node.input_shapes[0], views).tensor: [] for node in losing
+    }
+    watched = {*readers, *(name for name, view in views.items() if view.tensor in readers)}
     whole = {*kept, *graph.output_names, *(source for node in graph.failed for source in node.sources)}
-    uses = [(name, user) for name in watched for user in graph.users(name)]
-    for name, user in [*uses, *((name, None) for name in watched if name in whole)]:
-        shape = graph.values[name].shape
+    uses: list[tuple[str, Shape, Node | None]] = [
+        (name, shape, user)
+        for user in graph.nodes
+        if not watched.isdisjoint(user.sources)
+        for name, shape in zip(user.sources, user.input_shapes, strict=False)
+        if name in watched
+    ]
+    for name, shape, user in [*uses, *((name, graph.values[name].shape, None) for name in watched & whole)]:
         if user is None or user.name not in views:
             tensor, offsets, ends = _view_of(name, shape, views)
             sliding = user if user and isinstance(user.layer, Sliding) else None
@@ -87,8 +95,8 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
 
 
 @lru_cache(maxsize=4096)
-def _loses_positions(layer: Sliding, shape: Shape) -> bool:
-    return any(each.dropped or _phases(each) < each.stride for each in layer.windows(shape))
+def _loses_positions(windows: tuple[Window, ...]) -> bool:
+    return any(each.dropped or _phases(each) < each.stride for each in windows)
 
 
 def _view_of(name: str, shape: Shape, views: dict[str, _View]) -> _View:
@@ -113,9 +121,7 @@ def _taken(node: Node) -> list[range] | None:
 
 def _passed_on(node: Node, views: dict[str, _View]) -> _View | None:
     """The node's output as a view, if it only shifts or trims its input, or keeps the positions of a view."""
-    if not (node.layer.family in _TRIMMING_FAMILIES or views.keys() & node.sources[:1]) or not (taken := _taken(node)):
-        return None
-    if node.shape[0] < node.input_shapes[0][0] or any(each.step != 1 for each in taken):
+    if not (taken := _taken(node)) or node.shape[0] < node.input_shapes[0][0] or any(each.step != 1 for each in taken):
         return None
     tensor, offsets, ends = _view_of(node.sources[0], node.input_shapes[0], views)
     offsets = tuple(offset - each.start for offset, each in zip(offsets, taken, strict=True))

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from cnncalc.api.models import ModelLike, Options, load, with_options
@@ -17,7 +17,7 @@ from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
 from cnncalc.graph import Source
 from cnncalc.linting.choices import read_settings
 from cnncalc.linting.discovery import SPEC_SUFFIXES
-from cnncalc.linting.paths import shown_path, with_shown_paths
+from cnncalc.linting.paths import shown_folder, shown_path, with_shown_paths
 from cnncalc.linting.project import Project
 from cnncalc.linting.runner import Linted, lint_source
 from cnncalc.linting.settings import ProjectModel, Settings, SettingsFinder
@@ -89,7 +89,7 @@ class Linter:
         self._may_fork = is_command and sys.platform == "linux"
         self._project = Project(self._settings, as_written=True)
         self._said: set[tuple[object, ...]] = set()
-        self._shown_path = cache(shown_path)
+        self._shown_path = cache(partial(shown_path, of_folder=cache(shown_folder)))
         with_options(Overrides(), options)  # a bad one is the run's fault, and not each model's
 
     def paths(self, paths: Sequence[str], only_specs: bool = False) -> Iterator[Linted]:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from math import prod
+from operator import attrgetter
 from types import MappingProxyType
 
 from cnncalc.core.diagnostics import Diagnostic, Severity
@@ -18,6 +19,8 @@ from cnncalc.layers.base import Layer, LayerError, Role, Shapes
 
 MAX_VALUES = 2**128
 _CARRIED = "carried"
+_shape_of = attrgetter("shape")
+_new = tuple.__new__  # makes a NamedTuple in half the time of its own constructor
 _NO_ARRAYS: Mapping[str, Array] = MappingProxyType({})
 
 
@@ -97,11 +100,11 @@ class Builder:
         needs = sources if like is None else (*sources, like)
         self.add_unknown(name, needs)
         try:
-            arriving = [self._values[source] for source in needs]
+            arriving = list(map(self._values.__getitem__, needs))
             owner = None if share is None else self._nodes[share]
         except KeyError:
             return name
-        input_shapes = tuple([value.shape for value in arriving])
+        input_shapes = tuple(map(_shape_of, arriving))
         dtype = dtypes[0] if dtypes else arriving[0].dtype if sources else DEFAULT_DTYPE
         try:
             shape, further, declared = _worked_out(layer, input_shapes, len(sources))
@@ -111,22 +114,18 @@ class Builder:
             failed = Node(name, layer, sources, input_shapes, (Value(name, (), dtype),), _NO_ARRAYS, origin, like)
             self._fail(failed, error, share)
             return name
-        self._values[name] = first = Value(name, shape, dtype)
+        self._values[name] = first = _new(Value, (name, shape, dtype))
         outputs = (first, *self._further(name, further, dtypes[1:] or (dtype,))) if further else (first,)
         held = owner.arrays if owner else stored
         arrays = self._arrays(name, declared, held, weight_dtype or dtype) if declared else _NO_ARRAYS
         if not trainable:
             self._frozen.update(array.key for array in arrays.values())
-        self._nodes[name] = Node(
-            name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites, detached
-        )
+        fields = name, layer, sources, input_shapes, outputs, arrays, origin, like, overwrites, detached
+        self._nodes[name] = _new(Node, fields)
         return name
 
     def add_again(self, node: Node, owner: Node | None = None) -> str:
         """Add a node of an earlier build, whose inputs may now have other shapes. `owner` must still fit it."""
-        if not (owner or node.like) and (resized := self._with_same_arrays(node)):
-            self.restore(resized)
-            return node.name
         dtypes, share = [value.dtype for value in node.outputs], owner.name if owner else None
         self.add(
             node.name,
@@ -144,20 +143,22 @@ class Builder:
             self.carry(node.name, [array for name, array in node.arrays.items() if name.startswith(_CARRIED)])
         return node.name
 
-    def _with_same_arrays(self, node: Node) -> Node | None:
-        """The node on its new inputs, if only shapes of values change. Searches over sizes spend their time here."""
-        name, layer, sources, _, outputs, arrays = node[:6]
-        try:
-            input_shapes = tuple([self._values[source].shape for source in sources])
-            shape, further, declared = _worked_out(layer, input_shapes, len(sources))
-            for part, sizes, role in declared:
-                if arrays[part].shape != sizes or arrays[part].role != role:
-                    return None
-        except (KeyError, LayerError):
-            return None
-        if further or len(declared) != len(arrays):
-            return None
-        return Node(name, layer, sources, input_shapes, (Value(name, shape, outputs[0].dtype),), *node[5:])
+    def add_all_again(self, graph: Graph) -> None:
+        """As `add_again` for each node. Searches over sizes spend their time here, so the usual case is written out."""
+        values, shares = self._values, bool(graph.shared_keys)
+        for node in graph.nodes:
+            name, layer, sources, old, outputs, arrays, origin, like, overwrites, detached = node
+            if len(sources) == 1 and sources[0] in values:
+                shapes: Shapes = (values[sources[0]].shape,)
+            else:
+                shapes = tuple([values[source].shape for source in sources if source in values])
+            owner = graph.owner(node) if shares else None
+            if owner or like or len(shapes) != len(old) or (shape := _resized_output(layer, old, shapes)) is None:
+                self.add_again(node, owner)
+                continue
+            values[name] = value = _new(Value, (name, shape, outputs[0].dtype))
+            fields = name, layer, sources, shapes, (value,), arrays, origin, None, overwrites, detached
+            self._nodes[name], self._needs[name] = _new(Node, fields), graph.needs[name]
 
     def restore(self, node: Node) -> None:
         """Add a node of an earlier build, whose inputs are just as they were."""
@@ -237,7 +238,7 @@ class Builder:
         return {
             name: _held(stored[name], shape, role)
             if name in stored
-            else Array((node, name), shape, dtype, role, role == "param")
+            else _new(Array, ((node, name), shape, dtype, role, role == "param"))
             for name, shape, role in declared
         }
 
@@ -260,8 +261,7 @@ def rebuilt(graph: Graph, inputs: Mapping[str, Shape]) -> Graph:
     builder = Builder(graph.name, graph.path, graph.layout, graph.framework)
     for name, _, dtype in graph.input_values:
         builder.add_input(name, inputs[name], dtype)
-    for node in graph.nodes:
-        builder.add_again(node, graph.owner(node))
+    builder.add_all_again(graph)
     return builder.finish(graph.output_names, graph.batch)
 
 
@@ -280,6 +280,16 @@ def _worked_out(layer: Layer, inputs: Shapes, source_count: int) -> tuple[Shape,
         raise LayerError("limit-exceeded", "the output of {name} is over the limit of 2^128 values", "make it smaller")
     arrays = [(name, sizes, layer.role(name)) for name, sizes in layer.arrays(inputs, shape).items()]
     return shape, layer.further_outputs(inputs, shape), arrays
+
+
+@lru_cache(maxsize=4096)
+def _resized_output(layer: Layer, old: Shapes, new: Shapes) -> Shape | None:
+    """None unless the layer fits its new inputs, has one output, and keeps its arrays."""
+    try:
+        shape, further, declared = _worked_out(layer, new, len(new))
+    except LayerError:
+        return None
+    return None if further or (declared and declared != _worked_out(layer, old, len(old))[2]) else shape
 
 
 @lru_cache(maxsize=4096)

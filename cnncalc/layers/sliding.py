@@ -44,17 +44,8 @@ class Sliding(Windowed):
     @abstractmethod
     def windows(self, shape: Shape) -> tuple[Window, ...]: ...
 
-    @lru_cache(maxsize=4096)  # noqa: B019 (layers are immutable values, and the cache is bounded)
     def _windows(self, shape: Shape, stride: Sizes, dilation: Sizes, ceil_mode: bool = False) -> tuple[Window, ...]:
-        sizes = spatial_sizes(shape)
-        rank = len(sizes)
-        steps = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
-        axes = list(zip(sizes, self.kernel_sizes(shape), *steps, strict=True))
-        if isinstance(self.padding, str):
-            pairs = tuple(window.word_padding(self.padding, w, window.span_of(f, d), s) for w, f, s, d in axes)
-        else:
-            pairs = per_axis(self.padding, rank, "padding")
-        return tuple([Window(*axis, *pair, ceil_mode) for axis, pair in zip(axes, pairs, strict=True)])
+        return _placed(spatial_sizes(shape), self.kernel, stride, dilation, self.padding, ceil_mode)
 
     def output_sizes(self, shape: Shape) -> Shape:
         windows = self.windows(shape)
@@ -66,6 +57,21 @@ class Sliding(Windowed):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         windows = enumerate(self.windows(inputs[0]), 1)
         return (None, *(Sampling(axis, each.reads, advance=each.stride) for axis, each in windows))
+
+
+@lru_cache(maxsize=4096)
+def _placed(
+    sizes: Sizes, kernel: Sizes, stride: Sizes, dilation: Sizes, padding: Padding, ceil_mode: bool
+) -> tuple[Window, ...]:
+    """Apart from the layer, so that all those which differ only in their channels share one result."""
+    rank = len(sizes)
+    steps = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
+    axes = list(zip(sizes, per_axis(kernel, rank, "kernel"), *steps, strict=True))
+    if isinstance(padding, str):
+        pairs = tuple(window.word_padding(padding, w, window.span_of(f, d), s) for w, f, s, d in axes)
+    else:
+        pairs = per_axis(padding, rank, "padding")
+    return tuple([Window(*axis, *pair, ceil_mode) for axis, pair in zip(axes, pairs, strict=True)])
 
 
 def _too_large(windows: tuple[Window, ...]) -> LayerError:

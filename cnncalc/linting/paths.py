@@ -26,15 +26,24 @@ def repository_of(folder: str) -> str | None:
     return folder
 
 
-def shown_path(path: str) -> str:
-    """Relative to the first of these that holds it: the current repository, the current folder, its own repository."""
-    if path.startswith("<") and not os.path.exists(path):
-        return path  # standard input, or an object in memory
-    real = real_path(path)
+def shown_folder(folder: str) -> str:
+    """Relative to the first of these that holds it: the current repository, the current folder, its own repository.
+
+    It ends in a slash, unless it is empty.
+    """
+    real = os.path.join(os.path.realpath(folder), "")
     root = repository_of(os.curdir) or os.getcwd()
     if not real.startswith(os.path.join(root, "")):
-        root = repository_of(os.path.dirname(real)) or ""
-    return (real.removeprefix(os.path.join(root, "")) if root else os.path.normpath(path)).replace(os.sep, "/")
+        root = repository_of(real) or ""
+    shown = real.removeprefix(os.path.join(root, "")) if root else os.path.join(os.path.normpath(folder), "")
+    return shown.replace(os.sep, "/")
+
+
+def shown_path(path: str, of_folder: Callable[[str], str] = shown_folder) -> str:
+    if path.startswith("<") and not os.path.exists(path):
+        return path  # standard input, or an object in memory
+    folder, name = os.path.split(path)
+    return of_folder(folder) + name
 
 
 def with_shown_paths(diagnostic: Diagnostic, shown: Callable[[str], str] = shown_path) -> Diagnostic:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -208,11 +208,12 @@ def _set(item: Item, values: dict[str, str], reader: ItemReader) -> None:
     if item.bodies:  # of a structure, only a residual's shortcut is ever set
         item.bodies = item.bodies[0], reader.items(entries[0][1])
     elif entries:
-        item.keys = dict(item.keys)
+        item.keys, item.constant = dict(item.keys), None
         item.arguments = {name: tree for name, tree in item.arguments.items() if name not in values}
         read_arguments(item, entries[0][0], None, entries, reader.faults)
 
 
+@lru_cache(maxsize=256)
 def _parsed(text: str) -> Mapping:
     data = text.encode()
     try:

@@ -22,6 +22,7 @@ from cnncalc.formats.spec.state import BuildState
 from cnncalc.formats.spec.syntax.faults import Stop
 from cnncalc.formats.spec.usage import unused_variables
 from cnncalc.graph import NO_ORIGIN, Builder, Graph, Node, Origin, SpecDetails
+from cnncalc.graph.builder import rebuilt
 from cnncalc.graph.passes import until, with_dtype, with_overrides
 
 if TYPE_CHECKING:
@@ -48,10 +49,13 @@ class SpecSource:
         graph = self._resized(overrides) or self._expanded(overrides)
         if overrides.inputs and (stated := [node for node in graph.nodes if node.layer.opaque]):
             graph = graph._replace(diagnostics=[*graph.diagnostics, *self._outdated(stated, overrides)])
-        expectations = graph.spec.expectations if overrides.until is None else ()
-        if overrides.batch not in (None, graph.batch):  # `expect` describes the file's own batch
-            expectations = [each for each in expectations if each.figure not in ("macs", "flops")]
-        return with_overrides(graph._replace(spec=graph.spec._replace(expectations=expectations)), overrides)
+        if expectations := graph.spec.expectations:
+            if overrides.batch not in (None, graph.batch):  # `expect` describes the file's own batch
+                expectations = [each for each in expectations if each.figure not in ("macs", "flops")]
+            graph = graph._replace(
+                spec=graph.spec._replace(expectations=expectations if overrides.until is None else ())
+            )
+        return with_overrides(graph, overrides)
 
     def _outdated(self, stated: list[Node], overrides: Overrides) -> Iterator[Diagnostic]:
         """A stated output or cost is for what arrives at the spec's own size."""
@@ -92,16 +96,10 @@ class SpecSource:
             return old
         if inputs == last.declared or any(len(inputs[name]) != len(shape) for name, shape in old.inputs.items()):
             return None
-        builder = Builder(old.name, old.path, old.layout)
-        for name, _, dtype in old.input_values:
-            builder.add_input(name, inputs[name], dtype)
-        for node in old.nodes:
-            builder.add_again(node, old.owner(node))
-        if any(
-            (value := builder.value(name)) and value.shape[0] != count for name, count in last.channels_read.items()
-        ):
+        new = rebuilt(old, inputs)
+        read = last.channels_read.items()
+        if any(name in new.values and new.values[name].shape[0] != count for name, count in read):
             return None
-        new = builder.finish(old.output_names, old.batch)
         return new._replace(diagnostics=_in_order(new.diagnostics, self.path), spec=old.spec._replace(expectations=()))
 
     def _expanded(self, overrides: Overrides) -> Graph:

@@ -22,6 +22,7 @@ class BuildState:
         # Together these tell whether another input size would expand to the same layers.
         self.channels_read: dict[str, int] = {}
         self.depends_on_size = False
+        self.variables_read = 0
         self._visited = self._steps = 0
         self._evaluating: Tree | None = None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 from itertools import takewhile
-from math import ceil, prod
+from math import ceil
 
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.shape import Shape
@@ -31,10 +31,7 @@ def _leap(resizer: Resizer, first_to_drop: FirstToDrop, around: _Around, directi
     for _ in range(_MOST_LEAPS):
         before, ahead = around
         moves = [
-            ceil(
-                _move([each[axis] for each in ahead if axis < len(each)], direction)
-                * prod(_shrinking(node, axis) for node in before)
-            )
+            ceil(_move([each[axis] for each in ahead if axis < len(each)], direction) * _shrinking(before, axis))
             for axis in range(len(sizes))
         ]
         moves = [max(moves)] * len(sizes) if is_square else moves
@@ -57,14 +54,16 @@ def _around(culprit: str, graph: Graph) -> _Around:
     return resizing(path[:-1]), [windows_of(node) for node in ahead]
 
 
-def _shrinking(node: Node, axis: int) -> Fraction:
-    """How many positions of its input make one of its output."""
-    if windows := windows_of(node)[axis:]:
-        return Fraction(windows[0].stride)
-    old, new = (shape[axis + 1 :] for shape in (node.input_shapes[0], node.shape))
-    if not (old and new) or "amount" in node.layer.arguments:
-        return Fraction(1)
-    return Fraction(round(old[0] / new[0])) if old[0] > new[0] else Fraction(1, round(new[0] / old[0]))
+def _shrinking(nodes: list[Node], axis: int) -> Fraction | int:
+    """How many positions before these layers make one after them."""
+    factor: Fraction | int = 1
+    for node in nodes:
+        old, new = (shape[axis + 1 :] for shape in (node.input_shapes[0], node.shape))
+        if windows := windows_of(node)[axis:]:
+            factor *= windows[0].stride
+        elif old and new and "amount" not in node.layer.arguments:
+            factor *= round(old[0] / new[0]) if old[0] > new[0] else Fraction(1, round(new[0] / old[0]))
+    return factor
 
 
 def _is_foreseeable(node: Node) -> bool:

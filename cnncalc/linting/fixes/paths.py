@@ -24,7 +24,7 @@ class Side(NamedTuple):
 def windows_of(node: Node) -> tuple[Window, ...]:
     """Those that slide over its input."""
     windows = node.layer.windows(node.input_shapes[0]) if node.sources else ()
-    return tuple(each for each in windows if isinstance(each, Window))
+    return tuple([each for each in windows if isinstance(each, Window)])
 
 
 def transposed_windows_of(node: Node) -> tuple[TransposedWindow, ...]:

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from cnncalc.analysis.coverage import Unread
-from cnncalc.core.shape import Shape
-from cnncalc.core.window import Window, ceil_div
-from cnncalc.layers import Layer
+from cnncalc.core.window import TransposedWindow, Window, ceil_div
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
 
@@ -93,10 +91,13 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
     +   - conv: {filters: 8, kernel: 1}
     """
     for node in network.graph.nodes:
-        if "kernel" in node.layer.arguments and (blind := _blind_outputs(node.layer, node.input_shapes[0])):
+        layer = node.layer
+        if "kernel" in layer.arguments and (
+            blind := _blind_outputs(windows := (*layer.windows(node.input_shapes[0]),))
+        ):
             from cnncalc.core.wording import extent, positions
 
-            kernel = [each.kernel for each in node.layer.windows(node.input_shapes[0])]
+            kernel = [each.kernel for each in windows]
             yield Finding(
                 node.origin,
                 node.name,
@@ -107,10 +108,10 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
 
 
 @lru_cache(maxsize=4096)
-def _blind_outputs(layer: Layer, shape: Shape) -> dict[int, int]:
+def _blind_outputs(windows: tuple[Window | TransposedWindow, ...]) -> dict[int, int]:
     """By axis, how many outputs read no real position."""
-    windows = enumerate(layer.windows(shape), 1)
-    return {axis: count for axis, each in windows if isinstance(each, Window) and (count := _blind_count(each))}
+    axes = enumerate(windows, 1)
+    return {axis: count for axis, each in axes if isinstance(each, Window) and (count := _blind_count(each))}
 
 
 def _blind_count(window: Window) -> int:

@@ -49,8 +49,9 @@ class Scope(NamedTuple):
     in_repeat: bool = False  # then `index` is that of the `repeat`, even under a `for`
 
     def reading(self, previous: Sources, arriving: Sources) -> "Scope":
-        """As `_replace` would, in a third of its time: this runs for every item."""
-        return Scope(*self[:5], previous, arriving, self.block_input, self.in_repeat)
+        """As `_replace` would, in a fifth of its time: this runs for every item."""
+        file, build, local, inputs, prefixes, _, _, block_input, in_repeat = self
+        return tuple.__new__(Scope, (file, build, local, inputs, prefixes, previous, arriving, block_input, in_repeat))
 
     def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> "Scope":
         if len(self.local) > 16:
@@ -61,6 +62,7 @@ class Scope(NamedTuple):
         return name in self.local or name in self.file.variables or name == "in_channels"
 
     def variable(self, name: str) -> Any:
+        self.build.variables_read += 1
         values = self.local if name in self.local else self.file.variables
         if name in values:
             value = values[name]

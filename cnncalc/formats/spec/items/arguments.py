@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
 from cnncalc.formats.spec.hints import punctuation as slips
@@ -10,7 +12,7 @@ from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.mappings import all_entries, keyed
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Sequence, Tree, is_null
-from cnncalc.formats.spellings.table import ITEM_KEY_SPELLINGS, argument_spellings, is_harmless
+from cnncalc.formats.spellings.table import ITEM_KEY_SPELLINGS, Spelling, argument_spellings, is_harmless
 
 _SIZE_ARGUMENTS = ("kernel", "kernel_size", "stride", "padding", "dilation", "size")
 
@@ -62,10 +64,14 @@ def _is_named_shape(item: Item, value: Mapping) -> bool:
 def _required(item: Item) -> list[str]:
     if item.block:
         return [name for name, default in item.block.defaults.items() if default is None]
-    if item.spelling.type in STRUCTURES:
-        return list(STRUCTURES[item.spelling.type].keys)[:1]
-    defaults = dict(item.spelling.dialect.defaults)
-    declared = ITEM_LAYERS[item.spelling.type].arguments
+    return _required_of(item.spelling)
+
+
+@cache
+def _required_of(spelling: Spelling) -> list[str]:
+    if spelling.type in STRUCTURES:
+        return list(STRUCTURES[spelling.type].keys)[:1]
+    defaults, declared = dict(spelling.dialect.defaults), ITEM_LAYERS[spelling.type].arguments
     return [name for name, argument in declared.items() if argument.required and name not in defaults]
 
 

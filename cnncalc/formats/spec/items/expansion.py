@@ -40,8 +40,10 @@ class Expansion:
     def _item(self, item: Item, scope: Scope, place: Place) -> Sources:
         build, builder = self.build, self.build.builder
         path = scope.prefixes[0] + (item.name or item.merge_name)
-        self._check_limits(path, place)
-        first_node, ran, flowing = len(builder), False, scope.previous
+        build.visit(1, place.origin)
+        if place.depth > MAX_NESTING or len(path) > MAX_NAME_LENGTH:
+            raise build.faults.stop(_too_deep(place), place.origin)
+        first_node, ran, flowing = len(builder) if "expect" in item.keys else 0, False, scope.previous
         suffix = ""
         try:
             if "from" in item.keys:
@@ -67,17 +69,6 @@ class Expansion:
             if not place.included:  # an included file's figures are for its own input
                 build.expectations += expected
         return flowing
-
-    def _check_limits(self, path: str, place: Place) -> None:
-        self.build.visit(1, place.origin)
-        if place.depth > MAX_NESTING:
-            limit = f"{MAX_NESTING} levels of nesting"
-        elif len(path) > MAX_NAME_LENGTH:
-            limit = f"{MAX_NAME_LENGTH:,} characters in a name"
-        else:
-            return
-        fault = Fault("limit-exceeded", f"this is past the limit of {limit}", "nest fewer items")
-        raise self.build.faults.stop(fault, place.origin)
 
     def _round(self, item: Item, scope: Scope, place: Place, path: str, suffix: str) -> Sources:
         if "trainable" in item.keys and not self._is_trainable(item.keys["trainable"], scope, place):
@@ -150,6 +141,13 @@ class Expansion:
         inclusion = Inclusion(item, scope, place, path, self.includes)
         ends = self.items(inclusion.document.items, inclusion.scope, inclusion.scope.previous, inclusion.place)
         return inclusion.finish(ends)
+
+
+def _too_deep(place: Place) -> Fault:
+    limit = (
+        f"{MAX_NESTING} levels of nesting" if place.depth > MAX_NESTING else f"{MAX_NAME_LENGTH:,} characters in a name"
+    )
+    return Fault("limit-exceeded", f"this is past the limit of {limit}", "nest fewer items")
 
 
 def _inside(structure: Item, scope: Scope, path: str) -> Scope:

@@ -10,7 +10,7 @@ from cnncalc.core.shape import Shape, format_shape
 from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import Field, convert, read_raw
-from cnncalc.formats.spec.items.item import Item
+from cnncalc.formats.spec.items.item import Item, Made
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Argument
@@ -18,18 +18,35 @@ from cnncalc.layers.arguments import Argument
 Report = Callable[[Fault], None]
 
 _FOREIGN = Argument("choice", "")  # read as a word, a number or a list, for `dialects.py` to make sense of
-_MOST_REMEMBERED = 256  # layers for each item
+_MOST_REMEMBERED = 4096
+_remembered: dict[object, Made] = {}  # by all that decides a layer; most specs repeat the same few
 
 
-def make_layer(item: Item, scope: Scope, shape: Shape, report: Report) -> tuple[Layer, str | None]:
-    """The layer, and the activation that follows it. `shape` is empty after a failure.
-
-    Each faulty argument goes to `report`, and then Unknown is raised.
-    """
+def make_layer(item: Item, scope: Scope, shape: Shape, report: Report) -> Made:
+    """`shape` is empty after a failure. Each faulty argument goes to `report`, and then Unknown is raised."""
+    build, context = scope.build, (len(shape), scope.file.layout)
+    if item.constant and item.constant[0] == context:
+        return item.constant[1]
+    variables_read = build.variables_read
     values, complete = _read_values(item, scope, report)
-    key = (*values.items(), *map(type, values.values()), len(shape), scope.file.layout)  # by type too, as True == 1
-    if complete and item.made and key in item.made:
-        return item.made[key]
+    key = item.spelling, repr(values), len(shape), scope.file.layout  # as text, since True == 1
+    if not (complete and (made := _remembered.get(key))):
+        made, depends_on_size = _new_layer(item, values, complete, scope, shape, report)
+        if depends_on_size:
+            build.depends_on_size = True
+            return made
+        if len(_remembered) == _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = made
+    if variables_read == build.variables_read and context[1] == scope.file.layout:
+        item.constant = context, made
+    return made
+
+
+def _new_layer(
+    item: Item, values: dict[str, Any], complete: bool, scope: Scope, shape: Shape, report: Report
+) -> tuple[Made, bool]:
+    """With whether the sizes that arrive decided it."""
     _check_rank(item, shape, scope)
     layer, depends_on_size = ITEM_LAYERS[item.spelling.type], False
     if item.spelling.dialect.quirk or values.keys() - layer.arguments.keys() - {"activation"}:
@@ -41,12 +58,7 @@ def make_layer(item: Item, scope: Scope, shape: Shape, report: Report) -> tuple[
         raise Unknown
     _check_required(layer, arguments)
     activation = arguments.pop("activation", None)
-    made = layer(**arguments), activation
-    if depends_on_size:
-        scope.build.depends_on_size = True
-    elif len(item.made or ()) < _MOST_REMEMBERED:
-        item.made = (item.made or {}) | {key: made}
-    return made
+    return (layer(**arguments), activation), depends_on_size
 
 
 def _read_values(item: Item, scope: Scope, report: Report) -> tuple[dict[str, Any], bool]:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from cnncalc.core.diagnostics import Position
 from cnncalc.formats.spec.syntax.keys import spellings
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.formats.spellings.table import Spelling
+from cnncalc.layers import Layer
 
-if TYPE_CHECKING:
-    from cnncalc.layers import Layer
-
+Made = tuple[Layer, str | None]  # and the activation that follows it
 _NO_RULES: frozenset[str] = frozenset()
 
 
@@ -24,20 +21,6 @@ class Block:
 
 
 class Item:
-    __slots__ = (
-        "arguments",
-        "block",
-        "bodies",
-        "broken",
-        "ignore",
-        "keys",
-        "made",
-        "merge_name",
-        "name",
-        "position",
-        "spelling",
-    )
-
     def __init__(self, position: Position, spelling: Spelling, block: Block | None = None) -> None:
         self.position, self.spelling, self.block = position, spelling, block
         self.arguments: dict[str, Tree] = {}
@@ -47,4 +30,5 @@ class Item:
         self.merge_name = ""  # of the layer that joins a structure's paths
         self.ignore = _NO_RULES
         self.broken = False  # it has a fault, which has been reported
-        self.made: dict[object, tuple[Layer, str | None]] | None = None  # its layers so far, by their values
+        # Its layer if it reads no variable, after the rank and the layout that it holds for.
+        self.constant: tuple[object, Made] | None = None

@@ -26,9 +26,10 @@ class Place(NamedTuple):
 
     def of(self, item: Item) -> "Place":
         """The place of an item that stands directly inside this one."""
-        _, calls, ignore = self.origin
-        origin = Origin(item.position, calls, ignore | item.ignore if item.ignore else ignore)
-        return Place(origin, self.depth + 1, self.within, self.share, self.included, self.trainable)
+        (_, calls, ignore), depth, within, share, included, trainable = self
+        # This runs for every item, and a NamedTuple's own constructor takes twice as long.
+        origin = tuple.__new__(Origin, (item.position, calls, ignore | item.ignore if item.ignore else ignore))
+        return tuple.__new__(Place, (origin, depth + 1, within, share, included, trainable))
 
     def calling(self, definition: object, name: str, faults: Faults, ignore: frozenset[str] = frozenset()) -> "Place":
         """The place inside a block or a file that is called from here."""
