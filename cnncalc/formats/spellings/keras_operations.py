@@ -11,6 +11,7 @@ FUNCTIONS = Signatures(
     {
         "mean sum max min amax amin prod logsumexp argmax argmin std var median any all countnonzero ptp": "x "
         "axis=None keepdims=False",
+        "nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar": "x axis=None keepdims=False",
         "average": "x axis=None weights=None",
         "norm": "x ord=None axis=None keepdims=False",
         "moments": "x axis keepdims=False",
@@ -49,7 +50,7 @@ FUNCTIONS = Signatures(
         "conv depthwiseconv": "x kernel strides=1 padding='valid' data_format=None dilation_rate=1",
         "padimages": "x top_padding=None left_padding=None bottom_padding=None right_padding=None",
         "cropimages": "x top_cropping=None left_cropping=None bottom_cropping=None right_cropping=None",
-        "append": "x x2 axis=0",
+        "append": "x x2 axis=None",
         "resize": "x size interpolation='bilinear'",
         "extractpatches": "x size strides=None dilation_rate=1 padding='valid' data_format=None",
         "depthtospace spacetodepth": "x block_size data_format=None",

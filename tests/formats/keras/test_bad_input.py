@@ -105,6 +105,12 @@ def test_json_too_deep_to_parse():
     assert refusal(read_json, b"[" * 100_000, "net.json").startswith("limit-exceeded")
 
 
+def test_append_without_an_axis_is_not_taken_for_a_stack_of_batches():
+    both = called({"module": "keras.ops", "class_name": "Append", "config": {"name": "a"}}, [tensor("image")] * 2)
+    (found,) = build(functional([start((4,)), both])).diagnostics
+    assert found.message == "a flattens the whole batch, as it has no `axis`"
+
+
 def test_one_error_lists_every_layer_without_a_translation():
     mine = conv("mine") | {"module": None}
     entries = [conv("c"), layer("Lambda", "f", function=["4wEA"]), mine, layer("Hashing", "a"), layer("Hashing", "b")]

@@ -399,6 +399,21 @@ def test_each_array_and_value_is_as_wide_as_in_keras(suffix, tmp_path):
     assert Analysis(graph).totals.weight_bytes == sum(weight.value.nbytes for weight in model.weights)
 
 
+def test_tests_and_counts_are_as_wide_as_in_keras(tmp_path):
+    def narrow(x):
+        return [
+            ops.any(x, 1),
+            ops.count_nonzero(x, 1),
+            ops.signbit(x),
+            layers.Discretization([0.0])(x),
+            ops.nanmean(x, 1),
+        ]
+
+    graph = open_source(str(saved(model := model_of(narrow, (3, 4)), tmp_path / "net.json"))).build(Overrides())
+    assert [to_layout(shape, graph.layout) for shape in graph.outputs.values()] == [y.shape[1:] for y in model.outputs]
+    assert [graph.values[name].dtype for name in graph.output_names] == [each.dtype for each in model.outputs]
+
+
 def test_int8_weights_have_their_scales_as_buffers(tmp_path):
     model = chain((5,), layers.Embedding(10, 3), layers.Dense(4))
     model.quantize("int8")
@@ -534,6 +549,40 @@ def test_a_function_that_is_named_may_give_a_keras_model():
     assert totals["params"] == sum(int(np.prod(weight.shape)) for weight in model.trainable_weights)
 
 
+class Wired(keras.Model):
+    def __init__(self):
+        super().__init__(x := keras.Input((4,)), layers.Dense(3)(x))
+
+
+class Stacked(keras.Sequential):
+    def __init__(self):
+        super().__init__([keras.Input((4,)), layers.Dense(3)])
+
+
+class StackedTwice(Stacked):
+    def call(self, x):
+        return super().call(x) + super().call(-x)
+
+
+@pytest.mark.parametrize("kind", [Wired, Stacked])
+def test_a_live_subclass_that_only_wires_layers_up(kind):
+    model = kind()
+    result = cnncalc.analyze(model)
+    assert (result.totals[:3], list(result.diagnostics)) == ((15, 0, 12), [])
+    model.trainable = False
+    model.layers[-1].trainable = True
+    assert cnncalc.analyze(model).totals.trainable_params == 0
+    assert model.layers[-1].trainable
+
+
+def test_a_live_model_says_where_its_config_gives_other_counts_than_keras():
+    model = chain((4,), layers.Dense(3))
+    model.layers[0].kernel.trainable = False
+    (found,) = cnncalc.analyze(model).diagnostics
+    assert found.message == "Keras counts 15 weights, 3 of them trainable, but the model's config gives 15 and 15"
+    assert not cnncalc.analyze(model, input=5).diagnostics
+
+
 class Subclassed(keras.Model):
     def call(self, x):
         return x
@@ -551,6 +600,7 @@ class WithoutConfig(layers.Layer):
     ("make", "words"),
     [
         (Subclassed, "a subclassed model keeps its layers in Python code"),
+        (StackedTwice, "a subclassed model keeps its layers in Python code"),
         (lambda: layers.Dense(2), "this Dense is a layer, and not a model"),
         (lambda: chain((4,), WithoutConfig(object())), "Keras can't give this model's config"),
     ],

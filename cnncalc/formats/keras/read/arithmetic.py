@@ -146,11 +146,11 @@ def _einsum(call: Call) -> Tensor:
     return einsum(call, equation or call.text("subscripts|equation"), operands)
 
 
-def _reduce(op: str) -> Callable[[Call], Tensor]:
+def _reduce(op: str, dtype: str | None = None) -> Callable[[Call], Tensor]:
     def translate(call: Call) -> Tensor:
         if call.has("weights"):
             raise call.refuse("with weights", "multiply by them, and take the `sum`")
-        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else None
+        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else dtype
         return reduced(call, op, call.x, call.axes_or_all(), call.flag("keep_dims|keepdims", False))
 
     return translate
@@ -205,8 +205,8 @@ OPERATIONS: dict[str, Translation] = {
     "einsum": _einsum,
     **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
     **{name: _reduce(op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},
-    "any": _reduce("max"),
-    "all": _reduce("min"),
+    "any": _reduce("max", "bool"),
+    "all": _reduce("min", "bool"),
     "norm": _norm,
     **dict.fromkeys(("normalize", "l2_normalize"), _normalize),
     **dict.fromkeys(("clip", "clip_by_value"), _clip),

@@ -13,7 +13,7 @@ from cnncalc.formats.keras.read.values import Reference, decode, leaves
 
 # Keras hands these on by itself to skip padding, and all steps are worked out whatever they say.
 _MASKS = ("mask", "query_mask", "value_mask", "key_mask")
-_KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
+KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
 
 Inputs = dict[str, DeclaredShape | None]  # in Keras's axis order; None where the model was never built
 
@@ -92,7 +92,7 @@ def read_definition(entry: object, depth: int = 0, identities: _Identities | Non
     config = {"layers": entry["config"]} if early_sequential else fields.mapping("config")
     name = fields.text("name", "") or Fields(config, kind).text("name", "") or kind.lower()
     module = fields.text("module", "") if "module" in entry else None
-    if module and module.partition(".")[0] not in _KERAS_PACKAGES:
+    if module and module.partition(".")[0] not in KERAS_PACKAGES:
         module = ""
     model = None
     if "input_layers" in config:

@@ -23,6 +23,7 @@ class Saved(NamedTuple):
     config: bytes
     marks_sharing: bool = False  # whether a layer that nested models share would be tagged
     rows: Mapping[str, int] = MappingProxyType({})  # of each layer's matrix, for a Sequential in HDF5
+    counts: tuple[int, int] | None = None  # Keras's own, of all weights and of trainable ones, for a model in memory
 
 
 def read_saved(path: str) -> Saved:

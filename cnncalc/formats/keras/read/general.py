@@ -51,7 +51,7 @@ def _statistic(call: Call) -> Tensor:
     axes, keepdims = call.axes_or_all(), call.flag("keepdims", False)
     dims = call.full_dims(call.along(call.x, axes)[0])
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(dims) if keepdims or axis not in axes)
-    return _operator(call, "reduce", kept)
+    return _operator(call, "reduce", kept, dtype="int32" * ("nonzero" in call.kind.lower()))
 
 
 def _moments(call: Call) -> list[Tensor]:
@@ -199,7 +199,7 @@ def _spectrogram(call: Call) -> Tensor:
 
 def _buckets(call: Call) -> Tensor:
     if call.text("output_mode", "int") == "int":
-        return _operator(call, "map")
+        return _operator(call, "map", dtype="int64" if call.importer.keras_2 else "int32")
     return _categories(call, len(call.entries("bin_boundaries")) + 1)
 
 
@@ -212,9 +212,12 @@ def _categories(call: Call, count: int) -> Tensor:
 _HYPOT = layers.Binary(op="hypot")
 _MAPS = (
     "arccos arccosh arcsin arcsinh arctan arctanh cbrt conj conjugate cosh deg2rad erfc erfinv exp2 expm1 imag lgamma "
-    "log10 log1p log2 logaddexp nan_to_num rad2deg real sinh squared_difference tan trunc hsv_to_rgb rgb_to_hsv"
+    "log10 log1p log2 logaddexp nan_to_num rad2deg real sinh squared_difference tan trunc hsv_to_rgb rgb_to_hsv "
+    "angle bitwise_and bitwise_invert bitwise_not bitwise_or bitwise_xor copysign fabs float_power fmax fmin fmod "
+    "heaviside i0 left_shift logaddexp2 right_shift sinc"
 )
-_TESTS = "isclose isfinite isinf isnan logical_not"
+_TESTS = "isclose isfinite isinf isnan isneginf isposinf logical_not signbit"
+_STATISTICS = "std var median count_nonzero ptp nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar"
 LAYERS: dict[str, Translation] = {
     "STFTSpectrogram": _spectrogram,
     "CategoryEncoding": lambda call: _categories(call, call.integer("num_tokens")),
@@ -229,7 +232,7 @@ OPERATIONS: dict[str, Translation] = {
     **dict.fromkeys(("zeros_like", "ones_like", "full_like"), _each_value("fill")),
     **dict.fromkeys(("cumsum", "cumprod"), _in_place("scan")),
     "roll": _in_place("gather"),
-    **dict.fromkeys(("std", "var", "median", "count_nonzero", "ptp"), _statistic),
+    **dict.fromkeys(_STATISTICS.split(), _statistic),
     "moments": _moments,
     "sort": _sort(""),
     "argsort": _sort("int32"),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from math import prod
 from typing import Any
 
+from cnncalc.formats.keras.read.config import KERAS_PACKAGES
 from cnncalc.formats.keras.read.fields import Malformed
 from cnncalc.formats.keras.read.files import Saved
 
@@ -13,6 +15,8 @@ def saved_form(model: Any) -> Saved:
     if not hasattr(model, "to_json"):
         help = "put it in one: `keras.Sequential([keras.Input(shape), layer])`"
         raise Malformed(f"this {type(model).__name__} is a layer, and not a model", help)
+    counts = _count(model.weights), _count(model.trainable_weights)
+    trainable, model = model.trainable, _as_functional(model)
     try:
         entry = json.loads(model.to_json())
     except Exception as error:  # from the `get_config` of a class of the user's
@@ -20,7 +24,21 @@ def saved_form(model: Any) -> Saved:
         help = "give each class of your own a `get_config` that returns its constructor's arguments"
         raise Malformed(f"Keras can't give this model's config: {cause}", help) from None
     _tag(entry, model)
-    return Saved(json.dumps(entry).encode(), marks_sharing=True)
+    entry["config"]["trainable"] = trainable
+    return Saved(json.dumps(entry).encode(), marks_sharing=True, counts=counts if counts[0] else None)
+
+
+def _count(weights: Any) -> int:
+    return sum(prod(weight.shape) for weight in weights)
+
+
+def _as_functional(model: Any) -> Any:
+    """A subclass that only wires layers up in its constructor has a graph, though its config does not list it."""
+    bases = {base.__name__: base for base in type(model).__mro__ if base.__module__.partition(".")[0] in KERAS_PACKAGES}
+    has_own_graph = any(type(model).call is bases[name].call for name in ("Sequential", "Functional") if name in bases)
+    if type(model) in bases.values() or not (has_own_graph and getattr(model, "outputs", None)):
+        return model
+    return bases["Model"](model.inputs, model.outputs, name=model.name)
 
 
 def _tag(entry: dict[str, Any], layer: Any) -> None:

@@ -50,6 +50,16 @@ def unmarked_freezing(path: str, model: Model) -> Iterator[Diagnostic]:
             yield NO_ORIGIN.diagnostic(path, "unrecorded-setting", message, help, name, "note")
 
 
+def other_counts(graph: Graph, counts: tuple[int, int]) -> Iterator[Diagnostic]:
+    """A model in memory shows when its config has left something out."""
+    arrays = {array.key: array for node in graph.nodes for array in node.arrays.values() if array.role != "fixed"}
+    ours = sum(each.size for each in arrays.values()), sum(each.size for each in arrays.values() if each.trainable)
+    if graph.complete and ours != counts:
+        message = "Keras counts {:,} weights, {:,} of them trainable, but the model's config gives {:,} and {:,}"
+        help = "it omits a layer that is never called, a weight frozen by itself, and the settings of a layer's parts"
+        yield NO_ORIGIN.diagnostic(graph.path, "unrecorded-setting", message.format(*counts, *ours), help, None, "note")
+
+
 def twins(model: Model) -> dict[str, str]:
     """Each layer with the name and settings of one in another nested model → that one."""
     first: dict[tuple[str, str], tuple[str, Definition]] = {}

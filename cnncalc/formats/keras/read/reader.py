@@ -18,7 +18,7 @@ from cnncalc.formats.keras.read.fields import Malformed, over_limit
 from cnncalc.formats.keras.read.files import Saved, read_saved
 from cnncalc.formats.keras.read.inlining import Inliner
 from cnncalc.formats.keras.read.live import saved_form
-from cnncalc.formats.keras.read.omissions import lost_uses, twins, unmarked_freezing, unmarked_sharing
+from cnncalc.formats.keras.read.omissions import lost_uses, other_counts, twins, unmarked_freezing, unmarked_sharing
 from cnncalc.formats.keras.read.recall import Memory
 from cnncalc.formats.keras.read.weighted import QUANTISED
 from cnncalc.graph import Graph, Source, default_name
@@ -69,7 +69,7 @@ def _parse(data: bytes) -> tuple[Model, bool, str]:
 class KerasSource:
     def __init__(self, saved: Saved, path: str, name: str) -> None:
         model, self.trainable, self.own_name = _parse(saved.config)
-        self.model, self.path, self.name, self.rows = model, path, name, saved.rows
+        self.model, self.path, self.name, self.saved = model, path, name, saved
         self.twins = {} if saved.marks_sharing else twins(model)
         found = list(definitions(model))
         # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.
@@ -105,6 +105,8 @@ class KerasSource:
             graph = graph._replace(diagnostics=[*graph.diagnostics, *frozen])
         found = [*lost, *self.unmarked]
         kept = [each for each in found if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
+        if self.saved.counts and own == shapes and not (overrides.freeze or overrides.until):
+            kept += other_counts(graph, self.saved.counts)
         return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
 
     def _build(self, shapes: dict[str, Shape], overrides: Overrides, resized: bool) -> tuple[Graph, list[Diagnostic]]:
@@ -112,4 +114,4 @@ class KerasSource:
         importer.own_name, importer.is_quantised = self.own_name, self.is_quantised
         inliner = Inliner(importer, self._memory)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
-        return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.rows)
+        return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.saved.rows)

@@ -8,7 +8,7 @@ from math import prod
 from cnncalc import layers
 from cnncalc.core.limits import MAX_ITEMS
 from cnncalc.core.shape import Shape, from_layout
-from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer import Const, MixesSamples, Tensor
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.reshaping import (
     moved_axes,
@@ -21,7 +21,7 @@ from cnncalc.formats.importer.reshaping import (
 )
 from cnncalc.formats.importer.resizing import expanded, interleaved, padded, repeated
 from cnncalc.formats.importer.slicing import Index, concatenated, flipped, indexed, rotated, selected, sliced, stacked
-from cnncalc.formats.importer.tensors import normal_axis
+from cnncalc.formats.importer.tensors import normal_axis, spoken
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.fields import is_integer, listed
 from cnncalc.formats.keras.read.general import gathered
@@ -80,6 +80,12 @@ def _concatenate(call: Call) -> Tensor:
     return concatenated(call, parts, call.integer("axis"))
 
 
+def _one_axis(call: Call) -> int:
+    if not call.has("axis"):
+        raise MixesSamples("flattens the whole batch, as it has no `axis`")
+    return call.integer("axis")
+
+
 def _get_item(call: Call) -> Tensor:
     key = listed(call.get("slice_spec|key"))
     if any(isinstance(entry, list | Tensor | Const) for entry in key):
@@ -119,7 +125,7 @@ def _split(call: Call) -> list[Tensor]:
     size = call.full_dims(x)[axis]
     if not isinstance(call.get(key), list):
         if not 1 <= (count := call.integer(key)) <= size or size % count:
-            raise call.misfit(f"can't split {size:,} values into {count:,} equal parts", "not-divisible")
+            raise call.misfit(f"can't split {spoken((size,))} values into {count:,} equal parts", "not-divisible")
         cuts = list(range(size // count, size, size // count)[:MAX_ITEMS])
     elif call.kind.startswith("tf."):  # it takes the parts' sizes
         sizes = call.integers(key)
@@ -178,7 +184,7 @@ OPERATIONS: dict[str, Translation] = {
         call, call.x, squeezed_dims(call, call.full_dims(call.x), call.integers("axis", []))
     ),
     **dict.fromkeys(("concatenate", "concat"), _concatenate),
-    "append": lambda call: concatenated(call, [call.x, call.operand(call.get("x2"))], call.integer("axis")),
+    "append": lambda call: concatenated(call, [call.x, call.operand(call.get("x2"))], _one_axis(call)),
     "hstack": lambda call: concatenated(call, call.tensors(), 1),
     "stack": lambda call: stacked(call, call.tensors(), call.integer("axis")),
     "unstack": _unstack,
@@ -188,7 +194,7 @@ OPERATIONS: dict[str, Translation] = {
     "rot90": _rotate,
     "split": _split,
     "pad": _pad,
-    "repeat": lambda call: interleaved(call, call.x, call.integer("axis", 0), call.integer("repeats|rep")),
+    "repeat": lambda call: interleaved(call, call.x, _one_axis(call), call.integer("repeats|rep")),
     "tile": lambda call: repeated(call, call.x, call.integers("repeats|multiples")),
     "broadcast_to": lambda call: expanded(call, call.x, _batched(call, "shape")),
     "depth_to_space": _blocks(layers.PixelShuffle),
