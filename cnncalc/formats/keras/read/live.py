@@ -34,9 +34,10 @@ def _count(weights: Any) -> int:
 
 def _as_functional(model: Any) -> Any:
     """A subclass that only wires layers up in its constructor has a graph, though its config does not list it."""
-    bases = {base.__name__: base for base in type(model).__mro__ if base.__module__.partition(".")[0] in KERAS_PACKAGES}
-    has_own_graph = any(type(model).call is bases[name].call for name in ("Sequential", "Functional") if name in bases)
-    if type(model) in bases.values() or not (has_own_graph and getattr(model, "outputs", None)):
+    kinds: list[Any] = type(model).mro()
+    bases = {base.__name__: base for base in kinds if base.__module__.partition(".")[0] in KERAS_PACKAGES}
+    has_own_graph = any(kinds[0].call is bases[name].call for name in ("Sequential", "Functional") if name in bases)
+    if kinds[0] in bases.values() or not (has_own_graph and getattr(model, "outputs", None)):
         return model
     return bases["Model"](model.inputs, model.outputs, name=model.name)
 

@@ -22,7 +22,7 @@ from cnncalc.formats.keras.read.omissions import lost_uses, other_counts, twins,
 from cnncalc.formats.keras.read.recall import Memory
 from cnncalc.formats.keras.read.weighted import QUANTISED
 from cnncalc.graph import Graph, Source, default_name
-from cnncalc.graph.passes import with_overrides
+from cnncalc.graph.passes import paths, with_overrides
 
 
 def read(path: str) -> Source:
@@ -103,8 +103,10 @@ class KerasSource:
             graph = with_overrides(same, overrides) if same else self._build(shapes, overrides, resized=True)[0]
             frozen = frozen_sizes(before, graph, KerasImporter.resize_help)
             graph = graph._replace(diagnostics=[*graph.diagnostics, *frozen])
-        found = [*lost, *self.unmarked]
-        kept = [each for each in found if any(f"{name}.".startswith(f"{each.layer}.") for name in graph.needs)]
+        kept = [*lost, *self.unmarked]
+        if kept and overrides.until:
+            left = set(paths(graph))
+            kept = [each for each in kept if each.layer in left]
         if self.saved.counts and own == shapes and not (overrides.freeze or overrides.until):
             kept += other_counts(graph, self.saved.counts)
         return graph._replace(diagnostics=[*graph.diagnostics, *kept, *unmarked_sharing(graph, self.twins)])
