@@ -85,7 +85,7 @@ BRANCHES = "then_branch = one () => (a) { a = Relu(x) }, else_branch = two () =>
     [
         (f"t = IsNaN(x)  y = If<{BRANCHES}>(t)", "If, which is control flow"),
         ("y = Loop<body = inner (i, c) => (c, a) { a = Relu(x) }>(count, flag)", "Loop, which is control flow"),
-        ("r = Relu(x)  y = Conv(x, r)", "computes its filters from the input"),
+        ("r = Relu(x)  y = Reshape(x, r)", "computes its shape from the input"),
         ("p, mask = Dropout(x)  y = Add(p, mask)", "output number 2 is needed"),
         ("y = Conv<strides = [0, 1]>(x, w)", "`strides` of [0, 1]"),
         ("y = Conv<strides = [1.5, 1.0]>(x, w)", "not whole numbers"),

@@ -2,7 +2,6 @@ from cnncalc.formats.onnx.read.equivalents import EQUIVALENTS
 from cnncalc.formats.onnx.read.folding import FOLDED
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.quantisation import QUANTISING
-from cnncalc.layers import LAYER_TYPES
 from tests.support import check_generated
 
 
@@ -11,9 +10,7 @@ def listed(names):
 
 
 def test_the_manual_lists_the_operators():
-    for operator in OPERATORS.values():
-        assert set(operator.layers.split()) <= set(LAYER_TYPES)
-    general = {name for name, operator in OPERATORS.items() if operator.layers in ("operator", "custom")}
+    general = {name for name, translate in OPERATORS.items() if translate.__module__.endswith(".general")}
     rows = {
         "layers": OPERATORS.keys() - general - {"QuickGelu"},
         "an `operator` or a `custom`": general,

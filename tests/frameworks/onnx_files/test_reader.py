@@ -224,10 +224,12 @@ def test_stored_shapes_are_only_checked(tmp_path):
         'y = ConvTranspose<auto_pad = "SAME_UPPER", strides = [5, 4]>(x, w)',
         'y = ConvTranspose<auto_pad = "SAME_LOWER", strides = [6, 2], output_padding = [1, 1]>(x, w)',
         'y = Resize(x, "", scales)',
+        "y = LpPool<kernel_shape = [3, 2], strides = [2, 3], pads = [1, 0, 1, 1], p = 3>(x)",
+        "y = AveragePool<kernel_shape = [3, 2], strides = [2, 3], dilations = [2, 3], pads = [1, 0, 1, 1]>(x)",
     ],
 )
 def test_windows_agree_with_onnx_runtime(body, tmp_path):
-    model = model_of("float[1, 4, h, w] x", body, w=(4, 4, 4, 3), scales=[1.0, 1.0, 0.7, 1 / 3])
+    model = model_of("float[1, 4, h, w] x", body, 19, w=(4, 4, 4, 3), scales=[1.0, 1.0, 0.7, 1 / 3])
     for size in (*range(6, 31), 90):
         (shape,) = graph_of(model, tmp_path, size).outputs.values()
         assert (1, *shape) == runtime_shape(model, 1, 4, size, size)
@@ -352,3 +354,49 @@ def test_padding_up_to_another_tensor_is_converted_to_like(tmp_path):
     odd, even = (run("convert", tmp_path / "net.onnx", "--to", "yaml", "--input", size) for size in (9, 8))
     assert ("pad: {name: pad, like: input}" in odd.stdout, odd.stderr) == (True, "")
     assert "the sizes of pad" in even.stderr  # there it has no layer to keep
+
+
+@pytest.mark.parametrize("power", [1, 2, 3])
+def test_an_lp_pools_layers_give_its_values(power, tmp_path):
+    model = model_of(IMAGE, f"y = LpPool<kernel_shape = [3, 2], pads = [1, 0, 1, 1], p = {power}>(x)")
+    onnx.save(model, tmp_path / "net.onnx")
+    assert run("convert", tmp_path / "net.onnx", "--to", "onnx", "-o", tmp_path / "again.onnx").exit_code == 0
+    x = np.random.default_rng(0).normal(size=(1, 4, 8, 8)).astype("f")
+    sessions = session_of(model), session_of((tmp_path / "again.onnx").read_bytes())
+    np.testing.assert_allclose(*(each.run(None, {each.get_inputs()[0].name: x})[0] for each in sessions), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("groups", "more"), [(1, ""), (2, ", b"), (1, ", b, mask")])
+def test_a_deformable_convolution_has_a_convolutions_macs(groups, more, tmp_path):
+    body = f"""offsets = Conv<strides = [2, 2]>(x, u)  mask = Conv<strides = [2, 2]>(x, v)
+        y = DeformConv<group = {groups}, strides = [2, 2]>(x, w, offsets{more})"""
+    model = model_of("float[n, 4, 9, 9] x", body, 19, u=(18, 4, 3, 3), v=(9, 4, 3, 3), w=(6, 4 // groups, 3, 3), b=(6,))
+    graph, filters = graph_of(model, tmp_path, batch=2), 6 * 4 // groups * 9
+    assert list(graph.outputs.values()) == [(6, 4, 4)]
+    assert totals_of(graph)[:3] == (27 * 36 + filters + 6 * bool(more), 0, 2 * 16 * (27 * 36 + filters))
+
+
+def test_a_detector_has_figures_up_to_its_suppression(tmp_path):
+    body = """c = Conv(x, w)  r = Reshape(c, rows)  b, scores = Split<axis = 1>(r, parts)
+        boxes = Transpose<perm = [0, 2, 1]>(b)  kept = NonMaxSuppression(boxes, scores, most)
+        at = Gather<axis = 1>(kept, last)  n = Shape(at)  g = Gather<axis = 1>(boxes, at)  y = Reshape(g, n)"""
+    model = model_of(IMAGE, body, w=(6, 4, 3, 3), rows=[1, 6, -1], parts=[4, 2], most=[10], last=2)
+    graph = graph_of(model, tmp_path)
+    assert faults_of(graph) == [("error", "unsupported-op")]
+    assert (
+        Analysis(graph).partial_totals[:3]
+        == totals_of(graph_of(model, tmp_path, until="transpose"))[:3]
+        == (216, 0, 216 * 36)
+    )
+
+
+def test_a_build_does_not_depend_on_those_before_it(tmp_path):
+    body = """a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, w, b)  n = BatchNormalization(a, b, b, b, b)
+        r = Relu(n)
+        c = Conv<strides = [2, 2], auto_pad = "SAME_LOWER">(r, w)  p = Pad(c, pads)  d = Conv<strides = [2, 2]>(p, w)
+        e = Conv<strides = [2, 2], pads = [0, 0, 1, 1]>(d, w)  y = MaxPool<kernel_shape = [2, 2]>(e)"""
+    model = model_of("float[n, 4, h, w] x", body, w=(4, 4, 3, 3), b=(4,), pads=[0] * 6 + [1, 1])
+    source = source_of(model, tmp_path)
+    for size in (64, 65, 3, 33, 33, 20, 128, 47, 1, 96):
+        overrides = Overrides({None: size}, batch=1 + (size == 47))
+        assert source.build(overrides) == source_of(model, tmp_path).build(overrides)

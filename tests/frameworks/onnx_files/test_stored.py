@@ -187,3 +187,30 @@ def test_what_onnx_runtimes_optimiser_writes(quantising, tmp_path):
     assert any(node.domain == "com.microsoft" for node in optimised.graph.node)
     totals = totals_of(graph_of(optimised, tmp_path))
     assert (totals.params, totals.macs) == (PARAMS, MACS)
+
+
+@pytest.mark.parametrize(
+    ("body", "params"),
+    [
+        ("u, v = Split<axis = 1>(w)  y = MatMul(x, u)", 32),
+        ("u, v = Split<axis = 1>(w)  a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, w)", 32),
+        (
+            "u, v = Split<axis = 1>(w)  p, q = Split<axis = 1>(w)  a = MatMul(x, u)  b = Gemm(a, p)  y = Gemm(b, q)",
+            32,
+        ),
+        ("u = Concat<axis = 1>(w, w)  y = MatMul(x, u)", 32),
+        ("a, b = Split(e)  n = LayerNormalization(x, a)  m = MatMul(n, w)  y = Add(m, e)", 32 + 8),
+        ("t = Mul(low, taps)  f = Sin(t)  i = Unsqueeze(x, one)  y = Conv(i, f, e)", 8 + 3 + 8),
+    ],
+)
+def test_weights_that_are_made_of_others_count_as_what_is_stored(body, params, tmp_path):
+    model = model_of("float[1, 4] x", body, w=(4, 8), e=(8,), low=(8, 1, 1), taps=(3,), one=[1])
+    totals = totals_of(graph_of(model, tmp_path))
+    assert (totals.params, totals.weight_bytes, totals.params + totals.unused_params) == (params, 4 * params, 51)
+
+
+def test_products_of_constants_are_not_left_out_in_silence(tmp_path):
+    body = "d = Gemm<transA = 1>(a, b)  u = Add(w, d)  y = MatMul(x, u)"
+    graph = graph_of(model_of("float[1, 4] x", body, w=(4, 8), a=(2, 4), b=(2, 8)), tmp_path)
+    assert (faults_of(graph), totals_of(graph)[:3]) == ([("note", "uncounted-macs")], (32 + 8 + 16, 0, 32))
+    assert "leave out 64 MACs" in graph.diagnostics[0].message

@@ -39,9 +39,7 @@ class Call(base.Call):
             self.origin = Origin(ignore=frozenset({"unused-layer"}))
         self.program, self.step, self.inputs, self.as_exported = program, step, inputs, as_exported
         self.op, self.opset, self.dtype = step.op, program.opset, step.dtype or None
-        self.tail: list[tuple[str, Operand]] = [
-            (op, self._own(name, program.constants[name], 1)) for op, name in step.tail
-        ]
+        self.tail: list[tuple[str, Operand]] = [(op, program.constants[name]) for op, name in step.tail]
 
     def node_name(self, layer: Layer, role: str, array: Array | None) -> str:
         return f"{self.name}_{role or layer.type_name}" if role or self.name in self.added else self.name
@@ -98,20 +96,9 @@ class Call(base.Call):
             raise unsupported(f"computes its {what} from the input's values")
         return value
 
-    def weight(self, index: int, what: str) -> Const:
-        """If it is a part of a stored array, or is joined from several, it counts in their place."""
-        const = self.const(index, what)
-        return self._own(self.step.inputs[index], const)
-
-    def _own(self, name: str, const: Const, rank: int | None = None) -> Const:
-        if not const.arrays or self.array(const) or rank not in (None, len(const.dims)):
-            return const
-        self.replaces(const)
-        return const._replace(arrays=(const.arrays[0]._replace(key=name, shape=const.dims),))
-
-    def replaces(self, const: Const) -> None:
-        for array in const.arrays:
-            self.importer.holders.setdefault(array.key, self.name)
+    def is_derived(self, const: Const) -> bool:
+        """Whether it is worked out from stored arrays of other sizes, so that no layer can hold it as its own."""
+        return bool(const.arrays) and not self.array(const)
 
     def known(self, index: int, what: str) -> tuple[Any, ...]:
         """The values of an input that is a setting."""
@@ -136,10 +123,9 @@ class Call(base.Call):
         """The weight that the next step applies with `op`, if it has one value for each position on `axes`."""
         varying, (following, const) = set(axes), self.tail[0] if self.tail else ("", None)
         wanted = tuple(size if axis in varying else 1 for axis, size in enumerate(dims))
-        if following != op or not isinstance(const, Const) or with_rank(const.dims, len(dims)) != wanted:
+        if following != op or not self.learned(const) or not const or with_rank(const.dims, len(dims)) != wanted:
             return None
-        del self.tail[0]
-        return const
+        return self.learned(self.tail.pop(0)[1])
 
     def exported_dims(self, index: int = 0) -> Shape | None:
         """An input's dims at the file's own size, if they differ from this build's."""

@@ -189,7 +189,7 @@ def _forms_by_layers(call: Call) -> list[tuple[Shape, str]]:
     importer = Importer("", "")
     x = importer.add_input("input", call.dims(), call.value(0).dtype or "float32", None)
     try:
-        results = OPERATORS[call.op].translate(Call(importer, call.program, call.step, [x, *call.inputs[1:]]))
+        results = OPERATORS[call.op](Call(importer, call.program, call.step, [x, *call.inputs[1:]]))
     except Unbuilt:
         raise call.misfit(f"does not fit its constant input: {importer.builder.diagnostics[0].message}") from None
     return [(result.dims, result.dtype) for result in ([results] if isinstance(results, Tensor) else results)]

@@ -7,8 +7,10 @@ from collections.abc import Mapping, Sequence
 from cnncalc.core.overrides import DeclaredShape
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING
-from cnncalc.formats.onnx.read.program import Program, Step, readers_of
+from cnncalc.formats.onnx.read.program import MEASURING, RECURRENT, REGROUPING, Program, Step, readers_of
 from cnncalc.formats.onnx.read.weights import use_of
+
+_MOVING = (*REGROUPING, *MEASURING, "Transpose", "Einsum", "Expand", "Tile")
 
 
 def without_weights(program: Program) -> Program:
@@ -75,3 +77,15 @@ def _turning_step(
         elif step.op not in (*JOINING, "Pad", "Clip", "Cast"):
             return None
     return None
+
+
+def is_time_first(program: Program) -> bool:
+    """Whether an input's first axis reaches a recurrent operator as its steps, as without PyTorch's `batch_first`."""
+    unmoved = set(program.inputs)
+    for step in program.steps:
+        if step.op not in _MOVING and not unmoved.isdisjoint(step.inputs[: 1 + (step.op == "Gather")]):
+            if step.op in RECURRENT:
+                return not step.attributes.get("layout")
+            if step.op != "Gather" or step.inputs[0] in program.constants:  # an embedding
+                unmoved.update(step.outputs)
+    return False

@@ -14,6 +14,7 @@ from cnncalc.formats.onnx.protobuf import FileBytes, Malformed, Message, decode_
 from cnncalc.formats.onnx.read.naming import scope_of
 from cnncalc.formats.onnx.read.program import Branch, Described, Program, Step, invalid
 from cnncalc.formats.onnx.read.tensors import checked_dims, dtype_of, read_tensor
+from cnncalc.layers.base import Role
 
 OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -47,18 +48,21 @@ def _metadata(message: Message) -> dict[str, str]:
     return {entry.get("key", ""): entry.get("value", "") for entry in message.get("metadata_props", ())}
 
 
-def _unlearned(graph: Message) -> set[str]:
+def _roles(graph: Message) -> dict[str, Role]:
     """PyTorch's dynamo exporter records each tensor's kind, and what a folded one was worked out from."""
     signature = _metadata(graph).get("pkg.torch.export.ExportedProgram.graph_signature", "")
-    learned, found = set(re.findall(r"PARAMETER target='([^']*)'", signature)), set()
+    learned = set(re.findall(r"PARAMETER target='([^']*)'", signature))
+    found: dict[str, Role] = dict.fromkeys(learned, "param")
+    folded_away = learned - {tensor.get("name") for tensor in graph.get("initializer", ())}
     for value in graph.get("value_info", ()) if learned else ():
-        metadata = _metadata(value)
+        name, metadata = value.get("name", ""), _metadata(value)
         kind = metadata.get("pkg.torch.export.graph_signature.InputSpec.kind", "PARAMETER")
         origins = re.findall(r"'([^']*)'", metadata.get("pkg.onnxscript.optimizer.folded_from", ""))
+        # What is made of parameters that the file holds as well, such as a tied weight's transpose, is not learned.
         # The bias that a convolution gets from a batch norm is named after its filters.
-        origins += [name.removesuffix("_bias") for name in origins]
-        if kind != "PARAMETER" or (origins and learned.isdisjoint(origins)):
-            found.add(value.get("name", ""))
+        is_learned = any(each in folded_away or (each.endswith("_bias") and each[:-5] in learned) for each in origins)
+        if kind != "PARAMETER" or (origins and not is_learned and name not in learned):
+            found[name] = "buffer"
     return found
 
 
@@ -88,9 +92,7 @@ class _Parser:
         inputs = {name: each for name, each in _described(graph.get("input", ())).items() if name not in self.constants}
         recorded = _described([*graph.get("value_info", ()), *graph["output"]])
         producer = self.model.get("producer_name", "")
-        return Program(
-            steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, _unlearned(graph)
-        )
+        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, _roles(graph))
 
     def _graph(self, graph: Message, rename: Rename, caller: Step | None, depth: int) -> Branch:
         for tensor in graph.get("initializer", ()):

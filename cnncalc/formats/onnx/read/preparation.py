@@ -18,7 +18,7 @@ from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import Names, named
 from cnncalc.formats.onnx.read.program import MEASURING, Program, Step, invalid
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, dequantised
-from cnncalc.formats.onnx.read.weights import with_arrays
+from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
 
 class Plan(NamedTuple):
@@ -36,7 +36,7 @@ def prepared(program: Program) -> Plan:
     if is_quantised := any(step.op in QUANTISING for step in program.steps):
         program = dequantised(program)
     program, turned = channels_first(program)
-    program = _simplified(program)
+    program = with_parts_as_arrays(_simplified(program))
     needed = Counter([*program.outputs, *(name for step in program.steps for name in step.reads())])
     inputs = {name: each for name, each in program.inputs.items() if needed[name]}  # converters leave stray ones
     data = {name for name, each in (inputs or program.inputs).items() if checked_dtype(each.dtype)}
@@ -110,16 +110,22 @@ def _simplified(program: Program) -> Program:
     """With constants folded, and without the steps that only pass data on."""
     constants, steps, importer = dict(program.constants), [], Importer("", "")
     aliases: dict[str, str] = {}
+    macs = list(program.folded_macs)
     for step in program.steps:
         step = step.renamed(aliases)
         if step.op in FOLDED and step.op not in ALWAYS_LAYERS and all(name in constants for name in step.reads()):
             with suppress(Fault):  # each build reports it, unless `--until` stops before it
-                results = fold(Call(importer, program, step, [constants.get(name) for name in step.inputs]))
+                call = Call(importer, program, step, [constants.get(name) for name in step.inputs])
+                results = fold(call)
                 if not any(step.outputs[len(results) :]):
                     constants.update(zip(step.outputs, results, strict=False))
+                    if step.op in COSTLY:
+                        inner = call.dims()[0 if call.flag("transA") else -1]
+                        macs.append((step.scope or step.name or step.outputs[0], inner * results[0].size))
                     continue
         if step.op == "Identity" and any(step.inputs[:1]) and not step.scales:
             aliases[step.outputs[0]] = step.inputs[0]
         else:
             steps.append(step)
-    return program._replace(steps=steps, constants=constants, outputs=tuple(aliases.get(n, n) for n in program.outputs))
+    outputs = tuple(aliases.get(name, name) for name in program.outputs)
+    return program._replace(steps=steps, constants=constants, outputs=outputs, folded_macs=tuple(macs))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer import Const
+from cnncalc.layers.base import Role
 
 MAX_KNOWN_VALUES = 1024  # of a larger constant only the shape is kept
 # These store every weight as an initializer, so that their other constants are not weights.
@@ -79,9 +80,10 @@ class Program(NamedTuple):
     recorded: dict[str, Described]  # what the file says of other values
     opset: int
     producer: str
-    unlearned: set[str]  # the stored tensors that the file says are not parameters
+    roles: dict[str, Role]  # of the stored tensors, where the file says
     only_measured: frozenset[str] = frozenset()  # values that the exporter made just for their shapes
     fixed_ends: frozenset[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
+    folded_macs: tuple[tuple[str, int], ...] = ()  # the products of constants alone, by name
 
 
 def readers_of(steps: Iterable[Step]) -> dict[str, list[Step]]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError, UsageError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Shape
+from cnncalc.formats.onnx.read.inputs import is_time_first
 from cnncalc.formats.onnx.read.parsing import parse
 from cnncalc.formats.onnx.read.preparation import Plan, prepared
 from cnncalc.formats.onnx.read.translation import Done, Translation
@@ -31,6 +32,8 @@ class OnnxSource:
         self._memory: dict[str, Done] = {}
         self._dims = {name: each.dims for name, each in plan.program.inputs.items()}
         self._batched = [name for name, dims in self._dims.items() if dims is None or len(dims) > 1]
+        if any(dims and not dims[0] for dims in self._dims.values()) and is_time_first(plan.program):
+            self._batched = []
 
     def build(self, overrides: Overrides) -> Graph:
         batch, own = self._own

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DTYPE_BITS
@@ -18,27 +18,30 @@ from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.details import loses_detail
 from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
-from cnncalc.formats.onnx.read.operators.elementwise import JOINING
+from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
 from cnncalc.formats.onnx.read.preparation import Plan
 from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Step
 from cnncalc.graph import Array, Graph, Node, default_name
+from cnncalc.layers import Pad
 
 # Why some standard operators have no translation.
 _REASONS = {
     **dict.fromkeys(("If", "Loop", "Scan"), ", which is control flow"),
     **dict.fromkeys(("NonZero", "NonMaxSuppression", "Unique", "Compress"), ", whose size depends on the values"),
 }
+_FOR_ANY_SIZE = {*PLAIN, "Conv", "MaxPool", "AveragePool", "BatchNormalization", "Clip", "Swish", "HardSigmoid"}
 
 
 class Done(NamedTuple):
     """What a step last did without a fault. `sizes` builds one size after another, and most steps get what they got."""
 
-    given: tuple[object, ...]
+    given: tuple[Any, ...]
     nodes: list[Node]
     results: Sequence[Operand]
     holders: dict[Hashable, str]
     measured: list[str]  # the nodes whose sizes follow the input, or are checked by their translation
     simplified: list[str]
+    fits_any_size: bool
 
 
 class Translation(Importer):
@@ -76,6 +79,11 @@ class Translation(Importer):
                 self._record(step, self._results(step))
         for name in self.program.outputs:
             self._outputs += self.run(self._call(f"{name}_output", self.values[name]), _as_output)
+        if folded := self.program.folded_macs:
+            total, first = sum(macs for _, macs in folded), folded[0][0]
+            message = f"the totals leave out {total:,} MACs that are spent on constants alone, first in {first}"
+            help = "a runtime can work those out once, as it loads the file; otherwise add them for each pass"
+            self.builder.report("uncounted-macs", message, help, severity="note")
         if self.as_exported:
             self._report_frozen(self.as_exported.built)
 
@@ -115,11 +123,27 @@ class Translation(Importer):
             for node in done.nodes:
                 self.builder.restore(node)
             self.holders.update(done.holders)
+        elif done and done.fits_any_size and (result := self._at_new_size(done, given)):
+            nodes = [made] if (made := self.builder.node(done.nodes[0].name)) else []
+            done = done._replace(given=given, nodes=nodes, results=[result])
+            if nodes:
+                self._memory[step.outputs[0]] = done
         else:
             done = self._run_anew(step, inputs, given)
         self._measured += done.measured
         self.simplified.update(done.simplified)
         return done.results
+
+    def _at_new_size(self, done: Done, given: tuple[Any, ...]) -> Tensor | None:
+        """The same layer on an input that differs only in its spatial sizes."""
+        x, old = given[2], done.given[2]
+        is_alike = isinstance(x, Tensor) and x._replace(dims=x.dims[:2]) == old._replace(dims=old.dims[:2])
+        if not is_alike or (len(x.dims), *given[:2], *given[3:]) != (len(old.dims), *done.given[:2], *done.given[3:]):
+            return None
+        self.holders.update(done.holders)
+        name = self.builder.add_again(done.nodes[0])
+        value = self.builder.value(name)
+        return x.of_value(*value) if value else Tensor(name, (), None)
 
     def _run_anew(self, step: Step, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
@@ -129,9 +153,8 @@ class Translation(Importer):
         holders = {array.key: step.name for each in call.operands if isinstance(each, Const) for array in each.arrays}
         is_measured = step.op in REGROUPING or any(map(call.is_measured, range(len(inputs))))
         main = [call.name] if call.name in call.added else call.added[-1:]
-        done = Done(
-            given, nodes, results, holders if nodes else {}, call.added * is_measured, main * call.is_simplified
-        )
+        measured, simplified = call.added * is_measured, main * call.is_simplified
+        done = Done(given, nodes, results, holders if nodes else {}, measured, simplified, _fits_any_size(call, nodes))
         # Rows for weights, and work that was put off, depend on the steps before.
         stands_alone = not any(node.origin.ignore for node in nodes) and not any(
             x.swapped for x in inputs if isinstance(x, Tensor)
@@ -147,7 +170,12 @@ class Translation(Importer):
             return [self.skip(call)]
         if step.op in MEASURING or (step.op in FOLDED and is_constant and step.op not in COSTLY):
             try:
-                return fold(call)
+                results = fold(call)
+                # Learned queries that are repeated for each sample are worked on for each sample.
+                is_repeated = step.op in ("Expand", "Tile") and results[0].measured and results[0].arrays
+                if is_repeated and results[0].dims[:1] == (self.batch,) and call.dims()[:1] == (1,):
+                    return self.run(call, lambda call: call.tensor_of(results[0], ""))
+                return results
             except Fault as fault:
                 return [self.refuse(call, fault)]
         if step.op in OPERATORS:
@@ -193,10 +221,21 @@ class Translation(Importer):
             self._scales = []
 
 
+def _fits_any_size(call: Call, nodes: Sequence[Node]) -> bool:
+    """Whether its translation is one layer whatever the spatial sizes. Uneven padding is checked at each size."""
+    x, attributes = call.given(0), call.step.attributes
+    if call.op not in _FOR_ANY_SIZE or len(nodes) != 1 or len(nodes[0].sources) != 1 or not isinstance(x, Tensor):
+        return False
+    source, padding = call.builder.node(x.node), nodes[0].layer.given().get("padding", "same")
+    is_even = padding == "same" or all(before == after for before, after in padding)
+    is_plain = x.hidden == 0 and nodes[0].layer.family != "general" and not (source and isinstance(source.layer, Pad))
+    return is_even and is_plain and not call.step.tail and attributes.get("auto_pad") != "SAME_LOWER"
+
+
 def _translate(call: Call) -> Sequence[Tensor]:
     try:
         with call.checked():
-            result = OPERATORS[call.op].translate(call)
+            result = OPERATORS[call.op](call)
             results = [result] if isinstance(result, Tensor) else result
             for op, const in call.tail:
                 results = [combined(call, JOINING[op], [results[0], const], op.lower())]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
@@ -49,14 +49,14 @@ def with_arrays(program: Program) -> Program:
     from_torchscript = program.producer == "pytorch" and any(step.name[:1] == "/" for step in program.steps[:99])
 
     def marked(name: str, const: Const) -> Const:
-        is_buffer = name in program.unlearned or _STATISTIC.search(name)
-        array = Array(name, const.dims, const.dtype, "buffer" if is_buffer else "param")
+        role = program.roles.get(name)
+        array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else role or "param")
         used, is_in_layer = uses[name], bool(uses[name] & {"matrix", "vector"})
         if "scale" in used and not is_in_layer:
             return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
         if const.dtype in ("int64", "bool", "string") or used == {"setting"} or _is_code(program, name, is_in_layer):
             return const
-        is_named = _MODULE_PATH.fullmatch(name) or (from_torchscript and _ATTRIBUTE.fullmatch(name))
+        is_named = role == "param" or _MODULE_PATH.fullmatch(name) or (from_torchscript and _ATTRIBUTE.fullmatch(name))
         if is_in_layer or (const.dtype != "int32" and (const.size > 1 or (is_named and used))):
             return const._replace(arrays=(array._replace(dtype=checked_dtype(const.dtype)),))
         return const
@@ -125,19 +125,23 @@ def _with_copies_apart(program: Program, uses: Mapping[str, set[Use]]) -> Progra
     """The TorchScript exporter stores equal tensors once, and copies them with `Identity`.
 
     Equal matrices are one weight that is used twice. Vectors are often equal by chance, as in an untrained model, so a
-    copy of one is the same array only where its layer's matrix is the same too.
+    copy of one is the same array only where its layer's matrix is the same too, or where a module is called again:
+    its steps are then `/norm_1/Mul` for `/norm/Mul`, and its reshaped vectors have names like `onnx::Mul_7`.
     """
     constants, makers = dict(program.constants), {step.outputs[0]: step for step in program.steps}
     copies = {name: step.inputs[0] for name, step in makers.items() if step.op == "Identity" and step.inputs}
     originals = {name: source for name, source in copies.items() if constants.get(source, _NUMBER).arrays}
     first_users: dict[tuple[str, ...], str] = {}
     same_as: dict[str, str] = {}
+    names = {step.name for step in program.steps}
     for step in program.steps if originals else ():
-        for index, name in enumerate(step.inputs):
+        first_call = re.sub(r"_\d+/", "/", step.name)
+        for index, name in enumerate(step.inputs if step.op != "Identity" else ()):
             layer = _partner(step, index, makers) or step
             matrices = [each for at, each in enumerate(layer.inputs) if at and use_of(layer, at) == "matrix"]
-            if matrices and (name in originals or name in constants):
-                key = tuple(originals.get(each, each) for each in (name, *matrices))
+            place = [first_call] if step.scope and first_call in names and "::" in name else []
+            if (matrices or place) and (name in originals or name in constants):
+                key = tuple(originals.get(each, each) for each in (name, *(matrices or place)))
                 same_as.setdefault(name, first_users.setdefault(key, name))
     apart = {}
     for name, original in originals.items():
@@ -147,3 +151,25 @@ def _with_copies_apart(program: Program, uses: Mapping[str, set[Use]]) -> Progra
             apart[name] = const._replace(arrays=(const.arrays[0]._replace(key=same_as.get(name, name)),))
     steps = [step for step in program.steps if step.outputs[0] not in apart]
     return program._replace(steps=steps, constants=constants | apart)
+
+
+def with_parts_as_arrays(program: Program) -> Program:
+    """Exporters split and join stored arrays to make layers' weights, which then count in their place.
+
+    That is so only if those weights add up to just what is stored. Otherwise each stored array gets a row of its own.
+    """
+    made_of: dict[tuple[Array, ...], dict[str, Const]] = defaultdict(dict)
+    for name in (name for step in program.steps if step.op not in MEASURING for name in step.reads()):
+        if (const := program.constants.get(name)) and const.arrays:
+            made_of[const.arrays][name] = const
+    uses = Counter(array for arrays in made_of for array in arrays)
+    parts, replaced = {}, set[Array]()
+    for arrays, consts in made_of.items():
+        adds_up = sum(const.size for const in consts.values()) == sum(array.size for array in arrays)
+        is_one_kind = len({(array.dtype, array.role) for array in arrays}) == 1
+        if adds_up and is_one_kind and len(arrays) + len(consts) > 2 and all(uses[array] == 1 for array in arrays):
+            replaced.update(arrays)
+            for name, const in consts.items():
+                parts[name] = const._replace(arrays=(arrays[0]._replace(key=name, shape=const.dims),))
+    gone = {name: const._replace(arrays=()) for name, const in program.constants.items() if replaced & {*const.arrays}}
+    return program._replace(constants=program.constants | gone | parts)

@@ -64,19 +64,21 @@ def _clip(call: Call) -> Layer:
     return named.get((low, high)) or layers.Clip(min=low, max=high)
 
 
-_CONFIGURED: dict[str, tuple[str, Callable[[Call], Layer]]] = {
-    "LeakyRelu": ("leaky_relu", lambda call: layers.LeakyRelu(slope=call.number("alpha", 0.01))),
-    "Elu": ("elu", lambda call: layers.Elu(alpha=call.number("alpha", 1.0))),
-    "Gelu": ("gelu", lambda call: layers.Gelu(approximate=call.attribute("approximate", str, "none"))),
-    "HardSigmoid": ("hardsigmoid", _hard_sigmoid),
-    "Dropout": ("dropout", lambda call: layers.Dropout(rate=_setting(call, "ratio", 1, 0.5))),
+_CONFIGURED: dict[str, Callable[[Call], Layer]] = {
+    "LeakyRelu": lambda call: layers.LeakyRelu(slope=call.number("alpha", 0.01)),
+    "Elu": lambda call: layers.Elu(alpha=call.number("alpha", 1.0)),
+    "Gelu": lambda call: layers.Gelu(approximate=call.attribute("approximate", str, "none")),
+    "HardSigmoid": _hard_sigmoid,
+    "Dropout": lambda call: layers.Dropout(rate=_setting(call, "ratio", 1, 0.5)),
 }
 
 
+@operator(*PLAIN, *_CONFIGURED)
 def _pointwise(call: Call) -> Tensor:
-    return call.apply(PLAIN.get(call.op) or _CONFIGURED[call.op][1](call), call.tensor())
+    return call.apply(PLAIN.get(call.op) or _CONFIGURED[call.op](call), call.tensor())
 
 
+@operator(*JOINING)
 def _arithmetic(call: Call) -> Tensor:
     x, *others = values = call.values if call.op in ("Sum", "Max", "Min") else [call.value(0), call.value(1)]
     if call.op == "Pow":
@@ -86,15 +88,7 @@ def _arithmetic(call: Call) -> Tensor:
     return combined(call, JOINING[call.op], values) if others else call.tensor()
 
 
-for _op, _names in (
-    {op: layer.type_name for op, layer in PLAIN.items()} | {op: row[0] for op, row in _CONFIGURED.items()}
-).items():
-    operator(_op, _names)(_pointwise)
-for _op in JOINING:
-    operator(_op, JOINING[_op].type_name + {"Mul": " scale", "Pow": " math"}.get(_op, ""))(_arithmetic)
-
-
-@operator("Clip", "clip relu6 relu")
+@operator("Clip")
 def _clipped(call: Call) -> Tensor:
     """Limits that are learned, or come from the input, are a maximum and a minimum."""
     x, limits = call.tensor(), [call.given(1), call.given(2)]
@@ -105,8 +99,7 @@ def _clipped(call: Call) -> Tensor:
     return x
 
 
-@operator("Celu", "elu")
-@operator("Swish QuickGelu", "silu")
+@operator("Celu Swish QuickGelu")
 def _stretched(call: Call) -> Tensor:
     """Each is the plain function, with both its axes stretched by `alpha`."""
     alpha = call.number("alpha", 1.702 if call.op == "QuickGelu" else 1.0)
@@ -116,13 +109,13 @@ def _stretched(call: Call) -> Tensor:
     return times(call, call.apply(layer, times(call, call.tensor(), factor)), 1 / factor)
 
 
-@operator("Mean", "add multiply")
+@operator("Mean")
 def _mean(call: Call) -> Tensor:
     values = call.values
     return times(call, combined(call, layers.Add, values), 1 / len(values)) if values[1:] else call.tensor()
 
 
-@operator("Erfc", "math subtract")
+@operator("Erfc")
 def _erfc(call: Call) -> Tensor:
     """Not in the standard, but tf2onnx writes it for GELU."""
     return combined(call, layers.Subtract, [scalar(1), call.apply(layers.Math(op="erf"), call.tensor(), role="erf")])
@@ -136,17 +129,17 @@ def result_type(call: Call) -> str:
     return checked_dtype(named)
 
 
-@operator("Cast CastLike", "identity")
+@operator("Cast CastLike")
 def _cast(call: Call) -> Tensor:
     return call.cast(call.tensor(), result_type(call))
 
 
-@operator("Identity", "identity")
+@operator("Identity")
 def _identity(call: Call) -> Tensor:
     return call.tensor()
 
 
-@operator(" ".join([*TESTS, "Mod"]), "binary")
+@operator(*TESTS, "Mod")
 def _binary(call: Call) -> Tensor:
     x = call.value(0)
     other = scalar(0)._replace(dtype=x.dtype) if call.op == "Not" else x if call.op == "IsNaN" else call.value(1)
@@ -155,25 +148,26 @@ def _binary(call: Call) -> Tensor:
     return combined(call, kind, [x, other])
 
 
-@operator("Where", "where")
+@operator("Where")
 def _where(call: Call) -> Tensor:
     call.dtype = call.dtype or call.value(1).dtype
     return combined(call, layers.Where, [call.value(index) for index in range(3)])
 
 
-@operator("PRelu", "prelu")
+@operator("PRelu")
 def _prelu(call: Call) -> Tensor:
-    x, slope = call.tensor(), call.weight(1, "slope")
+    x, slope = call.tensor(), call.const(1, "slope")
     if (varying := factor_axes(call, x, slope)) is None:
         call.along(x, [axis for axis in range(-len(slope.dims), 0) if slope.dims[axis] > 1])
         raise call.misfit(f"has slopes of {spoken(slope.dims)}, which don't fit {spoken(x.dims)}")
+    if call.is_derived(slope):
+        raise unsupported("works out its slopes from weights of other sizes")
     x, axes = call.along(x, varying)
     layer = layers.PRelu(per_channel=bool(axes)) if axes in ((), (0,)) else layers.PRelu(axes=axes)
     return call.apply(layer, x, weights={"weight": slope})
 
 
-@operator(" ".join(REDUCTIONS), "reduce global_avgpool global_maxpool")
-@operator("ReduceLogSum", "reduce math")
+@operator(*REDUCTIONS, "ReduceLogSum")
 def _reduce(call: Call) -> Tensor:
     x, axes, op = call.tensor(), call.listed("axes", 1, ()), REDUCTIONS.get(call.op, "sum")
     if x.dims and (axes or not call.flag("noop_with_empty_axes")):
@@ -183,7 +177,7 @@ def _reduce(call: Call) -> Tensor:
     return x if call.op in REDUCTIONS else call.apply(layers.Math(op="log"), x)
 
 
-@operator("ArgMax ArgMin", "reduce")
+@operator("ArgMax ArgMin")
 def _arg_extreme(call: Call) -> Tensor:
     return reduced(call, call.op.lower(), call.tensor(), [call.axis(0)], call.flag("keepdims", 1))
 
@@ -195,13 +189,12 @@ def norm_op(call: Call) -> str:
     return f"l{power}"
 
 
-@operator("GlobalLpPool", "reduce")
+@operator("GlobalLpPool")
 def _global_lp_pool(call: Call) -> Tensor:
     return reduced(call, norm_op(call), call.tensor(), range(2, len(call.dims())), keepdims=True)
 
 
-@operator("LogSoftmax", "log_softmax")
-@operator("Softmax", "softmax")
+@operator("LogSoftmax Softmax")
 def _softmax(call: Call) -> Tensor:
     x, dims, logarithm = call.tensor(), call.dims(), call.op == "LogSoftmax"
     axis = call.axis(-1 if call.opset >= 13 else 1)

@@ -90,7 +90,7 @@ _KINDS: dict[str, tuple[str, Callable[[Call], Shape]]] = {
 }
 
 
-@operator(" ".join(_KINDS), "operator")
+@operator(*_KINDS)
 def _general(call: Call) -> Tensor:
     op, dims = _KINDS[call.op]
     if op == "scatter" and call.attribute("reduction", str, "none") != "none":
@@ -103,13 +103,13 @@ def _general(call: Call) -> Tensor:
     return general(call, op, dims(call), dtype)
 
 
-@operator("TopK", "operator")
+@operator("TopK")
 def _top(call: Call) -> list[Tensor]:
     count = call.listed("k", 1)[0] if call.given(1) else call.attribute("k", int)
     return largest(call, call.tensor(), call.axis(-1), count)
 
 
-@operator("DFT", "operator")
+@operator("DFT")
 def _fourier(call: Call) -> Tensor:
     """The last axis holds real and imaginary parts."""
     dims, is_half = call.dims(), call.flag("onesided")
@@ -120,7 +120,7 @@ def _fourier(call: Call) -> Tensor:
     return general(call, "fft", (*replaced(dims, axis, size)[:-1], 1 if to_real else 2), length=length)
 
 
-@operator("STFT", "operator")
+@operator("STFT")
 def _spectrogram(call: Call) -> Tensor:
     (batch, size, *_), step = call.dims(), call.listed("frame_step", 1)[0]
     length = call.listed("frame_length", 3)[0] if call.given(3) else call.dims(2)[0]
@@ -130,10 +130,10 @@ def _spectrogram(call: Call) -> Tensor:
     return general(call, "fft", (batch, (size - length) // step + 1, bins, 2), length=length)
 
 
-@operator("DeformConv", "custom")
+@operator("DeformConv")
 def _deformable(call: Call) -> Tensor:
     """A convolution's MACs; each tap is first sampled, as in `GridSample`, and weighed by any mask."""
-    x, weight, bias = call.tensor(), call.weight(1, "filters"), call.given(3)
+    x, weight, bias = call.tensor(), call.const(1, "filters"), call.given(3)
     call.check_arriving(x, 1, weight.dims[1] * call.attribute("group", int, 1), "channels")
     sizes = call.dims(2)[2:]
     positions = x.dims[0] * prod(sizes)

@@ -15,9 +15,7 @@ from cnncalc.formats.onnx.read.program import invalid
 
 
 def _side(call: Call, index: int) -> Operand:
-    side = call.value(index)
-    if isinstance(side, Const):
-        side = call.weight(index, "matrix") if index or isinstance(call.value(1), Tensor) else call.tensor()
+    side = call.value(index) if index or isinstance(call.value(1), Tensor) else call.tensor()
     rank = len(side.dims)
     if call.op == "Gemm" and not index and rank > 2 and call.opset < 29:  # files from Caffe2 rely on flattening
         return reshaped(call, call.tensor_of(side), (call.dims()[0], prod(call.dims()[1:])), "flatten")
@@ -26,7 +24,7 @@ def _side(call: Call, index: int) -> Operand:
     return side
 
 
-@operator("MatMul Gemm", "dense matmul")
+@operator("MatMul Gemm")
 def _product(call: Call) -> Tensor:
     left, right = _side(call, 0), _side(call, 1)
     if call.op == "Gemm" and (not left.dims or len(right.dims) != 2):
@@ -37,17 +35,17 @@ def _product(call: Call) -> Tensor:
     offset = call.given(2) if beta else None
     if isinstance(offset, Tensor) and beta != 1:
         offset = times(call, offset, beta)
-    elif isinstance(offset, Const):
-        offset = None if offset.is_filled_with(0) else call.weight(2, "bias")
+    elif isinstance(offset, Const) and offset.is_filled_with(0):
+        offset = None
     return product(call, left, right, offset or (call.tail.pop(0)[1] if call.tail else None))
 
 
-@operator("Einsum", "permute matmul")
+@operator("Einsum")
 def _einsum(call: Call) -> Tensor:
     return einsum(call, call.attribute("equation", str), call.values)
 
 
-@operator("Attention", "matmul softmax")
+@operator("Attention")
 def _attention(call: Call) -> Tensor:
     query, key, value, mask = call.tensor(0), call.tensor(1), call.tensor(2), call.given(3)
     if any(call.inputs[4:]) or call.number("softcap", 0.0):

@@ -19,7 +19,7 @@ _AFFINE = (("weight", 1, "Mul", 1), ("bias", 2, "Add", 0))  # the array, its inp
 
 
 def _sized(call: Call, index: int, what: str, count: int) -> Const:
-    const = call.weight(index, what)
+    const = call.const(index, what)
     if const.size != count:
         raise call.misfit(f"has a {what} of {const.size:,} values, but needs {count:,}", "wrong-input-size")
     return const
@@ -30,6 +30,10 @@ def _affine(call: Call, x: Tensor, axes: Sequence[int]) -> dict[str, Const]:
     count = prod(x.dims[axis] for axis in axes)
     own = {name: _sized(call, index, name, count) for name, index, _, _ in _AFFINE if call.given(index)}
     arrays = {name: own[name] for name, *_, neutral in _AFFINE if name in own and not own[name].is_filled_with(neutral)}
+    if any(map(call.is_derived, arrays.values())):
+        dims = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))
+        call.tail[:0] = [(op, arrays[name]._replace(dims=dims)) for name, _, op, _ in _AFFINE if name in arrays]
+        return {}
     if arrays:
         return arrays
     return {name: const for name, _, op, _ in _AFFINE if (const := call.absorb(op, x.dims, axes))}
@@ -39,7 +43,7 @@ def _arguments(call: Call, arrays: dict[str, Const]) -> dict[str, Any]:
     return {"eps": call.number("epsilon", 1e-5), **affine(arrays.get("weight"), arrays.get("bias"))}
 
 
-@operator("BatchNormalization", "batchnorm")
+@operator("BatchNormalization")
 def _batch_norm(call: Call) -> Tensor:
     x = samples(call, call.tensor())
     arrays = _affine(call, x, [1])
@@ -48,14 +52,14 @@ def _batch_norm(call: Call) -> Tensor:
     return on_images(call, layers.BatchNorm(**_arguments(call, arrays)), x, arrays | running)
 
 
-@operator("InstanceNormalization", "instancenorm")
+@operator("InstanceNormalization")
 def _instance_norm(call: Call) -> Tensor:
     x = samples(call, call.tensor())
     arrays = _affine(call, x, [1])
     return on_images(call, layers.InstanceNorm(**_arguments(call, arrays)), x, weights=arrays)
 
 
-@operator("GroupNormalization", "groupnorm")
+@operator("GroupNormalization")
 def _group_norm(call: Call) -> Tensor:
     x, groups = samples(call, call.tensor()), call.attribute("num_groups", int)
     if call.opset < 21 and x.hidden == 0 and call.given(1) and call.const(1, "scale").size == groups != x.dims[1]:
@@ -81,7 +85,7 @@ def _normalised_axes(call: Call, x: Tensor) -> list[int]:
     return axes[axes[1:] != [] and axes[0] == 0 and call.dims()[0] == 1 :]  # a batch of one adds nothing
 
 
-@operator("LayerNormalization MeanVarianceNormalization", "layernorm")
+@operator("LayerNormalization MeanVarianceNormalization")
 def _layer_norm(call: Call) -> Tensor:
     x = call.tensor()
     axes = _normalised_axes(call, x)
@@ -95,18 +99,18 @@ def _layer_norm(call: Call) -> Tensor:
     return call.apply(layers.LayerNorm(axes=layer_axes, **_arguments(call, arrays)), x, weights=arrays)
 
 
-@operator("RMSNormalization", "math reduce divide scale")
+@operator("RMSNormalization")
 def _rms_norm(call: Call) -> Tensor:
     call.tail.insert(0, ("Mul", call.value(1)))
     return unit_mean_square(call, x := call.tensor(), _normalised_axes(call, x), call.number("epsilon", 1e-5))
 
 
-@operator("LpNormalization", "reduce divide")
+@operator("LpNormalization")
 def _lp_norm(call: Call) -> Tensor:
     return unit_length(call, call.tensor(), [call.axis(-1)], norm_op(call))
 
 
-@operator("LRN", "lrn")
+@operator("LRN")
 def _lrn(call: Call) -> Tensor:
     alpha, beta, offset = call.number("alpha", 1e-4), call.number("beta", 0.75), call.number("bias", 1.0)
     layer = layers.Lrn(size=call.attribute("size", int), alpha=alpha, beta=beta, offset=offset)

@@ -44,7 +44,7 @@ def _weights(call: Call, layer: layers.Recurrent, channels: int) -> dict[str, Co
     weights = {}
     for name, shape in layer.arrays(((channels, 1),), ()).items():
         whole = call.const(_INPUTS[name.partition("_l")[0]], "weights")
-        call.replaces(whole)
+        call.importer.holders.update({array.key: call.name for array in whole.arrays})
         if whole.arrays:
             key = f"{'+'.join(str(array.key) for array in whole.arrays)}:{name}"
             weights[name] = stored(whole.arrays[0]._replace(key=key, shape=shape))._replace(scales=whole.scales)
@@ -64,9 +64,7 @@ def _first_states(call: Call, layer: layers.Recurrent, batch: int) -> list[Tenso
     return states
 
 
-@operator("RNN", "rnn")
-@operator("GRU", "gru")
-@operator("LSTM", "lstm")
+@operator("RNN GRU LSTM")
 def _recurrent(call: Call) -> list[Tensor]:
     layer, batch_first = _layer(call), call.flag("layout")
     x = samples(call, transposed(call, call.tensor(), (0, 2, 1) if batch_first else (1, 2, 0), "permute"))

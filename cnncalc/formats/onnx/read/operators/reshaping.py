@@ -45,12 +45,12 @@ def regrouped_dims(call: Call) -> Shape:
     raise call.misfit(message)
 
 
-@operator("Flatten Squeeze Unsqueeze", "reshape flatten")
+@operator("Flatten Squeeze Unsqueeze")
 def _regroup(call: Call) -> Tensor:
     return reshaped(call, call.tensor(), regrouped_dims(call))
 
 
-@operator("Reshape", "reshape flatten")
+@operator("Reshape")
 def _reshape(call: Call) -> Tensor:
     x, written, before = call.tensor(), call.listed("shape", 1), call.exported_dims()
     flattens = len(written) == 2 and x.hidden == 0 and written[0] in (-1, 0, 1, call.batch)
@@ -75,13 +75,12 @@ def _follows_change(before: Shape, now: Shape, written: Shape) -> bool:
     return slower % prod(sizes[1:free]) == 0 and faster % prod(sizes[free + 1 :]) == 0
 
 
-@operator("Transpose", "permute")
+@operator("Transpose")
 def _transpose(call: Call) -> Tensor:
     return transposed(call, call.tensor(), call.integers("perm", ()) or range(len(call.dims()))[::-1])
 
 
-@operator("SpaceToDepth", "pixel_unshuffle")
-@operator("DepthToSpace", "pixel_shuffle")
+@operator("SpaceToDepth DepthToSpace")
 def _shuffle(call: Call) -> Tensor:
     layer = layers.PixelShuffle if call.op == "DepthToSpace" else layers.PixelUnshuffle
     return on_images(call, layer(factor=call.attribute("blocksize", int)), call.tensor())
@@ -96,7 +95,7 @@ def slices(call: Call) -> dict[int, slice]:
     return {axis: slice(max(start, -dims[axis]), end, step) for axis, start, end, step in bounds}
 
 
-@operator("Slice", "slice")
+@operator("Slice")
 def _slice(call: Call) -> Tensor:
     x, before = call.tensor(), call.exported_dims()
     for axis, bounds in slices(call).items():
@@ -106,7 +105,7 @@ def _slice(call: Call) -> Tensor:
     return x
 
 
-@operator("Split", "slice")
+@operator("Split")
 def _split(call: Call) -> list[Tensor]:
     axis, count = call.axis(0), len(call.step.outputs)
     size = call.dims()[axis]
@@ -115,7 +114,7 @@ def _split(call: Call) -> list[Tensor]:
     return split(call, call.tensor(), axis, sizes)
 
 
-@operator("SplitToSequence", "slice")
+@operator("SplitToSequence")
 def _part(call: Call) -> Tensor:
     """With the `SequenceAt` that reads it, whose position is the third input."""
     if not call.flag("part"):
@@ -132,11 +131,11 @@ def gathered_dims(call: Call) -> Shape:
     return (*call.dims()[: call.axis(0)], *call.dims(1), *call.dims()[call.axis(0) + 1 :])
 
 
-@operator("Gather", "slice embedding operator")
+@operator("Gather")
 def _gather(call: Call) -> Tensor:
     data, indices, axis, dims = call.value(0), call.value(1), call.axis(0), call.dims()
-    if isinstance(data, Const) and any(each.role == "param" for each in data.arrays) and len(dims) == 2 and axis == 0:
-        return embedded(call, call.tensor(1), *dims, table=call.weight(0, "table"))
+    if call.learned(data) and len(dims) == 2 and axis == 0:
+        return embedded(call, call.tensor(1), *dims, table=call.const(0, "table"))
     positions = indices.values if isinstance(indices, Const) else None
     if positions is not None and not (positions and all(-dims[axis] <= each < dims[axis] for each in positions)):
         raise call.misfit(f"picks positions that are not on axis {axis} of {spoken(dims)}")
@@ -157,6 +156,6 @@ def joined_values(call: Call) -> list[Operand]:
     return [regrouped(call, each, unsqueezed_dims(call.full_dims(each), new)) if new else each for each in call.values]
 
 
-@operator("Concat", "concat")
+@operator("Concat")
 def _concat(call: Call) -> Tensor:
     return concatenated(call, joined_values(call), call.attribute("axis", int))

@@ -37,7 +37,7 @@ def _axes(call: Call, listed: Shape) -> list[int]:
     return [normal_axis(axis, rank) for axis in listed or range(rank)]
 
 
-@operator("Pad", "pad crop")
+@operator("Pad")
 def _pad(call: Call) -> Tensor:
     pads, axes = call.listed("pads", 1), _axes(call, call.listed("axes", 3, ()))
     if len(pads) != 2 * len(axes):
@@ -46,7 +46,7 @@ def _pad(call: Call) -> Tensor:
     return padded(call, call.tensor(), amounts, _mode(call, PAD_MODES))
 
 
-@operator("CenterCropPad", "pad crop")
+@operator("CenterCropPad")
 def _centre(call: Call) -> Tensor:
     sizes = zip(_axes(call, call.integers("axes", ())), call.listed("shape", 1), strict=True)
     gaps = {axis: size - call.dims()[axis] for axis, size in sizes}
@@ -76,7 +76,7 @@ def _resize_target(call: Call, dims: Shape) -> tuple[dict[int, int], dict[int, f
     return {axis: _scaled(dims[axis], scale) for axis, scale in scales.items()}, scales
 
 
-@operator("Resize Upsample", "upsample")
+@operator("Resize Upsample")
 def _resize(call: Call) -> Tensor:
     x = call.tensor()
     dims = call.full_dims(x)
@@ -111,7 +111,7 @@ def _resize(call: Call) -> Tensor:
     return transposed(call, result, [order.index(axis) for axis in range(len(order))], "permute")
 
 
-@operator("Tile", "upsample pad concat")
+@operator("Tile")
 def _tile(call: Call) -> Tensor:
     x, counts = call.tensor(), call.listed("repeats", 1)
     if len(counts) != len(x.dims):
@@ -119,7 +119,7 @@ def _tile(call: Call) -> Tensor:
     return repeated(call, x, counts)
 
 
-@operator("Expand", "upsample pad")
+@operator("Expand")
 def _expand(call: Call) -> Tensor:
     target = broadcast_dims(call, [call.dims(), call.listed("shape", 1)])
     counts = [new // old for new, old in zip(target, with_rank(call.dims(), len(target)), strict=True)]

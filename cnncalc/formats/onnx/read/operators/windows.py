@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from math import prod
+from typing import Any
+
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import TransposedWindow, Window, span_of, word_padding
 from cnncalc.formats.importer import Const, Tensor, unsupported
+from cnncalc.formats.importer.arithmetic import combined, times
 from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.images import on_images, samples
+from cnncalc.formats.importer.matrices import regrouped
 from cnncalc.formats.importer.resizing import padded
-from cnncalc.formats.importer.tensors import spoken
+from cnncalc.formats.importer.tensors import scalar, spoken
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.table import operator
 from cnncalc.formats.onnx.read.program import CAREFUL_PRODUCERS, invalid
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.layers.arguments import Padding, Pairs
-from cnncalc.layers.base import Role
+from cnncalc.layers.base import LayerError, Role
 
 
 def _per_axis(call: Call, name: str, rank: int, default: int) -> Shape:
@@ -25,11 +30,11 @@ def _per_axis(call: Call, name: str, rank: int, default: int) -> Shape:
     return values
 
 
-def _image(call: Call) -> tuple[Tensor, int]:
+def _image(call: Call) -> Tensor:
     x = samples(call, call.tensor())
     if not 3 <= len(x.dims) <= 5:
         raise unsupported(f"works on {len(x.dims) - 2} spatial axes; layers take 1 to 3")
-    return x, len(x.dims) - 2
+    return x
 
 
 def _auto_pad(call: Call) -> str:
@@ -75,57 +80,68 @@ def _outgrew_same_padding(call: Call, x: Tensor, spans: Shape, strides: Shape, p
     return False
 
 
-def _filters(call: Call, x: Tensor, transposed: bool) -> tuple[int, int, dict[str, Const]]:
-    """The number of filters and of groups, and the layer's arrays."""
-    weight, groups = call.weight(1, "filters"), call.attribute("group", int, 1)
-    if len(weight.dims) != len(x.dims) or call.integers("kernel_shape", ()) not in ((), weight.dims[2:]):
-        raise call.misfit(f"has filters of {spoken(weight.dims)}, which don't fit {spoken(x.dims)}", "wrong-rank")
-    if groups < 1 or not weight.size:
+def _kernel(call: Call, x: Tensor) -> tuple[Shape, Shape, Shape]:
+    """Its sizes, strides and dilations."""
+    rank, listed = len(x.dims) - 2, call.integers("kernel_shape", ())
+    sizes = call.dims(1)[2:] if call.op.startswith("Conv") else call.integers("kernel_shape")
+    if len(sizes) != rank or listed not in ((), sizes):
+        raise call.misfit(f"has a kernel of {spoken(sizes)}, which does not fit {spoken(x.dims)}", "wrong-rank")
+    if min(sizes) < 1:
+        raise invalid(f"has a kernel of {spoken(sizes)}")
+    return sizes, _per_axis(call, "strides", rank, 1), _per_axis(call, "dilations", rank, 1)
+
+
+def _kind(call: Call, const: Const) -> Role:
+    if array := call.array(const):
+        return array.role
+    return "fixed" if const.arrays or (call.program.producer in CAREFUL_PRODUCERS and const.size > 1) else "param"
+
+
+def _convolved(call: Call, x: Tensor, kind: type[layers.Conv | layers.ConvTranspose], **window: Any) -> Tensor:
+    weight, bias, groups = call.value(1), call.given(2), call.attribute("group", int, 1)
+    first, second = call.dims(1)[:2]
+    if min(groups, first, second) < 1:
         raise invalid(f"has {groups} groups and filters of {spoken(weight.dims)}")
-    channels, filters = (weight.dims[0], weight.dims[1] * groups)[:: 1 if transposed else -1]
+    filters, channels = (first, second * groups) if kind is layers.Conv else (second * groups, first)
     call.check_arriving(x, 1, channels, "channels")
-    if call.given(2) is None:
-        bias = call.absorb("Add", (1, filters, *x.dims[2:]), [1])
-    else:
-        bias = call.weight(2, "bias")
-        if bias.size != filters:
-            raise invalid(f"has {bias.size:,} biases for {filters:,} filters")
-    return filters, groups, {"weight": weight} | ({"bias": bias} if bias and not bias.is_filled_with(0) else {})
+    if bias and prod(call.dims(2)) != filters:
+        raise invalid(f"has {prod(call.dims(2)):,} biases for {filters:,} filters")
+    role = _kind(call, weight) if isinstance(weight, Const) else "fixed"
+    if not bias or (isinstance(bias, Const) and bias.is_filled_with(0)):
+        bias = call.absorb("Add", (1, filters, *x.dims[2:]), [1]) if role == "param" else None
+    elif isinstance(bias, Tensor) or isinstance(weight, Tensor) or (bias.arrays and _kind(call, bias) != role):
+        call.tail.insert(0, ("Add", regrouped(call, bias, (filters, *(1 for _ in x.dims[2:])))))
+        bias = None
+    sizes: Any = {name: each if isinstance(each, str) else collapsed(each) for name, each in window.items()}
+    layer = kind(filters=filters, groups=groups, kind=role, bias=bool(bias), **sizes)
+    if isinstance(weight, Const):
+        return on_images(call, layer, x, {"weight": weight, "bias": bias})
+    # Filters that come from the input, as in CondConv, StyleGAN 2 and Siamese trackers. No layer has those.
+    output = _output_of(call, layer, x)
+    macs = x.dims[0] * layer.count_macs((x.dims[1:],), output[1:])
+    return stated(call, layers.Custom(macs=macs), [x, call.along(weight, [0])[0]], output)
 
 
-def _kind(call: Call, arrays: dict[str, Const]) -> Role:
-    is_fixed = call.program.producer in CAREFUL_PRODUCERS and not any(const.arrays for const in arrays.values())
-    if is_fixed and arrays["weight"].size > 1:
-        return "fixed"
-    return "buffer" if {array.role for const in arrays.values() for array in const.arrays} == {"buffer"} else "param"
+def _output_of(call: Call, layer: layers.Layer, x: Tensor) -> Shape:
+    """The dims that a layer would give."""
+    try:
+        return (call.full_dims(x)[0], *layer.output_shape((x.dims[1:],)))
+    except LayerError as error:
+        raise call.misfit(f"does not fit {spoken(x.dims)}", error.rule) from None
 
 
-@operator("Conv", "conv")
+@operator("Conv")
 def _conv(call: Call) -> Tensor:
-    x, rank = _image(call)
-    filters, groups, arrays = _filters(call, x, transposed=False)
-    kernel = arrays["weight"].dims[2:]
-    strides, dilations = _per_axis(call, "strides", rank, 1), _per_axis(call, "dilations", rank, 1)
+    x = _image(call)
+    kernel, strides, dilations = _kernel(call, x)
     padding = _padding(call, x, kernel, strides, dilations)
-    layer = layers.Conv(
-        filters=filters,
-        kernel=collapsed(kernel),
-        stride=collapsed(strides),
-        dilation=collapsed(dilations),
-        padding=padding if isinstance(padding, str) else collapsed(padding),
-        groups=groups,
-        kind=_kind(call, arrays),
-        bias="bias" in arrays,
-    )
-    return on_images(call, layer, x, arrays)
+    return _convolved(call, x, layers.Conv, kernel=kernel, stride=strides, dilation=dilations, padding=padding)
 
 
-@operator("ConvTranspose", "conv_transpose")
+@operator("ConvTranspose")
 def _conv_transpose(call: Call) -> Tensor:
-    x, rank = _image(call)
-    filters, groups, arrays = _filters(call, x, transposed=True)
-    sizes, kernel = x.dims[2:], arrays["weight"].dims[2:]
-    strides, dilations = _per_axis(call, "strides", rank, 1), _per_axis(call, "dilations", rank, 1)
+    x = _image(call)
+    (kernel, strides, dilations), sizes, rank = _kernel(call, x), x.dims[2:], len(x.dims) - 2
     extras, pads, word = _per_axis(call, "output_padding", rank, 0), _explicit_pads(call, rank), _auto_pad(call)
     wanted = call.integers("output_shape", ())[-rank:]
     if wanted and call.exported_dims():
@@ -141,26 +157,31 @@ def _conv_transpose(call: Call) -> Tensor:
         pads = tuple(halves if word == "SAME_UPPER" else [(after, before) for before, after in halves])
         if any(extra >= max(*steps) for extra, *steps in zip(extras, strides, dilations, strict=True)):
             raise call.misfit(f"can't make {spoken(wanted)} from {spoken(sizes)} with strides of {spoken(strides)}")
-    layer = layers.ConvTranspose(
-        filters=filters,
-        kernel=collapsed(kernel),
-        stride=collapsed(strides),
-        dilation=collapsed(dilations),
-        padding=collapsed(pads),
-        output_padding=collapsed(extras),
-        groups=groups,
-        kind=_kind(call, arrays),
-        bias="bias" in arrays,
-    )
-    return on_images(call, layer, x, arrays)
+    window = {"kernel": kernel, "stride": strides, "dilation": dilations, "padding": pads, "output_padding": extras}
+    return _convolved(call, x, layers.ConvTranspose, **window)
 
 
-@operator("MaxPool", "maxpool")
-@operator("AveragePool", "avgpool")
+@operator("LpPool")
+def _lp_pool(call: Call) -> Tensor:
+    """The root of each window's sum of powers."""
+    power, x = call.attribute("p", int, 2), call.tensor()
+    x = call.apply(layers.Math(op="square" if power == 2 else "abs"), x, role="size")
+    call.inputs = [combined(call, layers.Power, [x, scalar(power)], "power") if power > 2 else x]
+    sums = times(call, _pooled(call), prod(call.integers("kernel_shape")))
+    return combined(call, layers.Power, [sums, scalar(1 / power)], "root") if power != 1 else sums
+
+
+@operator("MaxPool AveragePool")
 def _pool(call: Call) -> list[Tensor]:
-    x, rank = _image(call)
-    call.integers("kernel_shape")
-    kernel, strides, dilations = (_per_axis(call, name, rank, 1) for name in ("kernel_shape", "strides", "dilations"))
+    x = _pooled(call)
+    if not any(call.step.outputs[1:]):
+        return [x]
+    return [x, stated(call, layers.Operator(op="fill"), [x], call.full_dims(x), ["int64"], "indices")]
+
+
+def _pooled(call: Call) -> Tensor:
+    x = _image(call)
+    kernel, strides, dilations = _kernel(call, x)
     padding = _padding(call, x, kernel, strides, dilations)
     ceil_mode = call.flag("ceil_mode") and not _auto_pad(call).startswith("SAME")
     if not isinstance(padding, str):
@@ -169,20 +190,17 @@ def _pool(call: Call) -> list[Tensor]:
             x = _padded_apart(call, x, [Window(*axis, *pair, ceil_mode) for *axis, pair in axes])  # type: ignore
             padding, ceil_mode = ((0, 0),), False
         padding = collapsed(padding)
-    pool: layers.MaxPool | layers.AvgPool
-    if call.op == "MaxPool":
-        pool = layers.MaxPool(kernel=collapsed(kernel), dilation=collapsed(dilations), padding=padding)
-    elif max(dilations) > 1:
-        raise unsupported("is an average pool with dilation")
-    else:
-        pool = layers.AvgPool(kernel=collapsed(kernel), padding=padding)
-        counts_padding = call.flag("count_include_pad")
+    stride = None if strides == kernel else collapsed(strides)
+    window: Any = {"kernel": collapsed(kernel), "stride": stride, "padding": padding, "ceil_mode": ceil_mode}
+    pool: layers.Layer = layers.MaxPool(dilation=collapsed(dilations), **window)
+    if call.op != "MaxPool" and max(dilations) > 1:  # no layer averages with dilation
+        output = _output_of(call, pool, x)
+        return stated(call, layers.Custom(flops=prod(kernel) * x.dims[0] * prod(output[1:])), [x], output)
+    if call.op != "MaxPool":
+        pool, counts_padding = layers.AvgPool(**window), call.op == "LpPool" or call.flag("count_include_pad")
         if padding != ((0, 0),) and counts_padding != pool.averages_padding:
             pool = pool.replace(count_include_pad=counts_padding)
-    x = on_images(call, pool.replace(stride=None if strides == kernel else collapsed(strides), ceil_mode=ceil_mode), x)
-    if not any(call.step.outputs[1:]):
-        return [x]
-    return [x, stated(call, layers.Operator(op="fill"), [x], call.full_dims(x), ["int64"], "indices")]
+    return on_images(call, pool, x)
 
 
 def _padded_apart(call: Call, x: Tensor, windows: list[Window]) -> Tensor:
@@ -191,8 +209,7 @@ def _padded_apart(call: Call, x: Tensor, windows: list[Window]) -> Tensor:
     return padded(call, x, dict(enumerate(amounts, 2)), role="pad")
 
 
-@operator("GlobalMaxPool", "global_maxpool")
-@operator("GlobalAveragePool", "global_avgpool")
+@operator("GlobalMaxPool GlobalAveragePool")
 def _global_pool(call: Call) -> Tensor:
     pool = layers.GlobalMaxPool if call.op == "GlobalMaxPool" else layers.GlobalAvgPool
-    return on_images(call, pool(keepdims=True), _image(call)[0])
+    return on_images(call, pool(keepdims=True), _image(call))
