@@ -237,6 +237,19 @@ def test_layers_that_suit_one_size_are_not_reused_where_they_do_not_suit_another
         assert build(config, inputs={None: size}).nodes == build(declared).nodes
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 3), (4, 6, 3), (6, 4, 3), (5, 5, 1), (5, 5, 2)])
+def test_a_resized_model_is_as_if_it_were_made_for_that_size(shape):
+    def made_for(own):
+        scaling = layer("Rescaling", "s", scale=[1, 2, 3]), layer("Normalization", "n", mean=[1, 2, 3], variance=1)
+        gate = layer("GlobalMaxPooling2D", "g"), layer("Reshape", "r", target_shape=[1, 1, -1])
+        gated = called(layer("Multiply", "m"), [[tensor("n"), tensor("r")]])
+        head = called(layer("Flatten", "f"), [tensor("m")]), called(layer("Dense", "d", units=2), [tensor("f")])
+        return functional([start(own), *on_image(*scaling[shape[2] < 3 :], *gate), gated, *head])
+
+    resized, made = build(made_for((4, 6, 3)), inputs={None: "x".join(map(str, shape))}), build(made_for(shape))
+    assert (resized.nodes, resized.complete) == (made.nodes, shape[2] == 3)
+
+
 def test_a_later_build_keeps_what_is_frozen_and_how_wide_it_is():
     config = sequential((8, 8, 3), conv("a", activation="relu", trainable=False), conv("b", dtype="mixed_float16"))
     source = read_json(json.dumps(config).encode(), "net.json")

@@ -8,29 +8,43 @@ from functools import cached_property
 
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Importer, Tensor
-from cnncalc.formats.keras.read.config import Definition, Model, definitions
+from cnncalc.formats.keras.read.config import Definition, Model, definitions, node_name
 from cnncalc.formats.keras.read.table import SIZE_FREE
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.builder import rebuilt
 from cnncalc.layers import Flatten, Reshape
+
+_REGROUPING = ("Flatten", "Reshape")
 
 
 class Memory:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._nodes: dict[tuple[object, ...], list[Node]] = {}  # those that a call added in an earlier build
-        self._free: set[str] = set()  # the names of those that suit any size, whichever inputs have one shape
-        # A call that adds no node at one size, such as `x[:, :16]`, may add one at another.
-        self._has_only_such = all(each.kind in SIZE_FREE or each.model for each in definitions(model))
 
     def resized(self, graph: Graph, shapes: Mapping[str, Shape]) -> Graph | None:
-        """An earlier build on other inputs, if it is made of such nodes alone and they all fit."""
+        """An earlier build on other inputs, if translating again would give those same layers."""
         same_ranks = all(len(shapes.get(name, ())) == len(shape) for name, shape in graph.inputs.items())
-        is_free = self._has_only_such and all(node.name in self._free for node in graph.nodes)
-        if graph.diagnostics or not (same_ranks and is_free):
+        if graph.diagnostics or not same_ranks or self._reshapes is None:
+            return None
+        if any(_holds_sizes(node) and not self._is_stated(node) for node in graph.nodes):
             return None
         new = rebuilt(graph, shapes)
-        return None if new.diagnostics else graph._replace(input_values=new.input_values, nodes=new.nodes)
+        if new.diagnostics or not all(_stretches_others(node) for node in new.nodes if node.sources[1:]):
+            return None
+        return graph._replace(input_values=new.input_values, nodes=new.nodes)
+
+    @cached_property
+    def _reshapes(self) -> set[str] | None:
+        """The layers that regroup, unless another kind may act otherwise at another size, as `x[:, :16]` does."""
+        found = [each for each in definitions(self._model) if not each.model and each.kind not in SIZE_FREE]
+        if any(each.kind not in (*_REGROUPING, "Rescaling", "Normalization") for each in found):
+            return None
+        return {node_name(each.name) for each in found if each.kind in _REGROUPING}
+
+    def _is_stated(self, node: Node) -> bool:
+        """Whether its sizes are the file's own, and not worked out from its input's."""
+        return node.name.rpartition(".")[2] in (self._reshapes or ()) or not (node.sources or node.arrays)
 
     def recall(self, importer: Importer, name: str, given: Sequence[Tensor]) -> Tensor | None:
         """The call's output, once its nodes have been added again. Those that don't fit any more are reported."""
@@ -62,7 +76,6 @@ class Memory:
         if nodes and nodes[-1].name == output.node and not any(map(_holds_sizes, nodes)):
             trains = trainable and layer.config.get("trainable") is not False
             self._nodes[_key(name, given)] = nodes if trains else [_frozen(node) for node in nodes]
-            self._free.update(node.name for node in nodes if not node.layer.given().get("broadcast"))
 
     @cached_property
     def _calls(self) -> Counter[object]:
@@ -80,6 +93,12 @@ def _key(name: str, given: Sequence[Tensor]) -> tuple[object, ...]:
 
 def _holds_sizes(node: Node) -> bool:
     return isinstance(node.layer, Reshape | Flatten) or (not node.sources and node.shape != (1,)) or node.layer.opaque
+
+
+def _stretches_others(node: Node) -> bool:
+    """Whether a layer that broadcasts still needs to, and leaves its first input as it is."""
+    first, *others = node.input_shapes
+    return not node.layer.given().get("broadcast") or (node.shape == first and any(each != first for each in others))
 
 
 def _frozen(node: Node) -> Node:
