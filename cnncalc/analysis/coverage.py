@@ -5,8 +5,6 @@ meant to go, so it is never reported; nor does it count as read. What they keep 
 original, so a window on a shifted copy fills the gaps of one on the original.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from math import gcd, lcm
@@ -35,25 +33,22 @@ class Unread(NamedTuple):
     period: int
 
 
-class _View(NamedTuple):
+class _View:
     """A tensor as it is seen through layers that pad or crop it."""
 
-    tensor: str
-    offsets: tuple[int, ...]  # where its first position now is on each axis; negative once that is cropped away
-    ends: Shape  # on each axis, the position after the last one that is still there
+    def __init__(self, tensor: str, offsets: tuple[int, ...], ends: Shape) -> None:
+        self.tensor = tensor
+        self.offsets = offsets  # where its first position now is on each axis; negative once that is cropped away
+        self.ends = ends  # on each axis, the position after the last one that is still there
 
 
-class _Reader(NamedTuple):
+class _Reader:
     """One way in which one axis of a tensor is read."""
 
-    node: Node | None  # a convolution or pool; None for what takes every position that it is shown
-    window: Window
-    offset: int
-    end: int
-
-    @property
-    def last(self) -> int:
-        return min(self.window.reads(self.window.outputs - 1)[-1] - self.offset, self.end - 1)
+    def __init__(self, node: Node | None, window: Window, offset: int, end: int) -> None:
+        self.node = node  # a convolution or pool; None for what takes every position that it is shown
+        self.window, self.offset, self.end = window, offset, end
+        self.last = min(window.reads(window.outputs - 1)[-1] - offset, end - 1)
 
 
 def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
@@ -87,10 +82,10 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
     ]
     for name, shape, user in [*uses, *((name, graph.values[name].shape, None) for name in watched & whole)]:
         if user is None or user.name not in views:
-            tensor, offsets, ends = _view_of(name, shape, views)
+            view = _view_of(name, shape, views)
             sliding = user if user and isinstance(user.layer, Sliding) else None
-            axes = zip(_windows(user, shape), offsets[1:], ends[1:], strict=True)
-            readers[tensor].append([_Reader(sliding, *axis) for axis in axes])
+            axes = zip(_windows(user, shape), view.offsets[1:], view.ends[1:], strict=True)
+            readers[view.tensor].append([_Reader(sliding, *axis) for axis in axes])
     return [loss for tensor, found in readers.items() for loss in _losses(tensor, found)]
 
 
@@ -123,9 +118,9 @@ def _passed_on(node: Node, views: dict[str, _View]) -> _View | None:
     """The node's output as a view, if it only shifts or trims its input, or keeps the positions of a view."""
     if not (taken := _taken(node)) or node.shape[0] < node.input_shapes[0][0] or any(each.step != 1 for each in taken):
         return None
-    tensor, offsets, ends = _view_of(node.sources[0], node.input_shapes[0], views)
-    offsets = tuple(offset - each.start for offset, each in zip(offsets, taken, strict=True))
-    return _View(tensor, offsets, tuple(map(min, ends, map(sub, node.shape, offsets))))
+    view = _view_of(node.sources[0], node.input_shapes[0], views)
+    offsets = tuple(offset - each.start for offset, each in zip(view.offsets, taken, strict=True))
+    return _View(view.tensor, offsets, tuple(map(min, view.ends, map(sub, node.shape, offsets))))
 
 
 def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]:
@@ -136,9 +131,9 @@ def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]
             dropped = max(end - 1 - max(-1, *(reader.last for reader in beside)), 0)
             skipped, period = _gaps(beside) if any(reader.window.outputs > 1 for reader in sliding) else (0, 1)
             if dropped or skipped:
-                node, window, *_ = max(sliding, key=lambda reader: reader.last)
-                assert node
-                yield Unread(tensor, axis, node, window, dropped, skipped, period)
+                furthest = max(sliding, key=lambda reader: reader.last)
+                assert furthest.node
+                yield Unread(tensor, axis, furthest.node, furthest.window, dropped, skipped, period)
 
 
 def _windows(node: Node | None, shape: Shape) -> Sequence[Window]:
@@ -161,7 +156,7 @@ def _gaps(readers: Sequence[_Reader]) -> tuple[int, int]:
     """How many positions no reader's taps land on, and out of how many."""
     if any(_phases(reader.window) == reader.window.stride for reader in readers):
         return 0, 1
-    patterns = {(window, window.before + offset) for _, window, offset, _ in readers}
+    patterns = {(each.window, each.window.before + each.offset) for each in readers}
     period = lcm(*(window.stride for window, _ in patterns))
     if period > _LONGEST_LISTED_PERIOD:  # exact for one pattern; for several, the least that is skipped
         return max(period - sum(_phases(window) * period // window.stride for window, _ in patterns), 0), period

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import product
 from math import ceil, inf, isfinite, lcm, prod
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Reach
-from cnncalc.analysis.receptive_field import WHOLE_AXIS, Mark, Trace, Tracer
+from cnncalc.analysis.receptive_field import WHOLE_AXIS, Trace, Tracer
 from cnncalc.core.numbers import Number
 from cnncalc.core.window import ceil_div
 from cnncalc.graph import Graph, Node
@@ -40,6 +40,14 @@ class AxisField(NamedTuple):
     margin_after: int
 
 
+class Mark(NamedTuple):
+    """A layer through which values depend on more than a window of one input axis."""
+
+    kind: Beyond
+    input_axis: int
+    layer: str
+
+
 class LookAhead(NamedTuple):
     layer: str
     reason: str  # follows the layer's name
@@ -57,11 +65,13 @@ class OutputField:
         self.last_with_field: tuple[str, tuple[int, ...]] | None = None  # the last layer that has one, and its size
         self._ahead: dict[str, tuple[Number, Number]] = {}  # `after` and `jump`, of what reads past its own position
         self._insets: dict[int, tuple[int, int]] = {}
-        self.pattern = 0  # equal at two sizes if every layer reads the same positions at both
+        # By layer: a digest of the positions that it reads, and by how much of the input its axes are too long.
+        self.patterns: dict[str, tuple[int, list[Number]]] = {}
         tracer = Tracer(self.graph)
         for node, trace in tracer:
-            self._note(node, trace, tracer.traces.get(node.sources[0]))
-        self.marks: Sequence[Mark] = tracer.marks
+            self._note(node, trace)
+            self._note_padding(node, tracer.traces)
+        self.marks = [*map(Mark._make, tracer.marks)]
         windows = list(tracer.traces[output].windows.values()) if output in tracer.traces else []
         self._reaches = [axis for axes in windows for axis in axes if isinstance(axis, Reach)]
         # For each axis of the output, the axis of the input that it follows.
@@ -115,24 +125,36 @@ class OutputField:
         after = ceil(self._ahead[found][0])
         return LookAhead(found, f"reads {after:,} input position{'s' * (after != 1)} ahead", _DELAY)
 
-    def _note(self, node: Node, trace: Trace, arriving: Trace | None) -> None:
-        self.pattern = hash((self.pattern, *trace.reaches()))
+    def _note(self, node: Node, trace: Trace) -> None:
+        reaches, surplus = trace.reaches(), list[Number]()
+        self.patterns[node.name] = hash(tuple(reaches)), surplus
         if trace.field.local_size and len(node.shape) > 1:
             self.last_with_field = node.name, trace.field.local_size
-        for axes in trace.windows.values():
+        for sizes, axes in trace.windows.items():
             for axis, size in zip(axes, node.shape, strict=True):
-                if isinstance(axis, Reach) and node.name == self.output:
-                    self._inset(axis, size, at_start=False)
-        for reach in trace.reaches():
+                if isinstance(axis, Reach):
+                    surplus.append(size * axis.jump - (sizes[1:] or sizes)[axis.input_axis])
+                    if node.name == self.output:
+                        self._inset(axis, size, at_start=False)
+        for reach in reaches:
             if reach.input_axis == 0 and (after := reach.extent()[1]) > 0:
                 earlier = self._ahead.get(node.name, (0, 1))
                 self._ahead[node.name] = max(earlier, (after, reach.jump), key=lambda each: each[0] / each[1])
+
+    def _note_padding(self, node: Node, traces: Mapping[str, Trace]) -> None:
+        """Constants that are joined to an axis pad it too."""
         dependence = node.layer.dependence(node.input_shapes, node.shape)
-        if arriving and not isinstance(dependence, Regrouped) and len(node.sources) == 1:
-            for axes, (sampling, size) in product(arriving.windows.values(), zip(dependence, node.shape, strict=False)):
-                if sampling and isinstance(axis := axes[sampling.axis], Reach):
-                    length, first, last = node.input_shapes[0][sampling.axis], *map(sampling.reads, (0, size - 1))
-                    pads = min(first[:1], default=0) < 0, max(last[-1:], default=0) >= length
+        if not dependence or isinstance(dependence, Regrouped):
+            return
+        place = next(place for place, source in enumerate(node.sources) if source in traces)
+        arriving, shape = traces[node.sources[place]].windows.values(), node.input_shapes[place]
+        for axes, (sampling, size) in product(arriving, zip(dependence, node.shape, strict=True)):
+            if sampling and len(shape) == len(node.input_shapes[0]) and isinstance(axis := axes[sampling.axis], Reach):
+                length, first, last = shape[sampling.axis], sampling.reads(0), sampling.reads(size - 1)
+                pads = min(first[:1], default=0) < 0, max(last[-1:], default=0) >= length
+                if sampling.beyond == "joined":
+                    pads = place > 0, place < len(node.sources) - 1
+                if any(pads):
                     self._inset(axis, length, *pads, span=min(len(first) * first.step, length))
 
     def _inset(self, reach: Reach, size: int, at_start: bool, at_end: bool = True, span: int = 0) -> None:

@@ -1,8 +1,5 @@
 """Along one axis: the first and last input position that each position of a tensor depends on."""
 
-from __future__ import annotations
-
-from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, cycle, repeat
 from math import gcd, inf, isfinite, lcm
@@ -53,11 +50,12 @@ class Reach(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(max(-1, max(map(sub, self.lasts, self.firsts)))) + 1
+        widest = max(map(sub, self.lasts, self.firsts))
+        return int(widest) + 1 if widest >= 0 else 0
 
     @property
     def jump(self) -> Number:
-        return divide(abs(self.advance), self.period)
+        return divide(abs(self.advance), self.period) if self.firsts[1:] else abs(self.advance)
 
     def extent(self) -> tuple[Number, Number]:
         """The furthest that any position i reads before and after i × jump."""
@@ -72,14 +70,14 @@ class Reach(NamedTuple):
         positions = range(start, start + step * length, step) if step else [start] * length
         return [edges[position % period] + position // period * advance for position in positions]
 
-    def through(self, sampling: Sampling, effort: Effort) -> Reach:
-        period = self.period
-        if sampling.keeps_positions:
-            return self
+    def through(self, sampling: Sampling, effort: Effort) -> "Reach":
+        period = len(self.firsts)
         if period == sampling.period == 1 and 0 < self.advance <= MAX_ADVANCE and (reads := sampling.reads(0)):
             # The usual case, where every position has the same span.
             first, last = self.firsts[0] + reads[0] * self.advance, self.lasts[0] + reads[-1] * self.advance
             return Reach(self.input_axis, (first,), (last,), self.advance * sampling.advance)
+        if sampling.keeps_positions:
+            return self
         repeats = period // gcd(period, sampling.advance)
         advance = repeats * sampling.advance // period * self.advance
         # The extremes of a window lie within one period of its ends, and at the very ends if positions are in order.
@@ -104,6 +102,8 @@ class Reach(NamedTuple):
 
 def _runs(sampling: Sampling, effort: Effort) -> Iterator[tuple[range, int]]:
     """What the outputs of one period read, with the number of them in a row that read it."""
+    from bisect import bisect
+
     has_long_runs = sampling.ordered and sampling.period > 16 * sampling.advance
     effort.spend(sampling.advance if has_long_runs else sampling.period, weight=8)  # each is a turn of a loop
     start, outputs = 0, range(sampling.period)
@@ -123,8 +123,11 @@ def _interleaved(runs: list[list[float]], lengths: list[int]) -> Edges:
 def joined(reaches: Sequence[Reach], size: int, effort: Effort) -> Reach:
     """The reach of a value that reads the same position, on an axis of `size`, of several tensors."""
     first = reaches[0]
-    if any(reach.input_axis != first.input_axis for reach in reaches):
+    input_axes, all_firsts, all_lasts, advances = zip(*reaches, strict=True)
+    if len(set(input_axes)) > 1:
         raise Untraceable
+    if len(set(advances)) == max(map(len, all_firsts)) == 1:  # the usual case again
+        return Reach(first.input_axis, min(all_firsts), max(all_lasts), first.advance)
     if all(reach.advance * first.period == first.advance * reach.period for reach in reaches):
         period = lcm(*[reach.period for reach in reaches])
     else:  # paths with different jumps drift apart and never repeat, so each real position gets an entry

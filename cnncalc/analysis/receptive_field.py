@@ -1,15 +1,16 @@
 """Follows each input axis through the graph: the window that each value reads, and what it depends on beyond that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from cnncalc.analysis.reach import Effort, Reach, Untraceable, joined
 from cnncalc.core.numbers import Number
 from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.graph import Graph, Node
-from cnncalc.layers.dependence import SAME_POSITION, Beyond, Regrouped, Sampling, shifted
+from cnncalc.layers.base import Layer, Shapes
+from cnncalc.layers.dependence import SAME_POSITION, Beyond, Dependence, Regrouped, Sampling, shifted
 
 MAX_SIZES = 64  # of inputs whose windows meet in one value
 WHOLE_AXIS: tuple[Beyond, ...] = ("statistics", "whole", "untraced")
@@ -25,38 +26,29 @@ class Field(NamedTuple):
     whole_input: bool = False  # whether each value also depends on all of some axis
 
 
-class Mark(NamedTuple):
-    """A layer through which values depend on more than a window of one input axis."""
-
-    kind: Beyond
-    input_axis: int
-    layer: str
-
-
-class _Factor(NamedTuple):
-    """A followed axis that a reshape has merged with others, and that another may bring back."""
-
-    slower: int  # the positions of the merged axis's other factors that vary more slowly
-    size: int
-    reach: Reach
-
-
+# A followed axis that a reshape has merged with others, and that another may bring back: the positions of the merged
+# axis's factors that vary more slowly, its own size, and its reach.
+_Factor = tuple[int, int, Reach]
 Axis = Reach | tuple[_Factor, ...] | None  # None where a tensor's axis follows no input axis
 Axes = tuple[Axis, ...]
 
 
-class Trace(NamedTuple):
-    windows: dict[Shape, Axes]  # by the input's shape, with 0 for a volume's channels: other sizes are followed apart
-    beyond: frozenset[Beyond]
-    field: Field
+class Trace:
+    """`windows` are by the input's shape, with 0 for a volume's channels: inputs of other sizes are followed apart."""
+
+    def __init__(self, windows: dict[Shape, Axes], beyond: Iterable[Beyond] = ()) -> None:
+        self.windows, self.beyond = windows, frozenset(beyond)
+        self.field = _field(windows, self.beyond)
+        self.follows_channels = any(map(itemgetter(0), windows.values()))
 
     def reaches(self) -> list[Reach]:
         return [reach for axes in self.windows.values() for reach in _reaches(axes)]
 
 
 def receptive_fields(graph: Graph) -> list[Field]:
-    fields = {node.name: trace.field for node, trace in Tracer(graph) if len(node.shape) > 1}
-    return [fields.get(node.name, Field()) for node in graph.nodes]
+    fields = dict.fromkeys([node.name for node in graph.nodes], Field())
+    fields |= {node.name: trace.field for node, trace in Tracer(graph) if node.shape[1:]}
+    return list(fields.values())
 
 
 class Tracer:
@@ -65,10 +57,10 @@ class Tracer:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._effort = graph, Effort()
         self._has_volume = any(len(shape) > 1 for shape in graph.inputs.values())
-        self.marks: list[Mark] = []
+        self.marks: list[tuple[Beyond, int, str]] = []  # what goes beyond a window, on which input axis, and where
         # A flat input is followed too, since an embedding makes a sequence of it.
         self.traces = {
-            name: _trace(
+            name: Trace(
                 {(0, *shape[1:]): (None, *map(Reach, range(len(shape) - 1)))} if shape[1:] else {shape: (Reach(0),)}
             )
             for name, shape in graph.inputs.items()
@@ -78,28 +70,30 @@ class Tracer:
         traces, last_use = self.traces, self._graph.last_use
         models = {node.like for node in self._graph.nodes}
         for step, node in enumerate(self._graph.nodes):
-            if traces.keys().isdisjoint(node.sources):
+            sources = node.sources
+            if traces.keys().isdisjoint(sources):
                 continue
-            traces[node.name] = trace = self._through(node)
+            dependence, is_pointwise = _dependence(node.layer, node.input_shapes, node.shape)
+            if not is_pointwise or ((trace := traces[sources[0]]).follows_channels and dependence):
+                trace = self._through(node, dependence)
+            traces[node.name] = trace
             for value in node.outputs[1:]:
-                traces[value.name] = _trace({}, ["whole"])
+                traces[value.name] = Trace({}, ["whole"])
                 if value.name in last_use:
-                    self.marks += [Mark("whole", each.input_axis, node.name) for each in trace.reaches()]
+                    self.marks += [("whole", each.input_axis, node.name) for each in trace.reaches()]
             yield node, trace
-            for source in node.sources:
+            for source in sources:
                 if last_use[source] == step and source not in models:
                     traces.pop(source, None)
 
-    def _through(self, node: Node) -> Trace:
-        dependence, traces = node.layer.dependence(node.input_shapes, node.shape), self.traces
-        if dependence is SAME_POSITION and len(node.sources) == 1:
-            return traces[node.sources[0]]
+    def _through(self, node: Node, dependence: Dependence | Regrouped) -> Trace:
+        traces = self.traces
         arriving: dict[Shape, list[tuple[int, Axes]]] = {}
         beyond: set[Beyond] = set()
         for place, source in enumerate(node.sources):
-            if trace := traces.get(source):
-                beyond |= trace.beyond
-                for size, axes in trace.windows.items():
+            if source in traces:
+                beyond |= traces[source].beyond
+                for size, axes in traces[source].windows.items():
                     arriving.setdefault(size, []).append((place, axes))
         windows, marked = {}, len(self.marks)
         for size, paths in arriving.items():
@@ -116,19 +110,23 @@ class Tracer:
                     self._mark("anchored", drifting, node.name)
             except Untraceable:
                 self._mark("untraced", [axis for _, axes in paths for axis in axes], node.name)
-        return _trace(windows, [*beyond, *[mark.kind for mark in self.marks[marked:]]])
+        for kind, _, _ in self.marks[marked:]:
+            beyond.add(kind)
+        return Trace(windows, beyond)
 
-    def _moved(self, axes: Axes, place: int, dependence: Sequence[Sampling | None] | Regrouped) -> Axes:
+    def _moved(self, axes: Axes, place: int, dependence: Dependence | Regrouped) -> Axes:
         """The output's axes, as far as they come from one source."""
         node, shapes = self._node, self._node.input_shapes
         shape = shapes[place]
+        if dependence is SAME_POSITION and shape == node.shape:
+            return axes
         if isinstance(dependence, Regrouped):
             return self._regrouped(axes, shape, node.shape, dependence.layout)
         if len(shape) != len(node.shape if dependence is SAME_POSITION else shapes[0]):
             dependence = (None,) * len(node.shape)
         elif dependence is SAME_POSITION:
             return tuple([self._broadcast(axis, place, index) for index, axis in enumerate(axes)])
-        followed = {sampling.axis for sampling in dependence if sampling}
+        followed = [sampling.axis for sampling in dependence if sampling]
         for index, axis in enumerate(axes):
             if axis and index not in followed:
                 self._lose(axis, place, index)
@@ -166,37 +164,35 @@ class Tracer:
         factors, slower = [], 1
         for index in to_layout(tuple(range(len(shape))), layout):
             axis = axes[index]
-            parts = [_Factor(1, shape[index], axis)] if isinstance(axis, Reach) else axis or ()
-            factors += [(part._replace(slower=part.slower * slower), index) for part in parts]
+            parts = [(1, shape[index], axis)] if isinstance(axis, Reach) else axis or ()
+            factors += [(outer * slower, length, reach, index) for outer, length, reach in parts]
             slower *= shape[index]
         regrouped: list[Axis] = []
         slower = 1
         for place, size in enumerate(to_layout(output, layout)):
             inside = [
-                (part, index)
-                for part, index in factors
-                if not (part.slower % slower or slower * size % (part.slower * part.size))
-                and (part.size > 1) == (size > 1)
+                (outer, length, reach, index)
+                for outer, length, reach, index in factors
+                if not (outer % slower or slower * size % (outer * length)) and (length > 1) == (size > 1)
             ]
             if size == 1:  # of several in a row, the channels are the least likely to be it
                 is_channels = place == to_layout(tuple(range(len(output))), layout).index(0) and output[1:]
                 inside = inside[: not is_channels]
             factors = [each for each in factors if each not in inside]
-            found = tuple([part._replace(slower=part.slower // slower) for part, _ in inside])
-            regrouped.append(found[0].reach if found and found[0].size == size else found or None)
+            found = tuple([(outer // slower, length, reach) for outer, length, reach, _ in inside])
+            regrouped.append(next((reach for _, length, reach in found if length == size), found or None))
             slower *= size
-        for part, index in factors:
-            if part.size > 1:
-                self._mark("untraced", [part.reach], self._node.name)
+        for _, length, reach, index in factors:
+            if length > 1:
+                self._mark("untraced", [reach], self._node.name)
             else:
-                self._lose(part.reach, 0, index)
+                self._lose(reach, 0, index)
         return from_layout(tuple(regrouped), layout)
 
     def _joined(self, paths: list[Axes]) -> Axes:
         node = self._node
         axes = tuple(map(self._joined_axis, node.shape, zip(*paths, strict=True))) if paths[1:] else paths[0]
-        followed = [reach.input_axis for reach in _reaches(axes)]
-        if len(set(followed)) < len(followed):
+        if len(reaches := _reaches(axes)) > len({reach.input_axis for reach in reaches}):
             raise Untraceable
         for source, shape in zip(node.sources, node.input_shapes, strict=False):
             if source not in self.traces and len(shape) == len(axes) and not self._is_uniform(source):
@@ -205,9 +201,9 @@ class Tracer:
         return axes
 
     def _joined_axis(self, size: int, candidates: Sequence[Axis]) -> Axis:
-        distinct = list(dict.fromkeys(filter(None, candidates)))
+        distinct = set(filter(None, candidates))
         if len(distinct) < 2:
-            return distinct[0] if distinct else None
+            return distinct.pop() if distinct else None
         if len(reaches := [each for each in distinct if isinstance(each, Reach)]) == len(distinct):
             if len({reach.jump for reach in reaches}) > 1:
                 self._mark("anchored", reaches, self._node.name)
@@ -216,8 +212,8 @@ class Tracer:
         if reaches or len({tuple([part[:2] for part in parts]) for parts in merged}) > 1:
             raise Untraceable
         return tuple(
-            parts[0]._replace(reach=joined([part.reach for part in parts], parts[0].size, self._effort))
-            for parts in zip(*merged, strict=True)
+            (slower, length, joined([parts[place][2] for parts in merged], length, self._effort))
+            for place, (slower, length, _) in enumerate(merged[0])
         )
 
     def _is_uniform(self, constant: str) -> bool:
@@ -237,26 +233,39 @@ class Tracer:
     def _mark(self, kind: Beyond, axes: Iterable[Axis], layer: str) -> None:
         sizes = self._size[1:] or self._size
         long = {reach.input_axis for reach in _reaches(axes) if sizes[reach.input_axis] > 1}
-        self.marks += [Mark(kind, axis, layer) for axis in long]
+        self.marks += [(kind, axis, layer) for axis in long]
 
 
-def _reaches(axes: Iterable[Axis]) -> Iterator[Reach]:
-    for axis in axes:
-        yield from [axis] if isinstance(axis, Reach) else [part.reach for part in axis or ()]
+@lru_cache(maxsize=4096)
+def _dependence(layer: Layer, inputs: Shapes, output: Shape) -> tuple[Dependence | Regrouped, bool]:
+    """And whether each value reads only its own position of a lone input, as in a 1×1 convolution."""
+    dependence = layer.dependence(inputs, output)
+    if dependence is SAME_POSITION or isinstance(dependence, Regrouped) or inputs[1:] or inputs[0][1:] != output[1:]:
+        return dependence, dependence is SAME_POSITION and len(inputs) == 1
+    for axis, each in enumerate(dependence):
+        if not (each and each.axis == axis and each.keeps_positions and not each.beyond) and (axis or each):
+            return dependence, False
+    return dependence, True
 
 
-def _trace(windows: dict[Shape, Axes], kinds: Iterable[Beyond] = ()) -> Trace:
+def _reaches(axes: Iterable[Axis]) -> list[Reach]:
+    found = []
+    for axis in filter(None, axes):
+        found += [axis] if isinstance(axis, Reach) else [reach for _, _, reach in axis]
+    return found
+
+
+def _field(windows: dict[Shape, Axes], beyond: frozenset[Beyond]) -> Field:
     """Among inputs of different sizes, the largest field on each axis counts."""
-    beyond, widest = frozenset(kinds), dict[int, tuple[int, Number]]()
-    is_window, rank = beyond.isdisjoint(_NO_WINDOW), 0
+    widest: dict[int, tuple[int, Number]] = {}
+    rank = 1
     for sizes, axes in windows.items():
-        reaches = [axis for axis in axes if isinstance(axis, Reach)]
-        rank = max(rank, len(sizes) - 1 or 1)
-        for reach in reaches:
-            if (size := reach.size) > widest.get(reach.input_axis, (-1,))[0]:
+        rank = max(rank, len(sizes) - 1)
+        for reach in axes:
+            if isinstance(reach, Reach) and (size := reach.size) > widest.get(reach.input_axis, (-1,))[0]:
                 widest[reach.input_axis] = size, reach.jump
     whole = not beyond.isdisjoint(WHOLE_AXIS)
-    if len(widest) < (rank or 1):
-        return Trace(windows, beyond, Field(whole_input=whole))
+    if len(widest) < rank:
+        return Field(whole_input=whole)
     local, jumps = zip(*[widest[axis] for axis in range(rank)], strict=True)
-    return Trace(windows, beyond, Field(local, jumps, local, whole) if is_window else Field(None, None, local, whole))
+    return Field(local, jumps, local, whole) if beyond.isdisjoint(_NO_WINDOW) else Field(None, None, local, whole)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cnncalc.analysis.field import AxisField, OutputField
 from cnncalc.analysis.resizing import Resizer
-from cnncalc.analysis.tiling import Tiling, tiling
+from cnncalc.analysis.tiling import Tiling, settle_anchors, tiling
 from cnncalc.api.models import ModelLike, Options, load
 from cnncalc.api.results import Block, Record, Result, unanswered
 from cnncalc.api.summary import Summary
@@ -75,6 +75,7 @@ def field(
         raise unanswered(summary.errors, partial(unfollowed_record, graph))
     found = OutputField(graph, graph.output_names[0])
     resizer = Resizer(*summary.model, graph, names=found.inputs)
+    settle_anchors(found, resizer)
     tiled, evidence = tiling(found, size, resizer) if size else None, None
     if verify:
         from cnncalc.api.running import run_limits

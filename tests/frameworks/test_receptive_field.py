@@ -121,3 +121,56 @@ def test_how_far_a_random_network_reads_on_each_side(seed):
             offsets += ((gradient[0, 0] > 0).any(1 - axis).nonzero().flatten() - at * (1, 3)[axis]).tolist()
         assert figures_of_axis[1:5] == ((1, 3)[axis], -min(offsets), max(offsets), (4, 12)[axis])
     assert found.verified.tiled_equals_whole
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x) * 2
+
+
+def with_a_blank_start(x):
+    x = x.clone()
+    x[:, :, 0] = 0
+    return x
+
+
+def resized_to_the_skip(x):
+    return x + functional.interpolate(torch.max_pool1d(x, 2), size=x.shape[-1], mode="linear")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        with_a_blank_start,
+        resized_to_the_skip,
+        lambda x: torch.cat([x[:, :, :-3], x.new_ones(len(x), 2, 3)], 2),
+        lambda x: torch.avg_pool1d(x, 5, 1, 2)[:, :, : x.shape[-1] - 2],
+    ],
+)
+def test_a_modules_tiles_equal_the_whole(function):
+    found, x = cnncalc.field(Function(function), input=(2, 64)), torch.rand(1, 2, 64)
+    before, after = found.axes[0].margin_before, found.axes[0].margin_after
+    tiles = function(x[..., : 32 + after])[..., :32], function(x[..., 32 - before :])[..., before:]
+    assert found.record()["seam_free"]
+    assert torch.allclose(torch.cat(tiles, 2), function(x))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[:, :, :32],
+        lambda x: x[:, :, -32:],
+        lambda x: x[:, :, : x.shape[-1] // 2],
+        lambda x: x / x.shape[-1],
+        lambda x: functional.pad(x, (0, 256 - x.shape[-1])),
+        lambda x: functional.interpolate(x, size=128),
+        lambda x: torch.max_pool1d(x, x.shape[-1] // 16),
+    ],
+)
+def test_what_hangs_on_the_inputs_size_is_not_seam_free(function):
+    found = cnncalc.field(Function(function), input=(2, 64), verify=True)
+    assert not found.record()["seam_free"] and found.passed
