@@ -29,6 +29,7 @@ MAX_RUN_SECONDS = 600
 MAX_CODE_BYTES = 2_000_000  # of Python, in a file and those that it imports
 MAX_NOTEBOOK_BYTES = 200_000_000  # with its outputs
 MAX_CODE_STEPS = 1_500_000  # a statement, a call, or eight entries of a list or text that is made or gone through
+MAX_CODE_SECONDS = 6  # of processor time, for the steps that are slow on large values
 MAX_CALL_DEPTH = 100
 MAX_CODE_NUMBER_BITS = 4_096
 MAX_CODE_LAYERS = 20_000

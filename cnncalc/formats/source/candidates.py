@@ -132,6 +132,7 @@ def definition_of(name: str, value: Any) -> Definition | None:
 def call(py: Interpreter, definition: Definition, arguments: dict[str, Any]) -> Any:
     py.node, py.scope, py.strict = definition.site.node, py.top, 0
     py.top.code = definition.site.code
+    py.restart()
     try:
         return py.apply(definition.site.node, definition.value, [], arguments)
     except Raised as error:
@@ -173,7 +174,6 @@ def defined_models(py: Interpreter, given: set[str]) -> list[Definition]:
 def _class_made_by(py: Interpreter, function: Definition) -> Class | None:
     if not any(isinstance(node, ast.Return) for node in ast.walk(function.site.node)):
         return None
-    py.steps = 0
     model = model_in(call(py, function, dict.fromkeys(function.required, py.unknown("is not given"))))
     return model.cls if model and _is_model(model) else None
 

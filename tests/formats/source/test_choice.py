@@ -72,6 +72,11 @@ def test_the_program_s_own_example_is_the_default_input():
     assert read(f"{NET}model = Net()\nmodel(torch.randn(2, 1, 5, 7))").inputs == {"x": (1, 5, 7)}
 
 
+@pytest.mark.parametrize(("name", "row"), [("", "conv"), ("inner", "conv"), ("outer", "module.conv")])
+def test_a_named_wrapper_is_in_the_rows_names(name, row):
+    assert read(f"{NET}inner = Net()\nouter = nn.DataParallel(inner)", "1x8x8", name).nodes[0].name == row
+
+
 def test_sweep_gives_constructor_arguments():
     result = run("sweep", "-", "--input", "8", "--over", "width=2,3", "--format", "csv", input=NET)
     header, *rows = (line.split(",") for line in result.stdout.splitlines())

@@ -86,6 +86,11 @@ def test_a_training_loop_that_updates_the_weights_itself_changes_nothing():
     assert outcome(f"{NET}model = Net(5)\n{loop}") == 5
 
 
+def test_a_view_to_the_scripts_batch_size_keeps_the_batch():
+    text = NET.replace("self.conv(x)", "self.conv(x).view(BATCH_SIZE, -1)")
+    assert [*read(f"BATCH_SIZE = 16\n{text}", "1x8x8").outputs.values()] == [(256,)]
+
+
 def test_an_assignment_to_a_part_of_a_tensor():
     text = NET.replace("return self.conv(x)", "y = self.conv(x)\n        y[:, :1] += x\n        return y")
     assert [node.layer.type_name for node in read(text, "1x8x8").nodes] == ["conv", "slice", "add", "slice", "concat"]

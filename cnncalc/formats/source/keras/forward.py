@@ -37,7 +37,7 @@ class Model:
         py, counts = self.py, dict(session(self.py).counts)
         try:
             with py.undone():
-                py.node, py.scope, py.steps = self.root.calls[-1].site.node, self.chosen.scope, 0
+                py.node, py.scope = self.root.calls[-1].site.node, self.chosen.scope
                 try:
                     return self._build(overrides)
                 except Needed as needed:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from time import process_time
 from typing import Any, TypeVar
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.limits import MAX_CALL_DEPTH, MAX_CODE_STEPS, MAX_LIST_ENTRIES, MAX_NESTING
+from cnncalc.core.limits import MAX_CALL_DEPTH, MAX_CODE_SECONDS, MAX_CODE_STEPS, MAX_LIST_ENTRIES, MAX_NESTING
 from cnncalc.formats.source.python.values import (
     MISSING,
     Attributes,
@@ -26,7 +27,7 @@ from cnncalc.formats.source.python.values import (
 from cnncalc.formats.source.text.code import Site
 
 T = TypeVar("T")
-ENTRIES_IN_A_STEP = 8
+ENTRIES_IN_A_STEP, _STEPS_BETWEEN_CHECKS = 8, 128
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
@@ -50,7 +51,7 @@ class State:
     node: Any  # the one that is being applied
 
     def __init__(self) -> None:
-        self.steps = 0
+        self.restart()
         self.calls: tuple[Made, ...] = ()
         self.spoiled: dict[int, Unknown] = {}  # by id: what unknown code may have changed
         self.doubt: Unknown | None = None  # what decides whether the present code runs at all
@@ -75,10 +76,18 @@ class State:
     def too_deep(self) -> Refusal:
         return self.over_limit(f"{MAX_CALL_DEPTH} calls, or levels of nesting, within one another")
 
+    def restart(self) -> None:
+        """The limits hold for a program's run, and for each pass through its model."""
+        self.steps, self._checked_at, self._deadline = 0, 0, process_time() + MAX_CODE_SECONDS
+
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if self.steps > MAX_CODE_STEPS:
-            raise self.over_limit(f"{MAX_CODE_STEPS:,} steps")
+        if self.steps > self._checked_at + _STEPS_BETWEEN_CHECKS:
+            self._checked_at = self.steps
+            if self.steps > MAX_CODE_STEPS:
+                raise self.over_limit(f"{MAX_CODE_STEPS:,} steps")
+            if process_time() > self._deadline:
+                raise self.over_limit(f"{MAX_CODE_SECONDS} seconds")
 
     def allow(self, entries: int) -> None:
         """To be asked before a list or a text of this length is made."""
@@ -141,13 +150,14 @@ class State:
     @contextmanager
     def undone(self) -> Iterator[None]:
         """All that the code inside changes is as before afterwards."""
-        kept = self.steps, self.calls, self.scope, self.strict, self.doubt, dict(self.spoiled)
+        kept = self.calls, self.scope, self.strict, self.doubt, dict(self.spoiled)
         self._journals.append(_Journal())
+        self.restart()
         try:
             yield
         finally:
             self._journals.pop().undo()
-            self.steps, self.calls, self.scope, self.strict, self.doubt, self.spoiled = kept
+            self.calls, self.scope, self.strict, self.doubt, self.spoiled = kept
 
     def either(self, doubt: Unknown, *branches: Callable[[], T], starts_surely: bool = False) -> list[T]:
         """The results of branches of which one runs. What they don't agree on is unknown afterwards.

@@ -188,7 +188,7 @@ class Statements(Expressions):
                 self.assign(node.target, entry)
                 yield True
 
-        return self._loop(node, turns(), () if isinstance(source, range) else (list(entries),))
+        return self._loop(node, turns(), () if isinstance(source, range) else (entries,))
 
     def _while(self, node: ast.While) -> Exit | None:
         return self._loop(node, iter(partial(self.test, node.test), False), ())

@@ -151,7 +151,7 @@ class Pass:
         py.frameworks["pass"] = self
         try:
             with py.undone(), suppress(_Over):
-                py.strict, py.steps = 1, 0
+                py.strict = 1
                 py.node, py.scope = root.calls[-1].site.node, self.chosen.scope
                 given = {
                     name: Value(py, importer.add_input(name, (1, *shape), self.model.input_dtype))
@@ -159,6 +159,8 @@ class Pass:
                 }
                 try:
                     py.call(py.attribute(py.known(root), "train" if importer.training else "eval"))
+                    if prefix := self.model.paths[root]:
+                        importer.enter(prefix)
                     returned = [each.operand for each in _tensors_in(self, self.model.called(given))]
                     arrays = [
                         array for value in self.paths if id(value) not in py.spoiled and (array := self.array(value))
@@ -204,13 +206,21 @@ def _tensors_in(run: Pass, returned: Any) -> list[Value]:
 class Model:
     def __init__(self, chosen: Chosen) -> None:
         self.chosen, self.root = chosen, chosen.root
-        self.paths = {module: path for path, module in named_modules(self.root)}
-        self.arrays = {value: path for path, value in named_arrays(self.root)}
+        self.paths = {module: path for path, module in named_modules(self.root, self._prefix)}
+        self.arrays = {value: path for path, value in named_arrays(self.root, "", self._prefix)}
         dtypes = [getattr(value.names["operand"], "dtype", "") for value in self.arrays if value.role == "param"]
         self.input_dtype = next((each for each in dtypes if "float" in each), "float32")
         method = self.root.cls.find("forward")
         self._function = method if isinstance(method, Function) else None
         self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked
+
+    @property
+    def _prefix(self) -> str:
+        """Where the name that was typed is that of a `DataParallel`, the rows have its attribute, as in tracing."""
+        py, name = self.chosen.py, self.chosen.program.name
+        prefix, count = py.frameworks.get("wrapped", {}).get(self.root, ("", 0))
+        labels = py.labels.get(self.root, [])
+        return prefix if name and (name in labels[count:] or name not in labels) else ""
 
     def called(self, given: dict[str, Value]) -> Any:
         """By position as far as possible, since that is all that hooks see."""

@@ -282,61 +282,64 @@ def base_class(name: str) -> Class:
     return Class(name, [MODULE])
 
 
+def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -> None:
+    initialise(py, layer)
+    signature = MODULES[name]
+    parameters = [*dict.fromkeys([*signature.positional, *signature.defaults])]
+    layer.state = written = Written(py.site, name, signature.positional, parameters, py.calls)
+    own, given = layer.names, signature.bind(args, kwargs)
+    given |= {key: each.numbers(py)[0] for key, each in given.items() if _is_number(each)}
+    own.update(given)
+    try:
+        for key, value in given.items():
+            if type(value) is not int and key not in _NO_BEARING:
+                py.known(value)
+    except Needed as needed:
+        own.update(dict.fromkeys(("weight", "bias"), needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))
+        return
+    try:
+        _check(given, name)
+        if not name.startswith("Lazy"):
+            _make_arrays(py, own, name, kind)
+    except Fault as fault:
+        raise fault.at(written.position_of(fault.args[0])) from None
+
+
+def _forward(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *inputs: Any, **kwargs: Any) -> Any:
+    run, own = py.frameworks.get("pass"), layer.names
+    if unbuilt := own.get("_unbuilt"):
+        return run.refuse(unbuilt.value, layer.state.position_of(unbuilt.parameter)) if run else unbuilt.value
+    if not (inputs and isinstance(py.known(inputs[0]), Value)):
+        got = _shown(inputs[0]) if inputs else "nothing"
+        return py.fail(
+            "TypeError", f"{name} takes a tensor, but gets {got[:20]}", "check what the step before it returns"
+        )
+    if name.startswith("Lazy") and "weight" not in own:
+        own = py.changing(own) if run else dict(own)  # type: ignore[assignment]
+        own[kind.arriving] = inputs[0].dims(py)[-1 if name == "LazyLinear" else 1]
+        _make_arrays(py, own, name, kind)
+        if run:
+            run.adopt(layer)
+    if not run:
+        return kind.forward(py, own, name, *inputs, **kwargs)
+    outer, run.layer = run.layer, layer
+    try:
+        return kind.forward(py, own, name, *inputs, **kwargs)
+    except Fault as fault:
+        raise fault.at(layer.state.site.position) from None
+    finally:
+        run.layer = outer
+
+
 @cache
 def layer_class(name: str) -> Class:
-    plain, signature = name.removeprefix("Lazy"), MODULES[name]
+    plain = name.removeprefix("Lazy")
     spellings = {plain, plain[:-2] if _rank(plain) else plain}
     kind = next((kind for names, kind in _KINDS.items() if spellings & {*names.split()}), Kind(_function))
-    parameters = [*dict.fromkeys([*signature.positional, *signature.defaults])]
-
-    def make(py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -> None:
-        initialise(py, layer)
-        layer.state = written = Written(py.site, name, signature.positional, parameters, py.calls)
-        own, given = layer.names, signature.bind(args, kwargs)
-        given |= {key: each.numbers(py)[0] for key, each in given.items() if _is_number(each)}
-        own.update(given)
-        try:
-            for key, value in given.items():
-                if type(value) is not int and key not in _NO_BEARING:
-                    py.known(value)
-        except Needed as needed:
-            own.update(dict.fromkeys(("weight", "bias"), needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))
-            return
-        try:
-            _check(given, name)
-            if plain == name:
-                _make_arrays(py, own, name, kind)
-        except Fault as fault:
-            raise fault.at(written.position_of(fault.args[0])) from None
-
-    def forward(py: Interpreter, layer: Instance, /, *inputs: Any, **kwargs: Any) -> Any:
-        run, own = py.frameworks.get("pass"), layer.names
-        if unbuilt := own.get("_unbuilt"):
-            return run.refuse(unbuilt.value, layer.state.position_of(unbuilt.parameter)) if run else unbuilt.value
-        if not (inputs and isinstance(py.known(inputs[0]), Value)):
-            got = _shown(inputs[0]) if inputs else "nothing"
-            return py.fail(
-                "TypeError", f"{name} takes a tensor, but gets {got[:20]}", "check what the step before it returns"
-            )
-        if plain != name and "weight" not in own:
-            own = py.changing(own) if run else dict(own)  # type: ignore[assignment]
-            own[kind.arriving] = inputs[0].dims(py)[-1 if plain == "Linear" else 1]
-            _make_arrays(py, own, name, kind)
-            if run:
-                run.adopt(layer)
-        if not run:
-            return kind.forward(py, own, name, *inputs, **kwargs)
-        outer, run.layer = run.layer, layer
-        try:
-            return kind.forward(py, own, name, *inputs, **kwargs)
-        except Fault as fault:
-            raise fault.at(layer.state.site.position) from None
-        finally:
-            run.layer = outer
-
+    methods = {
+        "__init__": lambda *args, **kwargs: _make(name, kind, *args, **kwargs),
+        "forward": lambda *args, **kwargs: _forward(name, kind, *args, **kwargs),
+    }
+    methods |= {"_conv_forward": methods["forward"]} if kind.forward is _conv else {}
     base = layer_class(plain) if plain != name else base_class(kind.base) if kind.base else MODULE
-    return Class(
-        name,
-        [base],
-        {"__init__": make, "forward": forward, **({"_conv_forward": forward} if kind.forward is _conv else {})},
-    )
+    return Class(name, [base], methods)

@@ -103,9 +103,11 @@ def _parameter(py: Interpreter, data: Any, requires_grad: Any = True) -> Value:
     return value
 
 
-def _wrapped(py: Interpreter, module: Any, *_: Any, **__: Any) -> Any:
+def _wrapped(py: Interpreter, attribute: str, module: Any, *_: Any, **__: Any) -> Any:
+    """The wrapper is read as the module that it has under this attribute. Its variables so far are the module's own."""
     if is_module(module):
-        py.frameworks.setdefault("wrapped", set()).add(module)
+        prefix = attribute if py.doubt is None else ""
+        py.frameworks.setdefault("wrapped", {})[module] = prefix, len(py.labels.get(module, ()))
     return module
 
 
@@ -168,9 +170,10 @@ def _names() -> dict[str, Any]:
         "torch.nn.ParameterDict": modules.MODULE_DICT,
         **dict.fromkeys(
             ("torch.nn.DataParallel", "torch.nn.parallel.DataParallel", "torch.nn.parallel.DistributedDataParallel"),
-            _wrapped,
+            Bound(_wrapped, ("module",)),
         ),
-        **dict.fromkeys(("torch.compile", "torch.jit.script", "torch.autograd.Variable", "torch.jit.trace"), first),
+        "torch.compile": Bound(_wrapped, ("_orig_mod",)),
+        **dict.fromkeys(("torch.jit.script", "torch.autograd.Variable", "torch.jit.trace"), first),
         **{f"torch.nn.utils.{kind}": _reparametrised(kind) for kind in ("spectral_norm", "weight_norm")},
         "torch.nn.functional.affine_grid": affine_grid,
         "torch.Tensor": TENSOR,

@@ -46,9 +46,9 @@ def named_modules(
                 yield from named_modules(each, f"{path}.{name}" if path else name, seen)
 
 
-def named_arrays(module: Instance, role: str = "") -> list[tuple[str, Value]]:
+def named_arrays(module: Instance, role: str = "", prefix: str = "") -> list[tuple[str, Value]]:
     found: dict[Value, str] = {}
-    for path, each in named_modules(module):
+    for path, each in named_modules(module, prefix):
         for name, value in each.names.items():
             if type(value) is Value and value.role and role in ("", value.role):
                 found.setdefault(value, f"{path}.{name}" if path else name)

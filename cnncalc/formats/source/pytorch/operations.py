@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -91,55 +92,71 @@ def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
 
 def operate(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """`torch.NAME(…)` or `x.NAME(…)`."""
-    kind, source = name.removesuffix("_"), args[0] if args else None
+    kind, source = name.removesuffix("_"), args[0] if args and isinstance(args[0], Value) else None
     if kind.removeprefix("new_").removesuffix("_like") in _NEW or kind in ("zero", "fill"):
         return _filled(py, name, *args, **kwargs)
-    in_place = name != kind or py.known(kwargs.get("inplace", False))
+    target = source if name != kind or py.known(kwargs.get("inplace", False)) else kwargs.get("out")
     try:
-        is_tensor = kind not in _VIEWS and kind not in ("interpolate", "pad", "repeat")
-        plain = [_plain(py, each, is_tensor or not at) for at, each in enumerate(args)]
-        options = {key: _plain(py, each, is_tensor) for key, each in kwargs.items() if key not in _NO_BEARING}
+        results = _results(py, name, args, kwargs)
     except Needed as needed:
-        if in_place and isinstance(source, Value) and not (source.role and kind not in _VIEWS):
-            source.replacement = needed.unknown
-        if in_place and isinstance(source, Value) and source.role:
-            return source
+        if target and target.role and kind not in _VIEWS:  # only its values change, as in an optimiser's step
+            return target
+        if target:
+            target.replacement = needed.unknown
         raise
-    operands = list(operands_in([*plain, *options.values()]))
-    run = py.frameworks.get("pass")
-    is_live = any(isinstance(each, Tensor) for each in operands)
-    # A learned constant that was repeated for each sample is convolved as any input is.
-    is_live |= bool(
-        run
-        and operands
-        and (kind.startswith("conv") or (kind == "linear" and run.importer.batch > 1))
-        and run.importer.batch in operands[0].dims[:2]
-    )
-    if kind in _GIVE_SEVERAL and operands and operands[0].dims:  # each part may be a layer
-        axis = options.get("dim", plain[1] if kind == "unbind" and plain[1:] else plain[2] if plain[2:] else 0)
-        size, each = operands[0].dims[axis], plain[1] if kind != "unbind" and plain[1:] else 1
-        if isinstance(each, int) and (min(each, size) if kind == "chunk" else size // max(each, 1)) > MAX_CODE_LAYERS:
-            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
-    results: list[Any]
-    if is_live:
-        if kind not in OPERATORS:
-            raise Needed(py.unknown("is not followed"))
-        if kind == "getitem":
-            plain[1] = plain[1] if type(plain[1]) is tuple else (plain[1],)
-            if any(isinstance(each, list | tuple | Operand) for each in plain[1]):
-                return _picked(py, args[0], plain[1])
-        results = active(py).call(name, plain, options)
-    elif in_place and isinstance(source, Value) and kind not in _VIEWS and kind != "resize":
-        return source.become(py, source.operand._replace(values=None, fill=None))  # type: ignore[call-arg]
-    else:
-        results = _on_constants(py, kind, plain, options, operands)
-    if in_place and isinstance(source, Value):
-        return source.become(py, results[0])
-    base = source if kind in _VIEWS and isinstance(source, Value) else None
-    values = [Value(py, each, base=base) for each in results]
+    if target:
+        return target.become(py, results[0])
+    values = [Value(py, each, base=source if kind in _VIEWS else None) for each in results]
     if len(values) == 2 and kind in ("max", "min", "topk", "sort"):
         return py.call(py.call(py.library("collections.namedtuple"), (kind, "values indices")), values)
     return values[0] if len(values) == 1 and kind not in _GIVE_SEVERAL else tuple(values)
+
+
+def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Operand]:
+    kind = name.removesuffix("_")
+    takes_tensors = kind not in _VIEWS and kind not in ("interpolate", "pad", "repeat")
+    plain = [_plain(py, each, takes_tensors or not at) for at, each in enumerate(args)]
+    options = {key: _plain(py, each, takes_tensors) for key, each in kwargs.items() if key not in _NO_BEARING}
+    operands = list(operands_in([*plain, *options.values()]))
+    if kind in _GIVE_SEVERAL and _count_parts(kind, *plain, **options) > MAX_CODE_LAYERS:
+        raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+    if kind == "getitem" and type(plain[1]) is not tuple:
+        plain[1] = (plain[1],)
+    if not _is_live(py, kind, operands):
+        if kind != name and kind not in _VIEWS and kind != "resize":
+            return [args[0].operand._replace(values=None, fill=None)]
+        return _on_constants(py, kind, plain, options, operands)
+    if kind not in OPERATORS:
+        raise Needed(py.unknown("is not followed"))
+    if kind == "getitem" and any(isinstance(each, list | tuple | Operand) for each in plain[1]):
+        return [_picked(py, args[0], plain[1]).operand]
+    if kind in ("view", "reshape") and plain[1:] and _starts_with_the_batch(py, plain[0]):
+        plain[1:] = [(active(py).importer.batch, *ints(*plain[1:])[1:])]
+    return active(py).call(name, plain, options)
+
+
+def _is_live(py: Interpreter, kind: str, operands: list[Operand]) -> bool:
+    """A learned constant that was repeated for each sample is convolved as any input is."""
+    if any(isinstance(each, Tensor) for each in operands):
+        return True
+    batch = active(py).importer.batch if "pass" in py.frameworks else 0
+    return (kind.startswith("conv") or (kind == "linear" and batch > 1)) and batch in operands[0].dims[:2]
+
+
+def _count_parts(kind: str, x: Operand, *args: Any, dim: int = 0, **options: Any) -> int:
+    """Each may be a layer."""
+    amount, *axis = (1, *args) if kind == "unbind" else args or options.values()
+    size = x.dims[axis[0] if axis else dim]
+    return len(amount) if not isinstance(amount, int) else min(amount, size) if kind == "chunk" else size // amount
+
+
+def _starts_with_the_batch(py: Interpreter, x: Any) -> bool:
+    """`x.view(BATCH_SIZE, -1)` is written for batches of that size, so that is the batch, whatever its number."""
+    sizes = getattr(py.node, "args", ())
+    first = getattr(sizes[0], "elts", sizes)[0] if sizes and getattr(sizes[0], "elts", True) else None
+    name = getattr(first, "id", getattr(first, "attr", ""))
+    is_named_so = name.lower().replace("_", "").endswith("batchsize")
+    return is_named_so and isinstance(x, Tensor) and x.batch == 0 and not x.folded
 
 
 def _picked(py: Interpreter, x: Value, keys: tuple[Any, ...]) -> Value:
@@ -190,8 +207,10 @@ def _on_constants(
     )
     if kind in _KEEP_THE_SHAPE:
         return [Const(lead.dims, None, lead.dtype, arrays)]
-    if kind == "getitem" and isinstance(args[1], Const) and args[1].dtype != "bool":  # a look-up in a table
-        return [Const((*args[1].dims, *lead.dims[1:]), None, lead.dtype, arrays)]
+    if kind == "getitem" and len(args[1]) == 1 and isinstance(index := args[1][0], Const) and index.dtype != "bool":
+        return [Const((*index.dims, *lead.dims[1:]), None, lead.dtype, arrays)]
+    if kind == "getitem" and any(isinstance(each, list | tuple) for each in args[1]):
+        raise Needed(py.unknown("indexes in a way that is not followed").but(trusted=True))
     if found := _on_numbers(kind, args, options):
         return [found]
     py.spend(20)
@@ -210,8 +229,6 @@ def _on_constants(
             else argument
         )
 
-    if kind == "getitem" and type(args[1]) is not tuple:
-        args = [lead, (args[1],)]
     try:
         results = scratch.call(kind, fed(args), {key: fed(each) for key, each in options.items()})
     except ForwardPass.Stop:
@@ -234,8 +251,8 @@ def _on_numbers(kind: str, args: list[Any], options: dict[str, Any]) -> Const | 
         return None
     if kind in ("prod", "sum") and len(args) == 1:
         return Const((), ((prod if kind == "prod" else sum)(x.values),), x.dtype)
-    if kind == "getitem" and isinstance(other, int | slice):
-        found = x.values[other]
+    if kind == "getitem" and len(other) == 1 and isinstance(other[0], int | slice):
+        found = x.values[other[0]]
         return Const((len(found),), found, x.dtype) if isinstance(found, tuple) else Const((), (found,), x.dtype)
     other = other.values[0] if isinstance(other, Const) and other.values and not other.dims else other
     if kind in _ON_NUMBERS and len(args) == 2 and isinstance(other, int | float):
