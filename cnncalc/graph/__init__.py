@@ -1,7 +1,7 @@
 """The layer graph, the one builder that every reader makes it with, and the passes that change it."""
 
 from cnncalc.graph.builder import Builder
-from cnncalc.graph.graph import Budget, Expectation, Graph, KerasDetails, Source, SpecDetails, default_name
+from cnncalc.graph.graph import Budget, Expectation, Graph, Source, SpecDetails, default_name
 from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "Builder",
     "Expectation",
     "Graph",
-    "KerasDetails",
     "Node",
     "Origin",
     "Source",

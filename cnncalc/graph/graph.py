@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MIXED
@@ -13,9 +13,6 @@ from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
-
-if TYPE_CHECKING:
-    from cnncalc.graph.program import Program
 
 
 class Expectation(NamedTuple):
@@ -55,15 +52,6 @@ class SpecDetails(NamedTuple):
     item_outputs: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # by path, also of blocks and loops
 
 
-class KerasDetails(NamedTuple):
-    """What changes the way in which a Keras model converts for a microcontroller."""
-
-    version: int = 0  # 0 for any other model
-    open_batch: bool = False
-    tiled: frozenset[str] = frozenset()  # the `upsample` layers that run as repeats, and not as a resize
-    name: str = ""  # what the model calls itself
-
-
 class _Fields(NamedTuple):
     name: str
     path: str
@@ -78,8 +66,7 @@ class _Fields(NamedTuple):
     framework: str = ""  # `PyTorch` or `Keras`, for a model whose fixes are to be in its words
     unused_arrays: Sequence[Array] = ()  # in the model, but held by no node
     spec: SpecDetails = SpecDetails()
-    program: "Program | None" = None  # what TensorFlow Lite runs, once the model is converted
-    keras: KerasDetails = KerasDetails()
+    native: object = None  # what its reader knows beyond the network, for the analyses that know that type
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
     # What running a module in training mode has shown:
     held_until: Mapping[str, str | None] = MappingProxyType({})  # value → the node after which Python lets go, if ever

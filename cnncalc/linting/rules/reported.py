@@ -112,10 +112,10 @@ def micro_float_io() -> None:
 
 
 @raised("warning", casts_doubt=True)
-def micro_lstm() -> None:
-    """The arena is planned for the runtime's LSTM operator, which only Keras 2 converts to.
+def micro_steps() -> None:
+    """A Keras 3 `LSTM` or `TimeDistributed` is planned as one operator, but converts to a loop or to several a step.
 
-    Keras 3 gives a loop, or with `unroll=True` a set of operators for each step.
+    It will need more RAM and flash than predicted. Convert it, and ask about the `.tflite` file.
     """
 
 

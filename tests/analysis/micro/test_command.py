@@ -116,15 +116,27 @@ def test_a_layer_that_cannot_run_is_an_error_at_its_line(shape, item, advice):
         (configs.layer("Resizing", "up", height=16, width=16, interpolation="nearest"), []),
         (configs.conv("wide", dilation_rate=2), [("micro-open-batch", "warning")]),
         (configs.layer("Dense", "mix", units=4), [("micro-unsupported", "error")]),
+        (configs.layer("Softmax", "soft", axis=[1, 2]), [("micro-unsupported", "error")]),
+        (configs.layer("Softmax", "soft", axis=1), []),
     ],
 )
 def test_traps_in_keras_3(layer, expected):
     assert findings(of_text(configs.sequential((8, 8, 3), layer))) == expected
 
 
-def test_keras_3_repeats_a_sequence_with_tiles_too():
-    result = of_text(configs.sequential((8, 3), configs.layer("UpSampling1D", "up", size=2)))
-    assert "TILE" in result["diagnostics"][0]["message"]
+@pytest.mark.parametrize(
+    ("shape", "layer"),
+    [((8, 3), configs.layer("UpSampling1D", "up", size=2)), ((8,), configs.layer("RepeatVector", "again", n=4))],
+)
+def test_keras_repeats_a_sequence_with_tiles_too(shape, layer):
+    (error,) = of_text(configs.sequential(shape, layer))["diagnostics"]
+    assert "TILE" in error["message"]
+
+
+def test_a_layer_that_keras_3_converts_step_by_step_is_not_said_to_fit():
+    each = configs.layer("TimeDistributed", "each", layer=configs.layer("Dense", "dense", units=4))
+    result = of_text(configs.sequential((10, 30), each), "--limit", "4KiB")  # its file needs 6,880 bytes and more
+    assert (findings(result), result["fits"]) == ([("micro-steps", "warning")], False)
 
 
 @pytest.mark.parametrize("open_batch", [False, True])

@@ -17,7 +17,7 @@ IMAGE, SEQUENCE = "20x16x3", "{length: 40, channels: 5}"
 def codes(graph):
     result = converted(graph)
     assert result.complete and (result.dtype, result.batch) == ("int8", 1)
-    return " ".join(each.code for each in result.program.operators)
+    return " ".join(each.code for each in result.native.operators)
 
 
 def test_every_type_of_layer_has_a_row():
@@ -47,6 +47,7 @@ def test_every_type_of_layer_has_a_row():
         (["conv_transpose: {filters: 4, kernel: 2, stride: 2}", "relu"], "TRANSPOSE_CONV"),
         (["conv_transpose: {filters: 4, kernel: 2, stride: 2, bias: false}", "relu"], "TRANSPOSE_CONV RELU"),
         (["upsample: 2", "upsample: {scale: 2, mode: linear}"], "RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR"),
+        ([CONV, "softmax", "log_softmax: {axis: height}"], "CONV_2D SOFTMAX TRANSPOSE LOG_SOFTMAX TRANSPOSE"),
         ([CONV, "channel_shuffle: 2"], "CONV_2D RESHAPE TRANSPOSE RESHAPE"),
     ],
 )
@@ -78,6 +79,11 @@ def test_a_fixed_batch_cancels_the_reshapes_around_sequences(batch, expected):
     assert codes(configs.build(config)) == expected
 
 
+def test_keras_with_its_channels_first_is_transposed_at_both_ends():
+    convs = [configs.conv(name, data_format="channels_first") for name in ("first", "second")]
+    assert codes(configs.build(configs.sequential((3, 16, 16), *convs))) == "TRANSPOSE CONV_2D CONV_2D TRANSPOSE"
+
+
 def test_a_model_that_states_no_batch_keeps_those_reshapes():
     assert codes(build(spec(SEQUENCE, CONV, CONV))) == "EXPAND_DIMS CONV_2D RESHAPE EXPAND_DIMS CONV_2D RESHAPE"
 
@@ -91,13 +97,13 @@ def test_branches_run_in_the_converters_order(model, expected):
     branches.append(layer("MaxPooling2D", "pool", pool_size=1))
     join = called(layer("Concatenate", "join"), [[tensor(each["config"]["name"]) for each in branches]])
     layers = [configs.start((8, 8, 3)), *(called(each, [tensor("image")]) for each in branches), join]
-    program = converted(configs.build(configs.functional(layers, name=model))).program
+    program = converted(configs.build(configs.functional(layers, name=model))).native
     assert " ".join(each.layer for each in program.operators) == f"{expected} join"
 
 
 def test_a_shared_weight_is_stored_once():
     def flash(last):
-        return converted(build(spec("8x8x64", "conv: {filters: 64, kernel: 1, name: first}", last))).program.file_bytes
+        return converted(build(spec("8x8x64", "conv: {filters: 64, kernel: 1, name: first}", last))).native.file_bytes
 
     shared = flash("conv: {filters: 64, kernel: 1, share: first}")
     assert flash("conv: {filters: 64, kernel: 1}") - shared == pytest.approx(64 * 64 + 64 * 12, abs=200)
@@ -109,7 +115,7 @@ def test_an_lstm_is_one_operator_with_a_state(reads):
     items = *["permute: [length, channels]"] * 2, lstm, f"dense: {{units: 2, from: '{reads}'}}"
     graph = build(spec(SEQUENCE, *items, top="layout: channels_first"))
     assert codes(graph) == "UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE FULLY_CONNECTED"
-    assert [each.bytes for each in converted(graph).program.tensors if each.is_state] == [8, 16]
+    assert [each.bytes for each in converted(graph).native.tensors if each.is_state] == [8, 16]
 
 
 def test_keras_2_turns_a_sequence_between_a_convolution_and_a_pool():

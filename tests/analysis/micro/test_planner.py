@@ -53,7 +53,7 @@ def calls_to_measure(operators, skips):
     tensors = [ProgramTensor("", (1, choose.randint(1, 5000)), "int8") for _ in range(operators + 1)]
     others = [*range(half), *skips(half)]
     steps = [ProgramOperator("ADD", (step, other), (step + 1,)) for step, other in enumerate(others)]
-    graph, calls = Graph("net", "net", program=Program(tensors, steps, (0,), (operators,))), count()
+    graph, calls = Graph("net", "net", native=Program(tensors, steps, (0,), (operators,))), count()
     sys.setprofile(lambda *_: next(calls))
     measure(graph, MemorySettings())
     sys.setprofile(None)

@@ -21,12 +21,12 @@ _LISTED_TENSORS = 12
 def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     """Raises `ModelError` for what the runtime can't run."""
     result = graph
-    if graph.program is None:
+    if not isinstance(graph.native, Program):
         from cnncalc.analysis.memory.micro.conversion import converted
 
         result = converted(graph)
-    program = result.program
-    assert program is not None
+    program = result.native
+    assert isinstance(program, Program)
     found = [*result.diagnostics[len(graph.diagnostics) :], *refusals(graph, program), *stale_shapes(graph, program)]
     if errors := [each for each in found if each.severity == "error"]:
         raise ModelError(_grouped(errors))

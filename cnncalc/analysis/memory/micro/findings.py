@@ -25,8 +25,8 @@ USE_KERAS_2 = "build and convert the model with Keras 2 (`tf_keras`), whose LSTM
 _SMOOTH = "use `hardswish`, `silu` or `relu`"
 # By operator: what to use in its place.
 INSTEAD = {
-    "TILE": 'Keras 3\'s nearest `UpSampling2D` converts to this: use `Resizing(height, width, "nearest")` or '
-    '`UpSampling2D(interpolation="bilinear")`, which become a resize',
+    "TILE": "repeats, such as Keras 3's nearest `UpSampling2D`, convert to this: use `Resizing(height, width, "
+    '"nearest")` or `UpSampling2D(interpolation="bilinear")`, which become a resize',
     **dict.fromkeys(("GELU", "SELECT"), _SMOOTH),
     **dict.fromkeys(("EXP", "LOG"), f"for `mish` or `softplus`, {_SMOOTH}; otherwise do this step in your own code"),
     **dict.fromkeys(("CONV_3D", "CONV_3D_TRANSPOSE"), "move the frames into the channels, and use a 2-D convolution"),
@@ -52,6 +52,10 @@ def unsupported(message: str, help: str) -> Fault:
     return Fault("micro-unsupported", message, help)
 
 
+def lacking(code: str) -> tuple[str, str]:
+    return f"needs the operator {code}, which TensorFlow Lite Micro lacks", INSTEAD.get(code, OTHERWISE)
+
+
 def refused(graph: Graph, layer: str, fault: Fault) -> Diagnostic:
     return diagnostic_at(graph, layer, fault.rule, f"{layer} {fault.message}", fault.help)
 
@@ -73,7 +77,7 @@ def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
 def _refusal(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> tuple[str, str] | None:
     code = operator.code
     if code not in KERNELS:
-        return f"needs the operator {code}, which TensorFlow Lite Micro lacks", INSTEAD.get(code, OTHERWISE)
+        return lacking(code)
     if not (x := data_input(operator, tensors)):
         return None
     kernel = KERNELS[code]

@@ -15,7 +15,8 @@ from cnncalc.formats.importer.tensors import normal_axis, stored
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number
 from cnncalc.formats.keras.read.values import decode, leaves
 from cnncalc.formats.per_axis import collapsed
-from cnncalc.graph import NO_ORIGIN, Array, Graph, KerasDetails, Origin
+from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
+from cnncalc.graph.keras_details import KerasDetails
 from cnncalc.layers.base import Role
 
 _DATA_FORMATS: dict[str, Layout] = {
@@ -37,13 +38,13 @@ class KerasImporter(importer.Importer):
         super().__init__(name, path, layout, ANY_BATCH, resized)
         self.keras_2 = keras_2
         self.made_for: int | None = None  # the batch size that the model's input fixes, if it does
-        self.tiled: set[str] = set()
+        self.kinds: dict[str, str] = {}  # by name; a wrapper's, and not that of the layer inside
         self.own_name = ""
         self.is_quantised = False  # whether some layer of the model is int8
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
-        details = KerasDetails(2 if self.keras_2 else 3, not self.made_for, frozenset(self.tiled), self.own_name)
-        return super().finish(outputs, overrides, arrays)._replace(keras=details)
+        details = KerasDetails(2 if self.keras_2 else 3, not self.made_for, self.own_name, self.kinds)
+        return super().finish(outputs, overrides, arrays)._replace(native=details)
 
 
 class Call(importer.Call, Fields):
@@ -67,6 +68,7 @@ class Call(importer.Call, Fields):
         self.kind, self.values, self.owner, self.arguments = kind, values, "{name}", arguments
         self.identity, self.trainable, self.layout = identity, trainable, into.layout
         self.is_operation, self.quantisation = False, ""
+        into.kinds.setdefault(name, kind)
 
     def inner(self, kind: str, values: Mapping[str, Any], part: str, *arguments: Any) -> Call:
         """A call of what this layer holds, such as its cell. Without a `part`, its nodes pass for this layer's."""

@@ -93,8 +93,6 @@ def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer
 
 
 def _upsampling(call: Call) -> Layer:
-    if _interpolation(call, "nearest") == "nearest" and not call.importer.keras_2:
-        call.importer.tiled.add(call.name)
     return layers.Upsample(scale=tuple(map(Fraction, call.sizes("size", 2))), mode=_interpolation(call, "nearest"))
 
 

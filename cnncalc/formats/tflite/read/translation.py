@@ -61,7 +61,7 @@ class Translator:
             shapes = {i: importer.full_dims(x) for i, x in self._values.items() if isinstance(x, Tensor)}
             tensors = [each._replace(shape=shapes.get(i, each.shape)) for i, each in enumerate(program.tensors)]
             program = program._replace(tensors=tensors, is_stored=False, offsets={})
-        return graph._replace(program=self._until(graph, program) if overrides.until else program)
+        return graph._replace(native=self._until(graph, program) if overrides.until else program)
 
     def _value(self, index: int) -> Operand | None:
         return None if index == ABSENT else self._values.get(index) or constant_of(self._program, index)

@@ -1,19 +1,22 @@
 """What TensorFlow Lite's converter makes of a model: int8 throughout, with its input and output, at batch 1."""
 
 from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
+from cnncalc.analysis.memory.micro.conversion.keras_layers import check_keras_layer
 from cnncalc.analysis.memory.micro.conversion.order import in_converters_order
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_shape
 from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
 from cnncalc.analysis.memory.micro.findings import OTHERWISE, refused
 from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.graph import Graph
+from cnncalc.graph.keras_details import KerasDetails
 from cnncalc.graph.passes import with_dtype
 
 
 def converted(graph: Graph) -> Graph:
     """A complete graph in int8, with its program, and further diagnostics for what converts badly or not at all."""
-    draft, findings, views = Draft(graph.keras), list[Diagnostic](), dict[str, View]()
-    outputs = set(graph.output_names)
+    keras = graph.native if isinstance(graph.native, KerasDetails) else KerasDetails()
+    draft, findings, views = Draft(keras, graph.layout), list[Diagnostic](), dict[str, View]()
+    starts, outputs = [], set(graph.output_names)
 
     def bind(name: str, x: View) -> None:
         users = graph.users(name)
@@ -25,15 +28,18 @@ def converted(graph: Graph) -> Graph:
 
     for name, shape in graph.inputs.items():
         holds_codes = any(user.layer.type_name == "embedding" for user in graph.users(name))
-        bind(name, draft.tensor(runtime_shape(shape), "int32" if holds_codes else INT8, name))
-    for node in in_converters_order(graph):
+        start, x = draft.add_input(name, runtime_shape(shape), "int32" if holds_codes else INT8)
+        starts.append(start)
+        bind(name, x)
+    for node in in_converters_order(graph, keras):
         draft.layer, shape = node.name, runtime_shape(node.shape)
         inputs = [views[source] for source in node.sources]
         try:
             if inputs and all(map(draft.is_constant, inputs)):
                 result = draft.constant(shape)
             elif conversion := CONVERSIONS.get(node.layer.type_name):
-                result = conversion(Step(draft, graph, node, node.layer, inputs, shape, views, findings))
+                check_keras_layer(step := Step(draft, graph, node, node.layer, inputs, shape, views, findings))
+                result = conversion(step)
             else:
                 raise cannot_run(f"a `{node.layer.type_name}`", OTHERWISE)
             for value in node.outputs[1:]:
@@ -45,5 +51,5 @@ def converted(graph: Graph) -> Graph:
             views.update(stand_ins)
         else:
             bind(node.name, result)
-    program = draft.finish([views[name] for name in graph.inputs], [views[name] for name in graph.output_names])
-    return with_dtype(graph, INT8)._replace(batch=1, program=program, diagnostics=[*graph.diagnostics, *findings])
+    program = draft.finish(starts, [draft.in_own_layout(views[name]) for name in graph.output_names])
+    return with_dtype(graph, INT8)._replace(batch=1, native=program, diagnostics=[*graph.diagnostics, *findings])

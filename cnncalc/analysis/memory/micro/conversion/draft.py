@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from cnncalc.core.shape import Shape
-from cnncalc.graph import KerasDetails
+from cnncalc.core.shape import Layout, Shape
+from cnncalc.graph.keras_details import KerasDetails
 from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTensor
 
 INT8 = "int8"
@@ -29,7 +29,9 @@ class View(NamedTuple):
 
 
 class Draft:
-    def __init__(self, keras: KerasDetails) -> None:
+    def __init__(self, keras: KerasDetails, layout: Layout | None) -> None:
+        self.keras = keras
+        self._has_channels_first = bool(keras.version) and layout == "channels_first"
         # A model that says nothing of its batch is neither: it keeps its reshapes, to be on the safe side.
         self.has_fixed_batch = bool(keras.version) and not keras.open_batch
         self.measures_batch = keras.version == 3 and keras.open_batch  # with operators, as it runs
@@ -106,6 +108,29 @@ class Draft:
         if writer and writer.options.get("kept_shape") == shape and x.owns_tensor:  # a mean that can keep its axes
             self._tensors[x.tensor] = self._tensors[x.tensor]._replace(shape=shape)
         return View(x.tensor, shape, 2 * len(self._operators) - 1, True, x.owns_tensor)
+
+    def transposed(self, x: View, order: Sequence[int]) -> View:
+        """Two in a row are one, and one that moves only axes of size 1 is a reshape."""
+        shape = tuple([x.shape[axis] for axis in order])
+        if list(order) == sorted(order):
+            return x
+        if (writer := self.writer(x)) and writer.code == "TRANSPOSE":
+            x, order = self.source(x)._replace(owns_tensor=False), [writer.options["order"][axis] for axis in order]
+        if (moved := [axis for axis in order if x.shape[axis] > 1]) == sorted(moved):
+            return self.reshaped(x, shape)
+        return self.add("TRANSPOSE", [x, self.indices(*order)], shape, order=order)
+
+    def add_input(self, name: str, shape: Shape, dtype: str) -> tuple[View, View]:
+        """As it arrives, and with its channels last."""
+        if not self._has_channels_first:
+            return (x := self.tensor(shape, dtype, name)), x
+        self.layer, x = name, self.tensor((1, shape[-1], *shape[1:-1]), dtype, name)
+        return x, self.transposed(x, (0, *range(2, len(shape)), 1))
+
+    def in_own_layout(self, x: View) -> View:
+        """A Keras model that has its channels first gets them back there, for a reshape or an output."""
+        last = len(x.shape) - 1
+        return self.transposed(x, (0, last, *range(1, last))) if self._has_channels_first else x
 
     def as_image(self, x: View, as_column: bool = False) -> View:
         """A sequence as an image of one row. Only with a fixed batch does that cancel the reshape before it."""

@@ -1,11 +1,12 @@
 """The order in which the converter lists the layers, on which the arena depends."""
 
 from cnncalc.graph import Graph, Node
+from cnncalc.graph.keras_details import KerasDetails
 
 _INPUT, _WEIGHTS = "keras_tensor", "\0"  # Keras 3's name for an input; what marks a layer's weights here
 
 
-def in_converters_order(graph: Graph) -> list[Node]:
+def in_converters_order(graph: Graph, keras: KerasDetails) -> list[Node]:
     """Depth first, with a tensor's readers sorted by name.
 
     A layer also waits for its weights. Keras 3 passes those in beside the inputs, and names them after the model. So
@@ -18,7 +19,7 @@ def in_converters_order(graph: Graph) -> list[Node]:
     readers |= {name: [user.name for user in graph.users(name)] for name in graph.inputs}
     waiting = {name: len(node.sources) for name, node in nodes.items()}
     starts = [*(name for name, count in waiting.items() if not count), *graph.inputs]
-    if graph.keras.version == 3 and f"{graph.keras.name.lower()}_" > _INPUT:
+    if keras.version == 3 and f"{keras.name.lower()}_" > _INPUT:
         weighted = [name for name, node in nodes.items() if node.sources and node.arrays]
         for name in sorted(weighted, key=lambda name: f"{name.lower().replace('.', '_')}_c"):
             readers[_WEIGHTS + name] = [name]

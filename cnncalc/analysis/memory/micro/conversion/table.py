@@ -10,7 +10,7 @@ from typing import Any
 from cnncalc.analysis.memory.micro.conversion import windows
 from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Conversion, Step, cannot_run, runtime_axes, runtime_shape
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, OTHERWISE, USE_KERAS_2, unsupported
+from cnncalc.analysis.memory.micro.findings import INSTEAD, OTHERWISE
 from cnncalc.core.shape import Shape
 from cnncalc.layers.logic import COMPARISONS
 
@@ -127,13 +127,10 @@ def _factors(step: Step) -> View:
 def _dense(step: Step) -> View:
     """Each unit has a scale of its own, but not in the converters of Keras 2's time."""
     draft, units = step.draft, step.layer.units
-    if step.graph.keras.open_batch and len(step.shape) > 2:
-        message = "acts on a sequence or an image with an open batch, so it needs the operator REDUCE_PROD"
-        raise unsupported(f"{message}, which TensorFlow Lite Micro lacks", FIX_THE_BATCH)
     x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
     x = x if step.layer.axis else draft.beneath(x, keeps_channels=True)
     shape = step.shape if step.layer.axis or len(step.shape) == 2 else (*x.shape[:-1], units)
-    weight = step.weight("weight", 1 if step.graph.keras.version == 2 else units)
+    weight = step.weight("weight", 1 if step.draft.keras.version == 2 else units)
     return draft.reshaped(draft.add("FULLY_CONNECTED", [x, weight], shape, has_bias=step.layer.bias), step.shape)
 
 
@@ -178,37 +175,31 @@ def _standardised(draft: Draft, x: View, axes: Sequence[int], learned: Shape, sq
 
 
 def _reshape(step: Step) -> View:
-    draft, x = step.draft, step.x
+    draft, x = step.draft, step.draft.in_own_layout(step.x)
     if not draft.measures_batch or x.shape == step.shape:
         return draft.reshaped(x, step.shape)
     size = draft.measured(x, len(step.shape))
     return draft.add("RESHAPE", [draft.base(x), size], step.shape, draft.dtype(x))
 
 
-def _transposed(draft: Draft, x: View, order: Sequence[int]) -> View:
-    """Two in a row are one, and one that moves only axes of size 1 is a reshape."""
-    shape = tuple([x.shape[axis] for axis in order])
-    if (writer := draft.writer(x)) and writer.code == "TRANSPOSE":
-        x, order = draft.source(x)._replace(owns_tensor=False), [writer.options["order"][axis] for axis in order]
-    moved = [axis for axis in order if x.shape[axis] > 1]
-    return (
-        draft.reshaped(x, shape)
-        if moved == sorted(moved)
-        else draft.add("TRANSPOSE", [x, draft.indices(*order)], shape, order=order)
-    )
+def _softmax(step: Step) -> View:
+    """The runtime's is along the last axis, so any other changes places with that."""
+    order = list(range(len(step.shape)))
+    (axis,) = runtime_axes([step.layer.axis], step.shape)
+    order[axis], order[-1] = order[-1], axis
+    x = step.draft.transposed(step.x, order)
+    return step.draft.transposed(step.draft.add(step.layer.type_name.upper(), [x]), order)
 
 
 def _permute(step: Step) -> View:
     last = len(step.shape) - 1
-    return _transposed(
-        step.draft, step.x, [0, *(axis or last for axis in (*step.layer.order[1:], step.layer.order[0]))]
-    )
+    return step.draft.transposed(step.x, [0, *(axis or last for axis in (*step.layer.order[1:], step.layer.order[0]))])
 
 
 def _shuffle(step: Step, parts: int) -> View:
     draft, x = step.draft, step.x
     x = draft.reshaped(x, (1, prod(x.shape) // x.shape[-1], parts, x.shape[-1] // parts))
-    return draft.reshaped(_transposed(draft, x, (0, 1, 3, 2)), step.shape)
+    return draft.reshaped(draft.transposed(x, (0, 1, 3, 2)), step.shape)
 
 
 def _blocks(step: Step, code: str) -> View:
@@ -248,9 +239,6 @@ def _lstm(step: Step) -> View:
     draft, layer, x = step.draft, step.layer, step.x
     if layer.projection or not all(map(draft.is_constant, step.inputs[1:])):
         raise cannot_run("an LSTM with a projection, or with a computed first state", "use a plain `lstm`")
-    if step.graph.keras.version == 3:
-        message = "is planned as the runtime's own LSTM operator, but Keras 3 converts it to a loop"
-        step.report("micro-lstm", message, USE_KERAS_2, "warning")
     units, steps, axis = layer.units, x.shape[1], draft.indices(1)
     for _ in range(layer.num_layers):
         results = []
@@ -313,8 +301,7 @@ _TABLE: dict[str, Conversion] = {
     "hardsigmoid": _hardsigmoid,
     "hardswish": _operator("HARD_SWISH"),
     "leaky_relu": _operator("LEAKY_RELU"),
-    "softmax": _operator("SOFTMAX"),
-    "log_softmax": _operator("LOG_SOFTMAX"),
+    "softmax log_softmax": _softmax,
     "clip": _clip,
     "math": _math,
     " ".join(_MERGES): _merge,

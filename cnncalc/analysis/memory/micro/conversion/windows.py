@@ -7,7 +7,7 @@ from math import prod
 
 from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_axes
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD, unsupported
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair, Window, ceil_div, word_padding
 
@@ -62,7 +62,7 @@ def _warn_of_dilation(step: Step) -> None:
         message = (
             "is dilated, and computes wrong values under TensorFlow Lite Micro if it is converted with an open batch"
         )
-        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if step.graph.keras.open_batch else "note")
+        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if step.draft.keras.open_batch else "note")
 
 
 def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> View:
@@ -73,7 +73,7 @@ def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> Vie
 def convolution(step: Step) -> View:
     """Keras's own grouped convolution stays one, however many groups it has."""
     groups = getattr(step.layer, "groups", None)
-    is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and not step.graph.keras.version)
+    is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and not step.draft.keras.version)
     code = "DEPTHWISE_CONV_2D" if is_depthwise else "CONV_2D"
     return step.draft.reshaped(_filtered(step, code, _convolution_input(step), "weight", step.shape[-1]), step.shape)
 
@@ -115,7 +115,7 @@ def sliced(draft: Draft, x: View, shape: Shape) -> View:
 def _pooled(step: Step, x: View) -> View:
     _check_rank(step, "pool")
     code = "MAX_POOL_2D" if step.layer.op == "max" else "AVERAGE_POOL_2D"
-    as_column = step.graph.keras.version == 2 and len(x.shape) == 3  # unlike its convolutions
+    as_column = step.draft.keras.version == 2 and len(x.shape) == 3  # unlike its convolutions
     shape = (1, step.shape[1], 1, step.shape[2]) if as_column else _image_shape(step.shape)
     return step.draft.reshaped(step.draft.add(code, [step.draft.as_image(x, as_column)], shape), step.shape)
 
@@ -152,8 +152,6 @@ def adaptive_pool(step: Step) -> View:
 def resize(step: Step) -> View:
     _check_rank(step, "resize")
     draft, mode = step.draft, step.layer.mode
-    if step.node.name in step.graph.keras.tiled:
-        raise unsupported("converts to the operator TILE, which TensorFlow Lite Micro lacks", INSTEAD["TILE"])
     if mode == "cubic":
         raise cannot_run("a cubic resize", "use `linear` or `nearest`")
     code, shape = "RESIZE_BILINEAR" if mode == "linear" else "RESIZE_NEAREST_NEIGHBOR", _image_shape(step.shape)
