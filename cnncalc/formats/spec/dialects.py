@@ -179,6 +179,11 @@ def pytorch_batch_size(draft: Draft) -> None:
         draft.values["shape"] = from_layout(sizes[1:], draft.file.layout)
 
 
+def pytorch_one_slope(draft: Draft) -> None:
+    if "axes" not in draft.values:
+        draft.values.setdefault("per_channel", False)
+
+
 def keras_output_padding(draft: Draft) -> None:
     """Once Keras is given an `output_padding`, even 0, its padding words stand for fixed numbers."""
     word = draft.values["padding"]
@@ -211,6 +216,6 @@ def _check_channels_last(draft: Draft, help: str) -> None:
         raise Fault("ambiguous-axis", message, help)
 
 
-_PYTORCH = (pytorch_pad_order, pytorch_open_sizes, pytorch_batch_size)
+_PYTORCH = (pytorch_pad_order, pytorch_open_sizes, pytorch_batch_size, pytorch_one_slope)
 _KERAS = (keras_output_padding, keras_last_axis, keras_channel_axis)
 QUIRKS = {quirk.__name__: quirk for quirk in (*_PYTORCH, *_KERAS)}

@@ -196,7 +196,7 @@ DIALECTS = {
     "keras.simplernn": Dialect((("recurrent_bias", False),)),
     **dict.fromkeys(("nn.lstm", "nn.gru", "nn.rnn"), Dialect((("return_sequences", True),))),
     "nn.conv#": Dialect(refuses_strided_same=True),
-    "nn.prelu": Dialect((("per_channel", False),)),
+    "nn.prelu": Dialect(quirk="pytorch_one_slope"),
     "view": Dialect(quirk="pytorch_batch_size"),
     "flatten": Dialect(short_form="start_dim"),
 }

@@ -71,3 +71,22 @@ def test_same_with_a_stride_keeps_its_figures_and_is_noted_under_pytorchs_name(i
     graph = build(item)
     assert [*graph.outputs.values()] == [(8, 6, 6)]
     assert [(each.rule, each.severity) for each in graph.diagnostics] == [("framework-refuses", "note")] * is_noted
+
+
+def test_a_block_hides_the_call_that_it_is_named_like():
+    graph = read_spec(b"input: 8\nblocks:\n  relu(): [dense: 3]\nlayers:\n  - relu()\n", "net.yaml").build(Overrides())
+    assert [*graph.outputs.values()] == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("item", "type_name", "params"),
+    [
+        ("nn.PReLU", "prelu", 1),
+        ("nn.PReLU: {axes: channels}", "prelu", 4),
+        ("dense: {embedding_dim: 3, axis: channels}", "dense", 4 * 3 + 3),
+        ("activation: {act: tanh}", "tanh", 0),
+    ],
+)
+def test_other_spellings_of_arguments(item, type_name, params):
+    graph = build(item)
+    assert (graph.nodes[-1].layer.type_name, Analysis(graph).totals.params) == (type_name, params)

@@ -51,3 +51,13 @@ def test_layers_that_depend_on_the_size(text):
 def test_bundled_specs(name):
     draw = random.Random(name)
     check_against_fresh_sources((ROOT / f"specs/{name}.yaml").read_text(), [draw.randint(1, 40), draw.randint(41, 600)])
+
+
+def test_a_layer_that_is_kept_serves_only_the_same_values():
+    text = "input: 8\nvars: {n: 2}\nlayers: [dense: {units: n + index, repeat: 2}, dense: {units: 1, bias: true}]"
+    source = source_of(text)
+    for count in (2, 5):
+        shapes = [node.shape for node in source.build(Overrides(variables={"n": str(count)})).nodes]
+        assert shapes == [(count,), (count + 1,), (1,)]
+    (fault,) = source_of(text.replace("bias: true", "bias: 1")).build(Overrides()).diagnostics
+    assert fault.rule == "invalid-value"

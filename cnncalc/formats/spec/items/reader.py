@@ -67,7 +67,7 @@ class ItemReader:
         word, value, beside = parts = self._split(tree)
         if word is None:
             return self._unknown_item(tree, parts)
-        if value is None and word.text.endswith((")", "),")):
+        if value is None and word.text.endswith((")", "),")) and plain(word.text) not in self.blocks:
             from cnncalc.formats.spec.items.calls import as_item
 
             try:

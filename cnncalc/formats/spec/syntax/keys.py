@@ -16,7 +16,7 @@ def spellings(names: Iterable[str], aliases: dict[str, str] | None = None) -> di
     """Plain spelling → name, for `names` and for those space-separated `aliases` that belong to one of them."""
     table = {plain(name): name for name in names}
     for name, others in (aliases or {}).items():
-        if plain(name) in table:
+        if meant := table.get(plain(name)):  # `name` may be another's alias, as `size` is of `units`
             for other in others.split():
-                table.setdefault(plain(other), name)
+                table.setdefault(plain(other), meant)
     return table
