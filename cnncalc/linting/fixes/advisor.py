@@ -16,6 +16,7 @@ from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.wording import listed
 from cnncalc.graph import Graph, Node, Source
 from cnncalc.graph.edits import Editor, Rewrite, Setting
+from cnncalc.linting.fixes.causes import missing_flatten
 from cnncalc.linting.fixes.exact_sizes import exact_sizes
 from cnncalc.linting.fixes.graph_editor import GraphEditor
 from cnncalc.linting.fixes.input_sizes import SizeSearch
@@ -61,6 +62,8 @@ class Advisor:
         node = self._graph.node(name) if rule.check else self._failed.get(name)
         if rule.cause == "output":
             return self._with_the_expected_shape(diagnostic)
+        if rule.name == "wrong-input-size" and node and (help := missing_flatten(node, self._graph)):
+            return diagnostic._replace(help=help)  # another `in_features` would build, but is not what was meant
         is_code = not self._editor.holds_input_size if self._editor else self._graph.framework == "PyTorch"
         if rule.check:
             sizes, edits = self._exact_sizes if rule.resizes else [], self._edit_that_clears(rule, diagnostic, node)

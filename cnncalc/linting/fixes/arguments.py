@@ -9,7 +9,7 @@ from cnncalc.core.window import TransposedWindow, Window, ceil_div
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting
 from cnncalc.layers.checks import nearest_divisors
-from cnncalc.linting.fixes.paths import transposed_windows_of, windows_of
+from cnncalc.linting.fixes.paths import channel_maker, path_to, transposed_windows_of, windows_of
 
 
 def setting(node: Node, **arguments: Given) -> Edit:
@@ -61,6 +61,13 @@ def trim_less(node: Node, graph: Graph) -> Iterator[Edit]:
 
 def declare_what_arrives(node: Node, graph: Graph) -> Iterator[Edit]:
     given = node.layer.given()
+    if given.get("groups", 1) > 1 and given.keys() >= {"filters", "in_channels"}:
+        arriving, declared = node.input_shapes[0][0], given["in_channels"]
+        if given["groups"] == declared:  # depthwise, so that all three counts follow the input
+            filters = given["filters"] // declared * arriving
+            yield setting(node, in_channels=arriving, filters=filters, groups=arriving)
+        if (maker := channel_maker(path_to(node.sources[0], graph))) and "filters" in maker.layer.arguments:
+            yield setting(maker, filters=declared)
     for name in given.keys() & {"in_features", "in_channels"}:
         yield setting(node, **{name: node.input_shapes[0][given.get("axis", 0)]})
         yield setting(node, **{name: None})

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import prod
+from math import isqrt, prod
 
 from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import called, formulas, listed, positions
 from cnncalc.graph import Graph, Node
-from cnncalc.linting.fixes.paths import Side, clashing_axes, main_input, path_to, resizing, sides, windows_of
+from cnncalc.linting.fixes.paths import (
+    Side,
+    channel_maker,
+    clashing_axes,
+    main_input,
+    path_to,
+    resizing,
+    sides,
+    windows_of,
+)
 
 _STEPS_SHOWN = 5
 
@@ -21,15 +30,30 @@ def shrinking(node: Node, graph: Graph) -> Iterator[str]:
 def channels(node: Node, graph: Graph) -> Iterator[str]:
     if node.layer.type_name == "pixel_unshuffle":  # the one layer that divides positions
         yield from shrinking(node, graph)
-    elif maker := _channel_maker(_path_before(node, graph)):
+    elif maker := channel_maker(_path_before(node, graph)):
         yield from _flattening(maker, graph) or [f"the {_channels(maker.shape)} come from {called(maker.name)}"]
 
 
 def disagreement(node: Node, graph: Graph) -> Iterator[str]:
     if both := sides(node, graph):
         yield from _why_they_differ(node, both)
-    elif maker := _channel_maker(_path_before(node, graph)):
+    elif maker := channel_maker(_path_before(node, graph)):
         yield from _flattening(maker, graph)
+
+
+def missing_flatten(node: Node, graph: Graph) -> str | None:
+    """The help for a linear layer that runs along one axis of a volume, but has features for all of one."""
+    given, shape = node.layer.given(), node.input_shapes[0] if node.sources else ()
+    if not (graph.framework and node.layer.type_name == "dense" and shape[1:] and "in_features" in given):
+        return None
+    help = f"flatten the {format_shape(shape, graph.layout)} before it, as with `torch.flatten(x, 1)`"
+    if given["in_features"] == prod(shape):
+        return help
+    area, rest = divmod(given["in_features"], shape[0])
+    maker = channel_maker(_path_before(node, graph))
+    is_image = len(shape) == 3 and given.get("axis") and maker and maker.layer.family == "convolution"
+    is_square = not rest and area > 1 and isqrt(area) ** 2 == area
+    return f"{help}, and give it `in_features={prod(shape)}`" if is_image and is_square else None
 
 
 def _path_before(node: Node, graph: Graph) -> list[Node]:
@@ -54,7 +78,7 @@ def _why_they_differ(merge: Node, both: list[Side]) -> Iterator[str]:
             if steps and (gap > 1 or not roundings):
                 yield _trail(steps, f"on the way to {called(side.name)}, the size goes")
     if 0 in axes:
-        makers = [(side, maker) for side in both if (maker := _channel_maker(side.path))]
+        makers = [(side, maker) for side in both if (maker := channel_maker(side.path))]
         if makers:
             yield listed([f"{called(maker.name)} makes the {_channels(side.shape)}" for side, maker in makers])
 
@@ -88,10 +112,6 @@ def _trail(steps: list[Node], opening: str) -> str:
         return f"{called(last.name)} turns {start} into {format_sizes(last.shape[1:])}: {formulas(windows)}"
     stations = [f"{format_sizes(node.shape[1:]) or 'flat'} ({called(node.name)})" for node in shown]
     return f"{opening} {' → '.join([start, *['…'] * (len(steps) > len(shown)), *stations])}"
-
-
-def _channel_maker(path: list[Node]) -> Node | None:
-    return next((node for node in reversed(path) if node.shape[0] != node.input_shapes[0][0]), None)
 
 
 def _channels(shape: tuple[int, ...]) -> str:

@@ -10,7 +10,16 @@ from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Insertion, Setting
 from cnncalc.linting.fixes.arguments import centred_padding, per_axis, setting, trimming_to
 from cnncalc.linting.fixes.causes import scale_between
-from cnncalc.linting.fixes.paths import Side, clashing_axes, path_to, resizing, sides, transposed_windows_of, windows_of
+from cnncalc.linting.fixes.paths import (
+    Side,
+    branches,
+    clashing_axes,
+    path_to,
+    resizing,
+    sides,
+    transposed_windows_of,
+    windows_of,
+)
 
 
 def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
@@ -22,6 +31,8 @@ def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
     axes, scaled = clashing_axes(node, main.shape, shortcut.shape), scale_between(*both)
     turns = [(shortcut, main), (main, shortcut)]  # a shortcut is more often the one to follow the other
     if axes[-1] and not scaled:
+        if len(node.sources) > 2:
+            yield from _centred(_overlapping(branches(node, graph)))
         for side, other in turns:
             yield from _keep_the_size(side, other)
     if (scaled or 0 in axes) and not shortcut.path:
@@ -54,16 +65,9 @@ def _fit_the_reshape(node: Node, shape: Shape, graph: Graph) -> Iterator[Edit]:
 def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:
     """Mends a difference of a few positions where it arose."""
     steps = resizing(side.path)
-    off_centre = [
-        node
-        for node in steps
-        if any(each.span >= each.stride and each.outputs != -(-each.size // each.stride) for each in windows_of(node))
-    ]
-    overlapping = [node for node in off_centre if not _tiles(node)]
+    overlapping = _overlapping(steps)
     for nodes in [*([node] for node in overlapping[-3:]), *[overlapping] * (len(overlapping) > 1)]:
-        yield [Setting(node, {"padding": centred_padding(windows_of(node))}) for node in nodes]
-        if any(centred_padding(windows_of(node)) != "same" for node in nodes):
-            yield [Setting(node, {"padding": "same"}) for node in nodes]  # Keras has no numbers
+        yield from _centred(nodes)
     for node in [node for node in steps if "ceil_mode" in node.layer.arguments][-2:]:
         if any(each.travel % each.stride for each in windows_of(node)):
             yield setting(node, ceil_mode=not windows_of(node)[0].ceil_mode)
@@ -72,8 +76,22 @@ def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:
             yield setting(node, **trimming_to(windows, other.shape[1:]))
 
 
-def _tiles(node: Node) -> bool:
-    return all(each.span == each.stride and not each.before for each in windows_of(node))
+def _overlapping(nodes: list[Node]) -> list[Node]:
+    """Those whose windows overlap or are padded, and change the size by more than their stride does."""
+    return [
+        node
+        for node in nodes
+        if any(each.span >= each.stride and each.outputs != -(-each.size // each.stride) for each in windows_of(node))
+        if not all(each.span == each.stride and not each.before for each in windows_of(node))
+    ]
+
+
+def _centred(nodes: list[Node]) -> Iterator[Edit]:
+    paddings = [centred_padding(windows_of(node)) for node in nodes]
+    if nodes:
+        yield [Setting(node, {"padding": padding}) for node, padding in zip(nodes, paddings, strict=True)]
+    if any(padding != "same" for padding in paddings):
+        yield [Setting(node, {"padding": "same"}) for node in nodes]  # Keras has no numbers
 
 
 def _strides(larger: Side, smaller: Side) -> list[int]:

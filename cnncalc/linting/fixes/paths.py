@@ -9,7 +9,7 @@ from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.merge import Concat, Elementwise
 
-_LONGEST_PATH = 500
+_LONGEST_PATH, _MOST_BRANCHES = 500, 16
 
 
 class Side(NamedTuple):
@@ -55,6 +55,10 @@ def resizing(path: list[Node]) -> list[Node]:
     return [node for node in path if node.shape[1:] != node.input_shapes[main_input(node)][1:]]
 
 
+def channel_maker(path: list[Node]) -> Node | None:
+    return next((node for node in reversed(path) if node.shape[0] != node.input_shapes[0][0]), None)
+
+
 def is_join(node: Node) -> bool:
     """Is it a merge whose inputs have to agree axis by axis?"""
     return isinstance(node.layer, Concat | Elementwise)
@@ -77,6 +81,13 @@ def clashing_pair(merge: Node) -> tuple[int, int] | None:
     if not is_join(merge) or len(set(map(len, shapes))) != 1:
         return None
     return next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), None)
+
+
+def branches(merge: Node, graph: Graph) -> list[Node]:
+    """The layers on the way to some of its inputs, and not to all."""
+    paths = [{node.name: node for node in path_to(source, graph)} for source in merge.sources[:_MOST_BRANCHES]]
+    shared = set(paths[0]).intersection(*paths)
+    return [*{name: node for path in paths for name, node in path.items() if name not in shared}.values()]
 
 
 def sides(merge: Node, graph: Graph) -> list[Side]:

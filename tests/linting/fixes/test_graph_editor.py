@@ -74,3 +74,37 @@ def test_no_fix_is_one_that_pytorch_refuses(tmp_path):
     (tmp_path / "net.py").write_text("nn.Sequential(nn.Conv2d(1, 1, 4, 2))")  # `same` would do, but not with a stride
     found = cnncalc.lint(tmp_path / "net.py", input="1x15x15", expect={"output": "1x8x8"}, select="over-budget")
     assert found[0].fixes[0].text == "write `nn.Conv2d(1, 1, 4, 2, padding=2)`"
+
+
+def module(layers, result):
+    return (
+        MODULE.replace("self.conv, self.norm, self.fc", "self.m")
+        .replace("nn.Conv2d(3, 8, 1), nn.BatchNorm2d(3), nn.Linear(8, 2)", f"nn.ModuleList([{layers}])")
+        .format(result)
+    )
+
+
+@pytest.mark.parametrize(
+    ("features", "advice"),
+    [
+        (8 * 14 * 14, "flatten the 8×14×14 before it, as with `torch.flatten(x, 1)`"),
+        (8 * 16 * 16, "flatten the 8×14×14 before it, as with `torch.flatten(x, 1)`, and give it `in_features=1568`"),
+        (16, "write `nn.Linear(14, 2)`"),
+    ],
+)
+def test_a_forgotten_flatten_is_not_mended_by_shrinking_the_linear_layer(features, advice, tmp_path):
+    code = module(f"nn.Conv2d(3, 8, 3), nn.Linear({features}, 2)", "self.m[1](self.m[0](x))")
+    assert help_for(code, tmp_path, input="3x16x16") == advice
+
+
+def test_a_depthwise_convolution_follows_its_input_in_all_three_counts(tmp_path):
+    code = module("nn.Conv2d(3, 24, 3), nn.Conv2d(32, 64, 3, groups=32)", "self.m[1](self.m[0](x))")
+    advice = "write `nn.Conv2d(24, 48, 3, groups=24)`; or write `nn.Conv2d(3, 32, 3)`"
+    assert help_for(code, tmp_path, input="3x16x16") == advice
+
+
+def test_every_branch_of_a_wide_join_is_padded_at_once(tmp_path):
+    layers = "nn.Conv2d(3, 8, 1), nn.Conv2d(3, 8, 3), nn.Conv2d(3, 8, 5), nn.MaxPool2d(3, 1)"
+    help = help_for(module(layers, "torch.cat([each(x) for each in self.m], 1)"), tmp_path, input="3x16x16")
+    for call in ("nn.Conv2d(3, 8, 3, padding=1)", "nn.Conv2d(3, 8, 5, padding=2)", "nn.MaxPool2d(3, 1, padding=1)"):
+        assert call in help.split("; or ")[0]
