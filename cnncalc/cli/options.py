@@ -109,7 +109,8 @@ expect_option = click.option(
 def training_options(command: Command) -> Command:
     from cnncalc.api.gates import OPTIMIZERS
 
-    optimizer = click.option("--optimizer", type=click.Choice(list(OPTIMIZERS)), help="For training; by default adam.")
+    names = click.Choice(list(OPTIMIZERS), case_sensitive=False)
+    optimizer = click.option("--optimizer", type=names, help="For training; by default adam.")
     return optimizer(click.option("--amp/--no-amp", default=None, help="For training: mixed precision.")(command))
 
 

@@ -136,5 +136,5 @@ def _comparison(limit: MemoryLimit, amount: int, is_in_doubt: bool) -> str:
     if amount > limit.usable:
         return f"It does not fit in {room}: it is {format_bytes(amount - limit.usable)} over."
     if is_in_doubt:
-        return f"It may not fit in {room}, since its figures are in doubt. Settle the warning, or --ignore its rule."
+        return f"It may not fit in {room}, since its figures are in doubt. Settle the finding, or --ignore its rule."
     return f"It fits in {room}, with {format_bytes(limit.usable - amount)} to spare."

@@ -18,6 +18,7 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.formats.pytorch.write.writer import write
 from cnncalc.graph import Builder
+from tests.frameworks import trained_modules
 from tests.frameworks.trained_modules import MODULES, Checkpointed, Detached, double_conv
 from tests.support import spec
 from tests.verification.backend.samples import LAYER_CLASSES, samples
@@ -209,6 +210,15 @@ def test_a_modules_peak_is_the_trackers(make):
     optimizer = torch.optim.Adam(module.train().parameters(), foreach=True)  # as on a GPU
     assert totals["saved_bytes"] == pytest.approx(saved_bytes(module, inputs), rel=0.005)
     assert totals["peak_bytes"] == pytest.approx(peak_bytes(module, inputs, optimizer), rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["WaveNet", "ListOfFeatures", "KeepsItsFeatures", "SpectralCritic"])
+def test_source_text_has_the_peak_of_a_run(name, capsys):
+    make = getattr(trained_modules, name)
+    text = f"{trained_modules.__file__}:{name}"
+    read, run = (cnncalc.memory(each, "training", input=MODULES[make], batch=4).totals for each in (text, make()))
+    assert read["peak_bytes"] == pytest.approx(run["peak_bytes"], rel=0.03)
+    assert "is run" not in capsys.readouterr().err
 
 
 def test_what_autocast_keeps():

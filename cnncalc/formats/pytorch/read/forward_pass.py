@@ -50,7 +50,7 @@ class ForwardPass(Importer):
         self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
         self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
-        self._held: dict[str, int | None] = {}  # value → how many names there were when Python let go of it
+        self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
         self._copies: list[str] = []
         self._computed = dict[Hashable, tuple[int, int]]()
         self._last_done = "LAYER"
@@ -68,9 +68,9 @@ class ForwardPass(Importer):
         return self._passed_on("detach", x, origin)
 
     def copy(self, x: Tensor, origin: Origin) -> Tensor:
-        x = self._passed_on("clone", x, origin)
-        self._copies.append(x.node)
-        return x
+        if (made := self._passed_on("clone", x, origin)).node != x.node:
+            self._copies.append(made.node)
+        return made
 
     def _passed_on(self, kind: str, x: Tensor, origin: Origin) -> Tensor:
         """Only training needs a node for it."""
@@ -80,10 +80,10 @@ class ForwardPass(Importer):
         op.detached |= kind == "detach"
         return self.run(op, lambda op: op.apply(layers.Identity(), x, role="copy" * (kind == "clone")))[0]
 
-    def hold(self, x: Operand, until_now: bool) -> None:
-        """A variable has held this tensor until now, or else holds it beyond the pass."""
+    def hold(self, x: object, until: float) -> None:
+        """A variable holds this tensor until there are so many names; `inf` is beyond the pass."""
         if isinstance(x, Tensor):
-            self._held[x.node] = len(self.builder) if until_now else None
+            self._held[x.node] = max(until, self._held.get(x.node, 0))
 
     def note_computed(self, kind: str, const: Const) -> None:
         """A weight that each pass makes from the stored ones, as weight norm does, takes room of its own."""
@@ -198,7 +198,7 @@ class ForwardPass(Importer):
         for name in order:
             latest.append(name or latest[-1])
         held = {
-            names[node] + colon + part: latest[count or 0]
+            names[node] + colon + part: latest[int(count)] if count <= len(order) else None
             for value, count in self._held.items()
             for node, colon, part in [value.partition(":")]
             if node in names

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple, TypeAlias
 from weakref import ref
 
@@ -120,13 +120,13 @@ class Slots:
 
     def _release(self, key: int) -> None:
         del self._tensors[key]
-        self._forward.hold(self._slots.pop(key).value, until_now=True)
+        self._forward.hold(self._slots.pop(key).value, len(self._forward.builder))
 
     def note_still_held(self) -> None:
         """After the pass, as when a module keeps its feature maps."""
         for key in [key for key, tensor in list(self._tensors.items()) if isinstance(tensor, ref)]:
             if self._tensors.pop(key, None):
-                self._forward.hold(self._slots[key].value, until_now=False)
+                self._forward.hold(self._slots[key].value, inf)
 
     def __contains__(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._slots

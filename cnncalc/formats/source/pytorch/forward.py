@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from math import inf
 from typing import Any, NoReturn
 
 from cnncalc.core.diagnostics import Fault, Position
@@ -54,6 +55,7 @@ class Pass:
         self.modules = [model.root]
         self.arrived: Shape = ()  # at `stop`
         self._called: set[Instance] = set()
+        self._lists: dict[int, tuple[Any, int]] = {}  # each list or dict in a variable, and until when it was there
 
     def array(self, value: Value) -> Array | None:
         """A layer that is kept in a plain list is not the model's, so PyTorch counts none of its weights."""
@@ -91,6 +93,7 @@ class Pass:
         else:
             if isinstance(result, Unknown):
                 self.refuse(result)
+            self._note_held(*args, *kwargs.values())
         finally:
             self._called.add(self.modules.pop())
             if path is not None:
@@ -121,10 +124,29 @@ class Pass:
         results = self.importer.call(name, args, kwargs, self._origin(written), recorded)
         if not all(map(self.importer.known, results)):
             raise _Over
+        self._note_held()
         return results
+
+    def _note_held(self, *arguments: Any) -> None:
+        """What the running function's variables hold is still alive. A list is looked into once, after the pass."""
+        for each in (*arguments, *self.py.scope.names.values()) if self.importer.training else ():
+            if isinstance(each, Value):
+                self.importer.hold(each.names["operand"], len(self.importer.builder))
+            elif isinstance(each, list | tuple | dict):
+                self._lists[id(each)] = each, len(self.importer.builder)
+
+    def _note_held_in_lists(self) -> None:
+        attributes = [(module.names, inf) for module in self.model.paths if self.importer.training]
+        for container, until in [*self._lists.values(), *attributes]:
+            for each in contents(container):
+                if isinstance(each, Value):
+                    self.importer.hold(each.names["operand"], until)
 
     def detach(self, x: Tensor) -> Tensor:
         return self.importer.detach(x, origin_of(self.py.site, ()))
+
+    def copy(self, x: Tensor) -> Tensor:
+        return self.importer.copy(x, origin_of(self.py.site, ()))
 
     def spend_on_constants(self, kind: str, macs: int) -> None:
         if macs:
@@ -162,6 +184,7 @@ class Pass:
                     if prefix := self.model.paths[root]:
                         importer.enter(prefix)
                     returned = [each.operand for each in _tensors_in(self, self.model.called(given))]
+                    self._note_held_in_lists()
                     arrays = [
                         array for value in self.paths if id(value) not in py.spoiled and (array := self.array(value))
                     ]

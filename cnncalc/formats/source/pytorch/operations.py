@@ -125,14 +125,19 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
     if not _is_live(py, kind, operands):
         if kind != name and kind not in _VIEWS and kind != "resize":
             return [args[0].operand._replace(values=None, fill=None)]
-        return _on_constants(py, kind, plain, options, operands)
+        made = _on_constants(py, kind, plain, options, operands)
+        if "pass" in py.frameworks and kind not in _VIEWS:
+            active(py).importer.note_computed(kind, made[0])
+        return made
     if kind not in OPERATORS:
         raise Needed(py.unknown("is not followed"))
     if kind == "getitem" and any(isinstance(each, list | tuple | Operand) for each in plain[1]):
         return [_picked(py, args[0], plain[1]).operand]
     if kind in ("view", "reshape") and plain[1:] and _starts_with_the_batch(py, plain[0]):
         plain[1:] = [(active(py).importer.batch, *ints(*plain[1:])[1:])]
-    return active(py).call(name, plain, options)
+    results = active(py).call(name, plain, options)
+    is_copy = kind in ("cat", "pad") and results[0] == operands[0]  # of one tensor, or padded by nothing
+    return [active(py).copy(results[0])] if is_copy else results
 
 
 def _is_live(py: Interpreter, kind: str, operands: list[Operand]) -> bool:

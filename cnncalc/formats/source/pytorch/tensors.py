@@ -174,11 +174,12 @@ def _to(py: Interpreter, x: Value, *args: Any, **kwargs: Any) -> Any:
     return Value(py, operand_of(py, x)._replace(dtype=dtype, values=values))  # type: ignore[call-arg]
 
 
-def _alias(py: Interpreter, x: Value, *_: Any, **__: Any) -> Value:
+def _clone(py: Interpreter, x: Value, *_: Any, **__: Any) -> Value:
     """An operation in place on it is no longer one on `x`."""
     from cnncalc.formats.source.pytorch.operations import operand_of
 
-    return Value(py, operand_of(py, x))
+    operand = operand_of(py, x)
+    return Value(py, active(py).copy(operand) if isinstance(operand, Tensor) else operand)
 
 
 def _detached(py: Interpreter, x: Value) -> Value:
@@ -242,7 +243,7 @@ _METHODS: dict[str, Any] = {
     **dict.fromkeys(("numel", "nelement"), lambda py, x: prod(x.dims(py))),
     **dict.fromkeys(("backward", "retain_grad"), nothing),
     **dict.fromkeys(("numpy", "register_hook", "get_device", "is_contiguous"), _untracked),
-    "clone": _alias,
+    "clone": _clone,
     "detach": _detached,
     "size": _size,
     "item": _item,
