@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from cnncalc.analysis.coverage import Unread
 from cnncalc.core.window import TransposedWindow, Window, ceil_div
+from cnncalc.core.wording import called, extent, formulas, listed, positions, unit
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
 
@@ -27,15 +28,13 @@ def dropped_input(network: Network) -> Iterator[Finding]:
     """
     # What is no more than one of the gaps between windows is left to `stride-skips-input`.
     for losses in _by_layer([loss for loss in network.unread if loss.dropped > loss.skipped]):
-        from cnncalc.core.wording import extent, formulas, positions
-
         node = losses[0].node
         is_slight = all(loss.dropped <= max(loss.window.size // 10, 1) for loss in losses)
         lost = positions({loss.axis: loss.dropped for loss in losses}, len(node.shape))
         yield Finding(
             node.origin,
             node.name,
-            f"{node.name} drops {lost} of its {extent(node.input_shapes[0][1:])} input: "
+            f"{called(node.name)} drops {lost} of its {extent(node.input_shapes[0][1:])} input: "
             + formulas(loss.window for loss in losses),
             "make the division whole with another input size or padding",
             is_taste=is_slight and node.name not in network.before_enlarging,
@@ -55,15 +54,13 @@ def stride_skips_input(network: Network) -> Iterator[Finding]:
     + layers: [conv: {filters: 8, kernel: 3, stride: 2, padding: 1}]
     """
     for losses in _by_layer([loss for loss in network.unread if loss.skipped]):
-        from cnncalc.core.wording import listed, unit
-
         node, window = losses[0].node, losses[0].window
         gaps = [f"{loss.skipped} of every {loss.period} {unit(loss.axis, len(node.shape))}s" for loss in losses]
         dilated = f", dilation {window.dilation}" * (window.dilation > 1)
         yield Finding(
             node.origin,
             node.name,
-            f"{node.name} never reads {listed(gaps)} of {losses[0].tensor}: "
+            f"{called(node.name)} never reads {listed(gaps)} of {losses[0].tensor}: "
             f"it has kernel {window.kernel}{dilated} and stride {window.stride}",
             "use a kernel at least as large as the stride, and a dilation that has no factor in common with it",
             is_taste=window.span == 1 and window.stride == 2 and len(network.graph.users(losses[0].tensor)) > 1,
@@ -95,14 +92,12 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
         if "kernel" in layer.arguments and (
             blind := _blind_outputs(windows := (*layer.windows(node.input_shapes[0]),))
         ):
-            from cnncalc.core.wording import extent, positions
-
             kernel = [each.kernel for each in windows]
             yield Finding(
                 node.origin,
                 node.name,
                 f"in {positions(blind, len(node.shape))} of its {extent(node.shape[1:])} output, the "
-                f"{extent(kernel, 'wide')} kernel of {node.name} sees only padding",
+                f"{extent(kernel, 'wide')} kernel of {called(node.name)} sees only padding",
                 "use less padding, or a smaller dilation",
             )
 
@@ -144,7 +139,8 @@ def checkerboard(network: Network) -> Iterator[Finding]:
                     yield Finding(
                         node.origin,
                         node.name,
-                        f"the stride {stride} of {node.name} does not divide its kernel {kernel}, so along an axis "
+                        f"the stride {stride} of {called(node.name)} does not divide its kernel {kernel}, "
+                        "so along an axis "
                         f"some outputs sum {kernel // stride + 1} of its taps and others {kernel // stride}",
                         f"use a kernel that is a multiple of {stride}, or `upsample` and then `conv`",
                     )

@@ -91,6 +91,13 @@ def test_a_view_to_the_scripts_batch_size_keeps_the_batch():
     assert [*read(f"BATCH_SIZE = 16\n{text}", "1x8x8").outputs.values()] == [(256,)]
 
 
+@pytest.mark.parametrize("sizes", ["1, 1, 8, 8", "5, 1, 8, 8", "1, 8, 8"])
+def test_a_size_that_is_measured_on_zeros(sizes):
+    body = "body = nn.Sequential(nn.Conv2d(1, 2, 3), nn.MaxPool2d(2))"
+    body += f"\nsize = body(torch.zeros({sizes})).shape[-3:].numel()"
+    assert outcome(f"{body}\nnn.Sequential(body, nn.Flatten(), nn.Linear(size, 1))") == 20 + 19
+
+
 def test_an_assignment_to_a_part_of_a_tensor():
     text = NET.replace("return self.conv(x)", "y = self.conv(x)\n        y[:, :1] += x\n        return y")
     assert [node.layer.type_name for node in read(text, "1x8x8").nodes] == ["conv", "slice", "add", "slice", "concat"]

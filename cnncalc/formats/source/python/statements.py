@@ -26,6 +26,7 @@ from cnncalc.formats.source.python.values import (
 _NEXT, _BREAK, _CONTINUE, _RETURN = 1, 2, 4, 8
 # A loop that has made no layer is passed over after this many steps: soon if it calls unknown code, as training does.
 _PATIENCE, _PATIENCE_WITH_UNKNOWNS = 200_000, 1_500
+_MANY_TURNS = 1_000
 # Decorators that leave a function or a class as it is, by their last name.
 _TRANSPARENT = (
     r"autocast|script|script_method|export|unused|ignore|_overload_method|wrap|wraps|"
@@ -196,7 +197,7 @@ class Statements(Expressions):
     def _loop(self, node: ast.For | ast.While, turns: Iterable[Any], parts: Sequence[Any]) -> Exit | None:
         start, progress, unknown_calls = self.steps, self.progress, self.unknown_calls
         head = node.iter if isinstance(node, ast.For) else node.test
-        for turn in turns:
+        for count, turn in enumerate(turns):
             if isinstance(turn, Unknown):
                 return self._unknown_loop(node, self._deciding(turn, head))
             exit = self.block(node.body)
@@ -208,9 +209,8 @@ class Statements(Expressions):
             if self.progress != progress:
                 start, progress, unknown_calls = self.steps, self.progress, self.unknown_calls
             is_training = self.unknown_calls != unknown_calls and not (parts or self.strict)
-            if self.steps - start > (_PATIENCE_WITH_UNKNOWNS if is_training else _PATIENCE) and (
-                is_training or isinstance(node, ast.For)
-            ):
+            is_long = isinstance(node, ast.For) and count > _MANY_TURNS and self.steps - start > _PATIENCE
+            if is_long or (is_training and self.steps - start > _PATIENCE_WITH_UNKNOWNS):
                 self.node = head
                 return self._unknown_loop(
                     node, self.unknown("makes a long loop, which is passed over").but(parts=parts)

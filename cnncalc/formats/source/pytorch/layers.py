@@ -55,6 +55,8 @@ def _invalid(name: str, message: str, help: str, rule: str = "invalid-value") ->
 def _check(own: dict[str, Any], name: str) -> None:
     """What PyTorch itself would refuse."""
     for key, value in own.items():
+        if type(value) is int and value > 0:
+            continue
         is_window = key in _WINDOWS and value is not None and not isinstance(value, str)
         if is_window or key.endswith(_COUNTS):
             numbers = value if is_window and isinstance(value, list | tuple) else [value]
@@ -292,7 +294,7 @@ def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any
     own.update(given)
     try:
         for key, value in given.items():
-            if type(value) is not int and key not in _NO_BEARING:
+            if value is not None and type(value) not in (int, bool, float) and key not in _NO_BEARING:
                 py.known(value)
     except Needed as needed:
         own.update(dict.fromkeys(("weight", "bias"), needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))

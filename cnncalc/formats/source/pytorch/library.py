@@ -210,7 +210,8 @@ def _names() -> dict[str, Any]:
 
 
 def look_up(py: Interpreter, path: str) -> Any:
-    path = re.sub(r"^torch\.nn\.(?:modules(?:\.[a-z]+)?|parameter)\.(?=[A-Z_])", "torch.nn.", path)
+    if path.startswith(("torch.nn.modules.", "torch.nn.parameter.")):
+        path = re.sub(r"^torch\.nn\.(?:modules(?:\.[a-z]+)?|parameter)\.(?=[A-Z_])", "torch.nn.", path)
     module, _, name = path.rpartition(".")
     if path in _names():
         return _names()[path]

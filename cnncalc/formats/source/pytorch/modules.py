@@ -26,12 +26,12 @@ if TYPE_CHECKING:
 
 
 def is_module(value: Any) -> bool:
-    return isinstance(value, Instance) and value.is_a(MODULE)
+    return type(value) is Instance and MODULE in value.cls.order
 
 
 def members(module: Instance) -> list[tuple[str, Any]]:
     """Its submodules, and the unknown values that may be some."""
-    return [(name, each) for name, each in module.names.items() if isinstance(each, Unknown) or is_module(each)]
+    return [(name, each) for name, each in module.names.items() if type(each) is Unknown or is_module(each)]
 
 
 def named_modules(
@@ -42,7 +42,7 @@ def named_modules(
         seen.add(module)
         yield path, module
         for name, each in module.names.items():
-            if type(each) is Instance and each.is_a(MODULE):
+            if is_module(each):
                 yield from named_modules(each, f"{path}.{name}" if path else name, seen)
 
 

@@ -68,6 +68,8 @@ def operand_of(py: Interpreter, value: Value) -> Operand:
 
 def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
     """As the reader's table takes it. A known number in a tensor stands for that number, where a size is wanted."""
+    if argument is None or type(argument) in (int, float, bool):
+        return argument
     if isinstance(argument, Value):
         operand = operand_of(py, argument)
         is_size = not is_tensor and isinstance(operand, Const) and not operand.dims and operand.values
@@ -219,6 +221,10 @@ def _on_constants(
     if found := _on_numbers(kind, args, options):
         return [found]
     py.spend(20)
+    if kind in _TAKE_A_BATCH and kind[-2:] == f"{len(lead.dims) - 1}d":  # one sample, without a batch axis
+        batched = lead._replace(dims=(1, *lead.dims))
+        outputs = _on_constants(py, kind, [batched, *args[1:]], options, [batched, *operands[1:]])
+        return [each._replace(dims=each.dims[1:]) for each in outputs]
     batch = lead.dims[0] if kind in _TAKE_A_BATCH and lead.dims else 0
     scratch = ForwardPass("", "", batch or 1)
     x = scratch.add_input(
