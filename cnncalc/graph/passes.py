@@ -21,21 +21,26 @@ def with_overrides(graph: Graph, overrides: Overrides) -> Graph:
 
 
 def until(graph: Graph, name: str) -> Graph:
-    """Only what a layer needs, or the last layer under a path. Faults in the rest go with it."""
-    under = (known for known in reversed(list(graph.needs)) if known == name or known.startswith(f"{name}."))
-    last = next(iter(graph.spec.item_outputs.get(name) or under), None)
+    """Only what a layer needs, or the last layers under a path. Faults in the rest go with it."""
+    under = [known for known in graph.needs if known == name or known.startswith(f"{name}.")]
+    last = next(iter(graph.spec.item_outputs.get(name) or under[::-1]), None)
     if last is None:
         if graph.unbuilt or not graph.complete:  # the layer may be in the part that could not be read
             return graph
         raise UsageError(f"--until: there is no layer `{name}`; {_suggestion(name, graph)}")
+    # An imported module may have several branches, as a detector's head does.
+    built = [] if graph.spec.item_outputs or name in graph.needs else list(filter(graph.node, under))
+    read = {source for known in built for source in graph.needs[known]}
+    ends = [known for known in built if known not in read]
     writer = graph.node(last)
-    removed = not_needed(writer.name if writer else last, graph.needs.keys() - graph.inputs.keys(), graph.needs)
+    needs = {**graph.needs, "": (writer.name if writer else last, *ends)}
+    removed = not_needed("", needs.keys() - graph.inputs.keys(), needs)
     nodes = [node for node in graph.nodes if node.name not in removed]
     held = {array.key for node in nodes for array in node.arrays.values()}
     lost = {array.key: array for node in graph.nodes for array in node.arrays.values() if array.key not in held}
     return graph._replace(
         nodes=nodes,
-        output_names=[last] if last in graph.values else [],
+        output_names=ends if ends[1:] else [last] if last in graph.values else [],
         needs={known: needs for known, needs in graph.needs.items() if known not in removed},
         diagnostics=[each for each in graph.diagnostics if each.layer not in removed],
         failed=[node for node in graph.failed if node.name not in removed],
