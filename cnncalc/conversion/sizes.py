@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
-from cnncalc.layers import Reshape
+from cnncalc.layers import Crop, Reshape, Slice
 from cnncalc.layers.resize import Border
 
 Counterparts = Sequence[tuple[Graph, Node]]  # one node in each build that has it, the model's own first
@@ -19,13 +19,18 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
     # Doubling keeps what divides evenly, and an odd size tells rounding up from rounding down.
     sizes = [tuple(2 * size + odd for size in resizer.own_size) for odd in (0, 1)]
     others = [other for size in sizes if (other := resizer.attempt(resizer.shapes(size)))]
-    nodes, frozen = [], []
+    nodes: list[Node] = []
+    frozen: list[str] = []
     for node in graph.nodes:
         twins = [(other, twin) for other in others if (twin := _counterpart(node, other)) and _is_twin(node, twin)]
         if all(twin.layer == node.layer for _, twin in twins):
             nodes.append(node)
         elif following := _following([(graph, node), *twins]):
             nodes.append(following)
+        elif crop := _following_crop(node, graph, others):
+            replaced = {each.name for each in _slices_up_to(node, graph)}
+            nodes = [*(each for each in nodes if each.name not in replaced), crop]
+            frozen = [name for name in frozen if name not in replaced]
         else:
             nodes.append(node)
             frozen += [node.name] * any(other.complete and twin.layer != node.layer for other, twin in twins)
@@ -69,6 +74,35 @@ def _following(builds: Counterparts) -> Node | None:
         if all(name in build.values and gives(twin, build.values[name].shape) for build, twin in builds):
             return node._replace(layer=layer, like=name, input_shapes=(node.input_shapes[0], graph.values[name].shape))
     return None
+
+
+def _following_crop(node: Node, graph: Graph, others: Sequence[Graph]) -> Node | None:
+    """Slices of one spatial axis after another, as a U-Net's `skip[:, :, top:bottom, left:right]`, are one crop."""
+    builds = []
+    for build in (graph, *others):
+        if twin := build.node(node.name):
+            if not (slices := _slices_up_to(twin, build)):
+                return None
+            taken = list(map(range, slices[0].input_shapes[0]))
+            for each in slices:
+                given = each.layer.given()
+                taken[given["axis"]] = taken[given["axis"]][given.get("start") : given.get("stop")]
+            sizes = slices[0].input_shapes[0]
+            amount = tuple((part.start, size - part.stop) for part, size in zip(taken[1:], sizes[1:], strict=True))
+            crop = twin._replace(layer=Crop(amount=amount), sources=slices[0].sources, input_shapes=(sizes,))
+            builds.append((build, crop))
+    return _following(builds)
+
+
+def _slices_up_to(node: Node, graph: Graph) -> list[Node]:
+    slices: list[Node] = []
+    last: Node | None = node
+    while last and isinstance(last.layer, Slice) and last.layer.axis > 0 and last.layer.step == 1:
+        if slices and (len(graph.users(last.name)) > 1 or last.name in graph.output_names):
+            break
+        slices.insert(0, last)
+        last = graph.node(last.sources[0])
+    return slices
 
 
 def _earlier_values(graph: Graph, node: Node) -> Iterator[str]:

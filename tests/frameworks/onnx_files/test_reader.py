@@ -400,3 +400,31 @@ def test_a_build_does_not_depend_on_those_before_it(tmp_path):
     for size in (64, 65, 3, 33, 33, 20, 128, 47, 1, 96):
         overrides = Overrides({None: size}, batch=1 + (size == 47))
         assert source.build(overrides) == source_of(model, tmp_path).build(overrides)
+
+
+def test_until_keeps_every_branch_of_a_module(tmp_path):
+    model = model_of(
+        IMAGE, "a = Conv(x, w)  b = Conv(x, v)  y = Concat<axis = 1>(a, b)", w=(2, 4, 1, 1), v=(3, 4, 1, 1)
+    )
+    for node, name in zip(model.graph.node, ("/head/boxes/Conv", "/head/scores/Conv", "/Concat"), strict=True):
+        node.name = name
+    graph = graph_of(model, tmp_path, until="head")
+    assert (graph.outputs, totals_of(graph).params) == ({"head.boxes": (2, 8, 8), "head.scores": (3, 8, 8)}, 20)
+
+
+@pytest.mark.parametrize(("start", "is_centred"), [("Div(gap, two)", True), ("Sub(gap, gap)", False)])
+@pytest.mark.parametrize(
+    "crop",
+    [
+        "c = Slice(x, start, stop, axes)",
+        "t, l = Split(start)  b, r = Split(stop)  h, w = Split(axes)  p = Slice(x, t, b, h)  c = Slice(p, l, r, w)",
+    ],
+)
+def test_slices_to_another_tensors_size_are_converted_to_like(start, is_centred, crop, tmp_path):
+    body = f"""m = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  old = Shape<start = 2>(x)
+        new = Shape<start = 2>(m)  gap = Sub(old, new)  start = {start}  stop = Add(start, new)
+        {crop}  y = Add(c, m)"""
+    onnx.save(model_of(IMAGE, body, two=2, axes=[2, 3]), tmp_path / "net.onnx")
+    result = run("convert", tmp_path / "net.onnx", "--to", "yaml")
+    assert ("like: maxpool" in result.stdout, "slice:" in result.stdout) == (is_centred, not is_centred)
+    assert ("the sizes of slice" in result.stderr) != is_centred

@@ -16,7 +16,7 @@ from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fol
 from cnncalc.formats.onnx.read.fusion import fused
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import Names, named
-from cnncalc.formats.onnx.read.program import MEASURING, Program, Step, invalid
+from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, invalid
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, dequantised
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
@@ -110,7 +110,7 @@ def _simplified(program: Program) -> Program:
     """With constants folded, and without the steps that only pass data on."""
     constants, steps, importer = dict(program.constants), [], Importer("", "")
     aliases: dict[str, str] = {}
-    macs = list(program.folded_macs)
+    products = list(program.products)
     for step in program.steps:
         step = step.renamed(aliases)
         if step.op in FOLDED and step.op not in ALWAYS_LAYERS and all(name in constants for name in step.reads()):
@@ -120,12 +120,12 @@ def _simplified(program: Program) -> Program:
                 if not any(step.outputs[len(results) :]):
                     constants.update(zip(step.outputs, results, strict=False))
                     if step.op in COSTLY:
-                        inner = call.dims()[0 if call.flag("transA") else -1]
-                        macs.append((step.scope or step.name or step.outputs[0], inner * results[0].size))
+                        macs = results[0].size * call.dims()[0 if call.flag("transA") else -1]
+                        products.append(FoldedProduct(step.scope or step.outputs[0], macs, results[0].arrays))
                     continue
         if step.op == "Identity" and any(step.inputs[:1]) and not step.scales:
             aliases[step.outputs[0]] = step.inputs[0]
         else:
             steps.append(step)
     outputs = tuple(aliases.get(name, name) for name in program.outputs)
-    return program._replace(steps=steps, constants=constants, outputs=outputs, folded_macs=tuple(macs))
+    return program._replace(steps=steps, constants=constants, outputs=outputs, products=tuple(products))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer import Const
+from cnncalc.graph import Array
 from cnncalc.layers.base import Role
 
 MAX_KNOWN_VALUES = 1024  # of a larger constant only the shape is kept
@@ -71,6 +72,12 @@ class Described(NamedTuple):
     dtype: str
 
 
+class FoldedProduct(NamedTuple):
+    name: str
+    macs: int
+    arrays: tuple[Array, ...]
+
+
 class Program(NamedTuple):
     steps: list[Step]
     constants: dict[str, Const]
@@ -83,7 +90,7 @@ class Program(NamedTuple):
     roles: dict[str, Role]  # of the stored tensors, where the file says
     only_measured: frozenset[str] = frozenset()  # values that the exporter made just for their shapes
     fixed_ends: frozenset[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
-    folded_macs: tuple[tuple[str, int], ...] = ()  # the products of constants alone, by name
+    products: tuple[FoldedProduct, ...] = ()
 
 
 def readers_of(steps: Iterable[Step]) -> dict[str, list[Step]]:

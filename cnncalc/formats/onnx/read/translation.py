@@ -21,7 +21,7 @@ from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
 from cnncalc.formats.onnx.read.preparation import Plan
 from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Step
-from cnncalc.graph import Array, Graph, Node, default_name
+from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, default_name
 from cnncalc.layers import Pad
 
 # Why some standard operators have no translation.
@@ -79,11 +79,6 @@ class Translation(Importer):
                 self._record(step, self._results(step))
         for name in self.program.outputs:
             self._outputs += self.run(self._call(f"{name}_output", self.values[name]), _as_output)
-        if folded := self.program.folded_macs:
-            total, first = sum(macs for _, macs in folded), folded[0][0]
-            message = f"the totals leave out {total:,} MACs that are spent on constants alone, first in {first}"
-            help = "a runtime can work those out once, as it loads the file; otherwise add them for each pass"
-            self.builder.report("uncounted-macs", message, help, severity="note")
         if self.as_exported:
             self._report_frozen(self.as_exported.built)
 
@@ -101,6 +96,15 @@ class Translation(Importer):
         constants = self.program.constants.values()
         unused = [array for const in constants for array in const.arrays if array.key not in self.holders]
         graph = self.finish(self._outputs, overrides, unused)
+        cut = {array.key for array in graph.unused_arrays}
+        if folded := [each for each in self.program.products if not any(array.key in cut for array in each.arrays)]:
+            total = sum(each.macs for each in folded)
+            message = (
+                f"the totals leave out {total:,} MACs that are spent on constants alone, first in {folded[0].name}"
+            )
+            help = "a runtime can work those out once, as it loads the file; otherwise add them for each pass"
+            note = NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, None, "note")
+            graph = graph._replace(diagnostics=[*graph.diagnostics, note])
         # Quantisers drop a ReLU whose work the range of the next quantisation does.
         ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
         return graph._replace(spec=graph.spec._replace(ignore=ignore))
