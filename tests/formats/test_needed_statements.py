@@ -62,5 +62,5 @@ load(Net)
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_runs_only_as_far_as_it_is_needed(name):
     lines = SCRIPTS[name].splitlines()
-    kept = up_to_last_needed(ast.parse(SCRIPTS[name]), "Net").body
+    kept = up_to_last_needed(ast.parse(SCRIPTS[name]), "Net")[0].body
     assert [lines[each.lineno - 1] for each in kept] == [line for line in lines if line and not line.endswith("#")]

@@ -76,6 +76,14 @@ def unrecorded_setting() -> None:
     """
 
 
+@raised("note", always_shown=True)
+def assumed_value() -> None:
+    """What a PyTorch module computes depends on values that no shape gives, and the message says what is assumed.
+
+    A branch on a random number follows one draw, and a packed sequence is as long as the input.
+    """
+
+
 @raised("note", casts_doubt=True, always_shown=True)
 def uncounted_macs() -> None:
     """A PyTorch module runs convolutions or matrix products on constants alone.

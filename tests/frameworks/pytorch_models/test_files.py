@@ -218,3 +218,49 @@ def test_tracing_imports_no_compiler():
         "assert not {'sympy', 'torch._dynamo'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+LATE_GLOBAL = """
+import os, pathlib, pickle, torch
+from torch import save
+import engine
+
+class Net(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(WIDTH, 2, bias=False)
+
+class Trainer:
+    def run(self):
+        torch.save({{}}, "checkpoint")
+
+{}
+WIDTH = 4
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["save({}, 'checkpoint')", "pickle.dump({}, open('checkpoint', 'wb'))", "Trainer().run()", "engine.train(Net())"],
+)
+def test_no_way_of_saving_runs_and_no_file_is_left(folder, step):
+    (folder / "net.py").write_text(LATE_GLOBAL.format(step))
+    (folder / "engine.py").write_text("def train(net):\n    open('checkpoint', 'w').close()")
+    result = run("net.py:Net", "--input", "4", "--json", "--run-code")
+    assert json.loads(result.stdout)["totals"]["params"] == 8
+    assert sorted(each.name for each in folder.iterdir()) == ["engine.py", "net.py"]
+
+
+def test_training_code_that_sets_what_the_class_reads_is_named(folder):
+    (folder / "engine.py").touch()
+    (folder / "net.py").write_text(LATE_GLOBAL.format("") + "for WIDTH in (8, 16):\n    save(Net(), 'checkpoint')")
+    result = run("net.py:Net", "--input", "4", "--run-code")
+    assert "net.py:16 trains or saves and is not run, so it does not change `WIDTH`" in result.stderr
+
+
+def test_a_script_changes_folder_only_for_itself(folder):
+    (folder / "data").mkdir()
+    (folder / "data" / "width").write_text("4")
+    make = "def make():\n    return torch.nn.Linear(int(pathlib.Path('width').read_text()), 2)"
+    (folder / "net.py").write_text(f"import os, pathlib, torch\nos.chdir('data')\n{make}")
+    result = run("convert", "net.py:make", "--input", "4", "--to", "pytorch", "-o", "out.py", "--run-code")
+    assert (result.exit_code, (folder / "out.py").exists()) == (0, True)

@@ -426,7 +426,7 @@ def insist(_, x):
         (lenet(lambda x: x.view(-1, 400)), (1, 24, 24), "shape-mismatch", "reshape_2", "4·20·20 = 1,600"),
         (nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(4, 4, 1)), (1, 1, 1), "kernel-too-large", "0", "2×2"),
         (nn.Sequential(nn.BatchNorm2d(3)), IMAGE, "wrong-input-size", "0", "takes 3 channels, but 4 arrive"),
-        (nn.Sequential(nn.MaxPool2d(2)), (10, 12), "wrong-rank", "0", "works in 2-D, but gets 10×12"),
+        (nn.Sequential(nn.MaxPool2d(2)), (12,), "wrong-rank", "0", "works in 2-D, but gets 12"),
         (Net(lambda _, x: x + x[..., 1:]), IMAGE, "shape-mismatch", "add", "4×10×12 (x) with 4×10×11 (slice)"),
         (Net(lambda _, x: torch.cat([x, x[..., 1:]], 1)), IMAGE, "shape-mismatch", "concat", "4×10×11"),
         (nn.Sequential(Net(insist)), IMAGE, "invalid-model", "0", "1×4×10×12 (batch first): AssertionError: wrong"),

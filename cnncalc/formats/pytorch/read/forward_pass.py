@@ -5,14 +5,14 @@ cnncalc works out each shape itself. Where PyTorch's is at hand, it is checked a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.core.overrides import Overrides
-from cnncalc.core.wording import called
+from cnncalc.core.wording import abridged, called
 from cnncalc.formats.importer import Const, Importer, MixesSamples, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.importer.unknown import with_unread_listed
@@ -53,6 +53,7 @@ class ForwardPass(Importer):
         self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
         self._copies: list[str] = []
         self._computed = dict[Hashable, tuple[int, int]]()
+        self.assumed: dict[str, tuple[str, Origin]] = {}  # what was taken for values that can't be known, and where
         self._last_done = "LAYER"
         self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
 
@@ -63,6 +64,10 @@ class ForwardPass(Importer):
         visit = self.visits.pop()
         if len(self.builder) > visit.start and visit.path:
             self._last_done = visit.path
+
+    def assume(self, what: str, origin: Origin = NO_ORIGIN) -> None:
+        """`what` follows the name of the module that it is in."""
+        self.assumed.setdefault(what, (self.visits[-1].path or self.builder.name, origin))
 
     def detach(self, x: Tensor, origin: Origin = NO_ORIGIN) -> Tensor:
         return self._passed_on("detach", x, origin)
@@ -191,7 +196,12 @@ class ForwardPass(Importer):
             for place, macs, step in self.constant_work
             if overrides.until is None or (step < len(order) and names.get(order[step]) in graph.needs)
         ]
-        return _with_left_out(graph, work, overrides)
+        help = "other values give other figures; to see those, write them into the module or shorten `--input`"
+        notes = [
+            origin.diagnostic(graph.path, "assumed-value", f"{place} {what}", help, None, "note")
+            for what, (place, origin) in self.assumed.items()
+        ]
+        return graph._replace(diagnostics=[*graph.diagnostics, *notes, *_left_out(graph, work, overrides)])
 
     def _with_storage(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
         latest: list[str | None] = [None]
@@ -290,24 +300,19 @@ def _until(graph: Graph, overrides: Overrides) -> Graph:
     return graph._replace(output_names=[name for name in ends if name in graph.values])
 
 
-def _with_left_out(graph: Graph, work: Sequence[tuple[str, int]], overrides: Overrides) -> Graph:
+def _left_out(graph: Graph, work: Sequence[tuple[str, int]], overrides: Overrides) -> Iterator[Diagnostic]:
     """Otherwise the totals would differ from PyTorch's own counts for no visible reason."""
-    found = list(graph.diagnostics)
     unused = [array for array in graph.unused_arrays if array.role == "param" and array.size]
     if unused and overrides.until is None:
-        owners = [str(array.key).rpartition(".")[0] or str(array.key) for array in unused]
+        owners = list({str(array.key).rpartition(".")[0] or str(array.key): None for array in unused})
         total, mode = sum(array.size for array in unused), "training" if overrides.training else "evaluation"
-        message = f"`forward` does not use {total:,} parameters in {mode} mode, so they are left out: {_listed(owners)}"
+        message = (
+            f"`forward` does not use {total:,} parameters in {mode} mode, so they are left out: {abridged(owners)}"
+        )
         help = "remove them, unless they are for training only, like an auxiliary head"
-        found.append(NO_ORIGIN.diagnostic(graph.path, "unused-layer", message, help, owners[0], "note"))
+        yield NO_ORIGIN.diagnostic(graph.path, "unused-layer", message, help, owners[0], "note")
     if work:
-        total, places = sum(macs for _, macs in work), [place for place, _ in work]
-        message = f"the totals leave out {total:,} MACs that `forward` spends on constants alone, in {_listed(places)}"
+        total, places = sum(macs for _, macs in work), list(dict(work))
+        message = f"the totals leave out {total:,} MACs that `forward` spends on constants alone, in {abridged(places)}"
         help = "add them once for each pass, whatever the batch; or compute those tensors once and keep them as buffers"
-        found.append(NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, places[0], "note"))
-    return graph._replace(diagnostics=found)
-
-
-def _listed(names: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:3]) + (f" and {len(distinct) - 3} more" if len(distinct) > 3 else "")
+        yield NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, places[0], "note")

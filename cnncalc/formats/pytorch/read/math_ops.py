@@ -112,6 +112,8 @@ def _softmax(op: Operation, input: Tensor, dim: int | None = None, *_: object, l
 
 
 def _glu(op: Operation, input: Tensor, dim: int = -1) -> Any:
+    if (size := op.full_dims(input)[dim]) % 2:
+        raise op.misfit(f"can't halve an axis of {size:,}")
     values, gates = op.then("chunk", input, 2, dim)
     return op.then("mul", values, op.then("sigmoid", gates))
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from math import inf, prod
 from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_sizes
-from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
+from cnncalc.formats.importer import Const, MixesSamples, Operand, Tensor, unsupported
 from cnncalc.formats.importer.arithmetic import combined
 from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.images import affine, samples
@@ -23,12 +25,26 @@ from cnncalc.layers.merge import Elementwise
 from cnncalc.layers.normalization import Normalization
 
 
-def window(sizes: Ints) -> Shape:
-    return collapsed(ints(sizes))
+def window(sizes: Ints, rank: int) -> Shape:
+    if len(listed := ints(sizes)) not in (1, rank):
+        help = "give one number, or one for each spatial axis; `nn.ZeroPad2d` pads the two sides differently"
+        raise Fault("invalid-model", f"works in {rank}-D, but has the setting {listed}", help)
+    return collapsed(listed)
 
 
-def padding_of(amounts: Ints | str) -> Padding:
-    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in window(amounts))
+def padding_of(amounts: Ints | str, rank: int) -> Padding:
+    return amounts if isinstance(amounts, str) else tuple((amount, amount) for amount in window(amounts, rank))
+
+
+def batched(op: Operation, operand: Operand, rank: int, apply: Callable[[Tensor], Tensor]) -> Tensor:
+    """For an operator that also takes one image without a batch axis."""
+    x = op.tensor_of(operand)
+    if len(x.dims) != rank + 1 or x.hidden == 0:
+        return apply(image(op, x, rank))
+    if op.batch > 1 and x.batch is not None:
+        raise MixesSamples
+    result = apply(op.recast(x, x.in_form((1, *x.dims))))
+    return result.in_form(result.dims[1:], None)
 
 
 def image(op: Operation, operand: Operand, rank: int) -> Tensor:
@@ -36,7 +52,7 @@ def image(op: Operation, operand: Operand, rank: int) -> Tensor:
     x = op.tensor_of(operand)
     if len(x.dims) != rank + 2:
         help = f"give it channels and {rank} spatial {'axes' if rank > 1 else 'axis'}; `--input` has no batch axis"
-        help = help if x.hidden == 0 else "give it a batch axis and channels, as `x.unsqueeze(0)` does for one sample"
+        op.importer.minds_the_batch |= len(x.dims) == rank + 1  # an example may be one image
         raise Fault("wrong-rank", f"works in {rank}-D, but gets {format_sizes(x.shape)} ({x.node})", help)
     return x
 
@@ -62,29 +78,29 @@ def _convolution(
     *_: object,
 ) -> Tensor:
     first, second, *kernel = op.full_dims(weight)
-    x, channels = image(op, input, len(kernel)), first if transposed else second * groups
+    x, rank, channels = op.tensor_of(input), len(kernel), first if transposed else second * groups
     op.stands_for_owner_of(weight)
     array = op.array(weight) if isinstance(weight, Const) else None
     beside = op.array(bias, array.role) if array and isinstance(bias, Const) else None
     own: Any = bias if array and beside and beside.role == array.role else None
     layer = (layers.ConvTranspose if transposed else layers.Conv)(
         filters=second * groups if transposed else first,
-        kernel=window(kernel),
-        stride=window(stride),
-        padding=padding_of(padding),
-        dilation=window(dilation),
+        kernel=collapsed(kernel),
+        stride=window(stride, rank),
+        padding=padding_of(padding, rank),
+        dilation=window(dilation, rank),
         groups=groups,
         kind=array.role if array else "fixed",
         bias=bool(own),
-        in_channels=None if x.dims[1] == channels else channels,
+        in_channels=None if x.dims[-rank - 1 :][:1] == (channels,) else channels,
     )
     if transposed:
-        layer = layer.replace(output_padding=window(output_padding))
+        layer = layer.replace(output_padding=window(output_padding, rank))
     if isinstance(weight, Tensor):
-        result = _computed_filter(op, layer, x, weight)
+        result = _computed_filter(op, layer, image(op, x, rank), weight)
     else:
-        result = applied(op, layer, x, {"weight": weight, "bias": own})
-    return _then(op, result, layers.Add, None if own else bias, len(kernel))
+        result = batched(op, x, rank, partial(applied, op, layer, weights={"weight": weight, "bias": own}))
+    return _then(op, result, layers.Add, None if own else bias, rank)
 
 
 def _computed_filter(op: Operation, layer: layers.Layer, x: Tensor, weight: Tensor) -> Tensor:
@@ -191,7 +207,7 @@ def _normalized(op: Operation, layer: Normalization, x: Tensor, weight: Any, bia
     if isinstance(layer, layers.LayerNorm):
         result, trailing = op.apply(layer, x, weights=weights), 0
     else:
-        sizes = {op.full_dims(each)[0] for each in (weight, bias, *statistics.values()) if each}
+        sizes = {prod(op.full_dims(each)) for each in (weight, bias, *statistics.values()) if each}
         wrong = sizes - set(x.dims[1:2])
         result = applied(op, layer.replace(in_channels=wrong.pop()) if wrong else layer, x, weights)
         trailing = len(x.dims) - 2
@@ -297,7 +313,8 @@ def _einsum(op: Operation, equation: str, *given: Any, path: object = None) -> T
 
 
 def _lrn(op: Operation, input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
-    return applied(op, layers.Lrn(size=size, alpha=alpha, beta=beta, offset=k), input)
+    x = image(op, input, max(len(input.dims) - 2, 1))
+    return applied(op, layers.Lrn(size=size, alpha=alpha, beta=beta, offset=k), x)
 
 
 CONVOLUTIONS: dict[str, Translation] = {

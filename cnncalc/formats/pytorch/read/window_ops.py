@@ -15,19 +15,25 @@ from cnncalc.formats.importer.general import stated
 from cnncalc.formats.per_axis import collapsed
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints
 from cnncalc.formats.pytorch.read.parts import applied
-from cnncalc.formats.pytorch.read.weighted_ops import image, padding_of, window
+from cnncalc.formats.pytorch.read.shape_ops import unsqueeze
+from cnncalc.formats.pytorch.read.weighted_ops import batched, padding_of, window
 
 _MODES = {"nearest": "nearest", "nearest-exact": "nearest", "bicubic": "cubic"}
 
 
-def _pooled(op: Operation, layer: layers.Layer, x: Tensor, kernel_size: Ints, stride: Any, padding: Ints) -> Tensor:
-    kernel, rank = window(kernel_size), len(x.dims) - 2
+def _pool(op: Operation, layer: layers.Layer, x: Tensor, rank: int) -> Any:
+    """With an axis too few, PyTorch takes the samples for channels, which a pool keeps apart as well."""
+    if len(x.dims) == rank + 1 and x.batch == 0:
+        return op.then("squeeze", applied(op, layer, unsqueeze(op, x, 1, "expand")), 1)
+    return batched(op, x, rank, partial(applied, op, layer))
+
+
+def _sliding(op: Operation, layer: layers.Layer, x: Tensor, rank: int, size: Ints, stride: Any, padding: Ints) -> Any:
+    kernel, step = window(size, rank), window(stride or size, rank)
     if any(2 * amount > size for amount, size in zip(ints(padding) * rank, kernel * rank, strict=False)):
         raise Fault("invalid-padding", "pads by more than half its kernel, which PyTorch refuses", "pad by less")
-    step = window(stride or kernel)
-    return applied(
-        op, layer.replace(kernel=kernel, stride=None if step == kernel else step, padding=padding_of(padding)), x
-    )
+    layer = layer.replace(kernel=kernel, stride=None if step == kernel else step, padding=padding_of(padding, rank))
+    return _pool(op, layer, x, rank)
 
 
 def _with_indices(op: Operation, x: Tensor, maxima: Tensor) -> list[Tensor]:
@@ -46,9 +52,9 @@ def _max_pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
-) -> Tensor | list[Tensor]:
-    layer = layers.MaxPool(kernel=(1,), dilation=window(dilation), ceil_mode=bool(ceil_mode))
-    maxima = _pooled(op, layer, image(op, input, rank), kernel_size, stride, padding)
+) -> Any:
+    layer = layers.MaxPool(kernel=(1,), dilation=window(dilation, rank), ceil_mode=bool(ceil_mode))
+    maxima = _sliding(op, layer, input, rank, kernel_size, stride, padding)
     return _with_indices(op, input, maxima) if with_indices or return_indices else maxima
 
 
@@ -62,23 +68,23 @@ def _avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
-) -> Tensor:
+) -> Any:
     if divisor_override is not None:
         mean = _avg_pool(rank, op, input, kernel_size, stride, padding, ceil_mode)
         return times(op, mean, prod((ints(kernel_size) * rank)[:rank]) / divisor_override)
     layer = layers.AvgPool(kernel=(1,), ceil_mode=bool(ceil_mode))
     layer = layer if count_include_pad else layer.replace(count_include_pad=False)
-    return _pooled(op, layer, image(op, input, rank), kernel_size, stride, padding)
+    return _sliding(op, layer, input, rank, kernel_size, stride, padding)
 
 
 def _adaptive_pool(rank: int, is_max: bool, op: Operation, input: Tensor, output_size: Any, **_: object) -> Any:
-    x = image(op, input, rank)
-    size = collapsed(new or old for new, old in zip(ints(output_size) * rank, x.dims[2:], strict=False))
+    wanted = ints(output_size) * rank
+    size = collapsed(old if new is None else new for new, old in zip(wanted, input.dims[-rank:], strict=False))
     kind, whole = (
         (layers.AdaptiveMaxPool, layers.GlobalMaxPool) if is_max else (layers.AdaptiveAvgPool, layers.GlobalAvgPool)
     )
-    result = applied(op, whole(keepdims=True) if size == (1,) else kind(size=size), x)
-    return _with_indices(op, x, result) if is_max else result
+    result = _pool(op, whole(keepdims=True) if size == (1,) else kind(size=size), input, rank)
+    return _with_indices(op, input, result) if is_max else result
 
 
 def _interpolate(

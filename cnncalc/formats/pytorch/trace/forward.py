@@ -18,19 +18,20 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.formats.importer import Const, Operand
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.trace.functions import Functions, legacy_types_on_cpu
+from cnncalc.formats.pytorch.trace.functions import PACKS, Functions, legacy_types_on_cpu
 from cnncalc.formats.pytorch.trace.inputs import Example, Input, by_name, tensors_within
 from cnncalc.formats.pytorch.trace.places import Places
-from cnncalc.formats.pytorch.trace.state import replaced, restored
+from cnncalc.formats.pytorch.trace.state import replaced, restored, seeded
 from cnncalc.formats.pytorch.trace.tensors import dtype_name
 from cnncalc.formats.pytorch.trace.tracer import Tracer
 from cnncalc.formats.pytorch.trace.user_code import describe
-from cnncalc.graph import Array
+from cnncalc.graph import Array, Origin
 
 _OTHER_ARGUMENTS = (
     "check that `--input` is a size that the module was written for, channels first and without the batch; "
     "if `forward` takes more than tensors, name a function that returns `(module, args)` with examples"
 )
+_GIVE_MORE = (torch.nn.MultiheadAttention, torch.nn.RNNBase)
 
 
 class Trace:
@@ -48,14 +49,16 @@ class Trace:
         with restored(*module.modules()), _quiet(), gradients, torch._C._AutoDispatchBelowADInplaceOrView():
             _renew_lazy_arrays(module)
             device = torch.device("cpu") if device.type == "meta" else device
-            tracer = Tracer(module, forward, device, lambda: self.places.origin(self.calls[-1][0]))
+            tracer = Tracer(module, forward, device, lambda: self._origin(tracer.called_as))
             self._follow_calls(tracer)
             outputs: list[Operand] = []
             try:
                 tensors = {name: self._tensor(tracer, name, each) for name, each in inputs.items()}
                 arguments = example.rebuilt(module, tensors.get) if example else by_name(module, tensors)
-                with legacy_types_on_cpu(), Functions(tracer), tracer:
+                with legacy_types_on_cpu(), seeded() as has_drawn, Functions(tracer), tracer:
                     returned = self._run_users_module(arguments)
+                if has_drawn():
+                    forward.assume("draws from Python's or NumPy's random numbers, which are given the seed 0")
                 outputs = [tracer.slots.operand(tensor) for tensor in tensors_within(returned)]
                 del returned
                 tracer.slots.note_still_held()
@@ -66,6 +69,14 @@ class Trace:
                 raise tracer.stop
             arrays = (tracer.slots.array(each) for each in module.parameters() if not is_lazy(each))
             return outputs, [array for array in arrays if array]
+
+    def _origin(self, operator: str) -> Origin:
+        """PyTorch gives attention's weights, last states and lengths unasked, so they may well go unused."""
+        module = self.calls[-1][0]
+        origin = self.places.origin(module)
+        is_unasked = operator in ("mean", "squeeze") and isinstance(module, _GIVE_MORE)
+        is_unasked |= operator in ("index", "index_select") and PACKS in self.forward.assumed
+        return origin._replace(ignore=origin.ignore | {"unused-layer"}) if is_unasked else origin
 
     def _tensor(self, tracer: Tracer, name: str, wanted: Input) -> torch.Tensor:
         dims, batch = ((1, *wanted.shape), 0) if wanted.has_batch else (wanted.shape, None)
@@ -98,15 +109,15 @@ class Trace:
         )
 
     def _follow_calls(self, tracer: Tracer) -> None:
-        def enter(path: str, inner: torch.nn.Module, arguments: tuple[Any, ...]) -> None:
+        def enter(path: str, inner: torch.nn.Module, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
             self.forward.enter(path)
             with torch._C.DisableTorchFunction():
                 self.calls.append((inner, [tuple(each.shape) for each in arguments if isinstance(each, torch.Tensor)]))
             if inner is self.last:
                 raise SystemExit
             if isinstance(inner, torch.nn.modules.lazy.LazyModuleMixin) and inner.has_uninitialized_params():
-                with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.random.fork_rng([]):
-                    inner.initialize_parameters(*arguments)
+                with _disable_current_modes(), torch._C.DisableTorchFunction():
+                    inner.initialize_parameters(*arguments, **named)
 
         def leave(inner: torch.nn.Module, *_: Any) -> None:
             while self.calls[1:]:  # also ends the calls whose exceptions were caught
@@ -116,7 +127,7 @@ class Trace:
 
         for path, inner in self.module.named_modules():
             if not isinstance(inner, torch.jit.ScriptModule):
-                inner.register_forward_pre_hook(partial(enter, path), prepend=True)
+                inner.register_forward_pre_hook(partial(enter, path), prepend=True, with_kwargs=True)
                 inner.register_forward_hook(leave)
             for kind in type(inner).__mro__:
                 if kind.__module__.startswith("torch") and kind.__name__ in _STAND_INS:

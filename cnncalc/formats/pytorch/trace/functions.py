@@ -14,10 +14,10 @@ from cnncalc.formats.pytorch.trace.tracer import Tracer
 
 _READ_DATA = (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.__dlpack__)
 _ACCELERATORS = ("cuda", "mps", "xpu")
+PACKS = "packs sequences, each of which is taken to be as long as the input"
 
 
 def _pack(_: object, padded: torch.Tensor, lengths: torch.Tensor, batch_first: bool) -> tuple[torch.Tensor, ...]:
-    """Each sequence is taken to be as long as the input, whatever its length says."""
     steps = padded.transpose(0, 1) if batch_first else padded
     return steps.flatten(0, 1), torch.full((len(steps),), steps.size(1))
 
@@ -86,6 +86,7 @@ class Functions(OnDevice):
                 slot, value = slots[args[0]], slots.current(slots[args[1]])
                 return slot.write(value) if slot.is_ours or slot.meta.shape == args[1].shape else None
         if func in _PACKED and args[1:] and isinstance(args[1], torch.Tensor) and args[1].dim() < 3:
+            tracer.forward.assume(PACKS, tracer.origin())
             return _PACKED[func](func, *args)
         if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == tracer.quantized_dtype:
             return True

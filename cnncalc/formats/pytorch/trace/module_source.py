@@ -63,7 +63,8 @@ class ModuleSource:
         is_image_list = (
             isinstance(example.args[0] if example.args else None, list) and first.dim() == 3 and len(first) == 3
         )
-        rows = 0 if is_image_list else len(first)
+        is_one_image = len(tensors) == 1 and first.dim() == len(self._evident)
+        rows = 0 if is_image_list or is_one_image else len(first)
         given = {
             name: Input(tuple(each.shape[len(each) == rows :]), each.dtype, len(each) == rows)
             for name, each in tensors.items()

@@ -4,51 +4,47 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 _Definition = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _TRAINING = ("backward", "fit", "save")
 # How the methods start that change a list, a dict, a registry or a configuration.
-_CHANGING = (
-    "add",
-    "append",
-    "clear",
-    "extend",
-    "insert",
-    "merge",
-    "pop",
-    "register",
-    "remove",
-    "reverse",
-    "set",
-    "sort",
-    "update",
-)
+_CHANGING = re.compile("add|append|clear|extend|insert|merge|pop|register|remove|reverse|set|sort|update")
 
 
-def up_to_last_needed(tree: ast.Module, name: str) -> ast.Module:
-    """All up to the last statement that `name` needs, but from the first that trains or saves, only what it needs.
+def up_to_last_needed(tree: ast.Module, name: str) -> tuple[ast.Module, dict[str, int]]:
+    """All up to the last statement that `name` needs, but from the first that uses it, trains or saves, only those.
 
+    Also gives the names that it needs and that training code would have changed, each with that code's line.
     A name that is assigned to may be changed by anything after it, so it needs the whole file.
     """
     statements = [each for each in tree.body if not (isinstance(each, ast.If) and "__name__" in _read(each.test))]
     binding = [each for each in statements if name in _bound(each)]
     if not binding or not isinstance(binding[-1], _Definition | ast.ImportFrom):
-        return tree
+        return tree, {}
     definitions = {each.name: each for each in statements if isinstance(each, _Definition)}
-    training = [each for each in statements if not isinstance(each, _Definition) and _trains(each, definitions)]
+    steps = [each for each in statements if not isinstance(each, _Definition | ast.Import | ast.ImportFrom)]
+    functions = {key: each for key, each in definitions.items() if not isinstance(each, ast.ClassDef)}
+    training = [each for each in steps if not _called(each, functions).isdisjoint(_TRAINING)]
     modules = {name for each in statements if isinstance(each, ast.Import) for name in _bound(each)}
     givers: dict[str, list[ast.stmt]] = {}
+    passed_over: dict[str, int] = {}
     for statement in statements:
         given = _bound(statement) | (_changed(statement, definitions) - modules)
         if statement in training:  # it matters only where nothing else gives the name
+            passed_over |= dict.fromkeys(given & givers.keys(), statement.lineno)
             given -= {*givers, *dir(builtins)}
         for each in given:
             givers.setdefault(each, []).append(statement)
-    needed = {each for wanted in _reached([name, "*"], givers) for each in givers.get(wanted, ())}
-    end = min([tree.body.index(each) for each in training[:1]] + [max(map(tree.body.index, needed))])
-    return ast.Module([each for place, each in enumerate(tree.body) if place < end or each in needed], [])
+    wanted = _reached([name, "*"], givers)
+    needed = {each for key in wanted for each in givers.get(key, ())}
+    first_use = next((each for each in steps if _called(each, definitions) & {name, "dump", *_TRAINING}), None)
+    end = min(max(map(tree.body.index, needed)), tree.body.index(first_use) if first_use else len(tree.body))
+    body = [each for place, each in enumerate(tree.body) if place < end or each in needed]
+    lines = {each.lineno for each in body}
+    return ast.Module(body, []), {key: line for key, line in passed_over.items() if key in wanted and line not in lines}
 
 
 def _reached(names: Iterable[str], givers: Mapping[str, Iterable[ast.stmt]]) -> set[str]:
@@ -60,10 +56,12 @@ def _reached(names: Iterable[str], givers: Mapping[str, Iterable[ast.stmt]]) -> 
     return seen
 
 
-def _trains(statement: ast.stmt, definitions: Mapping[str, _Definition]) -> bool:
-    functions = {name: [each] for name, each in definitions.items() if not isinstance(each, ast.ClassDef)}
-    code = [statement, *(each for name in _reached(_read(statement), functions) for each in functions.get(name, ()))]
-    return any(isinstance(node, ast.Attribute) and node.attr in _TRAINING for each in code for node in ast.walk(each))
+def _called(statement: ast.stmt, definitions: Mapping[str, _Definition]) -> set[str]:
+    """The names of all that it calls, also through these definitions."""
+    reached = _reached(_read(statement), {name: [each] for name, each in definitions.items()})
+    code = [statement, *(definitions[name] for name in reached & definitions.keys())]
+    called = [node.func for each in code for node in ast.walk(each) if isinstance(node, ast.Call)]
+    return {getattr(each, "attr", None) or getattr(each, "id", "") for each in called}
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
@@ -112,7 +110,7 @@ def _changed(statement: ast.AST, definitions: Mapping[str, _Definition]) -> set[
     parts = [
         each for each in nodes if isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store)
     ]
-    parts += [each for each in calls if isinstance(each, ast.Attribute) and each.attr.startswith(_CHANGING)]
+    parts += [each for each in calls if isinstance(each, ast.Attribute) and _CHANGING.match(each.attr)]
     names = set(map(_root, parts))
     for called in [definitions[each.id] for each in calls if isinstance(each, ast.Name) and each.id in definitions]:
         bodies = [each for inner in ast.walk(called) if isinstance(inner, _Definition) for each in inner.body]

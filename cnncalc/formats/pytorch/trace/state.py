@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import random
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import count
 from operator import is_
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ import torch
 from cnncalc.formats.pytorch.trace.places import is_users
 
 _MOST_FOLLOWED = 10_000  # a longer list holds data, not state
-_MOST_FUNCTIONS = 2_000  # the nearest; from those, names lead to the whole of a large project
+_MOST_COPIED = 2**20  # and so does a larger array
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 _MISSING = object()
 
@@ -29,20 +29,35 @@ _Undo = Callable[[Callable[[], object]], object]
 def restored(*roots: object) -> Iterator[None]:
     """The tracer keeps tensors from changing. This is for whatever holds them."""
     undoings: list[Callable[[], object]] = [partial(random.setstate, random.getstate())]
-    if numpy_random := sys.modules.get("numpy.random"):
-        undoings.append(partial(numpy_random.set_state, numpy_random.get_state()))
-    waiting, seen, functions = deque(roots), {}, count()
+    undoings += [partial(each.set_state, each.get_state()) for each in (torch.default_generator, *_numpy_random())]
+    waiting, seen = [*roots], {}
     while waiting:
-        item = waiting.popleft()
+        item = waiting.pop()
         if type(item) not in _PLAIN and id(item) not in seen:
             seen[id(item)] = item
-            if type(item) is not FunctionType or next(functions) < _MOST_FUNCTIONS:
-                waiting += _saved(item, undoings.append)
+            waiting += _saved(item, undoings.append)
     try:
         yield
     finally:
         for undo in undoings:
             undo()
+
+
+@contextmanager
+def seeded() -> Iterator[Callable[[], bool]]:
+    """So that every pass takes the same branches. Gives a test of whether a number has been drawn since."""
+
+    def states() -> list[object]:
+        return [random.getstate(), *(each.get_state()[2:] for each in _numpy_random())]
+
+    for each in (random, *_numpy_random()):
+        each.seed(0)
+    first = states()
+    yield lambda: states() != first
+
+
+def _numpy_random() -> list[Any]:
+    return [sys.modules["numpy"].random] if sys.modules.get("numpy") else []
 
 
 @contextmanager
@@ -70,6 +85,8 @@ def _saved(item: Any, undo: _Undo) -> Iterable[object]:
     if issubclass(kind, torch.Tensor):
         undo(partial(_reset, item, "requires_grad", item.requires_grad))
         return ()
+    if _saved_numbers(item, undo):
+        return ()
     if kind is FunctionType:
         return _reached_by(item, undo) if is_users(item.__code__.co_filename) else [getattr(item, "__wrapped__", None)]
     if kind is CellType:
@@ -92,9 +109,34 @@ def _saved(item: Any, undo: _Undo) -> Iterable[object]:
         undo(partial(_reset, item, "__class__", kind))  # a lazy module changes it
         if issubclass(kind, torch.jit.ScriptModule) and hasattr(item, "training"):  # it keeps this elsewhere
             undo(partial(_reset, item, "training", item.training))
-    elif kind is not SimpleNamespace and not _is_users_class(kind):
+    elif kind not in (SimpleNamespace, threading.local) and not _is_users_class(kind):
         return ()
-    return [getattr(item, "__dict__", None), kind]
+    slots = [each for base in kind.__mro__ if "__slots__" in vars(base) for each in vars(base).values()]
+    held = {each: getattr(item, each.__name__, _MISSING) for each in slots if type(each) is MemberDescriptorType}
+    undo(partial(_refill_slots, item, held))
+    return [getattr(item, "__dict__", None), kind, *held.values()]
+
+
+def _saved_numbers(item: Any, undo: _Undo) -> bool:
+    """For a random generator or a NumPy array."""
+    library, name = type(item).__module__.partition(".")[0], type(item).__name__
+    if (library, name) == ("random", "Random"):
+        undo(partial(item.setstate, item.getstate()))
+    elif (library, name) in (("torch", "Generator"), ("numpy", "RandomState")):
+        undo(partial(item.set_state, item.get_state()))
+    elif (library, name) == ("numpy", "Generator"):
+        undo(partial(setattr, item.bit_generator, "state", item.bit_generator.state))
+    elif (library, name) == ("numpy", "ndarray") and item.flags.writeable and item.size < _MOST_COPIED:
+        undo(partial(item.__setitem__, ..., item.copy()))
+    else:
+        return False
+    return True
+
+
+def _refill_slots(item: object, held: dict[Any, object]) -> None:
+    for slot, value in held.items():
+        with suppress(AttributeError):  # it is still empty
+            slot.__delete__(item) if value is _MISSING else slot.__set__(item, value)
 
 
 def _is_users_class(kind: type) -> bool:

@@ -64,6 +64,7 @@ class Slot:
     def __init__(self, meta: torch.Tensor, value: Operand, data: Data = None) -> None:
         self.meta, self.value, self.data = meta, value, data
         self.is_ours = True  # its data was made in this pass, and may be changed
+        self.is_drawn = False  # its data stands for a random number
         self.is_copy = False  # it has the value of another tensor, but not its memory
         self.root = self
         self.writes: list[tuple[Slot, Operand]] = []
@@ -163,6 +164,8 @@ class Slots:
         value, data = self.current(self[tensor]), self.data(tensor)
         if isinstance(value, Tensor) or value.arrays or not isinstance(data, torch.Tensor) or data.is_complex():
             return value
+        if self[tensor].is_drawn:
+            return value._replace(fill=None)
         if value.size <= _MAX_LISTED:
             return value._replace(values=tuple(data.flatten().tolist()), fill=None)
         low, high = float(data.min()), float(data.max())

@@ -22,6 +22,7 @@ from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.trace import quantized
+from cnncalc.formats.pytorch.trace.checks import check
 from cnncalc.formats.pytorch.trace.tensors import Slot, Slots, dtype_name, hollow
 from cnncalc.graph import Origin
 
@@ -52,7 +53,7 @@ class Tracer(TorchDispatchMode):
         self.failed: tuple[BaseException, str, list[torch.Tensor]] | None = None  # the last operator that raised
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
         self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
-        self._called_as = ""
+        self.called_as = ""  # the outermost operator that is running
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -80,6 +81,8 @@ class Tracer(TorchDispatchMode):
 
     def note_read(self, constants: Sequence[torch.Tensor]) -> None:
         """A parameter that `forward` turns into a number still counts."""
+        if any(self.slots[each].is_drawn for each in constants):
+            self.forward.assume("looks at a random number, which is taken to be 0.5", self.origin())
         values: list[Any] = [self.slots[each].value for each in constants]
         self.forward.read_apart += [each for each in values if any(array.role == "param" for array in each.arrays)]
 
@@ -89,10 +92,10 @@ class Tracer(TorchDispatchMode):
         if self.stop:
             raise self.stop
         space, _, name = func._schema.name.partition("::")
-        name, outermost = name[:-1] if name.endswith("_") and not name.endswith("__") else name, not self._called_as
-        self._called_as = self._called_as or name
+        name, outermost = name[:-1] if name.endswith("_") and not name.endswith("__") else name, not self.called_as
+        self.called_as = self.called_as or name
         try:
-            if space == "quantized" or name in quantized.CONVERSIONS:
+            if space == "quantized" or name in quantized.OF_ATEN:
                 return quantized.run(self, name, args)
             return self._dispatch(func, name, args, kwargs or {})
         except ForwardPass.Stop as stop:
@@ -100,18 +103,22 @@ class Tracer(TorchDispatchMode):
             raise
         except Exception as error:
             if not self.failed or self.failed[0] is not error:
-                self.failed = error, self._called_as, tensors_in(args)
+                self.failed = error, self.called_as, tensors_in(args)
             raise
         finally:
             if outermost:
-                self._called_as = ""
+                self.called_as = ""
 
     def _dispatch(self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         written = func._schema.arguments[0].alias_info if func._schema.arguments else None
         target = args[0] if written and written.is_write else kwargs.get("out")
         if name == "rand" and prod(args[0]) == 1:  # one draw is for a branch, such as whether to drop a layer
             with self:
-                return torch.full(args[0], 0.5, dtype=kwargs.get("dtype"))
+                draw = torch.full(args[0], 0.5, dtype=kwargs.get("dtype"))
+            self.slots[draw].is_drawn = True
+            return draw
+        if name == "embedding_renorm":  # `max_norm` only rescales rows of the table
+            return args[0]
         given = tensors_in([args, [value for key, value in kwargs.items() if key != "out"]])
         read = given[1:] if name in ("copy", "fill", "zero") else [] if _takes_only_a_shape(name) else given
         if name in ("view_as", "reshape_as", "expand_as", "type_as"):
@@ -146,16 +153,17 @@ class Tracer(TorchDispatchMode):
         plain, values = mapped(dtype_name, torch.dtype, operands)
         recorded = [(tuple(meta.shape), dtype_name(meta.dtype)) for meta in metas]
         options = dict(zip(kwargs, values, strict=True))
-        return self.forward.call(name, plain, options, self.origin(), recorded, self._called_as)
+        return self.forward.call(name, plain, options, self.origin(), recorded, self.called_as)
 
-    def record(self, name: str, args: Sequence[Any], dtype: torch.dtype, **kwargs: Any) -> torch.Tensor:
+    def record(self, name: str, args: Sequence[Any], dtype: torch.dtype, **kwargs: Any) -> Any:
         """An operation that PyTorch gives no shape for."""
         with _disable_current_modes():
-            result = self.call(name, args, {**kwargs, "dtype": dtype})[0]
-            if not self.forward.known(result):
+            results = self.call(name, args, {**kwargs, "dtype": dtype})
+            if not self.forward.known(results[0]):
                 self.stop = SystemExit()
                 raise self.stop
-            return self.tensor(result, dtype)
+            made = tuple(self.tensor(each, dtype) for each in results)
+        return made if made[1:] else made[0]
 
     def _live(
         self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor], target: Any
@@ -167,6 +175,7 @@ class Tracer(TorchDispatchMode):
             values = call(args, kwargs)
             fits = target is None or self.forward.full_dims(values[0]) == target.shape
             if fits and all(map(self.forward.known, values)):
+                check(func, name, args, kwargs, given)
                 if target is not None:
                     self.slots[target].write(values[0])
                     return target
@@ -175,13 +184,17 @@ class Tracer(TorchDispatchMode):
         try:
             shaped = self._on_meta(func, name, args, kwargs, reshapes_itself)
         except Exception as error:
-            if isinstance(error, NotImplementedError) or self._depends_on_data(func, given) or name == "nms":
-                message = f"calls `{self._called_as}`, whose result has a shape that depends on the data"
+            depends = self._depends_on_data(func, given) or name == "nms"
+            if depends or isinstance(error, NotImplementedError):
+                why = "depends on the data" if depends else "PyTorch gives only by running it"
+                message = f"calls `{self.called_as}`, whose result has a shape that {why}"
                 raise self.refuse(unsupported(message)) from None
             if values is None and name in OPERATORS and name not in (*general_ops.GENERAL, "copy"):
                 call(args, kwargs)  # its layer may say better what is wrong
             raise
         shaped = shaped.resolve_conj() if name == "_conj" else shaped  # a stand-in can't carry that flag
+        if name in weighted_ops.CONVOLUTIONS and any(map(_is_channels_last, given[:2])):  # which bears on a `view`
+            shaped = shaped.contiguous(memory_format=torch.channels_last) if shaped.dim() == 4 else shaped
         metas = tensors_in([shaped])
         if name in PASS_THROUGH:
             call = partial(self._passed, name, metas[0].dtype)
@@ -191,6 +204,8 @@ class Tracer(TorchDispatchMode):
             self._note_overwritten(target)
         if values is None:
             values = call(args, kwargs, metas)
+        if self.forward.known(values[0]):
+            check(func, name, args, kwargs, given)
         values += values[:1] * (len(metas) - len(values))
 
         def remake(settings: Sequence[Any], index: int, value: Tensor) -> Operand:
@@ -309,7 +324,7 @@ class Tracer(TorchDispatchMode):
         if not metas:
             return shaped
         if macs := _count_macs(name, args, metas[0]):
-            place = self.forward.visits[-1].path or self._called_as
+            place = self.forward.visits[-1].path or self.called_as
             self.forward.constant_work.append((place, macs, len(self.forward.builder)))
         written: Any = slots.operand(read[0]) if name in ("fill", "copy") and read else None
         fill = written.uniform if written else _fill(name, args, consts)
@@ -325,6 +340,7 @@ class Tracer(TorchDispatchMode):
             if is_known and not is_ready:
                 tensor.work_out = partial(lambda index: tensors_in([work_out()])[index], index)
             slot = slots.add(tensor, meta, value, tensor if is_ready else getattr(tensor, "work_out", None))
+            slot.is_drawn = any(slots[each].is_drawn for each in read)
             if given and _shares_memory(slot, slots[given[0]]):
                 slot.make_view_of(slots[given[0]], partial(self._viewed, name, args, kwargs, metas, index))
             else:
@@ -364,6 +380,10 @@ def _is_plain(equation: str, operands: Sequence[torch.Tensor]) -> bool:
     letters = "".join(terms)
     is_paired = all(letters.count(each) > 1 for each in letters) and all(0 < len(set(t)) == len(t) for t in terms)
     return len(terms) == 3 == len(operands) + 1 and letters.isalpha() and is_paired and len(sizes) == len(dict(sizes))
+
+
+def _is_channels_last(tensor: torch.Tensor) -> bool:
+    return tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()
 
 
 def _shares_memory(slot: Slot, other: Slot) -> bool:

@@ -33,6 +33,7 @@ class UserCode:
     def __init__(self, path: str) -> None:
         self.path, self.places, self.is_file = path, Places(), path.lower().endswith(".py")
         self.files = dict.fromkeys([path] if self.is_file else [])
+        self._working = os.getcwd()  # the code may change it, but not for cnncalc
         self._folders, self._packages = [os.getcwd()], list[str]()
         self._modules: dict[str, ModuleType] = {}
         _watch_files()
@@ -64,14 +65,15 @@ class UserCode:
         assert spec and spec.loader
         code = sys.modules[spec.name] = module_from_spec(spec)
         with open(self.path, "rb") as source:
-            tree = up_to_last_needed(ast.parse(source.read(), self.path), wanted.partition(".")[0])
+            tree, doubtful = up_to_last_needed(ast.parse(source.read(), self.path), wanted.partition(".")[0])
+        for variable, line in doubtful.items():
+            print(f"note: {self.path}:{line} trains or saves and is not run, so it does not change `{variable}`")
         exec(compile(tree, self.path, "exec", dont_inherit=True), vars(code))
         return code
 
     @contextmanager
     def running(self, doing: str, help: str) -> Iterator[None]:
         """The user's code sees no arguments of ours, prints to standard error, and can't end the program."""
-        arguments, sys.argv = sys.argv, [self.path]
         sys.stdout.flush()
         results = os.dup(1)
         os.dup2(2, 1)  # for what compiled code and other programs print
@@ -79,6 +81,7 @@ class UserCode:
             with (
                 self.importing(),
                 redirect_stdout(sys.stderr),
+                replaced(sys, argv=[self.path], dont_write_bytecode=True),
                 replaced(torch.nn.Module, __init__=self.places.noting_init()),
                 OnDevice(torch.device("cpu")),
                 legacy_types_on_cpu(),
@@ -94,7 +97,6 @@ class UserCode:
                 [self.places.of_error(error).diagnostic(self.path, "invalid-model", message, help)]
             ) from error
         finally:
-            sys.argv = arguments
             sys.stdout.flush()
             os.dup2(results, 1)
             os.close(results)
@@ -102,7 +104,8 @@ class UserCode:
     @contextmanager
     def importing(self) -> Iterator[None]:
         """The modules beside the file are there only meanwhile, so that each of two files gets its own."""
-        search_path, known = list(sys.path), set(sys.modules)
+        search_path, known, ours = list(sys.path), set(sys.modules), os.getcwd()
+        os.chdir(self._working)
         sys.path[:0] = self._folders
         sys.modules.update({name: each for name, each in self._modules.items() if name not in known})
         opened: dict[str, None] = {}
@@ -121,6 +124,8 @@ class UserCode:
             self.files |= {
                 file: None for file in opened if is_users(file) and file[-4:] != ".pyc" and os.path.isfile(file)
             }
+            self._working = os.getcwd()
+            os.chdir(ours)
 
 
 def _note_file(event: str, arguments: tuple[object, ...]) -> None:
