@@ -115,3 +115,12 @@ def test_a_layer_that_can_not_keep_frames_apart_is_refused(tmp_path):
     model = model_of("float[n, 6, 8, 8] x", "r = Reshape(x, c)  y = LRN<size = 3>(r)", c=[-1, 3, 8, 8])
     (fault,) = graph_of(model, tmp_path).diagnostics
     assert (fault.rule, fault.layer) == ("unsupported-op", "lrn")
+
+
+def test_a_position_encoding_that_is_tiled_over_the_batch(tmp_path):
+    body = """c = Conv(grid, w)  n = Shape<end = 1>(x)  counts = Concat<axis = 0>(n, ones)  t = Tile(c, counts)
+        y = Add(x, t)"""
+    model = model_of("float[n, 4, 8, 8] x", body, grid=(1, 2, 8, 8), w=(4, 2, 1, 1), ones=[1, 1, 1])
+    assert graph_of(model, tmp_path, batch=3).outputs == {"add": (4, 8, 8)}
+    model.graph.node[0].input[0], model.graph.initializer[1].dims[:] = "x", (2, 4, 1, 1)  # now it repeats each sample
+    assert faults_of(graph_of(model, tmp_path, batch=3)) == [("error", "unsupported-op")]

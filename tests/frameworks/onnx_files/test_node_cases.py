@@ -105,7 +105,7 @@ def test_folded_constants_have_the_right_shapes_and_values(cases, tmp_path):
         model.graph.input.append(onnx.helper.make_tensor_value_info("unread", onnx.TensorProto.FLOAT, [1, 1]))
         onnx.save(model, tmp_path / "net.onnx")
         try:
-            constants = prepared(parse(str(tmp_path / "net.onnx"))).program.constants
+            constants = prepared(parse(str(tmp_path / "net.onnx"))).constants
         except Exception as error:
             assert "opset" in str(error), name
             continue

@@ -310,6 +310,8 @@ def test_fused_operators_are_their_parts(body, types, tmp_path):
         'y = Einsum<equation = "...ij,...kj->...ik">(x, x)',
         'y = Einsum<equation = "bcij,bcjk,bdkl->bil">(x, x, x)',
         'y = Einsum<equation = "bcij->bj">(x)',
+        """t = Transpose<perm = [2, 0, 1, 3]>(x)  u = Concat<axis = 0>(t, t)
+            y = com.microsoft.FusedMatMul<transBatchA = 1, transBatchB = 1, transB = 1>(t, u)""",
     ],
 )
 def test_lists_and_einsums_agree_with_onnx_runtime(body, tmp_path):

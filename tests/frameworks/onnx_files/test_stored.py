@@ -214,3 +214,23 @@ def test_products_of_constants_are_not_left_out_in_silence(tmp_path):
     graph = graph_of(model_of("float[1, 4] x", body, w=(4, 8), a=(2, 4), b=(2, 8)), tmp_path)
     assert (faults_of(graph), totals_of(graph)[:3]) == ([("note", "uncounted-macs")], (32 + 8 + 16, 0, 32))
     assert "leave out 64 MACs" in graph.diagnostics[0].message
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_a_quantised_file_keeps_what_pytorchs_exporter_said(static, tmp_path):
+    body = """[ "/a/Conv" ] a = Conv(x, w, b)  c = Identity(b)  [ "/b/Conv" ] d = Conv(a, other, c)
+        [ "/Mul" ] m = Mul(d, mask)  [ "/Add" ] y = Add(m, "/Constant_output_0")"""
+    sizes = {"w": (4, 4, 1, 1), "other": (4, 4, 1, 1), "b": (4,), "mask": (8, 8), "/Constant_output_0": (8,)}
+    model = in_nodes(model_of(IMAGE, body, outputs="float[1, 4, 8, 8] y", **sizes), "/Constant_output_0")
+    model.producer_name = "pytorch"
+    model.graph.metadata_props.add(key="pkg.torch.export.ExportedProgram.graph_signature", value="BUFFER target='mask'")
+    paths = tmp_path / "float.onnx", tmp_path / "small.onnx"
+    onnx.save(model, paths[0])
+    quantization.quantize_static(*paths, OneSample()) if static else quantization.quantize_dynamic(*paths)
+    assert totals_of(graph_of(onnx.load(paths[1]), tmp_path)).params == 2 * (16 + 4)
+
+
+def test_a_weight_that_only_decides_indices_counts(tmp_path):
+    body = "d = Sub(x, centres)  i = ArgMin<axis = 1>(d)  y = Gather(table, i)"
+    graph = graph_of(model_of("float[1, 6] x", body, centres=(6,), table=(6, 2)), tmp_path)
+    assert totals_of(graph).params == 6 + 12

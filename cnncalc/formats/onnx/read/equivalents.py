@@ -66,7 +66,7 @@ def without_sequences(steps: Sequence[Step], outputs: Sequence[str]) -> list[Ste
 
 def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
     """Any constants that the steps need are put into `constants`."""
-    if step.op not in EQUIVALENTS or any(map(step.attributes.get, ("channels_last", "transBatchA", "transBatchB"))):
+    if step.op not in EQUIVALENTS or step.attributes.get("channels_last"):
         yield step
         return
     (op, taken), kind = EQUIVALENTS[step.op], step.op.removeprefix(_VENDOR)

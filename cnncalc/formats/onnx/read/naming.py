@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import takewhile
 
 from cnncalc.core.limits import MAX_NAME_LENGTH
@@ -45,30 +45,28 @@ def scope_of(name: str, metadata: Mapping[str, str]) -> str:
     return ".".join(levels)
 
 
-def named(steps: Sequence[Step], constants: Mapping[str, Const], layers: Sequence[bool], names: Names) -> list[Step]:
-    """`layers` tells the steps that make a layer from shape arithmetic, which must not take their names."""
-    scopes = _scopes([step for step, is_layer in zip(steps, layers, strict=True) if is_layer], constants)
-    occupants = Counter(scopes)
+def named(
+    steps: Sequence[Step], constants: Mapping[str, Const], inputs: Iterable[str], tensors: Set[str]
+) -> list[Step]:
+    """Only the steps that give `tensors` make layers. Shape arithmetic must not take their names."""
+    layers = [step for step in steps if step.outputs[0] in tensors and step.op not in ("Identity", "Cast", "CastLike")]
+    scopes = _scopes(layers, constants)
+    occupants, free = Counter(scopes), Names(inputs)
     parents = {scope[: dot.start()] for scope in occupants for dot in re.finditer(r"\.", scope)}
-    remaining = iter(scopes)
-    result = []
-    for step, is_layer in zip(steps, layers, strict=True):
-        if not is_layer:
-            result.append(
-                step._replace(
-                    name=_dotted(f"{step.scope}.{_op_word(step)}" if step.scope else step.name) or _op_word(step)
-                )
-            )
-            continue
-        scope = next(remaining)
+    names = {}
+    for step, scope in zip(layers, scopes, strict=True):
         if scope and occupants[scope] == 1 and scope not in parents:
-            name = scope
+            stem = scope
         elif scope or step.name.startswith("/") or _GENERATED.fullmatch(step.name):
-            name = f"{scope}.{_op_word(step)}"
+            stem = f"{scope}.{_op_word(step)}"
         else:
-            name = step.name
-        result.append(step._replace(name=names.take(_dotted(name) or _op_word(step))))
-    return result
+            stem = step.name
+        names[step.outputs[0]] = free.take(_dotted(stem) or _op_word(step))
+    return [step._replace(name=names.get(step.outputs[0]) or _plain_name(step)) for step in steps]
+
+
+def _plain_name(step: Step) -> str:
+    return _dotted(f"{step.scope}.{_op_word(step)}" if step.scope else step.name) or _op_word(step)
 
 
 def _scopes(steps: Sequence[Step], constants: Mapping[str, Const]) -> list[str]:

@@ -52,7 +52,8 @@ def _roles(graph: Message) -> dict[str, Role]:
     """PyTorch's dynamo exporter records each tensor's kind, and what a folded one was worked out from."""
     signature = _metadata(graph).get("pkg.torch.export.ExportedProgram.graph_signature", "")
     learned = set(re.findall(r"PARAMETER target='([^']*)'", signature))
-    found: dict[str, Role] = dict.fromkeys(learned, "param")
+    found: dict[str, Role] = dict.fromkeys(re.findall(r"(?:BUFFER|TENSOR) target='([^']*)'", signature), "buffer")
+    found.update(dict.fromkeys(learned, "param"))
     folded_away = learned - {tensor.get("name") for tensor in graph.get("initializer", ())}
     for value in graph.get("value_info", ()) if learned else ():
         name, metadata = value.get("name", ""), _metadata(value)
@@ -91,8 +92,10 @@ class _Parser:
         steps, outputs = self._graph(graph, str, None, 0)
         inputs = {name: each for name, each in _described(graph.get("input", ())).items() if name not in self.constants}
         recorded = _described([*graph.get("value_info", ()), *graph["output"]])
-        producer = self.model.get("producer_name", "")
-        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, _roles(graph))
+        producer, roles = self.model.get("producer_name", ""), _roles(graph)
+        if producer == "onnx.quantize" and (roles or any(step.scope for step in steps)):
+            producer = "pytorch"  # the quantiser keeps that exporter's names and habits
+        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, roles)
 
     def _graph(self, graph: Message, rename: Rename, caller: Step | None, depth: int) -> Branch:
         for tensor in graph.get("initializer", ()):

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import checked_dtype
@@ -15,19 +14,13 @@ from cnncalc.formats.onnx.read.equivalents import plain, without_sequences
 from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.fusion import fused
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
-from cnncalc.formats.onnx.read.naming import Names, named
-from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, invalid
+from cnncalc.formats.onnx.read.naming import named
+from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, invalid, made_from
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, dequantised
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
 
-class Plan(NamedTuple):
-    program: Program
-    turned: dict[str, tuple[int, ...]]  # for an input that is shown channels first, the transpose back to the file's
-    is_quantised: bool
-
-
-def prepared(program: Program) -> Plan:
+def prepared(program: Program) -> Program:
     steps = [each for step in program.steps if any(step.outputs) for each in plain(step, program.constants)]
     program = without_weights(program._replace(steps=without_sequences(steps, program.outputs)))
     if not program.inputs:
@@ -39,29 +32,38 @@ def prepared(program: Program) -> Plan:
     program = with_parts_as_arrays(_simplified(program))
     needed = Counter([*program.outputs, *(name for step in program.steps for name in step.reads())])
     inputs = {name: each for name, each in program.inputs.items() if needed[name]}  # converters leave stray ones
-    data = {name for name, each in (inputs or program.inputs).items() if checked_dtype(each.dtype)}
-    steps = [_with_needed_outputs(step, needed) for step in program.steps]
-    steps, names = fused(steps, program.constants, needed), Names(data)
-    fixed_ends = set(program.constants)
-    for step in steps:
-        if step.op in ("Concat", "Cast") and fixed_ends.intersection(step.inputs[-1:]):
-            fixed_ends.add(step.outputs[0])
-        if step.op in COSTLY or _carries_data(step, data):
-            data.update(step.outputs)
-    makes_layer = [step.outputs[0] in data and step.op not in ("Identity", "Cast", "CastLike") for step in steps]
-    steps = named(steps, program.constants, makes_layer, names)
-    program = program._replace(steps=steps, inputs=inputs or program.inputs, fixed_ends=frozenset(fixed_ends))
-    program = program._replace(only_measured=_needed(program, ()) - _needed(program, MEASURING))
+    inputs = inputs or program.inputs
+    for each in inputs.values():
+        checked_dtype(each.dtype)
+    steps = fused([_with_needed_outputs(step, needed) for step in program.steps], program.constants, needed)
+    tensors = made_from([*inputs, *(step.outputs[0] for step in steps if step.op in COSTLY)], steps)
+    program = program._replace(
+        steps=named(steps, program.constants, inputs, tensors),
+        inputs=inputs,
+        data=made_from(inputs, steps),
+        only_measured=_needed(steps, program.outputs, ()) - _needed(steps, program.outputs, MEASURING),
+        fixed_ends=_fixed_ends(steps, program.constants),
+        turned=turned,
+        is_quantised=is_quantised,
+    )
     _made(program)  # a step that was left out may have had more outputs than its operator gives
-    return Plan(program, turned, is_quantised)
+    return program
 
 
-def _needed(program: Program, but_by: Container[str]) -> frozenset[str]:
-    needed = set(program.outputs)
-    for step in reversed(program.steps):
+def _fixed_ends(steps: Iterable[Step], constants: Iterable[str]) -> set[str]:
+    fixed = set(constants)
+    for step in steps:
+        if step.op in ("Concat", "Cast") and fixed.intersection(step.inputs[-1:]):
+            fixed.add(step.outputs[0])
+    return fixed
+
+
+def _needed(steps: Sequence[Step], outputs: Iterable[str], but_by: Container[str]) -> set[str]:
+    needed = set(outputs)
+    for step in reversed(steps):
         if step.op not in but_by and not needed.isdisjoint(step.outputs):
             needed.update(step.outputs, step.reads())
-    return frozenset(needed)
+    return needed
 
 
 def _with_needed_outputs(step: Step, needed: Counter[str]) -> Step:
@@ -69,10 +71,6 @@ def _with_needed_outputs(step: Step, needed: Counter[str]) -> Step:
     further = [name if needed[name] or step.op == "Split" else "" for name in step.outputs[1:]]
     unread = {"unread": 1} if not needed[step.outputs[0]] and any(further) else {}
     return step._replace(outputs=(step.outputs[0], *further), attributes={**step.attributes, **unread})
-
-
-def _carries_data(step: Step, data: set[str]) -> bool:
-    return step.op not in MEASURING and not data.isdisjoint(step.inputs[:1] if step.op == "CastLike" else step.reads())
 
 
 def _made(program: Program) -> Counter[str]:

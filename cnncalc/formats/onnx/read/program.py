@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
@@ -88,9 +88,13 @@ class Program(NamedTuple):
     opset: int
     producer: str
     roles: dict[str, Role]  # of the stored tensors, where the file says
-    only_measured: frozenset[str] = frozenset()  # values that the exporter made just for their shapes
-    fixed_ends: frozenset[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
+    # The rest is found by `prepared`.
+    data: Set[str] = frozenset()  # values whose entries depend on the inputs'
+    only_measured: Set[str] = frozenset()  # values that the exporter made just for their shapes
+    fixed_ends: Set[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
     products: tuple[FoldedProduct, ...] = ()
+    turned: Mapping[str, tuple[int, ...]] = {}  # for an input shown channels first, the transpose back to the file's
+    is_quantised: bool = False
 
 
 def readers_of(steps: Iterable[Step]) -> dict[str, list[Step]]:
@@ -100,6 +104,17 @@ def readers_of(steps: Iterable[Step]) -> dict[str, list[Step]]:
         for name in () if step.op in MEASURING else step.reads():
             readers.setdefault(name, []).append(step)
     return readers
+
+
+def made_from(sources: Iterable[str], steps: Iterable[Step]) -> set[str]:
+    """These values, and those whose entries depend on theirs. The steps must be in order."""
+    found = set(sources)
+    for step in steps:
+        if step.op not in MEASURING and not found.isdisjoint(
+            step.inputs[:1] if step.op == "CastLike" else step.reads()
+        ):
+            found.update(step.outputs)
+    return found - {""}
 
 
 def invalid(message: str) -> Fault:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, readers_of
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, made_from, readers_of
 from cnncalc.formats.onnx.read.tensors import dtype_of
 
 QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
@@ -53,7 +53,7 @@ class _Rewriting:
         self.program, self.constants, self.narrow = program, dict(program.constants), _narrow_values(program)
         self.steps: dict[str, Step] = {}  # by first output
         self.aliases: dict[str, str] = {}
-        self.data = set(program.inputs)
+        self.data = made_from(program.inputs, program.steps)
         # Each value that the file has in floating point → the integers that stand for it.
         self.integers = {name: name for name in program.inputs if name in self.narrow}
         self.dynamic: set[str] = set()  # what `DynamicQuantizeLinear` gives, and products of that until they are scaled
@@ -62,8 +62,6 @@ class _Rewriting:
     def run(self) -> Program:
         for original in self.program.steps:
             step = original.renamed(self.aliases)
-            if step.op not in MEASURING and not self.data.isdisjoint(step.inputs):
-                self.data.update(step.outputs)
             if not step.inputs:
                 self._keep(step)
             elif step.op == "DynamicQuantizeLinear" or not self.dynamic.isdisjoint(original.inputs):

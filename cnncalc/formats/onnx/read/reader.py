@@ -10,7 +10,8 @@ from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.read.inputs import is_time_first
 from cnncalc.formats.onnx.read.parsing import parse
-from cnncalc.formats.onnx.read.preparation import Plan, prepared
+from cnncalc.formats.onnx.read.preparation import prepared
+from cnncalc.formats.onnx.read.program import Program
 from cnncalc.formats.onnx.read.translation import Done, Translation
 from cnncalc.graph import Graph, Source
 
@@ -27,12 +28,12 @@ def read(path: str) -> Source:
 class OnnxSource:
     """The inputs' first axis is the batch, unless they differ in it or the model works across it."""
 
-    def __init__(self, path: str, plan: Plan) -> None:
-        self.path, self._plan = path, plan
+    def __init__(self, path: str, program: Program) -> None:
+        self.path, self._program = path, program
         self._memory: dict[str, Done] = {}
-        self._dims = {name: each.dims for name, each in plan.program.inputs.items()}
+        self._dims = {name: each.dims for name, each in program.inputs.items()}
         self._batched = [name for name, dims in self._dims.items() if dims is None or len(dims) > 1]
-        if any(dims and not dims[0] for dims in self._dims.values()) and is_time_first(plan.program):
+        if any(dims and not dims[0] for dims in self._dims.values()) and is_time_first(program):
             self._batched = []
 
     def build(self, overrides: Overrides) -> Graph:
@@ -72,7 +73,7 @@ class OnnxSource:
     def _translate(self, shapes: Mapping[str, Shape], batch: int, as_exported: Translation | None) -> Translation:
         resized = shapes != self._declared()
         translation = Translation(
-            self.path, self._plan, batch if self._batched else 1, resized, as_exported, self._memory
+            self.path, self._program, batch if self._batched else 1, resized, as_exported, self._memory
         )
         for name, shape in shapes.items():
             dims = self._dims[name]

@@ -19,8 +19,7 @@ from cnncalc.formats.onnx.read.details import loses_detail
 from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
-from cnncalc.formats.onnx.read.preparation import Plan
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Step
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Program, Step
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, default_name
 from cnncalc.layers import Pad
 
@@ -51,19 +50,25 @@ class Translation(Importer):
     shape_help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
 
     def __init__(
-        self, path: str, plan: Plan, batch: int, resized: bool, as_exported: Translation | None, memory: dict[str, Done]
+        self,
+        path: str,
+        program: Program,
+        batch: int,
+        resized: bool,
+        as_exported: Translation | None,
+        memory: dict[str, Done],
     ) -> None:
         super().__init__(default_name(path), path, batch=batch, resized=resized)
-        self.plan, self.program, self.as_exported = plan, plan.program, as_exported
+        self.program, self.as_exported = program, as_exported
         self._memory = memory  # by each step's first output
-        self.values: dict[str, Operand] = dict(plan.program.constants)
+        self.values: dict[str, Operand] = dict(program.constants)
         self._outputs: list[Tensor] = []
         self._measured: list[str] = []
         self._scales: list[Array] = []  # that wait for a node to carry them
 
     def start(self, name: str, dims: Shape, batch: int | None) -> None:
         x = self.add_input(name, dims, self.program.inputs[name].dtype, batch)
-        if order := self.plan.turned.get(name):
+        if order := self.program.turned.get(name):
             (x,) = self.run(self._call(name, x), lambda call: transposed(call, x, order, "channels_last"))
         self.values[name] = x
 
@@ -106,7 +111,7 @@ class Translation(Importer):
             note = NO_ORIGIN.diagnostic(graph.path, "uncounted-macs", message, help, None, "note")
             graph = graph._replace(diagnostics=[*graph.diagnostics, note])
         # Quantisers drop a ReLU whose work the range of the next quantisation does.
-        ignore = frozenset({"missing-activation"} if self.plan.is_quantised else ())
+        ignore = frozenset({"missing-activation"} if self.program.is_quantised else ())
         return graph._replace(spec=graph.spec._replace(ignore=ignore))
 
     def _call(self, name: str, value: Operand) -> Call:

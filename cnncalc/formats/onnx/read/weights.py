@@ -9,13 +9,22 @@ from typing import Literal
 
 from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import CAREFUL_PRODUCERS, MEASURING, RECURRENT, REGROUPING, Program, Step
+from cnncalc.formats.onnx.read.program import (
+    CAREFUL_PRODUCERS,
+    MEASURING,
+    RECURRENT,
+    REGROUPING,
+    Program,
+    Step,
+    made_from,
+)
 from cnncalc.graph import Array
 
 Use = Literal["matrix", "vector", "data", "scale", "setting"]  # the first two are a layer's places for its weights
 
 _NORMS = [f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")]
 _RESHAPING = (*REGROUPING, "Identity", "Transpose", "Cast")
+_PASSING = ("Identity", "QuantizeLinear", "DequantizeLinear")
 _WITH_SETTINGS = """Expand Tile Slice Split Pad Resize Upsample Clip Dropout TopK CumSum CumProd Trilu CastLike DFT STFT
     AffineGrid Col2Im CenterCropPad OneHot GatherElements GatherND SplitToSequence"""
 # The use of each of an operator's inputs, the last standing for the rest. Those of other operators are all data.
@@ -49,14 +58,15 @@ def with_arrays(program: Program) -> Program:
     from_torchscript = program.producer == "pytorch" and any(step.name[:1] == "/" for step in program.steps[:99])
 
     def marked(name: str, const: Const) -> Const:
-        role = program.roles.get(name)
+        stem = name.removesuffix("_quantized")
+        role = program.roles.get(stem)
         array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else role or "param")
         used, is_in_layer = uses[name], bool(uses[name] & {"matrix", "vector"})
         if "scale" in used and not is_in_layer:
             return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
         if const.dtype in ("int64", "bool", "string") or used == {"setting"} or _is_code(program, name, is_in_layer):
             return const
-        is_named = role == "param" or _MODULE_PATH.fullmatch(name) or (from_torchscript and _ATTRIBUTE.fullmatch(name))
+        is_named = role == "param" or _MODULE_PATH.fullmatch(stem) or (from_torchscript and _ATTRIBUTE.fullmatch(stem))
         if is_in_layer or (const.dtype != "int32" and (const.size > 1 or (is_named and used))):
             return const._replace(arrays=(array._replace(dtype=checked_dtype(const.dtype)),))
         return const
@@ -67,11 +77,12 @@ def with_arrays(program: Program) -> Program:
 
 def _is_code(program: Program, name: str, is_in_layer: bool) -> bool:
     """Whether it is a tensor that the model's code made, or an exporter's ones and zeros."""
-    is_neutral = program.constants[name].uniform in (0, 1)
+    stem, uniform = name.removesuffix("_quantized"), program.constants[name].uniform
+    is_neutral = uniform in (0, 1) or (stem != name and uniform is not None)
     if program.producer not in CAREFUL_PRODUCERS:
         return False
     if name not in program.in_nodes:
-        return is_neutral and bool(_FILLER.fullmatch(name))
+        return (is_neutral and bool(_FILLER.fullmatch(stem))) or (stem != name and "/Constant" in name)
     if program.producer == "cnncalc" or _TRACED_CONSTANT.fullmatch(name):
         return True
     return not _MODULE_PATH.fullmatch(name) and (is_neutral or not is_in_layer)
@@ -87,6 +98,7 @@ def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
 def _uses(program: Program) -> dict[str, set[Use]]:
     steps = list(_all_steps(program.steps))
     makers = {name: step for step in steps for name in step.outputs}
+    data = made_from(program.inputs, steps)
     uses: dict[str, set[Use]] = defaultdict(set)
     for name in program.outputs:
         uses[name].add("data")
@@ -94,6 +106,8 @@ def _uses(program: Program) -> dict[str, set[Use]]:
         uses[name].add("scale")
     for step in reversed(steps):
         later = set[Use]().union(*(uses[name] for name in step.outputs if name))
+        if not data.isdisjoint(step.outputs) and "setting" in later:  # such as an index that the model works out
+            later = later - {"setting"} | {"data"}
         passes_on = later and (later <= {"scale", "setting"} or step.op in _RESHAPING or "uantizeLinear" in step.op)
         for index, name in enumerate(step.inputs):
             use, partner = use_of(step, index), _partner(step, index, makers)
@@ -129,26 +143,35 @@ def _with_copies_apart(program: Program, uses: Mapping[str, set[Use]]) -> Progra
     its steps are then `/norm_1/Mul` for `/norm/Mul`, and its reshaped vectors have names like `onnx::Mul_7`.
     """
     constants, makers = dict(program.constants), {step.outputs[0]: step for step in program.steps}
-    copies = {name: step.inputs[0] for name, step in makers.items() if step.op == "Identity" and step.inputs}
+
+    def unquantised(name: str) -> str:
+        for op in ("DequantizeLinear", "QuantizeLinear"):
+            name = maker.inputs[0] if (maker := makers.get(name)) and maker.op == op and maker.inputs else name
+        return name
+
+    copies = {
+        name: unquantised(step.inputs[0]) for name, step in makers.items() if step.op == "Identity" and step.inputs
+    }
     originals = {name: source for name, source in copies.items() if constants.get(source, _NUMBER).arrays}
-    first_users: dict[tuple[str, ...], str] = {}
-    same_as: dict[str, str] = {}
     names = {step.name for step in program.steps}
+    places: dict[str, tuple[str, ...]] = {}  # a stored array or a copy → the array, and the layer that it serves
     for step in program.steps if originals else ():
         first_call = re.sub(r"_\d+/", "/", step.name)
-        for index, name in enumerate(step.inputs if step.op != "Identity" else ()):
+        for index, name in enumerate(map(unquantised, step.inputs) if step.op not in _PASSING else ()):
             layer = _partner(step, index, makers) or step
-            matrices = [each for at, each in enumerate(layer.inputs) if at and use_of(layer, at) == "matrix"]
-            place = [first_call] if step.scope and first_call in names and "::" in name else []
-            if (matrices or place) and (name in originals or name in constants):
-                key = tuple(originals.get(each, each) for each in (name, *(matrices or place)))
-                same_as.setdefault(name, first_users.setdefault(key, name))
+            matrices = [
+                unquantised(each) for at, each in enumerate(layer.inputs) if at and use_of(layer, at) == "matrix"
+            ]
+            module = [first_call] if step.scope and first_call in names and "::" in name else []
+            if (matrices or module) and (name in originals or name in constants):
+                places.setdefault(name, tuple(originals.get(each, each) for each in (name, *(matrices or module))))
+    keys = {place: name for name, place in sorted(places.items(), key=lambda item: item[0] in constants)}
     apart = {}
     for name, original in originals.items():
         const = constants[original]
-        is_vector = const.size == max(const.dims, default=1) or const.uniform is not None or name in same_as
+        is_vector = const.size == max(const.dims, default=1) or const.uniform is not None or name in places
         if is_vector and "matrix" not in uses[name]:
-            apart[name] = const._replace(arrays=(const.arrays[0]._replace(key=same_as.get(name, name)),))
+            apart[name] = const._replace(arrays=(const.arrays[0]._replace(key=keys.get(places.get(name, ()), name)),))
     steps = [step for step in program.steps if step.outputs[0] not in apart]
     return program._replace(steps=steps, constants=constants | apart)
 

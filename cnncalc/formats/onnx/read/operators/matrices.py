@@ -19,9 +19,12 @@ def _side(call: Call, index: int) -> Operand:
     rank = len(side.dims)
     if call.op == "Gemm" and not index and rank > 2 and call.opset < 29:  # files from Caffe2 rely on flattening
         return reshaped(call, call.tensor_of(side), (call.dims()[0], prod(call.dims()[1:])), "flatten")
-    if call.flag(("transA", "transB")[index]) and rank > 1:
-        return reordered(call, side, [*range(rank - 2), rank - 1, rank - 2])
-    return side
+    order, letter = list(range(rank)), "AB"[index]
+    if call.flag(f"transBatch{letter}"):  # ONNX Runtime's `FusedMatMul`
+        order.insert(-1, order.pop(0))
+    if call.flag(f"trans{letter}"):
+        order[-2:] = order[-2:][::-1]
+    return side if order == sorted(order) else reordered(call, side, order)
 
 
 @operator("MatMul Gemm")

@@ -29,6 +29,7 @@ def _affine(call: Call, x: Tensor, axes: Sequence[int]) -> dict[str, Const]:
     """The learned scale and shift: the operator's own inputs, or else those of the steps after it."""
     count = prod(x.dims[axis] for axis in axes)
     own = {name: _sized(call, index, name, count) for name, index, _, _ in _AFFINE if call.given(index)}
+    own = {name: const for name, const in own.items() if const.arrays or not const.scales}  # quantised ones and zeros
     arrays = {name: own[name] for name, *_, neutral in _AFFINE if name in own and not own[name].is_filled_with(neutral)}
     if any(map(call.is_derived, arrays.values())):
         dims = tuple(size if axis in axes else 1 for axis, size in enumerate(x.dims))

@@ -116,6 +116,8 @@ def _tile(call: Call) -> Tensor:
     x, counts = call.tensor(), call.listed("repeats", 1)
     if len(counts) != len(x.dims):
         raise invalid(f"has {len(counts)} `repeats` for {len(x.dims)} axes")
+    if x.hidden == 0 and counts[0] == call.batch and call.step.inputs[0] not in call.program.data:
+        counts = (1, *counts[1:])  # a layer on constants stands for each sample already
     return repeated(call, x, counts)
 
 
