@@ -53,7 +53,12 @@ class Program(NamedTuple):
     is_stored: bool = False  # it is a file's own: not a predicted one, nor cut short or resized
     offsets: Mapping[int, int] = MappingProxyType({})  # in the arena, of the tensors that a tool has placed
     stale: Mapping[int, Shape] = MappingProxyType({})  # the true shapes of tensors whose placeholders are wrong
+    batch: int = 1
     subprograms: Sequence["Program"] = ()  # a loop's condition and body, or what fills its variables
+
+    @property
+    def parts(self) -> list["Program"]:
+        return [self, *self.subprograms]
 
     def called_by(self, operator: ProgramOperator) -> list["Program"]:
         return [self.subprograms[index - 1] for index in operator.calls]

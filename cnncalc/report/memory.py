@@ -20,7 +20,7 @@ from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_rec
 
 _UNFOLDED_ROWS = 40
 _TITLES = {"weight_bytes": "weights", "activation_bytes": "output", "live_bytes": "most alive"}
-_LIMITED = {"ram_bytes": "RAM", "flash_bytes": "flash"}
+_LIMITED = {"start_ram_bytes": "RAM", "flash_bytes": "flash"}
 
 
 def memory_record(
@@ -113,7 +113,7 @@ def _layers_grid(use: MemoryUse, figures: Mapping[str, LayerFigures], depth: int
 def _verdict(target: str, use: MemoryUse, fit: Fit) -> Iterator[str]:
     graph = use.graph
     for limit in fit.limits:
-        yield _comparison(limit, use.totals[limit.figure], fit.is_in_doubt)
+        yield _comparison(limit, use, fit.is_in_doubt)
     if fit.is_in_doubt:
         return
     shapes = fit.inputs or {}
@@ -129,7 +129,8 @@ def _verdict(target: str, use: MemoryUse, fit: Fit) -> Iterator[str]:
         yield f"Largest valid input{at_batch}: {abridged(named)}.{caveat}"
 
 
-def _comparison(limit: MemoryLimit, amount: int, is_in_doubt: bool) -> str:
+def _comparison(limit: MemoryLimit, use: MemoryUse, is_in_doubt: bool) -> str:
+    amount = use.totals[limit.figure]
     room = format_bytes(limit.bytes) + (f" of {_LIMITED[limit.figure]}" if limit.figure in _LIMITED else "")
     if limit.reserve:
         room += f" less a --reserve of {format_bytes(limit.reserve)}"
@@ -137,4 +138,7 @@ def _comparison(limit: MemoryLimit, amount: int, is_in_doubt: bool) -> str:
         return f"It does not fit in {room}: it is {format_bytes(amount - limit.usable)} over."
     if is_in_doubt:
         return f"It may not fit in {room}, since its figures are in doubt. Settle the finding, or --ignore its rule."
-    return f"It fits in {room}, with {format_bytes(limit.usable - amount)} to spare."
+    spare = format_bytes(limit.usable - amount)
+    if limit.usable - amount < use.margins.get(limit.figure, 0):
+        return f"It may just fit in {room}: the prediction can be off by more than the {spare} to spare."
+    return f"It fits in {room}, with {spare} to spare."

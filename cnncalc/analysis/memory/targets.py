@@ -23,12 +23,12 @@ class Target(NamedTuple):
 TARGETS = {
     "inference": Target({"limit": "total_bytes"}, ("batch", "dtype", "reserve")),
     "training": Target({"limit": "peak_bytes"}, ("batch", "dtype", "reserve", "optimizer", "amp"), reserves=True),
-    "micro": Target({"limit": "ram_bytes", "flash": "flash_bytes"}, ("reserve",)),
+    "micro": Target({"limit": "start_ram_bytes", "flash": "flash_bytes"}, ("reserve",)),
 }
 # The figures beyond `Totals`: the target of each, and its name among that target's totals.
 TARGET_FIGURES = {
     "training_bytes": ("training", "peak_bytes"),
-    "micro_ram_bytes": ("micro", "ram_bytes"),
+    "micro_ram_bytes": ("micro", "start_ram_bytes"),
     "micro_flash_bytes": ("micro", "flash_bytes"),
 }
 

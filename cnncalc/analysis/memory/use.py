@@ -35,6 +35,7 @@ class MemoryUse(NamedTuple):
     diagnostics: Sequence[Diagnostic] = ()
     details: Mapping[str, Any] = MappingProxyType({})  # further keys of the JSON
     lists: Mapping[str, Sequence[Part]] = MappingProxyType({})  # further small tables, by their titles
+    margins: Mapping[str, int] = MappingProxyType({})  # by how much a total that is a prediction may be too low
 
     @property
     def peak(self) -> Moment | None:

@@ -80,6 +80,39 @@ def test_flash_limits_an_input_that_a_dense_layer_grows_with():
     )  # each unit takes 576 + 28 bytes, not 625 + 28
 
 
+def test_limits_allow_for_what_the_runtime_needs_while_it_starts():
+    """Its 31 tensors take 32 bytes each then, and its 11 buffers 40, but the planned part has only 32."""
+    text = spec("16", *["dense: 16"] * 10)
+    totals = of_text(text)["totals"]
+    assert totals["start_ram_bytes"] - totals["ram_bytes"] == pytest.approx(31 * 32 + 11 * 40 - 32, abs=128)
+    assert [of_text(text, "--limit", totals[name])["fits"] for name in ("ram_bytes", "start_ram_bytes")] == [
+        False,
+        True,
+    ]
+    assert run("lint", "-", "--budget", f"micro_ram={totals['ram_bytes']}", input=text).exit_code == 1
+
+
+def test_a_prediction_that_leaves_little_to_spare_only_may_fit():
+    said = [run("memory", "ds_cnn_kws", "--for", "micro", "--flash", size).stdout for size in ("50KiB", "64KiB")]
+    assert "may just fit" in said[0] and "It fits" in said[1]  # its file has 52.7 KiB
+
+
+def test_a_file_keeps_its_batch_and_its_type(tmp_path):
+    net = Net((4, 8, 8, 3), "float32")
+    net.conv(net.x, 2)
+    result = micro(net.save(tmp_path / "net.tflite"), "--input", 16)
+    assert (result["batch"], result["dtype"]) == (4, "float32") and "int8" not in " ".join(result["notes"])
+    assert result["totals"]["activation_bytes"] == 4 * 4 * 16 * 16 * (3 + 2)
+
+
+def test_a_file_is_not_said_to_fit_at_a_size_that_its_last_pool_no_longer_covers(tmp_path):
+    net = Net((1, 8, 8, 3))
+    net.pool(net.conv(net.x, 4), 8, 8)
+    path = net.save(tmp_path / "net.tflite")
+    assert "fixed-size" in [each["rule"] for each in micro(path, "--input", 12)["diagnostics"]]
+    assert micro(path, "--limit", "1MiB")["largest"]["input"] == [3, 8, 8]
+
+
 def test_budgets_and_sweeps():
     assert run("lint", "ds_cnn_kws").exit_code == 0
     result = run("lint", "ds_cnn_kws", "--set", "filters=128")

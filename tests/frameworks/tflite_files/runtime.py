@@ -13,10 +13,11 @@ class Arena(NamedTuple):
     head: int
 
 
-def arenas(paths, invoke=True):
+def arenas(paths, invoke=True, sizes=None):
     """For each file its arena, or else the runtime's words on why it can't run it."""
+    sized = [f"{size}:{path}" for size, path in zip(sizes or [2**25] * len(paths), paths, strict=True)]
     done = subprocess.run(
-        [sys.executable, __file__, str(invoke), *paths], capture_output=True, text=True, timeout=300, check=True
+        [sys.executable, __file__, str(invoke), *sized], capture_output=True, text=True, timeout=300, check=True
     )
     reports = done.stderr.split("\f")[1:]
     assert len(reports) == len(paths)
@@ -24,17 +25,17 @@ def arenas(paths, invoke=True):
     return [Arena(*map(int, match.groups())) if match else each for match, each in zip(found, reports, strict=True)]
 
 
-def _report(invoke, paths):
+def _report(invoke, sized):
     from tflite_micro.python.tflite_micro.runtime import Interpreter
 
-    for path in paths:
+    for size, path in (each.split(":", 1) for each in sized):
         os.write(2, b"\f")
         if child := os.fork():
             os.waitpid(child, 0)
             continue
         try:
             signal.alarm(10)
-            interpreter = Interpreter.from_file(path, arena_size=2**25)
+            interpreter = Interpreter.from_file(path, arena_size=int(size))
             if invoke:
                 interpreter.invoke()
             interpreter.print_allocations()

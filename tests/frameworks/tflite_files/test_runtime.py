@@ -15,18 +15,20 @@ pytest.importorskip("tflite_micro")
 
 def disagreements(folder, nets):
     paths = [net.save(folder / f"{name}.tflite", *outputs) for name, (net, *outputs) in nets.items()]
-    found = {}
+    found, needs = {}, {}
     for name, path, real in zip(nets, paths, arenas(paths), strict=True):
         totals = micro(path).get("totals")
         if isinstance(real, str) or not totals:
             is_right = isinstance(real, str) and not totals
         else:
+            needs[path] = totals["start_ram_bytes"]
             bookkeeping = real.total - real.head
             is_right = totals["activation_bytes"] == real.head
             is_right &= abs(totals["ram_bytes"] - real.total) <= max(0.05 * bookkeeping, 128)
         if not is_right:
             found[name] = totals, real
-    return found
+    started = zip(needs, arenas(list(needs), invoke=False, sizes=list(needs.values())), strict=True)
+    return found | {path: f"does not start in {needs[path]}" for path, real in started if isinstance(real, str)}
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "int16", "uint8"])
@@ -67,6 +69,17 @@ def random_network(seed):
 
 def test_random_networks_get_the_runtimes_arena(tmp_path):
     assert not disagreements(tmp_path, {f"net{seed}": random_network(seed) for seed in range(120)})
+
+
+def test_a_long_thin_network_needs_more_to_start_than_to_run(tmp_path):
+    net = Net((1, 2, 2, 2))
+    x = net.x
+    for _ in range(40):
+        x = net.conv(x, 2)
+    totals = micro(path := net.save(tmp_path / "thin.tflite"))["totals"]
+    assert totals["start_ram_bytes"] > totals["ram_bytes"] + 4096
+    enough, short = arenas([path] * 2, sizes=[totals["start_ram_bytes"], totals["start_ram_bytes"] - 512])
+    assert (isinstance(enough, str), isinstance(short, str)) == (False, True)
 
 
 def test_unusual_files_get_the_runtimes_arena_or_its_refusal(tmp_path):

@@ -20,8 +20,9 @@ _LISTED_TENSORS = 12
 
 def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     """Raises `ModelError` for what the runtime can't run."""
-    result = graph
-    if not isinstance(graph.native, Program):
+    if isinstance(graph.native, Program):
+        result = graph._replace(batch=graph.native.batch)
+    else:
         from cnncalc.analysis.memory.micro.conversion import converted
 
         result = converted(graph)
@@ -33,11 +34,15 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     arena = arena_of(program)
     if (narrow := with_int8_ends(program)) and (with_int8 := arena_of(narrow).planned) < arena.planned:
         found.append(float_ends(graph, arena.planned, with_int8))
+    ram = arena.planned + arena.state + arena.bookkeeping
     totals = {
         "activation_bytes": arena.planned,
-        "ram_bytes": arena.planned + arena.state + arena.bookkeeping,
+        "ram_bytes": ram,
+        "start_ram_bytes": ram + arena.start_up,
         "flash_bytes": program.file_bytes,
     }
+    # Converters differ in the small operators that they add, and in the names that they store.
+    margins = {} if program.is_stored else {"start_ram_bytes": 2048, "flash_bytes": 1024 + program.file_bytes // 8}
     steps = [Moment(each.layer, live) for each, live in zip(program.operators, arena.live, strict=True)]
     at_peak = [
         {"name": buffer.name, "bytes": buffer.room, "offset": offset}
@@ -45,26 +50,32 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         if buffer.first <= arena.peak_step <= buffer.last
     ]
     at_peak.sort(key=lambda each: -each["bytes"])  # type: ignore[operator]
-    codes = sorted({each.code for part in (program, *program.subprograms) for each in part.operators})
+    codes = sorted({each.code for part in program.parts for each in part.operators})
     rows = list(_rows(program, arena))
     exact = ["activation_bytes", "flash_bytes"] if program.is_stored else []
     return MemoryUse(
-        result._replace(batch=1),
+        result,
         totals,
         _parts(program, arena),
         steps,
         rows,
-        list(_notes(program, arena, codes)),
+        list(_notes(graph, program, arena, codes)),
         _grouped(found),
-        {"batch": 1, "dtype": result.dtype, "exact": exact, "operators": codes, "at_peak": at_peak},
+        {"exact": exact, "operators": codes, "at_peak": at_peak},
         {"alive at the peak": _largest(at_peak), "flash": _flash(program, sum([row["weight_bytes"] for row in rows]))},
+        margins,
     )
 
 
 def _parts(program: Program, arena: Arena) -> list[Part]:
     kind = "exact" if program.is_stored else "predicted"
-    parts = [Part("activations", arena.planned, f"{kind}; the arena's head"), Part("state", arena.state, kind)]
-    return [*parts[: 1 + bool(arena.state)], Part("bookkeeping", arena.bookkeeping, "an estimate")]
+    parts = [
+        Part("activations", arena.planned, f"{kind}; the arena's head"),
+        Part("state", arena.state, kind),
+        Part("bookkeeping", arena.bookkeeping, "an estimate"),
+        Part("start-up", arena.start_up, "an estimate; only while the runtime starts"),
+    ]
+    return [each for each in parts if each.bytes]
 
 
 def _flash(program: Program, weights: int) -> list[Part]:
@@ -96,11 +107,13 @@ def _largest(at_peak: Sequence[dict[str, Any]]) -> list[Part]:
     return parts + [Part(f"{len(rest):,} more", sum(each["bytes"] for each in rest))] * bool(rest)
 
 
-def _notes(program: Program, arena: Arena, codes: Sequence[str]) -> Iterator[str]:
-    if not program.is_stored:
+def _notes(graph: Graph, program: Program, arena: Arena, codes: Sequence[str]) -> Iterator[str]:
+    if graph.native is not program:
         yield "Taken as converted to int8 at batch 1, input and output included."
-    if not program.is_stored and "EXPAND_DIMS" in codes:
-        yield "Its 1-D layers are counted with a reshape on each side; `keras.Input(shape, batch_size=1)` saves most."
+        if "EXPAND_DIMS" in codes:
+            yield "Its 1-D layers have a reshape on each side; `keras.Input(shape, batch_size=1)` saves most."
+        if graph.native is None and graph.layout == "channels_first":
+            yield "Its input is taken to have its channels last; a converter that keeps them first adds transposes."
     if (gaps := arena.planned - max(arena.live, default=arena.planned)) > arena.planned // 100:
         yield f"The activations include {format_bytes(gaps)} of gaps that the runtime's planner leaves."
     yield (

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from cnncalc.analysis.memory.micro.kernels import kept, scratch
+from cnncalc.analysis.memory.micro.kernels import CONVOLUTIONS, kept, scratch
 from cnncalc.analysis.memory.micro.planner import Buffer, aligned, bytes_in_use, plan
-from cnncalc.graph.program import Program
+from cnncalc.graph.program import ABSENT, Program
 
 # What the runtime keeps for itself, for each tensor, and more for an input or output, and for its quantisation.
-_INTERPRETER, _TENSOR, _PUBLIC_TENSOR, _QUANTISATION = 544, 24, 64, 32
+_INTERPRETER, _TENSOR, _PUBLIC_TENSOR, _QUANTISATION = 576, 24, 64, 32
+# What it needs while it starts: for each tensor, scratch buffer and buffer of either kind, and once.
+_START_TENSOR, _START_SCRATCH, _START_BUFFER, _START = 32, 48, 40, 112
 _NEVER = 0  # the step at which tensors that nothing uses are alive
 
 
@@ -21,6 +23,7 @@ class Arena(NamedTuple):
     planned: int  # the runtime's "head"
     state: int  # of recurrent layers and variables
     bookkeeping: int
+    start_up: int  # the runtime starts in the planned part, and may need this much more
 
 
 def arena_of(program: Program) -> Arena:
@@ -31,7 +34,8 @@ def arena_of(program: Program) -> Arena:
     live = [max(in_use[start:stop]) for start, stop in pairwise([*lives.starts, lives.step + 1])]
     peak_step = max(range(lives.starts[0] if live else 1, lives.step + 1), key=in_use.__getitem__)
     planned = max([offset + buffer.room for buffer, offset in zip(buffers, offsets, strict=True)], default=0)
-    return Arena(buffers, offsets, live, peak_step, planned, _state(program), _bookkeeping(program))
+    start_up = max(_start_up(program, len(buffers), len(lives.scratch)) - planned, 0)
+    return Arena(buffers, offsets, live, peak_step, planned, _state(program), _bookkeeping(program), start_up)
 
 
 class _Lives:
@@ -39,10 +43,10 @@ class _Lives:
 
     def __init__(self, program: Program) -> None:
         self.step, self.starts = _NEVER, list[int]()  # the latter of the main program's operators
-        self._programs = [program, *program.subprograms]
+        self._programs = program.parts
         self._first: list[dict[int, tuple[int, str]]] = [{} for _ in self._programs]  # with the writer's name
         self._last: list[dict[int, int]] = [{} for _ in self._programs]
-        self._scratch: list[Buffer] = []
+        self.scratch: list[Buffer] = []
         self._walk(0, "")
 
     def _walk(self, number: int, caller: str) -> None:
@@ -63,7 +67,7 @@ class _Lives:
             for position, index in enumerate(operator.outputs):
                 first[index], last[index] = (start, f"{name}:{position}" if position else name), self.step
             for size in scratch(operator, program.tensors):
-                self._scratch.append(Buffer(f"{name} (scratch)", aligned(size), start, self.step))
+                self.scratch.append(Buffer(f"{name} (scratch)", aligned(size), start, self.step))
         last |= dict.fromkeys(program.outputs, self.step)
 
     def buffers(self) -> list[Buffer]:
@@ -75,7 +79,7 @@ class _Lives:
                     step, name = first.get(index, (_NEVER, ""))
                     room, offset = aligned(each.bytes), program.offsets.get(index)
                     buffers.append(Buffer(name, room, step, last.get(index, step), offset))
-        return buffers + self._scratch
+        return buffers + self.scratch
 
 
 def _state(program: Program) -> int:
@@ -91,8 +95,20 @@ def _state(program: Program) -> int:
 
 def _bookkeeping(program: Program) -> int:
     total = _INTERPRETER
-    for each in (program, *program.subprograms):
+    for each in program.parts:
         total += _TENSOR * len(each.tensors) + sum([kept(operator, each.tensors) for operator in each.operators])
     for index in (*program.inputs, *program.outputs):
         total += _PUBLIC_TENSOR + _QUANTISATION * bool(program.tensors[index].scales)
     return aligned(total)
+
+
+def _start_up(program: Program, buffers: int, scratches: int) -> int:
+    """It unpacks each operator's tensors in turn, with a zero point for each scale, and then works out the plan."""
+    tensors = sum([len(each.tensors) for each in program.parts])
+    most = _START_TENSOR * tensors + _START_SCRATCH * scratches + _START_BUFFER * buffers
+    for each in program.parts:
+        unpacked = [_PUBLIC_TENSOR + (_QUANTISATION + 4 * x.scales if x.scales else 0) for x in each.tensors]
+        for operator in each.operators:
+            once = sum([unpacked[index] for index in operator.inputs + operator.outputs if index != ABSENT])
+            most = max(most, 2 * once if operator.code in CONVOLUTIONS else once)
+    return aligned(most + _START)

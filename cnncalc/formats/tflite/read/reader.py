@@ -44,7 +44,17 @@ class TfliteSource:
         batch = self._batch
         declared = {name: self._declared(index, batch) for name, index in self._inputs.items()}
         shapes = resolve_inputs(declared, overrides.inputs, "channels_last")
-        return self._translated(shapes, batch, shapes != declared).finish(overrides)
+        translator = self._translated(shapes, batch, shapes != declared)
+        if shapes != declared and self._as_stored:
+            translator.warn_of_frozen_sizes(self._as_stored)
+        return translator.finish(overrides)
+
+    @cached_property
+    def _as_stored(self) -> Graph | None:
+        """None if its input has open sizes, as it is then made for any."""
+        if any(None in self._declared(index, self._batch) for index in self._inputs.values()):
+            return None
+        return self.build(Overrides())
 
     @cached_property
     def _batch(self) -> int | None:

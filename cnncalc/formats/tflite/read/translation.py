@@ -9,13 +9,14 @@ from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS, checked_dtype
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import STOP_BEFORE, Call, Const, Importer, Operand, Tensor
+from cnncalc.formats.importer.frozen import frozen_sizes
 from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation
 from cnncalc.formats.tflite.read.dilation import with_dilations
 from cnncalc.formats.tflite.read.folding import folded
 from cnncalc.formats.tflite.read.loops import with_recurrent_loops
 from cnncalc.formats.tflite.read.operators import OPERATORS
 from cnncalc.graph import Graph, default_name
-from cnncalc.graph.program import ABSENT, Program, ProgramOperator
+from cnncalc.graph.program import ABSENT, Program
 
 
 class _Importer(Importer):
@@ -52,16 +53,23 @@ class Translator:
             self._written |= dict.fromkeys(call.added, operator.outputs)
             self._count_scales(call)
 
+    def warn_of_frozen_sizes(self, own: Graph) -> None:
+        builder = self.importer.builder
+        for each in frozen_sizes(own, builder.finish(()), self.importer.resize_help):
+            builder.report(each.rule, each.message, each.help, each.layer, severity=each.severity)
+
     def finish(self, overrides: Overrides) -> Graph:
-        program, importer = self._program, self.importer
-        outputs = [self._output(index) for index in program.outputs]
+        importer = self.importer
+        outputs = [self._output(index) for index in self._program.outputs]
         graph = importer.finish([*outputs, *self._assigned], overrides)
-        program = program._replace(stale=self._stale)
+        program = self._program._replace(stale=self._stale, batch=importer.batch)
         if importer.resized:
             shapes = {i: importer.full_dims(x) for i, x in self._values.items() if isinstance(x, Tensor)}
             tensors = [each._replace(shape=shapes.get(i, each.shape)) for i, each in enumerate(program.tensors)]
             program = program._replace(tensors=tensors, is_stored=False, offsets={})
-        return graph._replace(native=self._until(graph, program) if overrides.until else program)
+        if overrides.until:  # it ends with the operator that the graph's last layer is part of
+            program = _ending_at(program, tuple(i for name in graph.output_names for i in self._written.get(name, ())))
+        return graph._replace(native=program)
 
     def _value(self, index: int) -> Operand | None:
         return None if index == ABSENT else self._values.get(index) or constant_of(self._program, index)
@@ -125,14 +133,19 @@ class Translator:
                     node = call.name if call.name in call.added else call.added[-1]
                     self.importer.builder.carry(node, quantisation(tensors[index], index))
 
-    def _until(self, graph: Graph, program: Program) -> Program:
-        """It ends with the operator that the graph's last layer is part of."""
-        last = [index for name in graph.output_names for index in self._written.get(name, ())]
-        operators: list[ProgramOperator] = program.needed_for(last)
-        used = {*program.inputs, *(index for each in operators for index in (*each.inputs, *each.outputs))}
-        dropped = {each.buffer: each for i, each in enumerate(program.tensors) if each.buffer and i not in used}
-        saved = sum(each.bytes + 4 * each.scales + 8 * each.zero_points for each in dropped.values())
-        tensors = [each if i in used else each._replace(shape=(0,)) for i, each in enumerate(program.tensors)]
-        called = program.subprograms if any(each.calls for each in operators) else ()
-        size = max(program.file_bytes - saved, 0)
-        return Program(tensors, operators, program.inputs, tuple(last), size, stale=program.stale, subprograms=called)
+
+def _ending_at(program: Program, outputs: tuple[int, ...]) -> Program:
+    operators = program.needed_for(outputs)
+    used = {*program.inputs, *(index for each in operators for index in (*each.inputs, *each.outputs))}
+    kept = {each.buffer for index, each in enumerate(program.tensors) if index in used}
+    dropped = {each.buffer: each for each in program.tensors if each.buffer and each.buffer not in kept}
+    saved = sum(each.bytes + 4 * each.scales + 8 * each.zero_points for each in dropped.values())
+    return program._replace(
+        tensors=[each if index in used else each._replace(shape=(0,)) for index, each in enumerate(program.tensors)],
+        operators=operators,
+        outputs=outputs,
+        file_bytes=max(program.file_bytes - saved, 0),
+        is_stored=False,
+        offsets={},
+        subprograms=program.subprograms if any(each.calls for each in operators) else (),
+    )

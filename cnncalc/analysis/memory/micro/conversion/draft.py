@@ -12,7 +12,7 @@ from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTenso
 
 INT8 = "int8"
 # A file holds this much beside its constants, fitted on converted networks: most of it is names.
-_HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 450, 166, 128, 12
+_HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 800, 166, 128, 12
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _SERVING = ("RESHAPE", "EXPAND_DIMS", "SHAPE", "PACK", "PAD", "STRIDED_SLICE", "DEQUANTIZE")  # another operator
 _FUSING = (*_WEIGHTED, "AVERAGE_POOL_2D", "MAX_POOL_2D", "ADD", "SUB", "MUL", "DIV")
