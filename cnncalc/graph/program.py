@@ -3,7 +3,9 @@
 A `.tflite` file is one, and `analysis.memory.micro` works out the one that any other model would become.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -12,6 +14,10 @@ from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
 from cnncalc.core.shape import Shape
 
 ABSENT = -1  # in place of an optional input
+CUSTOM = "the custom operator "
+# Operators that serve another, which gets the layer's plain name.
+_SERVING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "STRIDED_SLICE", "PACK", "PAD", "SPACE_TO_BATCH_ND"}
+_SERVING |= {"QUANTIZE", "DEQUANTIZE"}
 
 
 class ProgramTensor(NamedTuple):
@@ -35,11 +41,10 @@ class ProgramTensor(NamedTuple):
 
 
 class ProgramOperator(NamedTuple):
-    code: str  # a builtin's name, or a custom operator's own
+    code: str  # a builtin's name, or `CUSTOM` and a custom operator's own
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     options: Mapping[str, Any] = MappingProxyType({})
-    is_custom: bool = False
     layer: str = ""  # the name of the layer that it stands for
     calls: tuple[int, ...] = ()  # subprograms, counted from 1
 
@@ -70,3 +75,28 @@ class Program(NamedTuple):
                 wanted.update(operator.inputs)
                 kept.append(operator)
         return kept[::-1]
+
+
+def named_apart(operators: Sequence[ProgramOperator], taken: Iterable[str] = ()) -> list[ProgramOperator]:
+    """A layer's name stays with its main operator, and the others become steps inside it, which `--depth` folds."""
+    main: dict[str, int] = {}
+    for index, each in enumerate(operators):
+        first = operators[main.setdefault(each.layer, index)].code
+        if first in _SERVING and (each.code not in _SERVING or first in ("SHAPE", "STRIDED_SLICE", "PACK")):
+            main[each.layer] = index
+    named, used, counts = [], set(taken), Counter[str]()
+    for index, each in enumerate(operators):
+        name = each.layer
+        if not name or main[name] != index:
+            name = f"{name}.{plain(each.code.removeprefix(CUSTOM)).lower()}".removeprefix(".")
+        wanted = name
+        while name in used:
+            counts[wanted] += 1
+            name = f"{wanted}_{counts[wanted] + 1}"
+        used.add(name)
+        named.append(each._replace(layer=name))
+    return named
+
+
+def plain(word: str) -> str:
+    return re.sub(r"[^\w-]+", "_", word).strip("_")[:80]

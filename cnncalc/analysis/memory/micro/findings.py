@@ -29,7 +29,7 @@ INSTEAD = {
     '"nearest")` or `UpSampling2D(interpolation="bilinear")`, which become a resize',
     **dict.fromkeys(("GELU", "SELECT"), _SMOOTH),
     **dict.fromkeys(("EXP", "LOG"), f"for `mish` or `softplus`, {_SMOOTH}; otherwise do this step in your own code"),
-    **dict.fromkeys(("CONV_3D", "CONV_3D_TRANSPOSE"), "move the frames into the channels, and use a 2-D convolution"),
+    **dict.fromkeys(("CONV_3D", "CONV_3D_TRANSPOSE"), "move the frames into the channels, and use 2-D layers"),
     **dict.fromkeys(("RELU_0_TO_1", "RELU_N1_TO_1"), "use `relu6`, scaled, or `tanh`"),
     "REDUCE_PROD": f"a dense layer on a sequence or an image gives this when the batch is open: {FIX_THE_BATCH}",
     "LOCAL_RESPONSE_NORMALIZATION": "use `batchnorm`, which folds into the convolution before it",
@@ -37,14 +37,6 @@ INSTEAD = {
     "UNIDIRECTIONAL_SEQUENCE_RNN": "use `lstm`, or causal convolutions",
 }
 OTHERWISE = "do this step in your own code, before or after the model, or write it with other layers"
-
-
-def diagnostic_at(
-    graph: Graph, layer: str, rule: str, message: str, help: str, severity: Severity = "error"
-) -> Diagnostic:
-    """At the layer's place in the model's text, if it has one. `layer` may be a step inside a layer."""
-    node = graph.node(layer) or graph.node(layer.rpartition(".")[0])
-    return (node.origin if node else NO_ORIGIN).diagnostic(graph.path, rule, message, help, layer, severity)
 
 
 def unsupported(message: str, help: str) -> Fault:
@@ -56,14 +48,17 @@ def lacking(code: str) -> tuple[str, str]:
     return f"needs the operator {code}, which TensorFlow Lite Micro lacks", INSTEAD.get(code, OTHERWISE)
 
 
-def refused(graph: Graph, layer: str, fault: Fault) -> Diagnostic:
-    return diagnostic_at(graph, layer, fault.rule, f"{layer} {fault.message}", fault.help)
+def finding(graph: Graph, layer: str, fault: Fault, severity: Severity = "error") -> Diagnostic:
+    """At the layer's place in the model's text, if it has one. `layer` may be a step inside a layer."""
+    node = graph.node(layer) or graph.node(layer.rpartition(".")[0])
+    origin = node.origin if node else NO_ORIGIN
+    return origin.diagnostic(graph.path, fault.rule, f"{layer} {fault.message}", fault.help, layer, severity)
 
 
 def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
     for operator in program.operators:
         if refusal := _refusal(operator, program.tensors):
-            yield refused(graph, operator.layer, unsupported(*refusal))
+            yield finding(graph, operator.layer, unsupported(*refusal))
     callers = {index: each.layer for each in program.operators for index in each.calls}
     for index, part in enumerate(program.subprograms, 1):
         found = [_refusal(operator, part.tensors) for operator in part.operators]
@@ -71,7 +66,7 @@ def refusals(graph: Graph, program: Program) -> Iterator[Diagnostic]:
             message = "is a loop whose shapes change as it runs, which TensorFlow Lite Micro can't follow"
             found.append((message, USE_KERAS_2))
         for refusal in filter(None, found):
-            yield refused(graph, callers.get(index, graph.name), unsupported(*refusal))
+            yield finding(graph, callers.get(index, graph.name), unsupported(*refusal))
 
 
 def _refusal(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> tuple[str, str] | None:
@@ -102,10 +97,10 @@ def stale_shapes(graph: Graph, program: Program) -> Iterator[Diagnostic]:
             stored = format_sizes(program.tensors[index].shape)
             what = "a dilated convolution" if operator.code == "SPACE_TO_BATCH_ND" else "it"
             message = (
-                f"{operator.layer} has the stale shape {stored}, as {what} was converted with an open batch; "
+                f"has the stale shape {stored}, as {what} was converted with an open batch; "
                 "TensorFlow Lite Micro plans for that shape, and computes wrong values"
             )
-            yield diagnostic_at(graph, operator.layer, "micro-stale-shapes", message, FIX_THE_BATCH, "warning")
+            yield finding(graph, operator.layer, Fault("micro-stale-shapes", message, FIX_THE_BATCH), "warning")
             return
 
 

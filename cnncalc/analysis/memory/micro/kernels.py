@@ -66,8 +66,7 @@ def resolver_method(code: str) -> str:
 
 def data_input(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> ProgramTensor | None:
     """The one that it works on, as against its weights and settings."""
-    position = _DATA_INPUT.get(operator.code, 0)
-    return operand(operator, tensors, position)
+    return operand(operator, tensors, _DATA_INPUT.get(operator.code, 0))
 
 
 def operand(operator: ProgramOperator, tensors: Sequence[ProgramTensor], position: int) -> ProgramTensor | None:
@@ -82,7 +81,7 @@ def scratch(operator: ProgramOperator, tensors: Sequence[ProgramTensor]) -> list
         return []
     second, output = operand(operator, tensors, 1) or x, tensors[operator.outputs[0]]
     is_quantised = x.dtype in ("int8", "int16")
-    if code in WEIGHTED[:4]:
+    if code in (*CONVOLUTIONS, "FULLY_CONNECTED"):
         sums = [output.size * (4 if x.dtype == "int8" else 8)] if code == "TRANSPOSE_CONV" and is_quantised else []
         return sums + [second.size] * (second.dtype == "int4")
     if code == "SVDF":

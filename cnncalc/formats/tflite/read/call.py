@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
@@ -70,8 +69,7 @@ class OperatorCall(Call):
             raise invalid(f"has {count:,} filters or units, but not as many stored biases")
         key = "bias", *(array.key for array in weight.arrays)
         scales = tuple(each._replace(key=(key, index)) for index, each in enumerate(found.scales))
-        stored = found.arrays[0].dtype if found.arrays else found.dtype
-        return Const((count,), None, found.dtype, (Array(key, (count,), stored),), scales)
+        return restored(found, key, (count,), scales)
 
     def integers(self, position: int, count: int | None = None) -> tuple[int, ...]:
         found = self.operand(position)
@@ -126,9 +124,12 @@ def constant_of(program: Program, index: int) -> Const | None:
     return const._replace(arrays=(Array(key, tensor.shape, tensor.dtype),), scales=quantisation(tensor, key))
 
 
-def quantisation(tensor: ProgramTensor, key: Any) -> tuple[Array, ...]:
-    stored: list[tuple[Hashable, int, str]] = [
-        ("scales", tensor.scales, "float32"),
-        ("zero points", tensor.zero_points, "int64"),
-    ]
+def restored(const: Const, key: Hashable, dims: Shape, scales: tuple[Array, ...]) -> Const:
+    """As an array of its own, in the type that the file stores it in."""
+    stored = const.arrays[0].dtype if const.arrays else const.dtype
+    return Const(dims, None, const.dtype, (Array(key, dims, stored),), scales)
+
+
+def quantisation(tensor: ProgramTensor, key: Hashable) -> tuple[Array, ...]:
+    stored = ("scales", tensor.scales, "float32"), ("zero points", tensor.zero_points, "int64")
     return tuple([Array((key, what), (count,), dtype, "buffer", False) for what, count, dtype in stored if count])

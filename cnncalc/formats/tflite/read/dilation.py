@@ -8,7 +8,8 @@ from cnncalc.formats.tflite.read.moving import pairs
 from cnncalc.graph.program import Program, ProgramOperator
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-_RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")  # around a 1-D one
+_AROUND = ("EXPAND_DIMS", "SQUEEZE")  # a 1-D one; either may be stored as a reshape
+_RESHAPES = (*_AROUND, "RESHAPE")
 
 
 def with_dilations(program: Program) -> tuple[list[ProgramOperator], set[int]]:
@@ -39,20 +40,14 @@ def _made_whole(program: Program, chain: list[ProgramOperator]) -> list[ProgramO
     block, added, again, cropped = (program.tensors[i].numbers or () for i in (*first.inputs[1:], *last.inputs[1:]))
     around = chain[1:-1:2] if len(chain) == 5 else []
     is_plain = middle.code in _CONVOLUTIONS and middle.options["padding"] and all(e.code in _RESHAPES for e in around)
-    if (
-        not is_plain
-        or block != again
-        or {len(added), len(cropped)} != {2 * len(block)}
-        or len(block) != 2 - bool(around)
-    ):
+    is_even = block == again and len(added) == len(cropped) == 2 * len(block) == (2 if around else 4)
+    if not (is_plain and is_even):
         return None
     pads = pairs((0, 0) * bool(around) + tuple(more - less for more, less in zip(added, cropped, strict=True)))
     if min(map(min, pads)) < 0 or not all(isinstance(each, int) for each in (*block, *added, *cropped)):
         return None
     height, width = (1, *block)[-2:]
     whole = middle._replace(options={**middle.options, "dilation_h": height, "dilation_w": width, "pads": pads})
-    inner = [
-        each._replace(code=code, options={"axes": (1,)}) for each, code in zip(around, _RESHAPES[1:], strict=False)
-    ]
+    inner = [each._replace(code=code, options={"axes": (1,)}) for each, code in zip(around, _AROUND, strict=False)]
     first, last = (each._replace(code="FAKE_QUANT") for each in (first, last))  # which passes its input on
     return [first, *inner[:1], whole, *inner[1:], last]

@@ -28,34 +28,28 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
 _PASSING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST", "DEQUANTIZE", "QUANTIZE", "DENSIFY", "TRANSPOSE"}
 _STATEFUL = {"VAR_HANDLE", "READ_VARIABLE"}
 _COSTLY = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"}
-_FILLING = {"FILL", "BROADCAST_ARGS", "RANGE"}
+_FOLDED = {*_PASSING, *_STATEFUL, "SHAPE", "ZEROS_LIKE", "FILL", "BROADCAST_ARGS", "RANGE"}
 
 
 def folded(call: OperatorCall, is_known: bool) -> Const | None:
     """None if the operator has to be translated. `is_known` tells whether it has a translation."""
     code = call.code
-    if len(call.operator.outputs) != 1 or call.operator.is_custom:
+    if len(call.operator.outputs) != 1 or not (is_known or code in _FOLDED):
         return None
     record = call.result_record()
-    if code != "VAR_HANDLE" and (is_known or code in _PASSING | _STATEFUL | _FILLING | {"SHAPE", "ZEROS_LIKE"}):
+    if code != "VAR_HANDLE":
         checked_dtype(record.dtype)
-        call.operand(0)
-    if code in ("SHAPE", "ZEROS_LIKE"):
         dims = call.full_dims(call.operand(0))
-        return (
-            Const((len(dims),), dims, "int32", measured=True)
-            if code == "SHAPE"
-            else Const(dims, None, record.dtype, fill=0, measured=True)
-        )
-    if call.operands or not (is_known or code in _PASSING | _STATEFUL | _FILLING):
+        if code == "SHAPE":
+            return Const((len(dims),), dims, "int32", measured=True)
+        if code == "ZEROS_LIKE":
+            return Const(dims, None, record.dtype, fill=0, measured=True)
+    if call.operands or code in _COSTLY:  # the latter's work counts, though it is the same on every run
         return None
     consts = [each for each in call.inputs if isinstance(each, Const)]
     if code in _PASSING and consts:  # a weight keeps the type that it is stored in
-        return consts[0]._replace(
-            dims=record.shape, dtype=record.dtype, values=consts[0].values if code != "TRANSPOSE" else None
-        )
-    if code in _COSTLY:  # its work counts, though it is the same on every run
-        return None
+        kept = None if code == "TRANSPOSE" else consts[0].values
+        return consts[0]._replace(dims=record.shape, dtype=record.dtype, values=kept)
     values = _values(call, [each.values or () for each in consts]) if all(map(_is_indices, consts)) else None
     return Const(
         call.integers(0) if code == "FILL" and min(call.integers(0), default=0) >= 0 else record.shape,

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cnncalc import layers
-from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer import Tensor
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.reshaping import reshaped, swapped_axes
 from cnncalc.formats.tflite.read.call import OperatorCall, constant_of
 from cnncalc.graph.program import ABSENT, Program, ProgramOperator
 
 RECURRENT_LOOP = "a recurrent layer's loop"
+_ARRAYS = "weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"
 _BY_GATES = {1: layers.Rnn, 3: layers.Gru, 4: layers.Lstm}
 
 
@@ -20,9 +21,7 @@ def with_recurrent_loops(program: Program, operators: Sequence[ProgramOperator])
     if not program.subprograms:
         return operators
     read = {index for each in operators for index in each.inputs}.union(program.outputs)
-    return [
-        (each.code == "WHILE" and not each.is_custom and _recognised(program, each, read)) or each for each in operators
-    ]
+    return [(each.code == "WHILE" and _recognised(program, each, read)) or each for each in operators]
 
 
 def _recognised(program: Program, loop: ProgramOperator, read: set[int]) -> ProgramOperator | None:
@@ -39,28 +38,19 @@ def _recognised(program: Program, loop: ProgramOperator, read: set[int]) -> Prog
         return None
     for_state, for_input = sorted(matrices, key=lambda each: each.dims[1] != units)
     rows = for_state.dims[0]
-    if (
-        rows % units
-        or rows // units not in _BY_GATES
-        or (for_state.dims, for_input.dims) != ((rows, units), (rows, channels))
-    ):
-        return None
-    if any(each.dims != (rows,) for each in biases):
+    wanted = [(rows, units), (rows, channels), *[(rows,)] * len(biases)]
+    if rows / units not in _BY_GATES or [each.dims for each in (for_state, for_input, *biases)] != wanted:
         return None
     layer = _BY_GATES[rows // units](
         units=units, return_sequences=kept > 1, bias=bool(biases), recurrent_bias=bool(biases[1:])
     )
-    weights = dict(
-        zip(("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0"), [for_input, for_state, *biases], strict=False)
-    )
-    options = {"layer": layer, "weights": weights}
+    options = {"layer": layer, "weights": dict(zip(_ARRAYS, [for_input, for_state, *biases], strict=False))}
     return loop._replace(code=RECURRENT_LOOP, inputs=(sequences[0],), outputs=(results[0],), options=options)
 
 
 def recurrent_loop(call: OperatorCall) -> Tensor:
     """Its input and its output have the steps first."""
-    weights: dict[str, Const] = call.options["weights"]
-    x, layer = call.tensor(0, 3), call.options["layer"]
+    x, layer, weights = call.tensor(0, 3), call.options["layer"], call.options["weights"]
     call.check_arriving(x, -1, weights["weight_ih_l0"].dims[1], "channels")
     x = on_images(call, layer, swapped_axes(call, x, 0, 1, "batch_first"), weights)
     if layer.return_sequences:

@@ -12,13 +12,13 @@ from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair
 from cnncalc.formats.importer import Const, Tensor, unsupported
 from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.matrices import regrouped
 from cnncalc.formats.importer.reshaping import reshaped, squeezed_dims, unsqueezed_dims
 from cnncalc.formats.importer.resizing import padded
 from cnncalc.formats.importer.slicing import (
     Index,
     as_slice,
     concatenated,
-    flipped,
     indexed,
     runs,
     selected,
@@ -109,15 +109,17 @@ def split_up(call: OperatorCall) -> list[Tensor]:
     return split(call, x, axis, sizes, [f"part{index}" for index in range(count)])
 
 
+def pack(call: OperatorCall) -> Tensor:
+    axis = call.options["axis"]
+    parts = [regrouped(call, x, unsqueezed_dims(call.full_dims(x), [axis]), "expand") for x in call.all_operands()]
+    return concatenated(call, parts, axis)
+
+
 def unpack(call: OperatorCall) -> list[Tensor]:
     x, axis, count = call.tensor(), call.options["axis"], len(call.operator.outputs)
     if (size := call.full_dims(x)[normal_axis(axis, len(x.dims))]) != count:
         raise call.misfit(f"has {count:,} outputs for an axis of {size:,}")
     return [selected(call, x, axis, index, f"part{index}") for index in range(count)]
-
-
-def reverse(call: OperatorCall) -> Tensor:
-    return flipped(call, call.tensor(), call.integers(1))
 
 
 def gather(call: OperatorCall) -> Tensor:
@@ -127,15 +129,13 @@ def gather(call: OperatorCall) -> Tensor:
         return look_up(call, codes=1, table=0)
     x = call.tensor()
     dims = call.full_dims(x)
-    if isinstance(places, Const) and places.values and len(places.dims) <= 1:
-        if not all(0 <= place < dims[axis] for place in call.integers(1)):
-            raise call.misfit(f"takes positions outside an axis of {dims[axis]:,}")
-        if not places.dims:
-            return selected(call, x, axis, places.values[0])
-        return concatenated(call, [sliced(call, x, axis, as_slice(run), "part") for run in runs(places.values)], axis)
-    return general(
-        call, "gather", (*dims[:axis], *call.full_dims(places)[call.options["batch_dims"] :], *dims[axis + 1 :])
-    )
+    result = (*dims[:axis], *call.full_dims(places)[call.options["batch_dims"] :], *dims[axis + 1 :])
+    if isinstance(places, Tensor) or not places.values or len(places.dims) > 1:
+        return general(call, "gather", result)
+    if not all(0 <= place < dims[axis] for place in call.integers(1)):
+        raise call.misfit(f"takes positions outside an axis of {dims[axis]:,}")
+    parts = [sliced(call, x, axis, as_slice(run)) for run in runs(places.values)]
+    return reshaped(call, concatenated(call, parts, axis), result, "reshape")
 
 
 def gather_nd(call: OperatorCall) -> Tensor:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
-from cnncalc.graph.program import Program, ProgramOperator
+from cnncalc.graph.program import Program, ProgramOperator, plain
 
 _MAX_DEPTH = 12
 # Of the fused names, the last that matches is the operator's own.
@@ -27,37 +26,15 @@ _OWN = {
 # TensorFlow's scopes inside a layer, and its names for a model's results.
 _INSIDE = re.compile(r"(convolution|Conv1D|batchnorm|moments|Tensordot|Repeat|resize|\w+Pool1[dD])(_\d+)?")
 _NAMELESS = re.compile(r"((Stateful)?PartitionedCall|Identity|arith\.constant|tfl\.).*")
-# Operators that serve another, which gets the layer's plain name.
-_SERVING = {"RESHAPE", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "STRIDED_SLICE", "PACK", "PAD", "SPACE_TO_BATCH_ND"}
-_SERVING |= {"QUANTIZE", "DEQUANTIZE"}
 
 
-def layer_names(program: Program, taken: Sequence[str]) -> list[str]:
-    """One for each operator. Those of one layer share its path, so that `--depth` folds them."""
-    paths = _without_model([_path(program, operator) for operator in program.operators])
-    layers = [".".join(_layer(path)) for path in paths]
-    main: dict[str, int] = {}
-    for index, (layer, operator) in enumerate(zip(layers, program.operators, strict=True)):
-        if layer not in main or (program.operators[main[layer]].code in _SERVING and operator.code not in _SERVING):
-            main[layer] = index
-    names, used, counts = [], set(taken), Counter[str]()
-    for index, (layer, operator) in enumerate(zip(layers, program.operators, strict=True)):
-        word = plain(operator.code).lower()
-        name = wanted = (layer if main[layer] == index else f"{layer}.{word}") if layer else word
-        while name in used:
-            counts[wanted] += 1
-            name = f"{wanted}_{counts[wanted] + 1}"
-        used.add(name)
-        names.append(name)
-    return names
+def layer_names(program: Program) -> list[str]:
+    """Of each operator's layer; empty where the file does not say."""
+    return [".".join(_layer(path)) for path in _without_model([_path(program, each) for each in program.operators])]
 
 
 def input_name(name: str) -> str:
     return plain(re.sub(r"^serving_default_|:\d+$", "", name))
-
-
-def plain(word: str) -> str:
-    return re.sub(r"[^\w-]+", "_", word).strip("_")[:80]
 
 
 def _path(program: Program, operator: ProgramOperator) -> list[str]:

@@ -8,10 +8,10 @@ from cnncalc import layers
 from cnncalc.formats.importer import Tensor
 from cnncalc.formats.importer.arithmetic import combined, reduced, softmax, unit_length
 from cnncalc.formats.importer.images import on_images
-from cnncalc.formats.importer.reshaping import reshaped, transposed, unsqueezed_dims
+from cnncalc.formats.importer.reshaping import transposed
 from cnncalc.formats.importer.resizing import expanded, repeated
-from cnncalc.formats.importer.slicing import concatenated, indexed
-from cnncalc.formats.importer.tensors import Const, Operand, scalar, shortened
+from cnncalc.formats.importer.slicing import concatenated, flipped, indexed
+from cnncalc.formats.importer.tensors import Operand, scalar, shortened
 from cnncalc.formats.tflite.read import loops, moving, weighted
 from cnncalc.formats.tflite.read.call import OperatorCall, Translation
 from cnncalc.layers.merge import Elementwise
@@ -71,27 +71,13 @@ def _binary(call: OperatorCall, op: str, operands: list[Operand]) -> Tensor:
 
 
 def _reduce(call: OperatorCall) -> Tensor:
-    op, axes = _REDUCTIONS[call.code], call.integers(1)
-    return (
-        reduced(call, op, call.tensor(), axes, bool(call.options.get("keep_dims")), as_pool=True)
-        if axes
-        else call.tensor()
-    )
+    x, axes, keeps = call.tensor(), call.integers(1), bool(call.options.get("keep_dims"))
+    return reduced(call, _REDUCTIONS[call.code], x, axes, keeps, as_pool=True) if axes else x
 
 
 def _squared_difference(call: OperatorCall) -> Tensor:
     difference = combined(call, layers.Subtract, [call.operand(0), call.operand(1)])
     return call.apply(layers.Math(op="square"), difference, role="square")
-
-
-def _pack(call: OperatorCall) -> Tensor:
-    parts: list[Operand] = []
-    for index, each in enumerate(call.all_operands()):
-        dims = unsqueezed_dims(call.full_dims(each), [call.options["axis"]])
-        parts.append(
-            each._replace(dims=dims) if isinstance(each, Const) else reshaped(call, each, dims, f"expand{index}")
-        )
-    return concatenated(call, parts, call.options["axis"])
 
 
 def _lrn(call: OperatorCall) -> layers.Layer:
@@ -131,12 +117,12 @@ _TABLE: dict[str, Translation] = {
     "EXPAND_DIMS": moving.expand_dims,
     "TRANSPOSE": lambda call: transposed(call, call.tensor(), call.integers(1)),
     "CONCATENATION": lambda call: call.activated(concatenated(call, call.all_operands(), call.options["axis"])),
-    "PACK": _pack,
+    "PACK": moving.pack,
     "UNPACK": moving.unpack,
     "SPLIT SPLIT_V": moving.split_up,
     "SLICE": moving.plain_slice,
     "STRIDED_SLICE": lambda call: indexed(call, call.tensor(), list(moving.strided_key(call))),
-    "REVERSE_V2": moving.reverse,
+    "REVERSE_V2": lambda call: flipped(call, call.tensor(), call.integers(1)),
     "PAD PADV2 MIRROR_PAD": moving.pad,
     "TILE": lambda call: repeated(call, call.tensor(), call.integers(1, len(call.operand(0).dims))),
     "BROADCAST_TO": lambda call: call.settled(expanded(call, call.tensor(), call.integers(1))),

@@ -1,4 +1,4 @@
-"""A file's first subgraph as plain records, with every index checked. No weight is read."""
+"""A file's subgraphs as plain records, with every index checked. No weight is read."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import mmap
 import os
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
 from cnncalc.core.limits import MAX_AXES
 from cnncalc.formats.tflite.read.flatbuffer import Flatbuffer, Table, damaged
 from cnncalc.formats.tflite.read.schema import CODES, DTYPES, IDENTIFIER, OPTIONS
-from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTensor
+from cnncalc.graph.program import ABSENT, CUSTOM, Program, ProgramOperator, ProgramTensor
 
 T = TypeVar("T")
 _INDEX_KINDS = {"int32": "i", "int64": "q"}
@@ -22,9 +22,8 @@ _MAX_INDICES = 2 * MAX_AXES  # the longest list of settings is a padding
 _MAX_VALUES = 2**48
 
 
-class TfliteFile(NamedTuple):
-    program: Program
-    public_names: Mapping[int, str]  # of inputs and outputs, from the signature
+# With the names of its inputs and outputs, from its signature.
+TfliteFile = tuple[Program, Mapping[int, str]]
 
 
 def parse(path: str) -> TfliteFile:
@@ -60,7 +59,7 @@ def _model(file: Flatbuffer) -> TfliteFile:
     program = main._replace(file_bytes=len(file.data), is_stored=True, offsets=offsets, subprograms=others)
     signatures = [each for each in model.tables(7) if each.scalar(4, "I") == 0][:1]
     named = [entry for each in signatures for entry in (*each.tables(0), *each.tables(1))]
-    return TfliteFile(program, {entry.scalar(1, "I"): entry.text(0) for entry in named})
+    return program, {entry.scalar(1, "I"): entry.text(0) for entry in named}
 
 
 def _entry(entries: Sequence[T], index: int, what: str) -> T:
@@ -77,10 +76,10 @@ def _buffer(file: Flatbuffer, table: Table) -> tuple[int, int]:
     return start, size
 
 
-def _code(table: Table) -> tuple[str, bool]:
+def _code(table: Table) -> str:
     number = max(table.scalar(0, "b"), table.scalar(3, "i"))  # old files have only the first, which stops at 127
     code = CODES[number] if 0 <= number < len(CODES) else f"operator {number}"
-    return (table.text(1) or code, True) if code == "CUSTOM" else (code, False)
+    return CUSTOM + (table.text(1)[:80] or code) if code == "CUSTOM" else code
 
 
 def _tensor(file: Flatbuffer, table: Table, buffers: Sequence[tuple[int, int]], compressed: bool) -> ProgramTensor:
@@ -109,10 +108,10 @@ def _tensor(file: Flatbuffer, table: Table, buffers: Sequence[tuple[int, int]], 
     return tensor._replace(buffer=index, numbers=file.read(start, kind, count) if kind else None)
 
 
-def _operator(table: Table, codes: Sequence[tuple[str, bool]], subgraphs: int) -> ProgramOperator:
-    code, is_custom = _entry(codes, table.scalar(0, "I"), "operator type")
+def _operator(table: Table, codes: Sequence[str], subgraphs: int) -> ProgramOperator:
+    code = _entry(codes, table.scalar(0, "I"), "operator type")
     given, options = table.table(4), dict[str, Any]()
-    for field, (name, kind, default) in enumerate(() if is_custom else OPTIONS.get(code, ())):
+    for field, (name, kind, default) in enumerate(OPTIONS.get(code, ())):
         if kind == "list":
             options[name] = given.integers(field) if given else ()
         elif kind == "text":
@@ -122,7 +121,7 @@ def _operator(table: Table, codes: Sequence[tuple[str, bool]], subgraphs: int) -
     calls = tuple([index for name, index in options.items() if name.startswith("calls")])
     if not all(0 < index < subgraphs for index in calls):
         raise damaged(f"its {code} calls a part that it does not have")
-    return ProgramOperator(code, table.integers(1), table.integers(2), options, is_custom, calls=calls)
+    return ProgramOperator(code, table.integers(1), table.integers(2), options, calls=calls)
 
 
 def _offsets(file: Flatbuffer, start: int, size: int, tensors: int) -> dict[int, int]:

@@ -12,7 +12,7 @@ from cnncalc.formats.extras import require
 from cnncalc.formats.tflite.read.naming import input_name, layer_names
 from cnncalc.formats.tflite.read.translation import Translator
 from cnncalc.graph import Graph, Source
-from cnncalc.graph.program import Program
+from cnncalc.graph.program import Program, named_apart
 
 
 def read(path: str) -> Source:
@@ -36,9 +36,8 @@ class TfliteSource:
             while name in self._inputs:
                 name = f"{name}_{position}"
             self._inputs[name], tensors[index] = index, tensors[index]._replace(name=name)
-        names = layer_names(program, list(self._inputs))
-        operators = [each._replace(layer=name) for each, name in zip(program.operators, names, strict=True)]
-        self._program = program._replace(tensors=tensors, operators=operators)
+        named = [each._replace(layer=name) for each, name in zip(program.operators, layer_names(program), strict=True)]
+        self._program = program._replace(tensors=tensors, operators=named_apart(named, self._inputs))
 
     def build(self, overrides: Overrides) -> Graph:
         batch = self._batch

@@ -80,10 +80,10 @@ class Translator:
 
     def _results(self, call: OperatorCall) -> Sequence[Operand]:
         importer, operator = self.importer, call.operator
-        translation = None if operator.is_custom else OPERATORS.get(call.code)
+        translation = OPERATORS.get(call.code)
         if not all(map(importer.known, call.operands)):
             return [importer.skip(call)] if translation or call.code == "SHAPE" else self._unknown(call)
-        if call.code in ("CALL_ONCE", "ASSIGN_VARIABLE") and not (operator.is_custom or operator.outputs):
+        if call.code in ("CALL_ONCE", "ASSIGN_VARIABLE") and not operator.outputs:
             self._assigned += [each for each in call.operands if isinstance(each, Tensor)]
             return []
         try:
@@ -105,8 +105,7 @@ class Translator:
         tensors = [self._program.tensors[index] for index in call.operator.outputs]
         is_usable = not self.importer.resized and all(each.dtype in DTYPE_BITS for each in tensors)
         recorded = [(each.shape, each.dtype) for each in tensors] if is_usable else []
-        kind = f"the custom operator {call.code[:80]}" if call.operator.is_custom else call.code
-        return self.importer.unknown(call, kind, STOP_BEFORE, recorded)
+        return self.importer.unknown(call, call.code, STOP_BEFORE, recorded)
 
     def _check_dtype(self, call: Call, dtype: str) -> None:
         try:

@@ -16,8 +16,7 @@ from cnncalc.formats.importer.matrices import dense, embedded, product, reordere
 from cnncalc.formats.importer.reshaping import reshaped, swapped_axes
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.per_axis import collapsed
-from cnncalc.formats.tflite.read.call import OperatorCall, invalid
-from cnncalc.graph import Array
+from cnncalc.formats.tflite.read.call import OperatorCall, invalid, restored
 from cnncalc.layers.arguments import Padding
 
 _NONLINEARITIES = {1: "relu", 4: "tanh"}
@@ -202,7 +201,4 @@ def _gates(call: OperatorCall, positions: Sequence[int], dims: Shape) -> Const:
     if any(part.dims != dims for part in parts):
         raise invalid("has gates whose weights don't fit together")
     key = "gates", call.operator.inputs[1], positions[0]
-    whole = (len(parts) * dims[0], *dims[1:])
-    scales = tuple(each for part in parts for each in part.scales)
-    stored = parts[0].arrays[0].dtype if parts[0].arrays else parts[0].dtype
-    return Const(whole, None, parts[0].dtype, (Array(key, whole, stored),), scales)
+    return restored(parts[0], key, (len(parts) * dims[0], *dims[1:]), sum((part.scales for part in parts), ()))

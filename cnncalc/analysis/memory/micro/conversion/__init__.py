@@ -5,7 +5,7 @@ from cnncalc.analysis.memory.micro.conversion.keras_layers import check_keras_la
 from cnncalc.analysis.memory.micro.conversion.order import in_converters_order
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_shape
 from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
-from cnncalc.analysis.memory.micro.findings import OTHERWISE, refused
+from cnncalc.analysis.memory.micro.findings import OTHERWISE, finding
 from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.graph import Graph
 from cnncalc.graph.keras_details import KerasDetails
@@ -46,7 +46,7 @@ def converted(graph: Graph) -> Graph:
                 if value.name not in views and (graph.users(value.name) or value.name in outputs):
                     raise cannot_run(f"a layer that also gives `{value.name}`", OTHERWISE)
         except Fault as fault:
-            findings.append(refused(graph, node.name, fault))
+            findings.append(finding(graph, node.name, fault))
             stand_ins = {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}
             views.update(stand_ins)
         else:

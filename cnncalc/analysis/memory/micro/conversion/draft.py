@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.graph.keras_details import KerasDetails
-from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTensor
+from cnncalc.graph.program import ABSENT, Program, ProgramOperator, ProgramTensor, named_apart
 
 INT8 = "int8"
 # A file holds this much beside its constants, fitted on converted networks: most of it is names.
 _HEADER_BYTES, _TENSOR_BYTES, _FUSED_BYTES, _SCALE_BYTES = 800, 166, 128, 12
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
-_SERVING = ("RESHAPE", "EXPAND_DIMS", "SHAPE", "PACK", "PAD", "STRIDED_SLICE", "DEQUANTIZE")  # another operator
 _FUSING = (*_WEIGHTED, "AVERAGE_POOL_2D", "MAX_POOL_2D", "ADD", "SUB", "MUL", "DIV")
 
 
@@ -241,15 +240,16 @@ class Draft:
         )
         numbers = {old: new for new, old in enumerate(used)} | {ABSENT: ABSENT}
         tensors = [self._tensors[index] for index in used]
-        renumbered = [
-            ProgramOperator(
-                code, tuple([numbers[i] for i in read]), tuple([numbers[i] for i in written]), options, False, name
-            )
-            for (code, read, written, options, *_), name in zip(operators, _names(operators), strict=True)
-        ]
+
+        def renumber(indices: Sequence[int]) -> tuple[int, ...]:
+            return tuple([numbers[index] for index in indices])
+
+        renumbered = named_apart(
+            [each._replace(inputs=renumber(each.inputs), outputs=renumber(each.outputs)) for each in operators]
+        )
         size = _HEADER_BYTES + _FUSED_BYTES * self._fused
         size += sum([_TENSOR_BYTES + _SCALE_BYTES * each.scales + each.bytes * bool(each.buffer) for each in tensors])
-        return Program(tensors, renumbered, tuple(range(len(inputs))), tuple([numbers[i] for i in ends]), size)
+        return Program(tensors, renumbered, tuple(range(len(inputs))), renumber(ends), size)
 
     def _with_bias(self, operator: ProgramOperator) -> ProgramOperator:
         if not operator.options.get("has_bias"):
@@ -275,17 +275,3 @@ class Draft:
 
 def _only_lifts(base: View, x: View) -> bool:
     return x.shape == (1,) * (len(x.shape) - len(base.shape)) + base.shape
-
-
-def _names(operators: Sequence[ProgramOperator]) -> list[str]:
-    """A layer's name goes to its main operator, and the others are steps inside it."""
-    main: dict[str, int] = {}
-    for index, each in enumerate(operators):
-        if each.code not in _SERVING:
-            main.setdefault(each.layer, index)
-    names, counts = [], dict[str, int]()
-    for index, each in enumerate(operators):
-        name = each.layer if main.get(each.layer) == index else f"{each.layer}.{each.code.lower()}"
-        counts[name] = count = counts.get(name, 0) + 1
-        names.append(name if count == 1 else f"{name}_{count}")
-    return names

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
-from cnncalc.analysis.memory.micro.findings import diagnostic_at, unsupported
+from cnncalc.analysis.memory.micro.findings import finding, unsupported
 from cnncalc.core.diagnostics import Diagnostic, Fault, Severity
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
@@ -32,9 +32,7 @@ class Step(NamedTuple):
         return self.draft.constant(array.shape, key=("array", array.key), scales=channels)
 
     def report(self, rule: str, message: str, help: str, severity: Severity) -> None:
-        self.findings.append(
-            diagnostic_at(self.graph, self.node.name, rule, f"{self.node.name} {message}", help, severity)
-        )
+        self.findings.append(finding(self.graph, self.node.name, Fault(rule, message, help), severity))
 
 
 Conversion = Callable[[Step], View]

@@ -54,9 +54,9 @@ def _clip(step: Step) -> View:
         return draft.rectified(code, x)
     x = draft.rectified("RELU", x) if bounds[0] == 0 else x
     x = x if bounds[1] is None else _with_number(draft, "MINIMUM", x)
-    return (
-        x if bounds[0] is None else draft.pointwise("RELU", x) if bounds[0] == 0 else _with_number(draft, "MAXIMUM", x)
-    )
+    if bounds[0] is None:
+        return x
+    return draft.pointwise("RELU", x) if bounds[0] == 0 else _with_number(draft, "MAXIMUM", x)
 
 
 def _math(step: Step) -> View:
@@ -83,20 +83,20 @@ def _merge(step: Step) -> View:
         return swish or draft.joined(code, left, right, step.shape)
 
     neutral = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1}.get(code, "none")
-    sources = [step.graph.node(name) for name in step.node.sources]
-    others = zip(step.inputs[1:], sources[1:], strict=True)
-    kept = [
-        x for x, node in others if not (node and node.shape == (1,) and getattr(node.layer, "value", None) == neutral)
-    ]
-    return reduce(pair, kept, step.x)
+    return reduce(pair, [x for at, x in enumerate(step.inputs) if not at or _number(step, at) != neutral])
+
+
+def _number(step: Step, position: int) -> float | None:
+    """The value of an input that is one fixed number."""
+    node = step.graph.node(step.node.sources[position])
+    return getattr(node.layer, "value", None) if node and node.shape == (1,) else None
 
 
 def _concat(step: Step) -> View:
     writers = [step.draft.writer(step.draft.base(x)) for x in step.inputs]
     are_alike = len({writer and writer.code for writer in writers}) == 1
-    return step.draft.add(
-        "CONCATENATION", step.inputs if are_alike else [*map(step.draft.rescaled, step.inputs)], step.shape
-    )
+    inputs = step.inputs if are_alike else [*map(step.draft.rescaled, step.inputs)]
+    return step.draft.add("CONCATENATION", inputs, step.shape)
 
 
 def _is_length(layer: Any) -> bool:
@@ -112,8 +112,7 @@ def _binary(step: Step) -> View:
 
 
 def _power(step: Step) -> View:
-    exponent = step.graph.node(step.node.sources[-1])
-    if exponent and getattr(exponent.layer, "value", None) == 2:
+    if _number(step, -1) == 2:
         return _in_float(step.draft, "SQUARE", step.x)
     return step.draft.add("POW", step.inputs, step.shape)
 
@@ -203,11 +202,9 @@ def _shuffle(step: Step, parts: int) -> View:
 
 
 def _blocks(step: Step, code: str) -> View:
-    if len(step.shape) == 3:
-        return step.draft.reshaped(step.x, step.shape)
-    if len(step.shape) > 4:
-        raise cannot_run("a 3-D pixel shuffle", "move the frames into the channels, and use 2-D layers")
-    return step.draft.add(code, [step.x], step.shape)
+    windows.check_rank(step, "pixel shuffle")
+    x = step.x
+    return step.draft.reshaped(x, step.shape) if len(x.shape) == 3 else step.draft.add(code, [x], step.shape)
 
 
 def _slice(step: Step) -> View:

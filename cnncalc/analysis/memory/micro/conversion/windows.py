@@ -7,16 +7,16 @@ from math import prod
 
 from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
 from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_axes
-from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH
+from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair, Window, ceil_div, word_padding
 
 _NONE = (0, 0)
 
 
-def _check_rank(step: Step, kind: str) -> None:
+def check_rank(step: Step, kind: str) -> None:
     if len(step.x.shape) > 4:
-        raise cannot_run(f"a 3-D {kind}", "move the frames into the channels, and use 2-D layers")
+        raise cannot_run(f"a 3-D {kind}", INSTEAD["CONV_3D"])
 
 
 def _image_shape(shape: Shape) -> Shape:
@@ -42,11 +42,12 @@ def _pads(windows: Sequence[Window]) -> list[Pair]:
 
 
 def _convolution_input(step: Step) -> View:
-    _check_rank(step, "convolution")
+    check_rank(step, "convolution")
     draft, x, windows = step.draft, step.x, step.layer.windows(step.node.input_shapes[0])
     pads = _pads(windows)
-    if any(each.dilation > 1 for each in windows):
-        _warn_of_dilation(step)
+    if any(each.dilation > 1 for each in windows) and not draft.has_fixed_batch:
+        message = "is dilated, and computes wrong values under TensorFlow Lite Micro if converted with an open batch"
+        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if draft.keras.open_batch else "note")
     if any(map(any, pads)):
         x = x if _is_same(windows, pads, x.shape[1:-1]) else padded(draft, x, [*pads, _NONE])
         return draft.as_image(draft.unscaled(x, ("MUL",), False))
@@ -55,14 +56,6 @@ def _convolution_input(step: Step) -> View:
     if added[-1:] == (_NONE,) and _is_same(windows, added[:-1], draft.source(x).shape[1:-1]):
         return draft.source(x)
     return draft.as_image(draft.unscaled(x, ("MUL", "ADD"), False))
-
-
-def _warn_of_dilation(step: Step) -> None:
-    if not step.draft.has_fixed_batch:
-        message = (
-            "is dilated, and computes wrong values under TensorFlow Lite Micro if it is converted with an open batch"
-        )
-        step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if step.draft.keras.open_batch else "note")
 
 
 def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> View:
@@ -86,7 +79,7 @@ def separable(step: Step) -> View:
 
 def transposed(step: Step) -> View:
     """Padding that is neither `same` nor none is cropped off afterwards."""
-    _check_rank(step, "convolution")
+    check_rank(step, "convolution")
     draft, layer, windows = step.draft, step.layer, step.layer.windows(step.node.input_shapes[0])
     if layer.groups > 1 or any(each.dilation > 1 for each in windows):
         raise cannot_run("a grouped or dilated transposed convolution", "use `upsample`, and then a convolution")
@@ -113,7 +106,7 @@ def sliced(draft: Draft, x: View, shape: Shape) -> View:
 
 
 def _pooled(step: Step, x: View) -> View:
-    _check_rank(step, "pool")
+    check_rank(step, "pool")
     code = "MAX_POOL_2D" if step.layer.op == "max" else "AVERAGE_POOL_2D"
     as_column = step.draft.keras.version == 2 and len(x.shape) == 3  # unlike its convolutions
     shape = (1, step.shape[1], 1, step.shape[2]) if as_column else _image_shape(step.shape)
@@ -150,7 +143,7 @@ def adaptive_pool(step: Step) -> View:
 
 
 def resize(step: Step) -> View:
-    _check_rank(step, "resize")
+    check_rank(step, "resize")
     draft, mode = step.draft, step.layer.mode
     if mode == "cubic":
         raise cannot_run("a cubic resize", "use `linear` or `nearest`")
@@ -170,12 +163,10 @@ def reduce(step: Step) -> View:
     axes = runtime_axes(step.layer.axes, x.shape)
     if op.startswith("arg"):
         return draft.add(f"ARG_{op[3:].upper()}", [x, draft.indices(*axes)], step.shape, "int32")
-    if op in ("l1", "l2", "sum_square", "logsumexp"):
-        x = (
-            draft.add("MUL", [x, x])
-            if op in ("l2", "sum_square")
-            else draft.pointwise("ABS" if op == "l1" else "EXP", x)
-        )
+    if op in ("l2", "sum_square"):
+        x = draft.add("MUL", [x, x])
+    elif op in ("l1", "logsumexp"):
+        x = draft.pointwise("ABS" if op == "l1" else "EXP", x)
     code = {"mean": "MEAN", "max": "REDUCE_MAX", "min": "REDUCE_MIN", "prod": "REDUCE_PROD"}.get(op, "SUM")
     x = reduced(draft, code, x, axes, step.shape)
     return draft.pointwise("SQRT", x) if op == "l2" else x
