@@ -6,11 +6,10 @@ The figure must not fall as they grow. Each guess is interpolated from those bef
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from itertools import count
 from math import inf, lcm
 
-from cnncalc.analysis.figures import Analysis
+from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.analysis.resizing.resizer import Resizer
 from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.graph import Graph
@@ -34,7 +33,7 @@ def largest_input(resizer: Resizer, measure: Measure, limit: float) -> Graph | N
     if not longest:
         return None
     rank = len(graph.inputs[resizer.names[0]])
-    period = lcm(*{Fraction(jump).numerator for layer in Analysis(graph).layers for jump in layer.jump or ()}) or 1
+    period = lcm(*{jump.numerator for field in receptive_fields(graph) for jump in field.jump or ()}) or 1
     fitting: dict[int, Graph] = {}
 
     def shapes(size: int, step: int) -> dict[str, Shape]:

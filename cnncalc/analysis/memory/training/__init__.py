@@ -24,11 +24,15 @@ class _Step:
         self.operations = plan(graph, settings.amp)
         self.walk = walk = Walk(graph, self.operations)
         held = [(each, name, array) for each in self.operations for name, array in each.node.arrays.items()]
-        arrays = {array.key: array for each, _, array in held if each.node.sources or array.role != "fixed"}.values()
-        self.weights = sum([array.bytes for array in (*arrays, *graph.unused_arrays) if array.role != "fixed"])
-        self.gradients = sum({array.key: array.bytes for each, name, array in held if name in each.wanted}.values())
+        stored = {array.key: array.bytes for _, _, array in held if array.role != "fixed"}
+        self.weights = sum([*stored.values(), *[each.bytes for each in graph.unused_arrays if each.role != "fixed"]])
+        self.gradients = sum([stored[key] for key in {array.key for each, name, array in held if name in each.wanted}])
         counters = _BATCH_COUNTER_BYTES * len({array.key for _, name, array in held if name == "running_mean"})
-        fixed = sum([array.bytes for array in arrays if array.role == "fixed"])
+        fixed = sum(
+            {
+                array.key: array.bytes for each, _, array in held if array.key not in stored and each.node.sources
+            }.values()
+        )
         copies, passing_copies = OPTIMIZERS[settings.optimizer]
         self.resident = self.weights + copies * self.gradients + counters + fixed
         self.update = walk.input_bytes + (1 + passing_copies) * self.gradients
@@ -41,13 +45,7 @@ def limited_totals(graph: Graph, settings: MemorySettings) -> dict[str, int]:
 
 def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     step, costs = _Step(graph, settings), Analysis(graph).costs
-    operations, walk, resident, weights, gradients = (
-        step.operations,
-        step.walk,
-        step.resident,
-        step.weights,
-        step.gradients,
-    )
+    operations, walk, resident, gradients = step.operations, step.walk, step.resident, step.gradients
     copies, passing_copies = OPTIMIZERS[settings.optimizer]
     state = copies * gradients
     names = [node.name for node in graph.nodes]
@@ -63,7 +61,7 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     totals = {
         "trainable_params": sum([cost.trainable_params for cost in costs]),
         "macs": sum([row["macs"] for row in layers]),
-        "weight_bytes": weights,
+        "weight_bytes": step.weights,
         "gradient_bytes": gradients,
         "optimizer_bytes": state,
         "saved_bytes": sum([row["saved_bytes"] for row in layers]),
@@ -71,7 +69,7 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     }
     kept = f"{settings.optimizer} keeps {('nothing', 'one copy', 'two copies')[copies]}"
     parts = [
-        Part("weights", weights, "parameters and buffers" + ", used or not" * bool(graph.unused_arrays)),
+        Part("weights", step.weights, "parameters and buffers" + ", used or not" * bool(graph.unused_arrays)),
         Part("gradients", gradients, f"of {counted(totals['trainable_params'], 'trainable parameter')}"),
         Part("optimizer state", state, kept + ", and one more during its step" * passing_copies),
         Part("saved activations", totals["saved_bytes"], "kept for the backward pass"),

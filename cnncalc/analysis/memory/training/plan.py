@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,59 +30,70 @@ class Operation(NamedTuple):
 
 def plan(graph: Graph, amp: bool) -> list[Operation]:
     """Raises `ModelError` for a layer that can't be trained through."""
-    dtypes = {value.name: value.dtype for value in graph.input_values}
-    batched, scalars, differentiated = set(dtypes), set(), set()
-    operations, errors, views, computed = [], [], set[str](), dict(graph.computed)
-    for node, released in zip(graph.nodes, _released(graph), strict=True):
-        facts = _facts(node.layer, node.input_shapes, node.shape)
-        learned = [name for name, array in node.arrays.items() if array.trainable]
-        passing = [place for place, source in enumerate(node.sources) if source in differentiated]
-        wanted = frozenset(() if node.detached else [*learned, *(passing if not facts or facts.gradient else ())])
-        if fault := _fault(graph, node, facts, learned, wanted):
+    dtypes = {value.name: value.dtype for value in graph.input_values}  # as they are under autocast
+    batched, scalars, differentiated = set(dtypes), set[str](), set[str]()
+    operations, errors = [], []
+    for node, known, released in zip(graph.nodes, _facts(graph), _released(graph), strict=True):
+        facts, dtype = known or NO_GRADIENT, node.dtype
+        owed: list[Operand] = [name for name, array in node.arrays.items() if array.trainable]
+        if (owed or not known) and (fault := _fault(graph, node, known, differentiated)):
             errors.append(fault)
-        facts, dtype = facts or NO_GRADIENT, node.dtype
-        if node.name in graph.copies:
-            facts = facts._replace(output="new")
-        if node.overwrites and node.sources[0] in views:  # autograd copies the gradient of the view's base, twice
-            facts = facts._replace(temporaries=facts.temporaries + 2, temporaries_for=())
-        if facts.output != "new" or facts.as_view or (node.overwrites and node.sources[0] in views):
-            views.update([node.name] if node.layer.type_name != "identity" else ())
-        if facts.keeps and (key := next((each.key for each in node.arrays.values() if each.key in computed), None)):
-            made = Kept("what it computes from its weights", size=computed.pop(key)[0], dtype=dtype, per_sample=False)
-            facts = facts._replace(keeps=(*facts.keeps, made))
-        if facts.output != "new" and node.sources and dtype != graph.values[node.sources[0]].dtype:
-            facts = facts._replace(output="new")  # a cast
-        elif amp and dtype in AUTOCAST_DTYPES:
-            arriving = [dtypes[source] for source in node.sources if source not in scalars]
-            dtype = _autocast(node, facts.precision, arriving)
+        if facts.gradient:
+            owed += [place for place, source in enumerate(node.sources) if source in differentiated]
+        wanted = frozenset(() if node.detached else owed)
+        if amp and dtype in AUTOCAST_DTYPES and not _is_cast(graph, node):
+            dtype = _autocast(node, facts.precision, [dtypes[each] for each in node.sources if each not in scalars])
         is_batched = not batched.isdisjoint(node.sources)
-        for value in node.outputs:
-            dtypes[value.name] = dtype if value.dtype == node.dtype else value.dtype
+        for name, shape, own_dtype in node.outputs:
+            if amp:
+                dtypes[name] = dtype if own_dtype == node.dtype else own_dtype
             if is_batched:
-                batched.add(value.name)
-            elif value.shape == (1,) and not wanted:
-                scalars.add(value.name)
-            if wanted and value.dtype in DIFFERENTIABLE_DTYPES:
-                differentiated.add(value.name)
+                batched.add(name)
+            elif shape == (1,) and not wanted:
+                scalars.add(name)
+            if wanted and own_dtype in DIFFERENTIABLE_DTYPES:
+                differentiated.add(name)
         operations.append(Operation(node, facts, dtype, wanted, is_batched, released))
     if errors:
         raise ModelError(errors[:_MOST_ERRORS])
     return _only_towards_the_loss(operations, differentiated.intersection(graph.output_names))
 
 
+def _facts(graph: Graph) -> Iterator[Backward | None]:
+    """Each layer's, with what follows from the way in which the model calls it."""
+    views, computed = set(), dict(graph.computed)
+    for node in graph.nodes:
+        if facts := _layers_facts(node.layer, node.input_shapes, node.shape):
+            if facts.output != "new" and (node.name in graph.copies or _is_cast(graph, node)):
+                facts = facts._replace(output="new")
+            if node.overwrites and node.sources[0] in views:  # autograd copies the gradient of the view's base, twice
+                facts = facts._replace(temporaries=facts.temporaries + 2, temporaries_for=(), as_view=True)
+            if facts.as_view or (facts.output != "new" and node.layer.type_name != "identity"):
+                views.add(node.name)
+            if computed and facts.keeps:
+                size = sum([computed.pop(each.key)[0] for each in node.arrays.values() if each.key in computed])
+                made = Kept("what it computes from its weights", size=size, dtype=node.dtype, per_sample=False)
+                facts = facts._replace(keeps=(*facts.keeps, made)) if size else facts
+        yield facts
+
+
+def _is_cast(graph: Graph, node: Node) -> bool:
+    facts = _layers_facts(node.layer, node.input_shapes, node.shape)
+    return bool(facts and facts.output != "new" and node.sources) and node.dtype != graph.values[node.sources[0]].dtype
+
+
 @lru_cache(maxsize=4096)
-def _facts(layer: Layer, inputs: Shapes, output: Shape) -> Backward | None:
+def _layers_facts(layer: Layer, inputs: Shapes, output: Shape) -> Backward | None:
     return layer.backward(inputs, output)
 
 
-def _fault(
-    graph: Graph, node: Node, facts: Backward | None, learned: list[str], wanted: frozenset[Operand]
-) -> Diagnostic | None:
-    if facts is None and wanted:
+def _fault(graph: Graph, node: Node, facts: Backward | None, differentiated: set[str]) -> Diagnostic | None:
+    learned = [array.dtype for array in node.arrays.values() if array.trainable]
+    if facts is None and not node.detached and (learned or not differentiated.isdisjoint(node.sources)):
         message = f"what {node.name} keeps for the backward pass is not known, so training memory would be too low"
         help = "write it out in layers that cnncalc knows, or `--freeze` it and all before it"
-    elif fixed := [node.arrays[name].dtype for name in learned if node.arrays[name].dtype not in DIFFERENTIABLE_DTYPES]:
-        message = f"{node.name} has {fixed[0]} weights, which can't be trained"
+    elif not DIFFERENTIABLE_DTYPES.issuperset(learned):
+        message = f"{node.name} has {min({*learned} - DIFFERENTIABLE_DTYPES)} weights, which can't be trained"
         help = "add `--dtype float32` for the model as it was before quantisation"
     else:
         return None
@@ -103,17 +115,17 @@ def _autocast(node: Node, precision: Precision, arriving: list[str]) -> str:
 def _only_towards_the_loss(operations: list[Operation], reached: set[str]) -> list[Operation]:
     """A layer that no gradient comes back to owes none, and what it kept dies with its output."""
     for index in reversed(range(len(operations))):
-        operation = operations[index]
-        if any(value.name in reached for value in operation.node.outputs):
-            reached.update([operation.node.sources[each] for each in operation.wanted if isinstance(each, int)])
-        elif operation.wanted:
-            operations[index] = operation._replace(wanted=frozenset(), unclaimed=operation.wanted)
+        node, _, _, wanted, *_ = operations[index]
+        if node.name in reached or any(value.name in reached for value in node.outputs):
+            reached.update([node.sources[each] for each in wanted if isinstance(each, int)])
+        elif wanted:
+            operations[index] = operations[index]._replace(wanted=frozenset(), unclaimed=wanted)
     return operations
 
 
 def _released(graph: Graph) -> list[list[str]]:
     """As it was seen, or else: a caller holds a block's input until the block returns, however early it is done."""
-    steps = {node.name: step for step, node in enumerate(graph.nodes)}
+    steps = {node.name: step for step, node in enumerate(graph.nodes) if graph.held_until}
     paths = [node.name.split(".") for node in graph.nodes]
     ends: list[list[int]] = [[] for _ in paths]  # for each node, the last step of each block around it
     for step in reversed(range(len(paths))):

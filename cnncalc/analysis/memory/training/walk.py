@@ -50,6 +50,7 @@ class Walk:
         self.forward = [self._forward(operation) for operation in operations]
         self._heap.drop(*self._cast_weights.values())
         self._take_loss(operations)
+        self._heap.peak()
         steps = reversed(list(zip(operations, self.saved, strict=True)))
         self.backward = [self._backward(operation, saved) for operation, saved in steps][::-1]
 
@@ -57,7 +58,6 @@ class Walk:
         node, facts, dtype, wanted, batched, released, unclaimed = operation
         wanted = wanted or unclaimed
         heap, values, samples = self._heap, self._values, self._graph.batch if batched else 1
-        heap.peak()
         operands: dict[Operand, Tensor] = {
             place: self._prepared(values[source], operation) for place, source in enumerate(node.sources)
         }
@@ -137,11 +137,10 @@ class Walk:
                 self._heap.drop(output)
 
     def _backward(self, operation: Operation, saved: list[Saved]) -> int | None:
-        node, facts, dtype, wanted, *_ = operation
+        node, facts, dtype, wanted = operation[:4]
         if not wanted:
             return None
         heap = self._heap
-        heap.peak()
         done = [self._gradients.pop(value.name) for value in node.outputs if value.name in self._gradients]
         arriving, output = done[0], self._values[node.name]
         if arriving.strided and facts.packs:
