@@ -13,6 +13,7 @@ from cnncalc.core.numbers import Number
 from cnncalc.core.window import ceil_div
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.passes import not_needed
+from cnncalc.layers import Upsample
 from cnncalc.layers.dependence import Beyond, Regrouped
 
 # What a layer of each kind does, after its name.
@@ -23,6 +24,7 @@ EFFECTS: dict[Beyond, str] = {
     "untraced": "reads positions that can't be followed",
     "mirrored": "mirrors later positions into its padding",
     "wrapped": "pads each end with the other",
+    "rounded": "may round positions up",
     "anchored": "depends on the input's size or on where a position is",
 }
 _DELAY = "give it `padding: causal`, or pad before it and crop as much off the end; `cnncalc field` shows the reach"
@@ -67,11 +69,12 @@ class OutputField:
         self._insets: dict[int, tuple[int, int]] = {}
         # By layer: a digest of the positions that it reads, and by how much of the input its axes are too long.
         self.patterns: dict[str, tuple[int, list[Number]]] = {}
+        self.marks: list[Mark] = []
         tracer = Tracer(self.graph)
         for node, trace in tracer:
             self._note(node, trace)
             self._note_padding(node, tracer.traces)
-        self.marks = [*map(Mark._make, tracer.marks)]
+        self.marks += map(Mark._make, tracer.marks)
         windows = list(tracer.traces[output].windows.values()) if output in tracer.traces else []
         self._reaches = [axis for axes in windows for axis in axes if isinstance(axis, Reach)]
         # For each axis of the output, the axis of the input that it follows.
@@ -131,15 +134,25 @@ class OutputField:
         if trace.field.local_size and len(node.shape) > 1:
             self.last_with_field = node.name, trace.field.local_size
         for sizes, axes in trace.windows.items():
-            for axis, size in zip(axes, node.shape, strict=True):
+            for index, (axis, size) in enumerate(zip(axes, node.shape, strict=True)):
                 if isinstance(axis, Reach):
                     surplus.append(size * axis.jump - (sizes[1:] or sizes)[axis.input_axis])
                     if node.name == self.output:
                         self._inset(axis, size, at_start=False)
+                    if self._may_round_up(node, index):
+                        self.marks.append(Mark("rounded", axis.input_axis, node.name))
         for reach in reaches:
             if reach.input_axis == 0 and (after := reach.extent()[1]) > 0:
                 earlier = self._ahead.get(node.name, (0, 1))
                 self._ahead[node.name] = max(earlier, (after, reach.jump), key=lambda each: each[0] / each[1])
+
+    def _may_round_up(self, node: Node, axis: int) -> bool:
+        """Nearest resizing rounds down here. Keras and `nearest-exact` go by centres, which only repeats don't show."""
+        if not isinstance(node.layer, Upsample) or node.layer.mode != "nearest":
+            return False
+        graph = self.graph
+        is_centred = graph.framework == "Keras" or graph.path.endswith(".tflite") or node.name in graph.simplified
+        return bool(is_centred and node.shape[axis] % node.input_shapes[0][axis])
 
     def _note_padding(self, node: Node, traces: Mapping[str, Trace]) -> None:
         """Constants that are joined to an axis pad it too."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import prod
 from operator import add
 from typing import NamedTuple
@@ -32,30 +33,39 @@ def settle_anchors(field: OutputField, resizer: Resizer) -> None:
     steps = [(axis.step or length) if axis else 0 for axis, length in zip(field.axes, field.lengths, strict=True)]
     # A power of two times the step leaves any padding up to a round size as it is.
     growth = [step and step << (old // step // 2).bit_length() for old, step in zip(field.lengths, steps, strict=True)]
-    if not (graph := _built_at(tuple(map(add, field.lengths, growth)), field, resizer)):
+    if not (graph := _attempt(tuple(map(add, field.lengths, growth)), resizer)):
         return
-    others = {node.name: node for node in graph.nodes}
-    if all(_is_sure_to_match(node, others.get(node.name)) for node in field.graph.nodes):
-        return
-    patterns = OutputField(graph, field.output).patterns
-    for node in field.graph.nodes:
-        other = others.get(node.name)
-        if not other or _numbers(node) != _numbers(other) or field.patterns.get(node.name) != patterns.get(node.name):
-            field.marks += [Mark("anchored", axis, node.name) for axis, step in enumerate(steps) if step]
-            return
-    if all(axis.step for axis in field.axes if axis):
+    if tied := next(_tied_layers(field, graph), None):
+        field.marks += [Mark("anchored", axis, tied) for axis, step in enumerate(steps) if step]
+    elif graph.complete and all(axis.step for axis in field.axes if axis):
         resized = {node.name for node in field.graph.nodes if node.layer.family in ("resize", "pooling")}
         field.marks = [mark for mark in field.marks if mark.kind != "anchored" or mark.layer not in resized]
 
 
+def _tied_layers(field: OutputField, graph: Graph) -> Iterator[str]:
+    """Those that do something else in `graph`. If it is broken, only weights for each position are held against it."""
+    nodes, others = field.graph.nodes, {node.name: node for node in graph.nodes}
+    if not graph.complete or field.output not in graph.values:
+        refused = {each.layer for each in graph.diagnostics if each.severity == "error"}
+        yield from (node.name for node in nodes if node.name in refused and node.sources and node.arrays)
+    elif field.seams_via or not all(_is_sure_to_match(node, others.get(node.name)) for node in nodes):
+        patterns = OutputField(graph, field.output).patterns
+        for node in nodes:
+            other = others.get(node.name)
+            if not other or _values(node) != _values(other) or field.patterns.get(node.name) != patterns.get(node.name):
+                yield node.name
+
+
 def _is_sure_to_match(node: Node, other: Node | None) -> bool:
     """It spares most models a second trace. A slice's bounds may count from either end."""
-    return other is not None and node.layer == other.layer and node.layer.type_name != "slice"
+    is_same = other is not None and (node.layer, node.arrays) == (other.layer, other.arrays)
+    return is_same and node.layer.type_name != "slice"
 
 
-def _numbers(node: Node) -> list[float]:
-    """Its arguments other than sizes, such as the divisor in `x / x.shape[-1]`."""
-    return [value for value in node.layer.given().values() if isinstance(value, float) and value == value]
+def _values(node: Node) -> list[object]:
+    """What it computes with: its weights' shapes, and numbers such as the divisor in `x / x.shape[-1]`."""
+    numbers = [repr(value) for value in node.layer.given().values() if isinstance(value, float)]
+    return [*numbers, *[array.shape for array in node.arrays.values() if array.role != "fixed"]]
 
 
 def tiling(field: OutputField, size: Shape, resizer: Resizer) -> Tiling:
@@ -71,27 +81,29 @@ def tiling(field: OutputField, size: Shape, resizer: Resizer) -> Tiling:
     if axes is None:
         lower = [new - extra for new, extra in zip(size, surplus, strict=True)]
         higher = [new + -extra % step for new, extra, step in zip(size, surplus, steps, strict=True)]
-        nearest = " or ".join(format_sizes(each, "x") for each in (lower, higher) if min(each) > 0)
+        useful = [format_sizes(map(max, each, _smallest(field.axes, size)), "x") for each in (lower, higher)]
+        nearest = " or ".join(dict.fromkeys(useful))
         raise UsageError(
             f"--tile: the model does not build alike at {format_sizes(size)} and at its input; try {nearest}"
         )
     margins = [axis.margin_before + axis.margin_after if axis else 0 for axis in axes]
     stride = tuple(max(length - margin, 0) for length, margin in zip(size, margins, strict=True))
-    smallest = [
-        margin + step if axis else old for axis, margin, step, old in zip(axes, margins, steps, size, strict=True)
-    ]
-    return Tiling(size, stride, tuple(smallest))
+    return Tiling(size, stride, _smallest(axes, size))
+
+
+def _smallest(axes: list[AxisField | None], size: Shape) -> Shape:
+    pairs = zip(axes, size, strict=True)
+    return tuple(axis.margin_before + axis.margin_after + (axis.step or 1) if axis else old for axis, old in pairs)
 
 
 def _axes_at(size: Shape, field: OutputField, resizer: Resizer) -> list[AxisField | None] | None:
     """Crops and rounding may differ at a size that is not whole steps from the input's."""
-    if not (graph := _built_at(size, field, resizer)):
+    if not ((graph := _attempt(size, resizer)) and graph.complete and field.output in graph.values):
         return None
     other = OutputField(graph, field.output)
     own, others = ([reads for reads, _ in each.patterns.values()] for each in (field, other))
     return other.axes if own == others else None
 
 
-def _built_at(size: Shape, field: OutputField, resizer: Resizer) -> Graph | None:
-    graph = resizer.attempt(resizer.shapes(size)) if len(size) == len(resizer.axes) else None
-    return graph if graph and graph.complete and field.output in graph.values else None
+def _attempt(size: Shape, resizer: Resizer) -> Graph | None:
+    return resizer.attempt(resizer.shapes(size)) if len(size) == len(resizer.axes) else None

@@ -14,6 +14,7 @@ Beyond = Literal[
     "mirrored",  # at the start, later positions
     "wrapped",  # at each end, the other one
     "anchored",  # where it stands or how long the axis is, so that a shifted input does not just shift it
+    "rounded",  # perhaps later positions, since the model rounds in another way than its layer
     "joined",  # nothing, but its inputs lie end to end
 ]
 

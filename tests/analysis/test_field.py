@@ -44,6 +44,11 @@ def test_figures_worked_out_by_hand(items, expected):
     assert cnncalc.field(model("2x64", *items)).axes == [AxisField(*expected)]
 
 
+@pytest.mark.parametrize("norm", ["batchnorm", "batchnorm: {in_channels: 16}"])
+def test_weights_for_each_position_make_seams(norm):
+    assert record("2x16", "permute: [2, 1]", norm, "permute: [2, 1]")["seams_via"] == ["batchnorm1"]
+
+
 def test_each_axis_has_its_own_figures_whatever_the_outputs_order():
     found = record("2x24x24", "conv: {K: 2, F: 5x1, P: [[4, 0], [0, 0]], S: 1x3}", "permute: [3, 1, 2]", verify=True)
     assert (found["before"], found["after"], found["jump"], found["step"]) == ([4, 0], [0, 0], [1, 3], [1, 3])

@@ -174,3 +174,12 @@ def test_a_modules_tiles_equal_the_whole(function):
 def test_what_hangs_on_the_inputs_size_is_not_seam_free(function):
     found = cnncalc.field(Function(function), input=(2, 64), verify=True)
     assert not found.record()["seam_free"] and found.passed
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_causality_goes_by_the_way_in_which_a_resize_rounds(mode):
+    def function(x):
+        return functional.interpolate(functional.interpolate(x, scale_factor=0.5, mode=mode), scale_factor=2, mode=mode)
+
+    positions = torch.arange(64.0).view(1, 1, 64)
+    assert cnncalc.field(Function(function), input=(2, 64)).causal == bool((function(positions) <= positions).all())

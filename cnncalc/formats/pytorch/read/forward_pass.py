@@ -51,7 +51,7 @@ class ForwardPass(Importer):
         self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
         self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
-        self._copies: list[str] = []
+        self._copies: set[str] = set()
         self._computed = dict[Hashable, tuple[int, int]]()
         self.assumed: dict[str, tuple[str, Origin]] = {}  # what was taken for values that can't be known, and where
         self._last_done = "LAYER"
@@ -74,7 +74,7 @@ class ForwardPass(Importer):
 
     def copy(self, x: Tensor, origin: Origin) -> Tensor:
         if (made := self._passed_on("clone", x, origin)).node != x.node:
-            self._copies.append(made.node)
+            self._copies.add(made.node)
         return made
 
     def _passed_on(self, kind: str, x: Tensor, origin: Origin) -> Tensor:
@@ -185,7 +185,7 @@ class ForwardPass(Importer):
         order, graph = list(graph.needs), self._without_overwritten(graph)
         named = self.names.given_to(graph)
         names = dict(zip(graph.needs, named.needs, strict=True))
-        named = self._with_storage(named, [names.get(name) for name in order], names)
+        named = self._with_details(named, [names.get(name) for name in order], names)
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         graph = named._replace(unused_arrays=[array for array in arrays if array.key not in held])
         graph = with_unread_listed(_until(graph, overrides))
@@ -203,7 +203,7 @@ class ForwardPass(Importer):
         ]
         return graph._replace(diagnostics=[*graph.diagnostics, *notes, *_left_out(graph, work, overrides)])
 
-    def _with_storage(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
+    def _with_details(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
         latest: list[str | None] = [None]
         for name in order:
             latest.append(name or latest[-1])
@@ -213,8 +213,10 @@ class ForwardPass(Importer):
             for node, colon, part in [value.partition(":")]
             if node in names
         }
-        copies = frozenset([names[name] for name in self._copies if name in names])
-        return graph._replace(held_until=held, copies=copies, computed=self._computed)
+        copies, simplified = (
+            frozenset(map(names.__getitem__, each & names.keys())) for each in (self._copies, self.simplified)
+        )
+        return graph._replace(held_until=held, copies=copies, computed=self._computed, simplified=simplified)
 
     def _output(self, x: Tensor) -> Tensor:
         x = self.made(x)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import partial
 from math import floor, prod
+from operator import mod
 from typing import Any
 
 from cnncalc import layers
@@ -107,14 +108,18 @@ def _interpolate(
         return _adaptive_pool(len(old), False, op, input, new)
     layer = layers.Upsample(mode=_MODES.get(mode, "linear"), align_corners=bool(align_corners), antialias=antialias)
     ratios = [Fraction(factor).limit_denominator(10**4) for factor in factors if not recompute_scale_factor]
-    if tuple(floor(length * ratio) for length, ratio in zip(old, ratios, strict=False)) == new:
-        return applied(op, layer.replace(scale=collapsed(ratios)), input)
-    return applied(op, layer.replace(size=collapsed(new)), input)
+    is_scaled = tuple(floor(length * ratio) for length, ratio in zip(old, ratios, strict=False)) == new
+    result = applied(
+        op, layer.replace(**{"scale": collapsed(ratios)} if is_scaled else {"size": collapsed(new)}), input
+    )
+    if mode == "nearest-exact" and any(map(mod, new, old)):
+        op.importer.simplified.update(op.added)
+    return result
 
 
 def _upsample(mode: str, antialias: bool = False) -> Translation:
     def translate(op: Operation, input: Tensor, output_size: Ints | None, *rest: Any) -> Any:
-        corners, factors = (None, rest[:1]) if mode == "nearest" else (rest[0], rest[1:2])
+        corners, factors = (None, rest[:1]) if "nearest" in mode else (rest[0], rest[1:2])
         scale = None if output_size else factors[0]
         return _interpolate(op, input, output_size or None, scale, mode, corners, antialias=antialias)
 
@@ -130,7 +135,8 @@ POOLS: dict[str, Translation] = {
 }
 INTERPOLATIONS: dict[str, Translation] = {
     "interpolate": _interpolate,
-    **each("upsample_nearest#d _upsample_nearest_exact#d", _upsample("nearest")),
+    **each("upsample_nearest#d", _upsample("nearest")),
+    **each("_upsample_nearest_exact#d", _upsample("nearest-exact")),
     **each("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", _upsample("linear")),
     "upsample_bicubic2d": _upsample("bicubic"),
     "_upsample_bilinear2d_aa": _upsample("linear", antialias=True),
