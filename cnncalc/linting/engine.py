@@ -19,10 +19,6 @@ class Checked(NamedTuple):
     analysis: Analysis
     diagnostics: list[Diagnostic]
 
-    @property
-    def has_errors(self) -> bool:
-        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
-
 
 def is_shown(diagnostic: Diagnostic) -> bool:
     """Beside a command's answer. Notes of taste are left to `lint` and JSON."""

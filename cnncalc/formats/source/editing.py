@@ -16,6 +16,7 @@ from cnncalc.core.wording import listed
 from cnncalc.formats.source.python.values import Function
 from cnncalc.formats.source.text.code import Site
 from cnncalc.formats.source.written import ARRIVING, Written
+from cnncalc.formats.spellings.insertions import new_layer
 from cnncalc.formats.spellings.table import ARGUMENTS
 from cnncalc.graph import Node
 from cnncalc.graph.edits import Edit, Editor, Insertion, Rewrite, Setting
@@ -130,7 +131,9 @@ class CodeEditor(Editor):
             )
             return f"`{change.text}`{'' if is_here else place}"
 
-        return f"write {listed([*map(worded, changes)])}"
+        name, code = (changes[0].inserted or "").partition("(")[0], changes[0].site.code
+        is_missing = name.isidentifier() and name not in code.text and "layers import *" not in code.text
+        return f"write {listed([*map(worded, changes)])}" + f", and import `{name}`" * is_missing
 
     def _written(self, node: Node) -> Written | None:
         written = self._source.written.get((node.origin.position, node.origin.calls))
@@ -176,13 +179,12 @@ class CodeEditor(Editor):
             or (isinstance(site.node, ast.AugAssign) and not step.side)
         ):
             return
-        old, shapes = operands[step.side], step.node.input_shapes
+        old = operands[step.side]
         if self._is_keras:
-            sizes = () if step.like is None else (shapes[step.side][1:], shapes[step.like][1:])
-            layer = _prefix(site) + (_resizing(step.type_name, *sizes) if sizes else _projection(step))
+            layer = _prefix(site) + new_layer(step, "Keras")
             new = f"{layer}({site.code.written(old)})"
         elif step.like is not None and isinstance(like := operands[step.like], ast.Name):
-            layer = "F.interpolate" if "F." in site.code.text else "torch.nn.functional.interpolate"
+            layer = f"{_functional(site.code.text)}.interpolate"
             new = f"{layer}({site.code.written(old)}, size={like.id}.shape[2:])"
         else:  # a new module takes a change to `__init__` as well
             return
@@ -203,18 +205,13 @@ def _prefix(site: Site) -> str:
     return found[1] if found else "keras.layers."
 
 
-def _projection(step: Insertion) -> str:
-    rank, stride = len(step.node.input_shapes[0]) - 1, step.arguments.get("stride", 1)
-    count = step.arguments.get("filters", step.arguments.get("units"))
-    return f"Conv{rank}D({count}, 1{f', strides={stride}' * (stride != 1)})" if rank else f"Dense({count})"
-
-
-def _resizing(kind: str, old: Sequence[int], new: Sequence[int]) -> str:
-    if kind == "upsample":
-        return f"UpSampling{len(old)}D({max(new[0] // old[0], 1)})"
-    gaps = [abs(before - after) for before, after in zip(old, new, strict=True)]
-    amounts = tuple((gap // 2, gap - gap // 2) for gap in gaps)
-    return f"{'Cropping' if kind == 'crop' else 'ZeroPadding'}{len(old)}D({amounts if len(old) > 1 else amounts[0]})"
+def _functional(text: str) -> str:
+    """The name under which the program has `torch.nn.functional`."""
+    if alias := re.search(r"\bfunctional +as +(\w+)", text):
+        return alias[1]
+    if re.search(r"(?<![\w.])F\.", text):  # a paste has no imports
+        return "F"
+    return "nn.functional" if re.search(r"(?<![\w.])nn\.", text) else "torch.nn.functional"
 
 
 def _operands(node: Any) -> list[ast.expr]:

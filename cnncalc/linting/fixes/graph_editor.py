@@ -11,6 +11,7 @@ from cnncalc.core.diagnostics import Change, Diagnostic, Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed
+from cnncalc.formats.spellings.insertions import new_layer
 from cnncalc.graph import Builder, Graph
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
 from cnncalc.layers import LAYER_TYPES, Layer
@@ -61,7 +62,7 @@ class GraphEditor(Editor):
     def rewrites(self, edit: Edit, fault: Diagnostic) -> Iterator[Rewrite]:
         first, source = edit[0], partial(_Edited, self._graph, edit)
         if isinstance(first, Insertion):
-            call, merge = _new_call(first, self._framework), first.node
+            call, merge = new_layer(first, self._framework), first.node
             text = f"pass {merge.sources[first.side]} through `{call}` before {merge.name}"
             yield Rewrite(Fix(text, (Change(merge.name, merge.origin.position, inserted=call),)), source)
         elif len(
@@ -102,26 +103,6 @@ class GraphEditor(Editor):
                 return f"{first} is called more than once: make another for this call, with {listed(values)}"
             groups.setdefault(listed(values), []).append("layer " * each.layer.isdecimal() + each.layer)
         return "set " + ", and ".join(f"{values} on {listed(names)}" for values, names in groups.items())
-
-
-def _new_call(step: Insertion, framework: str) -> str:
-    shapes, is_keras = step.node.input_shapes, framework == "Keras"
-    (channels, *sizes), given = shapes[step.side], step.arguments
-    if step.like is None and not sizes:
-        return f"Dense({given['units']})" if is_keras else f"nn.Linear({channels}, {given['units']})"
-    if step.like is None:
-        stride = f", stride{'s' * is_keras}={given['stride']}" if given.get("stride", 1) != 1 else ""
-        opening = f"Conv{len(sizes)}D(" if is_keras else f"nn.Conv{len(sizes)}d({channels}, "
-        return f"{opening}{given['filters']}, 1{stride})"
-    wanted = shapes[step.like][1:]
-    if step.type_name == "upsample":
-        return f"Resizing{wanted}" if is_keras else f"nn.Upsample(size={wanted})"
-    sign = -1 if is_keras and step.type_name == "crop" else 1  # PyTorch crops by padding less than nothing
-    gaps = [sign * (new - old) for old, new in zip(sizes, wanted, strict=True)]
-    ends = tuple((int(gap / 2), gap - int(gap / 2)) for gap in gaps)
-    if is_keras:
-        return f"{'Cropping' if sign < 0 else 'ZeroPadding'}{len(sizes)}D({ends if ends[1:] else ends[0]})"
-    return f"nn.ZeroPad{len(sizes)}d({sum(ends[::-1], ())})"
 
 
 class _Edited(NamedTuple):

@@ -108,3 +108,31 @@ def test_every_branch_of_a_wide_join_is_padded_at_once(tmp_path):
     help = help_for(module(layers, "torch.cat([each(x) for each in self.m], 1)"), tmp_path, input="3x16x16")
     for call in ("nn.Conv2d(3, 8, 3, padding=1)", "nn.Conv2d(3, 8, 5, padding=2)", "nn.MaxPool2d(3, 1, padding=1)"):
         assert call in help.split("; or ")[0]
+
+
+@pytest.mark.parametrize(
+    ("imports", "prefix", "name"),
+    [
+        ("from torch import nn", "nn", "nn.functional"),
+        ("import torch", "torch.nn", "torch.nn.functional"),
+        ("from torch import nn\nfrom torch.nn import functional as fn", "nn", "fn"),
+    ],
+)
+def test_an_inserted_function_has_a_name_that_the_program_imports(imports, prefix, name, tmp_path):
+    code = module("nn.ZeroPad2d(1)", "self.m[0](x) + x").replace("nn.", f"{prefix}.")
+    assert f"`{name}.interpolate(self.m[0](x), size=x.shape[2:]) + x`" in help_for(
+        imports + code, tmp_path, input="3x8x8"
+    )
+
+
+def test_an_inserted_keras_layer_is_to_be_imported_like_the_others(tmp_path):
+    code = """
+from keras import Input, Model
+from keras.layers import Add, Conv2D, ZeroPadding2D
+
+x = Input((8, 8, 3))
+model = Model(x, Add()([Conv2D(3, 1)(ZeroPadding2D(1)(x)), x]))
+"""
+    crop, pad = help_for(code, tmp_path).split("; or ")
+    assert "Cropping2D(((1, 1), (1, 1)))" in crop and crop.endswith(", and import `Cropping2D`")
+    assert "import" not in pad
