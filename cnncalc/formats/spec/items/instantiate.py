@@ -35,7 +35,7 @@ def make_layer(item: Item, scope: Scope, shape: Shape, report: Report) -> Made:
         if depends_on_size:
             build.depends_on_size = True
             return made
-        if len(_remembered) == _MOST_REMEMBERED:
+        if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         _remembered[key] = made
     if variables_read == build.variables_read and context[1] == scope.file.layout:
