@@ -6,6 +6,8 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from cnncalc.analysis import Totals
@@ -20,7 +22,7 @@ from cnncalc.comparison.pairing import paired, renamed
 from cnncalc.comparison.revisions import Checkout, checked_out
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import CODE_SUFFIXES, Run, split_name
+from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, split_name
 from cnncalc.graph import Graph
 from cnncalc.linting.discovery import SPEC_SUFFIXES
 from cnncalc.linting.paths import real_path
@@ -41,7 +43,7 @@ _NOTHING = Built(Graph("", ""))
 class Changes(Result, list[ModelChange]):
     """A list, in the order of the models' names. Its records are the models."""
 
-    revision, most_details = "", cast("int | None", _USUAL_DETAILS)
+    revision, has_limits, most_details = "", False, cast("int | None", _USUAL_DETAILS)
 
     @property
     def ok(self) -> bool:
@@ -73,7 +75,7 @@ class Changes(Result, list[ModelChange]):
             yield from (f"{each.model}: {reason}" for reason in reasons)
 
     def _blocks(self, format: str, width: int | None) -> Iterator[Block]:
-        yield changes_grid(self, self.revision)
+        yield changes_grid(self, self.revision, self.has_limits)
         if format == "markdown":
             lines = [f"- **{markdown(each)}**" for each in self._failures()]
             yield from filter(None, ["\n".join([*lines, *(f"- {markdown(str(each))}" for each in self.diagnostics)])])
@@ -125,6 +127,7 @@ def diff_base(
         help = "declare any model that is not a spec under [[tool.cnncalc.models]], or name it"
         raise UsageError(f"there is no model in {', '.join(named) or 'the repository'}, now or at {revision}; {help}")
     changes.revision, changes.most_details = revision, None if all_layers else _USUAL_DETAILS
+    changes.has_limits = bool(allowances)
     return changes
 
 
@@ -146,38 +149,53 @@ class _History:
 
     def changes(self, named: Sequence[str], progress: Progress | None) -> Iterator[ModelChange]:
         named = list(map(self._located, named))
-        pairs = paired(self._models(self._old, named), self._models(self._new, named))
-        added, removed = {}, {}
+        current = [each for each in self._models(self._new, named) if not self._is_ignored(each, named)]
+        pairs = paired(self._models(self._old, named), current, self._new.own)
+        added, removed, origins = {}, {}, {}
         for done, (old, new) in enumerate(pairs, 1):
+            before, after = self._sides(old, new)
             model = new or old
             assert model
-            # One that a side has but does not list, as when it is newly excluded, may still have grown.
-            after = self._build(self._new, new) if new else self._unlisted(self._new, model)
-            if old and new and after and self._is_untouched(old, new, after):
-                before: Built | None = after._replace(graph=after.graph._replace(path=self._old.shown(old.path)))
-            else:
-                before = self._build(self._old, old) if old else self._unlisted(self._old, model)
-            if before and after:
+            is_replaced = old and new and self._new.own(old.model) != new.model
+            if before and after and not is_replaced:
                 yield self._change(model, before, after)
-            elif after:
-                added[model.name] = model, after
-            elif before:
-                removed[model.name] = model, before
-                yield self._change(model, before, None)
+            else:
+                if old and before:
+                    removed[old.name] = old, before
+                    yield self._change(old, before, None)
+                if new and after:
+                    added[new.name] = new, after
+                if old and new:
+                    origins[new.name] = old.name
             if progress:
                 progress(done, len(pairs))
         if added and named:  # it may have come from a place that was not named
             gone = (each for each in self._models(self._old, ()) if not os.path.exists(self._new.own(each.path)))
             removed |= {each.name: (each, self._build(self._old, each)) for each in gone if each.name not in removed}
-        sides = ({name: (each.path, built.graph) for name, (each, built) in side.items()} for side in (removed, added))
-        origins = renamed(*sides)
+        known = {*origins, *origins.values()}
+        sides = (side.items() for side in (removed, added))
+        origins |= renamed(*({name: (m.path, b.graph) for name, (m, b) in each if name not in known} for each in sides))
         for name, (model, after) in added.items():
             before = removed[origins[name]][1] if name in origins else None
             yield self._change(model, before, after)._replace(status="added", renamed_from=origins.get(name))
 
+    def _sides(self, old: ProjectModel | None, new: ProjectModel | None) -> tuple[Built | None, Built | None]:
+        """One that a side has but does not list, as when it is newly excluded, may still have grown."""
+        after = self._build(self._new, new) if new else old and self._unlisted(self._new, old)
+        if old and new and after and self._is_untouched(old, new, after):
+            return after._replace(graph=after.graph._replace(path=self._old.shown(old.path))), after
+        return self._build(self._old, old) if old else new and self._unlisted(self._old, new), after
+
+    def _is_ignored(self, model: ProjectModel, named: Sequence[str]) -> bool:
+        """Such as a run's copy of a spec, which was found in a folder but will never be committed."""
+        if model.is_typed or model.declaration or os.path.exists(self._old.own(model.path)):
+            return False
+        places = takewhile(lambda place: place not in named, map(str, [model.path, *Path(model.path).parents]))
+        return not self._checkout.ignored.isdisjoint(places)
+
     def _located(self, model: str) -> str:
         """As a real path in the repository, unless it is imported by name."""
-        if _is_imported(model):
+        if is_import(model):
             return model
         model = os.path.realpath(model) if os.path.isdir(model) else real_path(model.rstrip("/" + os.sep))
         path = split_name(model)[0]
@@ -194,22 +212,22 @@ class _History:
             models = project_models(tree.root, own) if own or not named else []
         except UsageError as error:
             raise UsageError(tree.shown(str(error))) from None
-        imported = filter(_is_imported, named if tree is self._new else ())
+        imported = filter(is_import, named if tree is self._new else ())
         return models + [ProjectModel(each, each, is_typed=True, name=each) for each in imported]
 
     def _exists(self, tree: Tree, path: str) -> bool:
         if tree is self._old and not os.path.exists(path):
             self._checkout.add(os.path.realpath(path).__eq__, from_lfs=True)
-        return not _is_imported(path) and os.path.exists(path)
+        return not is_import(path) and os.path.exists(path)
 
     def _unlisted(self, tree: Tree, model: ProjectModel) -> Built | None:
         own = model._replace(model=tree.own(model.model), path=tree.own(model.path))
-        built = self._build(tree, own) if _is_imported(own.model) or self._exists(tree, own.path) else None
+        built = self._build(tree, own) if is_import(own.model) or self._exists(tree, own.path) else None
         return built if built and built.graph.complete else None
 
     def _is_untouched(self, old: ProjectModel, new: ProjectModel, built: Built) -> bool:
         """Then one build does for both. What code reads can't be told from one side, nor what settings do."""
-        if old.options != new.options or not new.path.lower().endswith(SPEC_SUFFIXES):
+        if (old.name, old.options) != (new.name, new.options) or not new.path.lower().endswith(SPEC_SUFFIXES):
             return False
         is_plain = built.graph.complete and not set(built.amounts).difference(Totals._fields)
         copies = [(path, self._old.own(path)) for path in built.files]
@@ -225,9 +243,9 @@ class _History:
             return _attempt(request, tree)
         self._exists(tree, model.path)
         if request.is_code:  # it may look for any file, and go on without it
-            self._checkout.add(bool)
+            self._checkout.add_all()
         built = _attempt(request, tree)
-        return _attempt(request, tree) if built.errors and self._checkout.add(bool) else built
+        return _attempt(request, tree) if built.errors and self._checkout.add_all() else built
 
     def _change(self, model: ProjectModel, old: Built | None, new: Built | None) -> ModelChange:
         graphs = old and old.graph, new and new.graph
@@ -255,10 +273,3 @@ def _attempt(request: Request, tree: Tree) -> Built:
 def _are_twins(old: Tree, path: str, own: str) -> bool:
     """A link of the old tree's that leads into the new one shows nothing."""
     return are_equal(path, own) and not old.strays([own])
-
-
-def _is_imported(model: str) -> bool:
-    """Is it `package.module:NAME`?"""
-    module, colon, name = model.partition(":")
-    is_file = module.lower().endswith(CODE_SUFFIXES) or os.path.exists(model)
-    return bool(colon) and not is_file and all(map(str.isidentifier, [*module.split("."), *name.split(".")]))

@@ -15,10 +15,10 @@ from cnncalc.api.sides import Built, Request, build_side
 from cnncalc.comparison.checkouts import trees_of
 from cnncalc.comparison.diff import Allowance, Comparison, compare, read_allowances
 from cnncalc.core.diagnostics import Diagnostic, UsageError
-from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, split_name
+from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, is_import, split_name
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.linting import doubts
-from cnncalc.linting.paths import is_within, repository_of
+from cnncalc.linting.paths import is_within, real_path, repository_of
 from cnncalc.linting.settings import Settings
 from cnncalc.report.diff import change_row, diff_record, failures, layers_grid, tally, totals_grid, uncompared_record
 from cnncalc.report.escape import markdown
@@ -92,16 +92,18 @@ def diff(
         Request(os.fspath(model) if isinstance(model, os.PathLike) else model, (options, own or {}), gate, figures, run)
         for model, own in ((old, old_options), (new, new_options))
     ]
+    requests = list(_in_their_trees(requests))
     if all(each.is_code for each in requests):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor() as pool:
-            before, after = pool.map(build_side, _in_their_trees(requests))
+            before, after = pool.map(build_side, requests)
     else:
-        before, after = map(build_side, _in_their_trees(requests))
-    if taken := _taken_from_today(before, after, requests[0].is_code):
-        help = "`cnncalc diff --base REV` takes every file from that revision"
-        raise UsageError(f"the old side has no checkout of its own, and would read {taken[0]} as it is now; {help}")
+        before, after = map(build_side, requests)
+    for side, request, built, other in (("old", requests[0], before, after), ("new", requests[1], after, before)):
+        if taken := _borrowed(request, built, other, side == "old"):
+            help = "`cnncalc diff --base REV` takes every file from that revision"
+            raise UsageError(f"the {side} side has no checkout of its own, and would read {taken} as it is now; {help}")
     if errors := {str(each): each for each in (*before.errors, *after.errors)}:  # once, if both have it
         raise unanswered(list(errors.values()), partial(uncompared_record, before.graph, after.graph))
     return difference(before, after, allowances, gate.settings(after.graph.path), all_layers)
@@ -116,23 +118,31 @@ def difference(old: Built, new: Built, allowances: Sequence[Allowance], settings
     return result
 
 
-def _taken_from_today(old: Built, new: Built, is_code: bool) -> list[str]:
-    """The files of the project that an old side reads when it is a lone file: piped, or code saved elsewhere."""
-    files = [path for path in old.files[1:] if os.path.isfile(path) and path not in bundled_specs().values()]
-    if old.graph.path == STANDARD_INPUT:
-        return files
-    home, project = (repository_of(os.path.dirname(each.graph.path)) if is_code else None for each in (old, new))
-    if home or not project:
-        return []
-    return [path for path in files if is_within(path, project) and not is_within(path, sys.prefix)]
+def _borrowed(request: Request, built: Built, other: Built, is_old: bool) -> str | None:
+    """A file of the other side's project that a lone file reads: a piped old side, or code that lies outside it."""
+    files = (path for path in built.files[1:] if os.path.isfile(path) and path not in bundled_specs().values())
+    if built.graph.path == STANDARD_INPUT:
+        return next(files, None) if is_old else None
+    if request.tree or not request.is_code:
+        return None
+    path, others = (_file_of(each.graph.path) for each in (built, other))
+    project = repository_of(os.path.dirname(others)) or os.curdir
+    if is_within(path, project) or not is_within(others, project):
+        return None
+    return next((each for each in files if is_within(each, project) and not is_within(each, sys.prefix)), None)
 
 
 def _in_their_trees(requests: list[Request]) -> Iterator[Request]:
     named = [each.model.source.path if isinstance(each.model, Model) else each.model for each in requests]
-    paths = [split_name(each)[0] for each in named if isinstance(each, str)]
-    is_code = [path.lower().endswith(CODE_SUFFIXES) and os.path.isfile(path) for path in paths] == [True, True]
-    for request, tree in zip(requests, trees_of(*paths) if is_code else (None, None), strict=True):
-        if tree and isinstance(request.model, str):
-            folder, name = os.path.split(request.model)
-            request = request._replace(model=os.path.join(os.path.realpath(folder), name))
-        yield request._replace(tree=tree)
+    paths = [_file_of(each) for each in named if isinstance(each, str)]
+    for request, name, tree in zip(requests, named, trees_of(*paths) if len(paths) == 2 else (None, None), strict=True):
+        if not (tree and isinstance(name, str) and _file_of(name).lower().endswith(CODE_SUFFIXES)):
+            yield request
+        else:
+            is_path = request.model is name and not is_import(name)
+            yield request._replace(model=real_path(name) if is_path else request.model, tree=tree)
+
+
+def _file_of(model: str) -> str:
+    """`package.module:NAME` is looked for in the current folder first."""
+    return os.path.join(*model.partition(":")[0].split(".")) + ".py" if is_import(model) else split_name(model)[0]

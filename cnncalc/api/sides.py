@@ -14,7 +14,7 @@ from cnncalc.api.summary import Summary
 from cnncalc.comparison.checkouts import Tree
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import CODE_SUFFIXES, Run, open_source, split_name
+from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, open_source, split_name
 from cnncalc.graph import Graph
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from cnncalc.api.sides import serve; serve()"
@@ -43,15 +43,14 @@ class Request(NamedTuple):
     def is_code(self) -> bool:
         if not isinstance(self.model, str):
             return False
-        path, name = split_name(self.model)
-        return bool(name) or path.lower().endswith(CODE_SUFFIXES) or (":" in path and not os.path.exists(path))
+        return split_name(self.model)[0].lower().endswith(CODE_SUFFIXES) or is_import(self.model)
 
 
 def build_side(request: Request) -> Built:
     """Raises `UsageError` as `load` and a build do."""
     tree = request.tree
     try:
-        built = _built_apart(request) if request.is_code else _built(request)
+        built = _built_apart(request) if request.is_code and request.run != "never" else _built(request)
     except UsageError as error:
         raise UsageError(tree.shown(str(error)) if tree else str(error)) from None
     if tree is None:
@@ -108,8 +107,8 @@ def serve() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the caller answers Ctrl-C
     request: Request = pickle.load(sys.stdin.buffer)
-    if tree := request.tree:  # PYTHONPATH and an editable install name the other checkout
-        sys.path[:] = [own if os.path.exists(own := tree.own(os.path.realpath(each))) else each for each in sys.path]
+    if request.tree:
+        request.tree.redirect_imports()
     with open(os.dup(1), "wb") as pipe:
         os.dup2(2, 1)
         try:

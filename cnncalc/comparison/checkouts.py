@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
 from filecmp import cmp
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +31,21 @@ class Tree(NamedTuple):
         if project and not Path(project).is_relative_to(folder):
             return project
         return folder if os.path.isdir(folder) and Path(folder).is_relative_to(self.root) else self.root
+
+    def redirect_imports(self) -> None:
+        """PYTHONPATH and editable installs name the other copy, the latter also through finders of their own."""
+        sys.path[:] = map(self._own_if_there, sys.path)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder) + 1, self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in later)), None)
+        own = spec and spec.origin and self._own_if_there(spec.origin)
+        return spec_from_file_location(name, own) if spec and own and own != spec.origin else spec
+
+    def _own_if_there(self, path: str) -> str:
+        own = self.own(real := os.path.realpath(path))
+        return own if own != real and os.path.exists(own) else path
 
     def shown(self, text: str) -> str:
         return text.replace(os.path.join(self.root, ""), self.label)

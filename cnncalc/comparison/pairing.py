@@ -5,48 +5,65 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from cnncalc.graph import Graph
+from cnncalc.linting.settings import ProjectModel
 
 _TEXT_SUFFIXES = (".yaml", ".yml", ".py")
+_MOST_CANDIDATES = 50  # for each added model, so that moving a thousand does not take a million comparisons
+
 Found = Mapping[str, tuple[str, Graph]]  # by name: its file, and its build
-
-
-class Listed(Protocol):
-    @property
-    def name(self) -> str: ...  # `PATH`, or `PATH (2)` for a further declaration
-    @property
-    def options(self) -> Mapping[str, object]: ...
-
-
-_Listed = TypeVar("_Listed", bound=Listed)
+Pair = tuple[ProjectModel | None, ProjectModel | None]
 _Item = TypeVar("_Item")
 
 
-def paired(old: Sequence[_Listed], new: Sequence[_Listed]) -> list[tuple[_Listed | None, _Listed | None]]:
-    """Of a model's several declarations, those with equal options pair up first, and then the rest in order."""
+def paired(old: Sequence[ProjectModel], new: Sequence[ProjectModel], own: Callable[[str], str]) -> list[Pair]:
+    """By name, with equal options first. Last comes a declaration that has been edited to name another model.
 
-    def model(each: Listed) -> str:
-        return each.name.rpartition(" (")[0] if each.name.endswith(")") else each.name
+    `own` gives a path of either revision as one of them has it.
+    """
 
-    same, old, new = _matched(old, new, lambda each: (model(each), repr(sorted(each.options.items()))))
-    others, old, new = _matched(old, new, model)
-    return [*same, *others, *((each, None) for each in old), *((None, each) for each in new)]
+    def model(each: ProjectModel) -> str:
+        return own(os.path.abspath(each.model))
+
+    def options(each: ProjectModel) -> str:
+        return repr(sorted(each.options.items()))
+
+    def entry(each: ProjectModel) -> Hashable:
+        return (own(each.declaration[0]), each.declaration[1], options(each)) if each.declaration else each.name
+
+    pairs: list[Pair] = []
+    for key in (lambda each: (model(each), options(each)), model, entry):
+        matches, old, new = _matched(old, new, key)
+        pairs += matches
+    return [*pairs, *((each, None) for each in old), *((None, each) for each in new)]
 
 
 def renamed(removed: Found, added: Found) -> dict[str, str]:
-    """Each added model that is likely a removed one: it has the same file name, or over half of it is the same."""
-    before, after = ({name: _parts(*each) for name, each in side.items()} for side in (removed, added))
-    moved, old, new = _matched(list(removed), list(added), os.path.basename)
-    copied, old, new = _matched(old, new, lambda name: frozenset((before if name in before else after)[name].items()))
-    origins = {second: first for first, second in moved + copied}
-    shares = [(_share(before[first], after[second]), first, second) for first in old for second in new]
+    """Each added model that is likely a removed one: it has its file's name, its own name, or over half of its text."""
+    found = {**removed, **added}
+    parts = {name: _parts(*each) for name, each in found.items()}
+    old, new, origins = list(removed), list(added), dict[str, str]()
+    for key in (lambda name: frozenset(parts[name].items()), os.path.basename, lambda name: found[name][1].name):
+        matches, old, new = _matched(old, new, key)
+        origins |= {second: first for first, second in matches}
+    holders = defaultdict(list)
+    for name in old:
+        for part in parts[name]:
+            holders[part].append(name)
+    shares = [
+        (_share(parts[first], parts[second]), first, second)
+        for second in new
+        for first in {*islice(chain(*sorted(map(holders.__getitem__, parts[second]), key=len)), _MOST_CANDIDATES)}
+    ]
+    free = set(old)
     for share, first, second in sorted(shares, reverse=True):
-        if share > 0.5 and first in before and second not in origins:
+        if share > 0.5 and first in free and second not in origins:
             origins[second] = first
-            del before[first]
+            free.remove(first)
     return origins
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from tempfile import TemporaryDirectory
 
 from cnncalc.core.diagnostics import UsageError
@@ -13,6 +15,8 @@ from cnncalc.core.diagnostics import UsageError
 _SUBMODULE, _LINK = "160000", "120000"
 # What would make git write to the repository, or leave files out, while it works on an index of ours.
 _SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=", f"core.hooksPath={os.devnull}")
+# What installing a package leaves among its sources, and it can't be imported without.
+_BUILT = ("version.py", ".so", ".pyd")
 _SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
@@ -22,7 +26,7 @@ class Checkout:
     def __init__(self, repository: str, commit: str, root: str, scratch: str) -> None:
         self.repository, self.root = repository, root
         self._index = os.path.join(scratch, os.urandom(8).hex())
-        os.makedirs(root, exist_ok=True)
+        os.makedirs(os.path.join(root, ".git"), exist_ok=True)  # empty: imports are looked for up to such a folder
         _git(repository, "read-tree", commit, GIT_INDEX_FILE=self._index)
         listing = _git(repository, "ls-files", "--stage", "-z", GIT_INDEX_FILE=self._index).split("\0")[:-1]
         entries = {path: fields.split() for fields, _, path in (entry.partition("\t") for entry in listing)}
@@ -40,6 +44,21 @@ class Checkout:
         self._write(paths, from_lfs)
         return any([paths, *(each.add(is_wanted, from_lfs) for each in self._submodules)])
 
+    def add_all(self) -> bool:
+        """Code may look for any file. Says whether any is new."""
+        if is_new := self.add(bool):
+            for path in (path for path in self.ignored if path.endswith(_BUILT)):
+                own = os.path.join(self.root, os.path.relpath(path, self.repository))
+                if os.path.isdir(os.path.dirname(own)) and not os.path.lexists(own):
+                    shutil.copy(path, own)
+        return is_new
+
+    @cached_property
+    def ignored(self) -> set[str]:
+        """The work tree's files and folders that git ignores, which belong to no revision."""
+        listing = _git(self.repository, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return {os.path.normpath(os.path.join(self.repository, path)) for path in listing.split("\0")[:-1]}
+
     def _write(self, paths: list[str], from_lfs: bool = False) -> None:
         if paths:
             self._waiting.difference_update(paths)
@@ -55,7 +74,7 @@ def checked_out(revision: str) -> Iterator[Checkout]:
         repository = os.path.realpath(_git(os.curdir, "rev-parse", "--show-toplevel").removesuffix("\n"))
     except UsageError as error:
         raise UsageError(f"--base needs a git work tree to run in; {error}") from None
-    commit = _commit(repository, revision)
+    commit = _commit(repository, revision.replace("...HEAD", "..."))
     with TemporaryDirectory(prefix="cnncalc-", ignore_cleanup_errors=True) as scratch:
         root = os.path.join(os.path.realpath(scratch), os.path.basename(repository))  # its name may be a package's
         yield Checkout(repository, commit, root, scratch)

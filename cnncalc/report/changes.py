@@ -15,7 +15,7 @@ _USUAL_FIGURES = ("params", "macs", "peak_bytes")
 _STATUSES = ("changed", "added", "removed", "broken", "unchanged")
 
 
-def changes_grid(changes: Sequence[ModelChange], revision: str) -> Grid | str:
+def changes_grid(changes: Sequence[ModelChange], revision: str, has_limits: bool) -> Grid | str:
     """Each figure as it is now or, for a removed model, as it was."""
     counts = Counter(each.status for each in changes)
     if not (shown := [each for each in changes if each.status != "unchanged"]):
@@ -28,6 +28,9 @@ def changes_grid(changes: Sequence[ModelChange], revision: str) -> Grid | str:
         columns += [Column(FIGURE_TITLES[figure], True, importance), Column("change", True, importance, gap=1)]
     rows = [[each.model, each.status, *(cell for name in figures for cell in _cells(each, name))] for each in shown]
     notes = [f"{each.model} is taken for {each.renamed_from}, renamed." for each in shown if each.renamed_from]
+    if has_limits and (new := [each.model for each in shown if each.status == "added" and not each.old]):
+        which = new[0] if len(new) == 1 else f"{len(new):,} added models"
+        notes.append(f"--fail-over has nothing to compare {which} with; a budget in `lint` limits a new model.")
     notes.append(f"Models: {', '.join(f'{counts[status]:,} {status}' for status in _STATUSES if counts[status])}.")
     return Grid(columns, rows, title=f"Since {revision}", notes=notes)
 

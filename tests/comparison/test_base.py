@@ -285,3 +285,50 @@ def test_source_that_is_read_as_text_takes_its_imports_from_each_side():
     commit({"models/net.py": net, "models/sizes.py": "N = 1", "pyproject.toml": declaration})
     write({"models/sizes.py": "N = 3"})
     assert compare("models", *GATE) == (1, {"models/net.py:net": ("changed", 16, 48)})
+
+
+def test_a_rewritten_spec_that_keeps_its_name_is_held_to_the_limit():
+    commit({"a.yaml": "name: detector\n" + conv(1)})
+    Path("a.yaml").unlink()
+    write({"b.yaml": "name: detector\ninput: 100\nlayers: [dense: 100, dense: 100, dense: 100]"})
+    assert compare("b.yaml", *GATE) == (1, {"b.yaml": ("added", 16, 30_000)})
+
+
+def test_a_limit_says_that_it_passed_over_an_added_model():
+    write({"b.yaml": conv(9)})
+    assert "nothing to compare b.yaml with" in run("diff", "--base", "main", *GATE).stdout
+    assert "nothing to compare" not in run("diff", "--base", "main").stdout
+
+
+def test_many_renamed_models_each_find_their_own():
+    def text(number, filters):
+        return conv(filters) + f"  - relu: {{name: the_one_line_that_tells_model_{number}_from_the_others}}\n"
+
+    commit({f"many/old{number}.yaml": text(number, 1) for number in range(80)})
+    git("rm", "-r", "many")
+    write({f"many/new{number}.yaml": text(number, 2) for number in range(80)})
+    origins = {each.model: each.renamed_from for each in cnncalc.diff_base("main", "many") if each.new}
+    assert origins == {f"many/new{number}.yaml": f"many/old{number}.yaml" for number in range(80)}
+
+
+def test_a_declaration_that_now_names_another_model_is_held_to_the_limit():
+    for name, filters in (("small", 1), ("large", 8)):
+        cnncalc.convert(cnncalc.loads(conv(filters)), "onnx", f"{name}.onnx")
+    commit({"pyproject.toml": declared('model = "small.onnx"')})
+    write({"pyproject.toml": declared('model = "large.onnx"')})
+    code, found = compare(*GATE)
+    assert (code, found["small.onnx"], found["large.onnx"]) == (1, ("removed", 16, 0), ("added", 16, 128))
+
+
+def test_specs_that_git_ignores_are_compared_only_if_named():
+    write({".gitignore": "runs/\n*.tmp.yaml", "runs/1/net.yaml": conv(2), "specs/a.tmp.yaml": "layers: [conv]"})
+    assert compare(*GATE) == compare(".", *GATE)
+    assert list(compare()[1]) == ["parts/stem.yaml", "specs/net.yaml"]
+    assert compare("runs")[1] == compare("runs/1")[1] == {"runs/1/net.yaml": ("added", 0, 32)}
+
+
+def test_text_takes_imports_from_the_top_of_each_side_without_a_pyproject():
+    net = "from torch import nn\nfrom sizes import N\nnet = nn.Sequential(nn.Conv2d(1, N, 1))"
+    commit({"models/net.py": net, "sizes.py": "N = 1"})
+    write({"sizes.py": "N = 3"})
+    assert compare("models/net.py", "--input", "1x4x4", base="main...HEAD")[1] == {"models/net.py": ("changed", 16, 48)}

@@ -80,3 +80,33 @@ def test_a_lone_old_file_does_not_take_todays_modules():
     result = run("diff", "../old.py:Net", "models/net.py:Net", "--input", "1x4x4")
     assert result.exit_code == 2
     assert "has no checkout of its own" in result.stderr
+
+
+def test_a_side_that_is_imported_by_name_leaves_the_other_its_own_checkout():
+    shutil.copytree(".", "../base")
+    write(factors(2))
+    result = run("diff", "../base/models/net.py:Net", "models.net:Net", "--input", "1x4x4", "--json")
+    assert json.loads(result.stdout)["totals"]["macs"]["change"] == 256 - 16
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_lone_file_is_refused_outside_git_too(order):
+    shutil.rmtree(".git")
+    shutil.copy("models/net.py", "../other.py")
+    result = run("diff", *["../other.py:Net", "models/net.py:Net"][::order], "--input", "1x4x4")
+    assert "has no checkout of its own" in result.stderr
+
+
+def test_an_editable_install_with_its_own_finder_and_a_version_file_that_git_ignores(monkeypatch):
+    finder = f"""if True:
+        import importlib.util, sys, types
+        def find_spec(name, path=None, target=None):
+            if name == "library":
+                return importlib.util.spec_from_file_location(name, {os.path.abspath("lib/__init__.py")!r})
+        sys.meta_path.append(types.SimpleNamespace(find_spec=find_spec))"""
+    os.remove("src/library.py")
+    package = "from . import _version\nN = {}"
+    commit({"lib/__init__.py": package.format(1), "lib/_version.py": "", ".gitignore": "_version.py"})
+    write({"lib/__init__.py": package.format(3), "../site/sitecustomize.py": finder})
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("../site"))
+    assert compare("models", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 48)})
