@@ -44,10 +44,13 @@ _FIELDS = {
     }
     for message, fields in _DECLARED.items()
 }
+_UNKNOWN = ("", "", False)
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5  # the wire types
 _WIDTHS = {_FIXED64: 8, _FIXED32: 4}
 _READ_WHOLE = 2**14  # a longer message is read from the file field by field
 _MAX_ENTRIES = 5 * MAX_ITEMS  # in one list
+_MAX_SPARE = 2**14  # fields of one message that are unknown, or given again
+_MAX_TEXT = 2**22  # bytes that are read of one text; a vendor's attribute may hold a whole compiled model
 _MAX_PIECES = 2**11  # of one `data` field; a few programs write each value as a field of its own
 
 
@@ -84,6 +87,7 @@ def _decode(message: str, data: bytes | FileBytes, at: int, end: int, offset: in
         data, at, end, offset = data[at:end], 0, end - at, at
     fields = _FIELDS[message]
     found: Message = {}
+    spare = 0
     while at < end:
         tag, start = (data[at], at + 1) if data[at] < 128 else _varint(data, at)
         wire = tag & 7
@@ -95,16 +99,21 @@ def _decode(message: str, data: bytes | FileBytes, at: int, end: int, offset: in
                 start, at = at, at + number
         if at > end or at < start or tag < 8 or wire not in (_VARINT, _SIZED, _FIXED32, _FIXED64):
             raise Malformed
-        if tag >> 3 not in fields:
-            continue
-        name, kind, is_list = fields[tag >> 3]
+        name, kind, is_list = fields.get(tag >> 3, _UNKNOWN)
+        if not is_list and (not name or name in found) and (spare := spare + 1) > _MAX_SPARE:
+            raise Malformed
         values: Any
-        if kind == "int":
-            values = (number,) if wire == _VARINT else tuple(varints(data[start:at]))
-        elif kind == "text":
-            values = (data[start:at].decode(errors="replace"),)
-        elif kind == "float":
-            values = struct.unpack(f"<{(at - start) // 4}f", data[start:at])
+        if not name:
+            continue
+        if kind == "text":
+            values = (data[start : at if at - start < _MAX_TEXT else start + _MAX_TEXT].decode(errors="replace"),)
+        elif kind == "int" and wire == _VARINT:
+            values = (number,)
+        elif kind in ("int", "float"):
+            if at - start > 4 * _MAX_ENTRIES:
+                raise _too_long()
+            packed = data[start:at]
+            values = tuple(varints(packed)) if kind == "int" else struct.unpack(f"<{len(packed) // 4}f", packed)
         elif kind == "data":
             values = (slice(offset + start, offset + at),) * (len(found.get(name, ())) < _MAX_PIECES)
         else:
@@ -116,9 +125,13 @@ def _decode(message: str, data: bytes | FileBytes, at: int, end: int, offset: in
         elif len(found[name]) < (MAX_ITEMS if kind == "Node" else _MAX_ENTRIES):
             found[name] += values
         else:
-            limit = f"is over the limit of {MAX_ITEMS:,} nodes, or {_MAX_ENTRIES:,} entries in another list"
-            raise Fault("limit-exceeded", limit, "export a smaller part of the model")
+            raise _too_long()
     return found
+
+
+def _too_long() -> Fault:
+    limit = f"is over the limit of {MAX_ITEMS:,} nodes, or {_MAX_ENTRIES:,} entries in another list"
+    return Fault("limit-exceeded", limit, "export a smaller part of the model")
 
 
 def _varint(data: bytes | FileBytes, at: int) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from contextlib import suppress
 from random import Random
 
@@ -172,3 +173,41 @@ onnx.load(sys.argv[1])
 assert onnx.onnx_ml_pb2.ModelProto is onnx.ModelProto
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "net.onnx"], check=True)
+
+
+def with_attribute(value):
+    model = model_of(IMAGE, "y = local.Engine(x)")
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("engine", value))
+    return model.SerializeToString()
+
+
+def sized(number, body):
+    """A field that holds bytes."""
+    return bytes([number << 3 | 2]) + onnx.TensorProto(raw_data=body).SerializeToString()[1:]
+
+
+def test_a_compiled_model_in_an_attribute_is_not_loaded(tmp_path):
+    data = with_attribute(b"a" * 40_000_000)
+    tracemalloc.start()
+    graph = graph_of(data, tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (faults_of(graph), peak < len(data) // 4) == ([("error", "unsupported-op")], True)
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: SOUND.SerializeToString() + b"\x08\x01" * 20_000, "not an ONNX model"),
+        (lambda: SOUND.SerializeToString() + b"\x78\x01" * 20_000, "not an ONNX model"),
+        (lambda: sized(7, sized(5, sized(1, b"\x01" * 5_000_000))), "over the limit"),
+    ],
+)
+def test_endless_fields_are_refused(make, words, tmp_path):
+    with pytest.raises(ModelError, match=words):
+        source_of(make(), tmp_path)
+
+
+def test_a_constants_size_stays_within_64_bits(tmp_path):
+    model = model_of(IMAGE, "a = Tile(c, n)  b = Tile(a, n)  y = Relu(x)", c=[1], n=[2**62])
+    assert "past 64 bits" in graph_of(model, tmp_path).diagnostics[0].message

@@ -123,9 +123,8 @@ class Call(base.Call):
         """The weight that the next step applies with `op`, if it has one value for each position on `axes`."""
         varying, (following, const) = set(axes), self.tail[0] if self.tail else ("", None)
         wanted = tuple(size if axis in varying else 1 for axis, size in enumerate(dims))
-        if following != op or not self.learned(const) or not const or with_rank(const.dims, len(dims)) != wanted:
-            return None
-        return self.learned(self.tail.pop(0)[1])
+        fits = following == op and const and with_rank(const.dims, len(dims)) == wanted
+        return self.learned(self.tail.pop(0)[1]) if fits and self.learned(const) else None
 
     def exported_dims(self, index: int = 0) -> Shape | None:
         """An input's dims at the file's own size, if they differ from this build's."""

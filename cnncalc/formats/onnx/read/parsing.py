@@ -129,11 +129,11 @@ class _Parser:
         return self._steps(function.get("node", ()), lambda name: bound.get(name, prefix + name), call, depth + 1)
 
     def _step(self, node: Message, rename: Rename, caller: Step | None, depth: int) -> Step:
-        attributes: dict[str, Any] = {}
+        attributes, branches = {}, {}
         for attribute in node.get("attribute", ()):
             key, reference = attribute.get("name", ""), attribute.get("ref_attr_name")
             if "g" in attribute:
-                attributes[key] = self._branch(attribute["g"], rename, caller, depth + 1)
+                branches[key] = self._branch(attribute["g"], rename, caller, depth + 1)
             elif not reference:
                 attributes[key] = self._value(attribute)
             elif caller and reference in caller.attributes:
@@ -144,7 +144,7 @@ class _Parser:
         if caller:
             name, scope = f"{caller.name}/{name or op}", scope if scope.startswith(caller.scope) else caller.scope
         inputs, outputs = (tuple(map(rename, node.get(side, ()))) for side in ("input", "output"))
-        return Step(op, name, inputs, outputs, attributes, scope)
+        return Step(op, name, inputs, outputs, attributes, scope, branches=branches)
 
     def _branch(self, graph: Message, outer: Rename, caller: Step | None, depth: int) -> Branch:
         self.visited += 1

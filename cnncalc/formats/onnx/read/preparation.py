@@ -15,7 +15,7 @@ from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fol
 from cnncalc.formats.onnx.read.fusion import fused
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import named
-from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, invalid, made_from
+from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, aliased, invalid, made_from
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, dequantised
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
@@ -68,6 +68,8 @@ def _needed(steps: Sequence[Step], outputs: Iterable[str], but_by: Container[str
 
 def _with_needed_outputs(step: Step, needed: Counter[str]) -> Step:
     """Exporters name a pool's indices and a layer's last state whether or not they are read."""
+    if len(step.outputs) == 1:
+        return step
     further = [name if needed[name] or step.op == "Split" else "" for name in step.outputs[1:]]
     unread = {"unread": 1} if not needed[step.outputs[0]] and any(further) else {}
     return step._replace(outputs=(step.outputs[0], *further), attributes={**step.attributes, **unread})
@@ -90,13 +92,13 @@ def _in_order(program: Program) -> list[Step]:
     ready = {*program.inputs, *program.constants}
     ordered: list[Step] = []
     blocked: dict[str, list[tuple[Step, Iterator[str]]]] = {}
-    waiting = [(step, step.reads()) for step in reversed(program.steps)]
+    waiting = [(step, iter(step.reads())) for step in reversed(program.steps)]
     while waiting:
         step, needs = waiting.pop()
         if missing := next((name for name in needs if name not in ready and name in made), None):
             blocked.setdefault(missing, []).append((step, needs))
             continue
-        ordered.append(step._replace(outputs=(step.outputs[0] or f"{step.outputs}", *step.outputs[1:])))
+        ordered.append(step if step.outputs[0] else step._replace(outputs=(f"{step.outputs}", *step.outputs[1:])))
         ready.update(step.outputs)
         waiting += [entry for name in step.outputs for entry in reversed(blocked.pop(name, ()))]
     if blocked:
@@ -125,5 +127,5 @@ def _simplified(program: Program) -> Program:
             aliases[step.outputs[0]] = step.inputs[0]
         else:
             steps.append(step)
-    outputs = tuple(aliases.get(name, name) for name in program.outputs)
+    outputs = aliased(program.outputs, aliases)
     return program._replace(steps=steps, constants=constants, outputs=outputs, products=tuple(products))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
+from itertools import chain
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
@@ -32,25 +33,25 @@ class Step(NamedTuple):
     tail: tuple[tuple[str, str], ...] = ()  # `Mul` or `Add` by a weight, which may be the layer's scale or bias
     dtype: str = ""  # of its output, if quantisation sets that
     scales: tuple[str, ...] = ()  # the scales and zero points that go with it
-
-    @property
-    def branches(self) -> list[Branch]:
-        return [value for value in self.attributes.values() if isinstance(value, Branch)]
+    branches: Mapping[str, Branch] = {}  # by the name of the attribute
 
     def renamed(self, aliases: Mapping[str, str]) -> Step:
         """Reading other values in place of these."""
-        attributes = self.attributes
-        if self.branches:
-            attributes = {key: _renamed(each, aliases) for key, each in attributes.items()}
-        return self._replace(inputs=tuple([aliases.get(name, name) for name in self.inputs]), attributes=attributes)
+        if not self.branches and aliases.keys().isdisjoint(self.inputs):
+            return self
+        branches = {
+            key: Branch([step.renamed(aliases) for step in steps], aliased(outputs, aliases))
+            for key, (steps, outputs) in self.branches.items()
+        }
+        return self._replace(inputs=aliased(self.inputs, aliases), branches=branches)
 
-    def reads(self) -> Iterator[str]:
+    def reads(self) -> list[str]:
         """The values that it needs; a branch may use any from outside it."""
-        yield from filter(None, self.inputs)
-        for branch in self.branches:
-            own = {name for inner in branch.steps for name in inner.outputs}
-            wanted = (*branch.outputs, *(name for inner in branch.steps for name in inner.reads()))
-            yield from (name for name in wanted if name not in own)
+        found = [*filter(None, self.inputs)]
+        for steps, outputs in self.branches.values():
+            own = {name for inner in steps for name in inner.outputs}
+            found += (name for name in chain(outputs, *map(Step.reads, steps)) if name not in own)
+        return found
 
 
 class Branch(NamedTuple):
@@ -60,11 +61,8 @@ class Branch(NamedTuple):
     outputs: tuple[str, ...]
 
 
-def _renamed(attribute: object, aliases: Mapping[str, str]) -> object:
-    if not isinstance(attribute, Branch):
-        return attribute
-    outputs = tuple(aliases.get(name, name) for name in attribute.outputs)
-    return Branch([step.renamed(aliases) for step in attribute.steps], outputs)
+def aliased(names: Iterable[str], aliases: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple([aliases.get(name, name) for name in names])
 
 
 class Described(NamedTuple):

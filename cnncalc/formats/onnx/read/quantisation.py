@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, made_from, readers_of
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, aliased, made_from, readers_of
 from cnncalc.formats.onnx.read.tensors import dtype_of
 
 QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
@@ -68,9 +68,7 @@ class _Rewriting:
                 self._dynamic(step, [name for name in original.inputs if name not in self.dynamic])
             else:
                 self._static(step)
-        outputs = tuple(
-            self.integers.get(name, name) for name in (self.aliases.get(n, n) for n in self.program.outputs)
-        )
+        outputs = aliased(aliased(self.program.outputs, self.aliases), self.integers)
         needed = {*outputs, *(name for step in self.steps.values() for name in step.reads())}
         steps = [step for name, step in self.steps.items() if name in needed or self.integers.get(name, name) == name]
         inputs = {

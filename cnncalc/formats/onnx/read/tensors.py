@@ -42,8 +42,8 @@ def dtype_of(element_type: int) -> str:
 
 
 def checked_dims(dims: Sequence[int]) -> Shape:
-    if len(dims) > MAX_AXES or min(dims, default=0) < 0:
-        raise invalid(f"has a tensor with a negative size or over the limit of {MAX_AXES} axes")
+    if len(dims) > MAX_AXES or (dims and not 0 <= min(dims) <= max(dims) < 2**63):
+        raise invalid(f"has a tensor with a size that is negative or past 64 bits, or with over {MAX_AXES} axes")
     return tuple(dims)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,13 +34,13 @@ _FOR_ANY_SIZE = {*PLAIN, "Conv", "MaxPool", "AveragePool", "BatchNormalization",
 class Done(NamedTuple):
     """What a step last did without a fault. `sizes` builds one size after another, and most steps get what they got."""
 
-    given: tuple[Any, ...]
-    nodes: list[Node]
     results: Sequence[Operand]
-    holders: dict[Hashable, str]
     measured: list[str]  # the nodes whose sizes follow the input, or are checked by their translation
     simplified: list[str]
-    fits_any_size: bool
+    given: tuple[Any, ...] = ()
+    nodes: Sequence[Node] = ()
+    holders: Mapping[Hashable, str] = {}
+    fits_any_size: bool = False
 
 
 class Translation(Importer):
@@ -122,8 +122,8 @@ class Translation(Importer):
         condition = self.values.get(step.inputs[0]) if step.inputs else None
         if not (isinstance(condition, Const) and condition.values):
             return None
-        branch = step.attributes.get("then_branch" if condition.values[0] else "else_branch")
-        return branch if isinstance(branch, Branch) and len(branch.outputs) == len(step.outputs) else None
+        branch = step.branches.get("then_branch" if condition.values[0] else "else_branch")
+        return branch if branch and len(branch.outputs) == len(step.outputs) else None
 
     def _results(self, step: Step) -> Sequence[Operand]:
         inputs = [self.values.get(name) for name in step.inputs]
@@ -158,17 +158,20 @@ class Translation(Importer):
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
         call, count = Call(self, self.program, step, inputs, before), len(self.builder.diagnostics)
         results = self._worked_out(call)
-        nodes = [node for name in call.added if (node := self.builder.node(name))]
-        holders = {array.key: step.name for each in call.operands if isinstance(each, Const) for array in each.arrays}
         is_measured = step.op in REGROUPING or any(map(call.is_measured, range(len(inputs))))
         main = [call.name] if call.name in call.added else call.added[-1:]
         measured, simplified = call.added * is_measured, main * call.is_simplified
-        done = Done(given, nodes, results, holders if nodes else {}, measured, simplified, _fits_any_size(call, nodes))
+        if not self.resized:
+            return Done(results, measured, simplified)
+        nodes = [node for name in call.added if (node := self.builder.node(name))]
+        consts = [each for each in call.operands if nodes and isinstance(each, Const)]
+        holders = {array.key: step.name for const in consts for array in const.arrays}
+        done = Done(results, measured, simplified, given, nodes, holders, _fits_any_size(call, nodes))
         # Rows for weights, and work that was put off, depend on the steps before.
         stands_alone = not any(node.origin.ignore for node in nodes) and not any(
             x.swapped for x in inputs if isinstance(x, Tensor)
         )
-        if self.resized and stands_alone and count == len(self.builder.diagnostics) and self.known(results[0]):
+        if stands_alone and count == len(self.builder.diagnostics) and self.known(results[0]):
             self._memory[step.outputs[0]] = done
         return done
 

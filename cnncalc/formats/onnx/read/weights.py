@@ -61,7 +61,8 @@ def with_arrays(program: Program) -> Program:
         stem = name.removesuffix("_quantized")
         role = program.roles.get(stem)
         array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else role or "param")
-        used, is_in_layer = uses[name], bool(uses[name] & {"matrix", "vector"})
+        used = uses[name]
+        is_in_layer = "matrix" in used or "vector" in used
         if "scale" in used and not is_in_layer:
             return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
         if const.dtype in ("int64", "bool", "string") or used == {"setting"} or _is_code(program, name, is_in_layer):
@@ -90,7 +91,7 @@ def _is_code(program: Program, name: str, is_in_layer: bool) -> bool:
 
 def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
     for step in steps:
-        for branch in step.branches:
+        for branch in step.branches.values():
             yield from _all_steps(branch.steps)
         yield step
 
@@ -181,6 +182,8 @@ def with_parts_as_arrays(program: Program) -> Program:
 
     That is so only if those weights add up to just what is stored. Otherwise each stored array gets a row of its own.
     """
+    if all(const.arrays[0].size == const.size for const in program.constants.values() if const.arrays):
+        return program
     made_of: dict[tuple[Array, ...], dict[str, Const]] = defaultdict(dict)
     for name in (name for step in program.steps if step.op not in MEASURING for name in step.reads()):
         if (const := program.constants.get(name)) and const.arrays:

@@ -165,6 +165,8 @@ def _conv_transpose(call: Call) -> Tensor:
 def _lp_pool(call: Call) -> Tensor:
     """The root of each window's sum of powers."""
     power, x = call.attribute("p", int, 2), call.tensor()
+    if power < 1:
+        raise invalid(f"has a `p` of {power}")
     x = call.apply(layers.Math(op="square" if power == 2 else "abs"), x, role="size")
     call.inputs = [combined(call, layers.Power, [x, scalar(power)], "power") if power > 2 else x]
     sums = times(call, _pooled(call), prod(call.integers("kernel_shape")))
