@@ -221,6 +221,12 @@ def test_source_text_has_the_peak_of_a_run(name, capsys):
     assert "is run" not in capsys.readouterr().err
 
 
+def test_explain_names_a_computed_weight():
+    module = nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Conv1d(4, 8, 3)))
+    explained = " ".join(str(cnncalc.explain(module, input=(4, 16))).split())
+    assert "It keeps its input and what it computes from its weights." in explained
+
+
 def test_what_autocast_keeps():
     """For these layers, the CPU's rules are the GPU's."""
     module = nn.Sequential(

@@ -93,7 +93,7 @@ class ForwardPass(Importer):
     def note_computed(self, kind: str, const: Const) -> None:
         """A weight that each pass makes from the stored ones, as weight norm does, takes room of its own."""
         sizes = {array.size: array.key for array in const.arrays if array.role == "param"}
-        if self.training and const.size == max(sizes, default=None):
+        if const.size == max(sizes, default=None):
             key = sizes[const.size]
             kept, passing = self._computed.get(key, (0, 0))
             self._computed[key] = kept + const.size, max(passing, const.size * (4 if kind == "div" else 1))

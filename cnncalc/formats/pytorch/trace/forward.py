@@ -61,10 +61,10 @@ class Trace:
                     forward.assume("draws from Python's or NumPy's random numbers, which are given the seed 0")
                 outputs = [tracer.slots.operand(tensor) for tensor in tensors_within(returned)]
                 del returned
-                tracer.slots.note_still_held()
             except (Exception, SystemExit) as error:
                 if tracer.stop is None:
                     self._report(error, tracer)
+            tracer.slots.note_still_held()
             if isinstance(tracer.stop, ForwardPass.Stop):
                 raise tracer.stop
             arrays = (tracer.slots.array(each) for each in module.parameters() if not is_lazy(each))

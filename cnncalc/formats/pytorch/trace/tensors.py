@@ -124,7 +124,7 @@ class Slots:
         self._forward.hold(self._slots.pop(key).value, len(self._forward.builder))
 
     def note_still_held(self) -> None:
-        """After the pass, as when a module keeps its feature maps."""
+        """What outlives the pass, such as feature maps that a module keeps. Nothing is watched from here on."""
         for key in [key for key, tensor in list(self._tensors.items()) if isinstance(tensor, ref)]:
             if self._tensors.pop(key, None):
                 self._forward.hold(self._slots[key].value, inf)
