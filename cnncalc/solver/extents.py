@@ -21,7 +21,7 @@ def with_stand_ins(request: Request) -> tuple[Request, list[str]]:
         return request, []
     size = None if isinstance(request.inputs[0], tuple) else _sizes(request.inputs[0])
     lacks_filters = "filters" in kind.layer.arguments and "filters" not in given
-    if size and (len(size) == 1 or (not request.layout and _is_size(request, size, lacks_filters))):
+    if size and (len(size) == 1 or (not request.layout and _is_size(request, size))):
         request = _at(request, size)
         missing += ["channels"] * ("in_channels" not in given)
     if lacks_filters:
@@ -30,11 +30,12 @@ def with_stand_ins(request: Request) -> tuple[Request, list[str]]:
     return request, missing
 
 
-def _is_size(request: Request, numbers: Shape, lacks_filters: bool) -> bool:
+def _is_size(request: Request, numbers: Shape) -> bool:
     """Two numbers may also be a signal's length and channels, unless they have an image's proportions."""
     if rank := _stated_rank(request):
         return len(numbers) == rank
-    return len(numbers) == 2 and max(numbers) <= 2 * min(numbers) and (lacks_filters or not evident_layout(numbers))
+    is_signal = "filters" in request.arguments and evident_layout(numbers)
+    return len(numbers) == 2 and max(numbers) <= 2 * min(numbers) and not is_signal
 
 
 def _stated_rank(request: Request) -> int | None:

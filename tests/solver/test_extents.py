@@ -94,3 +94,11 @@ def test_questions_without_an_answer(question, code, message):
     result = run("layer", *question.split())
     assert result.exit_code == code
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "kernel", "output"),
+    [("maxpool", "4x6", 2, (2, 3)), ("avgpool", "8x4", 2, (4, 2)), ("conv2d", "100x20", 3, (98, 18))],
+)
+def test_two_numbers_with_no_filters_are_a_height_and_a_width(kind, size, kernel, output):
+    assert cnncalc.layer(kind, size, kernel=kernel).output_size == output
