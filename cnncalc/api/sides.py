@@ -37,7 +37,7 @@ class Request(NamedTuple):
     figures: Sequence[str]
     run: Run
     tree: Tree | None = None
-    project: str | None = None  # the folder of the `pyproject.toml` that declares it
+    project: str | None = None  # the folder of the `pyproject.toml` that declares it, in which it runs
 
     @property
     def is_code(self) -> bool:
@@ -90,7 +90,7 @@ def _built_apart(request: Request) -> Built:
         [sys.executable, "-B", "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
         input=pickle.dumps(request),
         stdout=subprocess.PIPE,
-        cwd=request.tree and request.tree.folder(request.project),
+        cwd=request.project or (request.tree and request.tree.current_folder),
     )
     if run.returncode or not run.stdout:
         raise UsageError(f"the process that read {request.model} ended early, with the code {run.returncode}")

@@ -25,11 +25,9 @@ class Tree(NamedTuple):
         holder = next((root for root in roots if os.path.join(path, "").startswith(os.path.join(root, ""))), None)
         return self.root + path[len(self.other) :] if holder == self.other else path
 
-    def folder(self, project: str | None) -> str:
-        """Where its code runs: this copy's current folder, but no lower than that of the project that declares it."""
+    @property
+    def current_folder(self) -> str:
         folder = self.own(os.getcwd())
-        if project and not Path(project).is_relative_to(folder):
-            return project
         return folder if os.path.isdir(folder) and Path(folder).is_relative_to(self.root) else self.root
 
     def redirect_imports(self) -> None:

@@ -110,3 +110,10 @@ def test_an_editable_install_with_its_own_finder_and_a_version_file_that_git_ign
     write({"lib/__init__.py": package.format(3), "../site/sitecustomize.py": finder})
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("../site"))
     assert compare("models", "--run-code", *GATE) == (1, {"models/net.py:Net": ("changed", 16, 48)})
+
+
+def test_a_declared_model_runs_in_its_projects_folder_as_it_does_for_lint():
+    own = {"app/pyproject.toml": declared('model = "net.py:Net"\ninput = "1x4x4"'), "app/config.json": "1"}
+    commit({"app/net.py": NET.replace("from models import late", "late = library"), "app/helpers.py": "N = 1", **own})
+    write({"app/config.json": "5"})
+    assert compare("app", "--run-code", *GATE) == (1, {"app/net.py:Net": ("changed", 16, 80)})
