@@ -145,6 +145,8 @@ class Linter:
         return open_source(model.model, run), overrides
 
     def _is_affected(self, model: ProjectModel, changes: Changes) -> bool:
+        if changes.pass_over(model):
+            return False
         if changes.touch(model) or not os.path.exists(model.path):
             return True
         if model.path.lower().endswith(MODEL_SUFFIXES):

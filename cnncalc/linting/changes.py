@@ -7,9 +7,11 @@ import subprocess
 from collections.abc import Iterable, Sequence
 
 from cnncalc.graph import Graph, Source
-from cnncalc.linting.paths import is_within, repository_of
+from cnncalc.linting.paths import is_within, real_path, repository_of
 from cnncalc.linting.rules import rule_named
 from cnncalc.linting.settings import SETTINGS_FILE, ProjectModel
+
+_DELETED = ("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
 
 
 class Changes:
@@ -21,10 +23,16 @@ class Changes:
     def __init__(self, paths: Sequence[str]) -> None:
         repository = repository_of(os.curdir)
         self.root = os.path.relpath(repository or os.curdir)
-        given = [*(paths or [self.root]), *(_deleted(repository) if repository else ())]
+        given = [*(paths or [self.root]), *(_listed(repository, *_DELETED) or ())]
+        self._tracked = _listed(repository, "ls-files", "--recurse-submodules")
         self._files = set(map(os.path.realpath, given))
         self._folders = list(filter(os.path.isdir, self._files))  # as a submodule is
         self._configured = [os.path.dirname(path) for path in given if os.path.basename(path) == SETTINGS_FILE]
+
+    def pass_over(self, model: ProjectModel) -> bool:
+        """Is it a spec that git does not track, such as a draft or a run's copy, and that was not given?"""
+        is_untracked = self._tracked is not None and real_path(model.path) not in self._tracked
+        return is_untracked and not model.declaration and not self._include([model.path])
 
     def touch(self, model: ProjectModel) -> bool:
         """Its own file, or its settings."""
@@ -43,7 +51,9 @@ class Changes:
         )
 
 
-def _deleted(repository: str) -> list[str]:
-    command = ["git", "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z"]
-    names = subprocess.run(command, cwd=repository, stdout=subprocess.PIPE).stdout.split(b"\0")[:-1]
-    return [os.path.join(repository, os.fsdecode(name)) for name in names]
+def _listed(repository: str | None, *command: str) -> set[str] | None:
+    """The files that a git command names. None outside a repository, or if git fails."""
+    done = subprocess.run(["git", *command, "-z"], cwd=repository, stdout=subprocess.PIPE) if repository else None
+    if not (repository and done and done.returncode == 0):
+        return None
+    return {os.path.normpath(os.path.join(repository, os.fsdecode(name))) for name in done.stdout.split(b"\0")[:-1]}

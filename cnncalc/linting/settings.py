@@ -115,5 +115,9 @@ def _read(path: str) -> Table | None:
     if b"cnncalc" not in text or not re.search(_MAY_HAVE_TABLE, text):
         return None
     from cnncalc.linting.choices import read_project
+    from cnncalc.linting.paths import shown_path
 
-    return read_project(data, path)
+    try:
+        return read_project(data, path)
+    except UsageError as error:
+        raise UsageError(str(error).replace(path, shown_path(path), 1)) from None

@@ -158,6 +158,22 @@ def test_the_hook_sees_deletions():
     assert lint("--changed", "notes.txt") == (1, [("m/alone.yaml", "over-budget"), ("m/top.yaml", "over-budget")])
 
 
+def test_a_draft_that_git_does_not_track_blocks_no_commit():
+    write({"draft.yaml": "input: 8\nlayers: [include: gone.yaml]", "notes.txt": "", "pyproject.toml": declaring()})
+    found = (1, [("draft.yaml", "invalid-include")])
+    assert lint("--changed", "notes.txt", "pyproject.toml") == (0, [])
+    assert lint("--changed", "draft.yaml") == lint("--changed") == found
+    git("add", "draft.yaml")
+    assert lint("--changed", "notes.txt") == found
+
+
+def test_bad_settings_are_named_by_their_path_in_the_repository(tmp_path):
+    write({"m/net.yaml": CLEAN, "m/pyproject.toml": declaring(table="strct = true")})
+    message = run("lint").stderr
+    assert "m/pyproject.toml: tool.cnncalc.strct" in message
+    assert str(tmp_path) not in message
+
+
 @pytest.mark.parametrize("format", ["text", "json", "github", "sarif", "gitlab", "junit"])
 def test_paths_are_relative_to_the_repository_however_they_are_given(format, tmp_path, monkeypatch):
     write({"m/base.yaml": BROKEN, "m/sub/top.yaml": "input: 4x4x1\nlayers: [include: ../base.yaml]"})
