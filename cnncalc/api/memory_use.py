@@ -17,6 +17,7 @@ from cnncalc.api.models import Model, ModelLike, Options, check_choice, check_co
 from cnncalc.api.results import Block, Record, Result, unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import ModelError, UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.quantities import format_bytes
 from cnncalc.core.wording import listed
 from cnncalc.graph import Graph
@@ -64,6 +65,7 @@ class Memory(Result):
         return memory_grids(self._target, self._use, self._fit, analysis.by_name, self._depth)
 
 
+@seldom_collected()
 def memory(
     model: ModelLike,
     target: str = "inference",

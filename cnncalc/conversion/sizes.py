@@ -81,7 +81,7 @@ def _following_crop(node: Node, graph: Graph, others: Sequence[Graph]) -> Node |
     builds = []
     for build in (graph, *others):
         if twin := build.node(node.name):
-            if not (slices := _slices_up_to(twin, build)):
+            if len(twin.shape) > 4 or not (slices := _slices_up_to(twin, build)):  # a crop has 3 axes at most
                 return None
             taken = list(map(range, slices[0].input_shapes[0]))
             for each in slices:

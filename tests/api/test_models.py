@@ -48,7 +48,7 @@ def test_every_public_name_resolves_and_is_documented():
 
 @pytest.mark.parametrize("name", [name for name in cnncalc.__all__ if name.islower()])
 def test_a_docstring_gives_the_arguments_and_an_example_that_holds(name):
-    function = getattr(cnncalc, name)
+    function = inspect.unwrap(getattr(cnncalc, name))
     prose = function.__doc__.partition(">>>")[0]
     own = inspect.signature(function).parameters.keys() - {"model", "models", "options"}
     assert [each for each in own if not re.search(rf"\b{each}\b", prose)] == []

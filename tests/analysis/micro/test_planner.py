@@ -1,14 +1,17 @@
+import gc
 import random
 import sys
 from itertools import count
 
 import pytest
 
+import cnncalc
 from cnncalc.analysis.memory.micro import measure
 from cnncalc.analysis.memory.micro.planner import Buffer, plan
 from cnncalc.core.memory_settings import MemorySettings
 from cnncalc.graph import Graph
 from cnncalc.graph.program import Program, ProgramOperator, ProgramTensor
+from tests.support import spec
 
 
 def plainly(buffers):
@@ -58,6 +61,14 @@ def calls_to_measure(operators, skips):
     measure(graph, MemorySettings())
     sys.setprofile(None)
     return next(calls)
+
+
+def test_a_large_model_is_not_walked_by_the_garbage_collector_as_it_grows(tmp_path):
+    (path := tmp_path / "long.yaml").write_text(spec("8x8x3", *["conv: {filters: 3, kernel: 1}"] * 1000))
+    threshold, before = gc.get_threshold(), gc.get_stats()[0]["collections"]
+    cnncalc.memory(path, "micro")
+    assert gc.get_stats()[0]["collections"] - before < 10  # about 100 at Python's own threshold
+    assert gc.get_threshold() == threshold
 
 
 SKIPS = {

@@ -151,3 +151,11 @@ def test_a_shape_that_the_file_gets_wrong_is_reported(tmp_path):
 )
 def test_other_commands_read_the_file(command, tmp_path):
     assert run(*command, small().save(tmp_path / "net.tflite")).exit_code == 0
+
+
+def test_slices_of_a_tensor_with_four_spatial_axes_convert(tmp_path):
+    net = Net((1, 4, 6, 6, 1))
+    x = net.op("EXPAND_DIMS", [net.x, net.ints(2, shape=())], (1, 4, 1, 6, 6, 1))
+    bounds = net.ints(0, 1), net.ints(1, 4), net.ints(1, 1)
+    net.op("ADD", [net.op("STRIDED_SLICE", [x, *bounds], (1, 3, 1, 6, 6, 1)) for _ in range(2)])
+    assert run("convert", net.save(tmp_path / "net.tflite"), "--to", "pytorch").exit_code == 0
