@@ -125,6 +125,6 @@ def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: M
     is_export = graph.path.lower().endswith((".onnx", ".tflite"))
     if is_export and not any(node.layer.type_name == "batchnorm" for node in graph.nodes):
         yield (
-            "An export drops dropout and folds batch norms away. If the model had them, training needs up to twice "
-            "these activations: give the module itself."
+            "An export drops dropout, copies and weight norm, and folds batch norms away. If the model had them, "
+            "training needs up to twice these activations: give the module itself."
         )
