@@ -129,9 +129,8 @@ class ForwardPass(Importer):
         dtype = options.pop("dtype", None)
         options = {key: value for key, value in options.items() if key not in _NO_EFFECT}
         if self._later:
-            args, values = mapped(self.made, Tensor, [list(args), list(options.values())])
-            options = dict(zip(options, values, strict=True))
-        operands = [*operands_in([*args, *options.values()]), *self.read_apart]
+            args, options = mapped(self.made, Tensor, [list(args), options])
+        operands = [*operands_in([*args, options]), *self.read_apart]
         self.read_apart = []
         for visit in self.visits[:-1]:
             visit.is_leaf = False
@@ -188,7 +187,7 @@ class ForwardPass(Importer):
         named = self._with_details(named, [names.get(name) for name in order], names)
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         graph = named._replace(unused_arrays=[array for array in arrays if array.key not in held])
-        graph = with_unread_listed(_until(graph, overrides))
+        graph = with_unread_listed(with_overrides(graph, overrides))
         if not graph.complete:
             return graph._replace(diagnostics=[_in_own_words(each, graph) for each in graph.diagnostics])
         work = [
@@ -288,18 +287,6 @@ def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     keyword = "num_channels" if isinstance(node.layer, layers.GroupNorm) else keyword
     message = f"{node.name} takes {given[f'in_{what}']:,} {what}, but {arriving} ({node.sources[0]})"
     return fault._replace(message=message, help=f"give it `{keyword}={size}`")
-
-
-def _until(graph: Graph, overrides: Overrides) -> Graph:
-    """A module may have several branches, as a detector's head does, and `--until` keeps them all."""
-    inside = [name for name in graph.needs if name.startswith(f"{overrides.until}.") and graph.node(name)]
-    read = {source for name in inside for source in graph.needs[name]}
-    ends = [name for name in inside if name not in read]
-    if overrides.until is None or overrides.until in graph.needs or len(ends) < 2:
-        return with_overrides(graph, overrides)
-    graph = graph._replace(needs={**graph.needs, ends[-1]: (*graph.needs[ends[-1]], *ends[:-1])})
-    graph = with_overrides(graph, overrides)
-    return graph._replace(output_names=[name for name in ends if name in graph.values])
 
 
 def _left_out(graph: Graph, work: Sequence[tuple[str, int]], overrides: Overrides) -> Iterator[Diagnostic]:

@@ -11,9 +11,8 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import broadcast_dims
-from cnncalc.formats.importer.general import stated
+from cnncalc.formats.importer.general import largest, stated
 from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, sliced
-from cnncalc.formats.importer.tensors import replaced
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints, operands_in
 
 _MOST_RUNS = 8  # indices that make more slices than this are a gather
@@ -23,19 +22,19 @@ def _operator(
     op: Operation, layer: layers.Layer, arguments: Sequence[Any], along: Any = None, dims: Shape | None = None
 ) -> Tensor:
     """`along` are the axes of the first operand that it works along."""
-    operands = list(operands_in(arguments))
+    operands = operands_in(arguments)
     if isinstance(operands[0], Tensor) and isinstance(along, int | list | tuple) and operands[0].dims:
         operands[0] = op.along(operands[0], ints(along))[0]
     sources = [op.tensor_of(each) for each in operands if isinstance(each, Tensor) or op.learned(each)]
-    dtypes = [dtype for _, dtype in op.recorded] or [op.dtype or sources[0].dtype, "int64"]
+    dtypes = [dtype for _, dtype in op.recorded] or [op.dtype or sources[0].dtype]
     return stated(op, layer, sources, op.result_dims if dims is None else dims, dtypes)
 
 
 def _any(kind: str, op: Operation, *args: Any, along: Any = None, dims: Shape | None = None, **kwargs: Any) -> Any:
     """A second result of the same shape is the layer's indices."""
     layer = layers.Operator(op=kind, indices=len(op.recorded) == 2 and op.recorded[1][0] == op.result_dims)
-    result = _operator(op, layer, [*args, *kwargs.values()], along, dims)
-    return _with_indices(op, result) if layer.indices else result
+    result = _operator(op, layer, [args, kwargs], along, dims)
+    return [result, op.result(f"{result.node}:indices", result)] if layer.indices else result
 
 
 def _along(kind: str, op: Operation, input: Operand, dim: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -43,21 +42,9 @@ def _along(kind: str, op: Operation, input: Operand, dim: Any = None, *args: Any
 
 
 def _map(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
-    operands = list(operands_in([*args, *kwargs.values()]))
+    operands = operands_in([args, kwargs])
     dims = op.result_dims if op.recorded else broadcast_dims(op, [op.full_dims(each) for each in operands])
     return _operator(op, layers.Operator(op="map"), operands, None, dims)
-
-
-def _with_indices(op: Operation, values: Tensor) -> list[Tensor]:
-    return [values, op.result(f"{values.node}:indices", values)]
-
-
-def _topk(op: Operation, input: Tensor, k: int | None, dim: int = -1, *_: object, **__: object) -> list[Tensor]:
-    dims = op.full_dims(input)
-    if k is not None and k > dims[dim]:
-        raise op.misfit(f"takes the top {k:,} of an axis of {dims[dim]:,}")
-    layer = layers.Operator(op="sort", length=dims[dim], indices=True)
-    return _with_indices(op, _operator(op, layer, [input], dim, replaced(dims, dim % len(dims), k or dims[dim])))
 
 
 def _index(op: Operation, input: Operand, indices: Sequence[Operand | None]) -> Tensor:
@@ -89,8 +76,8 @@ GENERAL: dict[str, Translation] = {
     **each("scatter index_copy index_fill", partial(_along, "scatter")),
     **each("scatter_add scatter_reduce index_add", partial(_along, "scatter_add")),
     **each("index_put _index_put_impl masked_scatter as_strided_scatter", partial(_any, "scatter")),
-    "topk": _topk,
-    "sort": lambda op, input, dim=-1, *_, **__: _topk(op, input, None, dim),
+    "topk": lambda op, input, k, dim=-1, *_, **__: largest(op, input, dim, k),
+    "sort": lambda op, input, dim=-1, *_, **__: largest(op, input, dim, op.full_dims(input)[dim]),
     **each("cumsum cumprod cummax cummin logcumsumexp", partial(_along, "scan")),
     **each("median mode aminmax nansum count_nonzero", partial(_along, "reduce")),
     **each("kthvalue histc bincount trace dist fractional_max_pool2d fractional_max_pool3d", partial(_any, "reduce")),

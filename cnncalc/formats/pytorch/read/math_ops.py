@@ -17,20 +17,17 @@ from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.pointwise import MATH_OPS
 
 _NORMS = {1: "l1", 2: "l2", "fro": "l2"}
+# PyTorch's names, and those of `binary`.
 _BINARY = {
-    "equal": "eq",
-    "not_equal": "ne not_equal",
-    "less": "lt less",
-    "less_equal": "le less_equal",
-    "greater": "gt greater",
-    "greater_equal": "ge greater_equal",
-    "and": "logical_and bitwise_and",
-    "or": "logical_or bitwise_or",
-    "xor": "logical_xor bitwise_xor",
-    "remainder": "remainder",
-    "floor_divide": "floor_divide",
-    "atan2": "atan2",
-    "hypot": "hypot",
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    **{name: name for name in ("not_equal", "less", "less_equal", "greater", "greater_equal")},
+    **{name: name for name in ("remainder", "floor_divide", "atan2", "hypot")},
+    **{f"{kind}_{name}": name for kind in ("logical", "bitwise") for name in ("and", "or", "xor")},
 }
 
 
@@ -44,14 +41,11 @@ def _scaled(op: Operation, x: Any, factor: float) -> Any:
     return x._replace(values=None, fill=x.uniform and x.uniform * factor) if isinstance(x, Const) else x * factor
 
 
-def _arithmetic(kind: Any) -> Translation:
-    def translate(op: Operation, input: Any, other: Any, alpha: float = 1) -> Operand:
-        operands = [operand(input), operand(_scaled(op, other, alpha))]
-        if all(isinstance(each, Const) for each in operands):  # as a step of another operator
-            operands[0] = op.tensor_of(operands[0])
-        return combined(op, kind, operands)
-
-    return translate
+def _arithmetic(kind: Any, op: Operation, input: Any, other: Any, alpha: float = 1) -> Operand:
+    operands = [operand(input), operand(_scaled(op, other, alpha))]
+    if all(isinstance(each, Const) for each in operands):  # as a step of another operator
+        operands[0] = op.tensor_of(operands[0])
+    return combined(op, kind, operands)
 
 
 def _binary(name: str, op: Operation, input: Any, other: Any) -> Tensor:
@@ -73,20 +67,16 @@ def _where(op: Operation, condition: Operand, input: Any, other: Any) -> Tensor:
 def _divide(op: Operation, input: Any, other: Any, rounding_mode: str | None = None) -> Any:
     if rounding_mode == "trunc":
         return op.then("map", input, other)
-    return _binary("floor_divide", op, input, other) if rounding_mode else _arithmetic(layers.Divide)(op, input, other)
+    return _binary("floor_divide", op, input, other) if rounding_mode else _arithmetic(layers.Divide, op, input, other)
 
 
 def _power(op: Operation, input: Any, exponent: Any) -> Any:
-    return op.then("square", input) if exponent == 2 else _arithmetic(layers.Power)(op, input, exponent)
+    return op.then("square", input) if exponent == 2 else _arithmetic(layers.Power, op, input, exponent)
 
 
 def _clamp(op: Operation, input: Any, min: Any = None, max: Any = None) -> Any:
-    limits = [
-        each.uniform if isinstance(each, Const) and not each.arrays and each.size == 1 else each for each in (min, max)
-    ]
-    if any(
-        isinstance(new, Tensor | Const) or (new is None and old) for new, old in zip(limits, (min, max), strict=True)
-    ):
+    limits = [x.uniform if isinstance(x, Const) and not x.arrays and x.size == 1 else x for x in (min, max)]
+    if any(isinstance(new, Operand) or (new is None and old) for new, old in zip(limits, (min, max), strict=True)):
         input = input if min is None else op.then("maximum", input, min)
         return input if max is None else op.then("minimum", input, max)
     low, high = (None if limit is None else float(limit) for limit in limits)
@@ -161,24 +151,21 @@ def _normalize(op: Operation, input: Tensor, p: float = 2, dim: Ints = 1, eps: f
     return op.then("div", input, _clamp(op, _norm(op, input, p, dim, True), eps))
 
 
-def _spread(root: bool, with_mean: bool) -> Translation:
-    def translate(
-        op: Operation,
-        input: Tensor,
-        dim: Any = None,
-        unbiased: bool = True,
-        keepdim: bool = False,
-        correction: Any = None,
-    ) -> Any:
-        dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
-        mean = _reduce("mean", op, input, dim, True)
-        squares = _reduce("sum", op, op.then("square", op.then("sub", input, mean)), dim, keepdim)
-        count = prod(input.dims) // prod(mean.dims) - (unbiased if correction is None else correction)
-        variance = op.then("div", squares, count)
-        result = op.then("sqrt", variance) if root else variance
-        return [result, reshaped(op, mean, op.full_dims(result))] if with_mean else result
+def _variance(
+    op: Operation, input: Tensor, dim: Any = None, unbiased: bool = True, keepdim: bool = False, correction: Any = None
+) -> list[Any]:
+    """And the mean, which still has all the axes."""
+    dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
+    mean = _reduce("mean", op, input, dim, True)
+    squares = _reduce("sum", op, op.then("square", op.then("sub", input, mean)), dim, keepdim)
+    count = prod(input.dims) // prod(mean.dims) - (unbiased if correction is None else correction)
+    return [op.then("div", squares, count), mean]
 
-    return translate
+
+def _spread(name: str, op: Operation, *args: Any, **kwargs: Any) -> Any:
+    variance, mean = _variance(op, *args, **kwargs)
+    result = op.then("sqrt", variance) if "std" in name else variance
+    return [result, reshaped(op, mean, op.full_dims(result))] if "mean" in name else result
 
 
 def _rms_norm(
@@ -197,12 +184,9 @@ def _add_product(
 
 
 ACTIVATIONS: dict[str, Translation] = {
+    **{kind.type_name: _pointwise(kind) for kind in (layers.Relu, layers.Relu6, layers.Selu, layers.Silu, layers.Mish)},
     **{
-        kind.type_name: _pointwise(kind)
-        for kind in (
-            *(layers.Relu, layers.Relu6, layers.Selu, layers.Silu, layers.Mish, layers.Sigmoid, layers.Tanh),
-            *(layers.HardSigmoid, layers.HardSwish),
-        )
+        kind.type_name: _pointwise(kind) for kind in (layers.Sigmoid, layers.Tanh, layers.HardSigmoid, layers.HardSwish)
     },
     "leaky_relu": _pointwise(lambda negative_slope=0.01: layers.LeakyRelu(slope=negative_slope)),
     "rrelu": _pointwise(lambda lower=1 / 8, upper=1 / 3, *_, **__: layers.LeakyRelu(slope=(lower + upper) / 2)),
@@ -220,14 +204,14 @@ ACTIVATIONS: dict[str, Translation] = {
     **each("dropout#d feature_dropout", _channel_dropout),
 }
 ARITHMETIC: dict[str, Translation] = {
-    "add": _arithmetic(layers.Add),
-    **each("sub subtract", _arithmetic(layers.Subtract)),
+    "add": partial(_arithmetic, layers.Add),
+    **each("sub subtract", partial(_arithmetic, layers.Subtract)),
     "rsub": lambda op, input, other, alpha=1: op.then("sub", other, input, alpha),
-    **each("mul multiply", _arithmetic(layers.Multiply)),
+    **each("mul multiply", partial(_arithmetic, layers.Multiply)),
     **each("div divide true_divide", _divide),
     "pow": _power,
-    "maximum": _arithmetic(layers.Maximum),
-    "minimum": _arithmetic(layers.Minimum),
+    "maximum": partial(_arithmetic, layers.Maximum),
+    "minimum": partial(_arithmetic, layers.Minimum),
     **each("clamp clip clamp_min", _clamp),
     "clamp_max": lambda op, input, max: _clamp(op, input, None, max),
     **{name: _pointwise(partial(layers.Math, op=name)) for name in MATH_OPS if name != "softsign"},
@@ -236,17 +220,13 @@ ARITHMETIC: dict[str, Translation] = {
     "log2": lambda op, input: op.then("div", op.then("log", input), log(2)),
     "log10": lambda op, input: op.then("div", op.then("log", input), log(10)),
     "expm1": lambda op, input: op.then("sub", op.then("exp", input), 1),
-    "addcmul": lambda op, input, tensor1, tensor2, value=1: op.then(
-        "add", input, op.then("mul", tensor1, tensor2), value
-    ),
-    "addcdiv": lambda op, input, tensor1, tensor2, value=1: op.then(
-        "add", input, op.then("div", tensor1, tensor2), value
-    ),
+    "addcmul": lambda op, x, tensor1, tensor2, value=1: op.then("add", x, op.then("mul", tensor1, tensor2), value),
+    "addcdiv": lambda op, x, tensor1, tensor2, value=1: op.then("add", x, op.then("div", tensor1, tensor2), value),
     "lerp": lambda op, input, end, weight: op.then("add", input, op.then("mul", weight, op.then("sub", end, input))),
     **each("addmm baddbmm", _add_product),
 }
 MASKS: dict[str, Translation] = {
-    **{name: partial(_binary, kind) for kind, names in _BINARY.items() for name in names.split()},
+    **{name: partial(_binary, kind) for name, kind in _BINARY.items()},
     **each("logical_not bitwise_not", lambda op, input: _binary("equal", op, input, scalar(0))),
     "where": _where,
     "masked_fill": lambda op, input, mask, value: _where(op, mask, value, input),
@@ -258,10 +238,7 @@ REDUCTIONS: dict[str, Translation] = {
     "max": partial(_extreme, "max"),
     "min": partial(_extreme, "min"),
     **each("norm linalg_vector_norm", _norm),
-    "var": _spread(root=False, with_mean=False),
-    "std": _spread(root=True, with_mean=False),
-    "var_mean": _spread(root=False, with_mean=True),
-    "std_mean": _spread(root=True, with_mean=True),
+    **{name: partial(_spread, name) for name in ("var", "std", "var_mean", "std_mean")},
     "normalize": _normalize,
     "rms_norm": _rms_norm,
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
@@ -81,18 +81,22 @@ def ints(*values: Any) -> Shape:
     return tuple(values[0] if len(values) == 1 and isinstance(values[0], list | tuple) else values)
 
 
-def operands_in(arguments: Sequence[Any]) -> Iterator[Operand]:
-    for argument in arguments:
-        if isinstance(argument, Tensor | Const):
-            yield argument
-        elif isinstance(argument, list | tuple):
-            yield from operands_in(argument)
+def within(kind: Any, arguments: Sequence[Any]) -> list[Any]:
+    found: list[Any] = []
+    mapped(found.append, kind, list(arguments))
+    return found
+
+
+def operands_in(arguments: Sequence[Any]) -> list[Operand]:
+    return within(Operand, arguments)
 
 
 def mapped(function: Callable[[Any], Any], kind: Any, argument: Any) -> Any:
-    """`argument`, with each value of this `kind` in it replaced, also in plain lists and tuples."""
+    """`argument`, with each value of this `kind` in it replaced, also in plain lists, tuples and dicts."""
     if isinstance(argument, kind):
         return function(argument)
+    if type(argument) is dict:
+        return {key: mapped(function, kind, entry) for key, entry in argument.items()}
     if type(argument) in (list, tuple):
         return type(argument)([mapped(function, kind, entry) for entry in argument])
     return argument

@@ -73,7 +73,7 @@ def _sequence(
         message = f"needs steps and features, but gets {format_sizes(x.shape)} ({x.node})"
         raise Fault("wrong-rank", message, "reshape it to batch × steps × features")
     order, count = (0, 2, 1) if batch_first else (1, 2, 0), op.full_dims(x)[0 if batch_first else 1]
-    given = list(operands_in([hx]))
+    given = operands_in([hx])
     first = [] if all(isinstance(each, Const) and each.is_filled_with(0) for each in given) else given
     states = [regrouped(op, reordered(op, each, (1, 0, 2)), (count, each.dims[0] * each.dims[2])) for each in first]
     layer = kind.replace(
@@ -104,7 +104,7 @@ def _cell(kind: SequenceLayer, op: Operation, input: Operand, hx: Any, *weights:
     held: list[Any] = [each for each in weights if each]
     zeros = [Const((op.full_dims(input)[0], held[1].dims[1]), fill=0.0)] * len(kind.states)
     layer = kind.replace(bias=len(held) > 2, return_state=len(kind.states) > 1)
-    results = _added(op, layer, op.tensor_of(input), list(operands_in([hx])) or zeros, held)
+    results = _added(op, layer, op.tensor_of(input), operands_in([hx]) or zeros, held)
     return results[:1] + results[2:]
 
 

@@ -65,10 +65,6 @@ def unsqueeze(op: Operation, input: Operand, dim: int, role: str = "") -> Any:
     return regrouped(op, input, unsqueezed_dims(op.full_dims(input), [dim]), role)
 
 
-def _movedim(op: Operation, input: Tensor, source: Ints, destination: Ints) -> Tensor:
-    return moved_axes(op, input, ints(source), ints(destination))
-
-
 def _expand(op: Operation, input: Operand, *sizes: Any, size: Any = None, implicit: bool = False) -> Operand:
     target = ints(size) if size else ints(*sizes)
     old = with_rank(op.full_dims(input), len(target))
@@ -85,13 +81,7 @@ def _repeat_interleave(
 
 
 def _slice(
-    op: Operation,
-    input: Operand,
-    dim: int = 0,
-    start: int | None = None,
-    end: int | None = None,
-    step: int = 1,
-    role: str = "",
+    op: Operation, input: Operand, dim: int = 0, start: Any = None, end: Any = None, step: int = 1, role: str = ""
 ) -> Any:
     if isinstance(input, Tensor):
         is_empty = op.recorded and 0 in op.result_dims  # it can still be joined to others
@@ -102,14 +92,6 @@ def _slice(
 
 def _narrow(op: Operation, input: Tensor, dim: int, start: int, length: int) -> Any:
     return _slice(op, input, dim, start, start + length if start >= 0 else start + length or None)
-
-
-def _flip(op: Operation, input: Tensor, *axes: Any, dims: Any = None) -> Tensor:
-    return flipped(op, input, ints(dims) if dims is not None else ints(*axes))
-
-
-def _rot90(op: Operation, input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
-    return rotated(op, input, k, dims)
 
 
 def _roll(op: Operation, input: Tensor, shifts: Ints, dims: Ints = ()) -> Tensor:
@@ -147,12 +129,9 @@ def _assigned(
     op: Operation, input: Operand, src: Operand, dim: int = 0, start: int = 0, end: int | None = None
 ) -> Operand:
     """`input` after `src` was assigned to these positions."""
-    before, after = (
-        _slice(op, input, dim, bounds[0], bounds[1], role="rest")
-        if range(op.full_dims(input)[dim])[slice(*bounds)]
-        else None
-        for bounds in ((0, start), (op.full_dims(input)[dim] if end is None else end, None))
-    )
+    size = op.full_dims(input)[dim]
+    rests = ((0, start), (size if end is None else end, None))
+    before, after = (_slice(op, input, dim, a, b, role="rest") if range(size)[a:b] else None for a, b in rests)
     part = src if len(src.dims) == len(input.dims) else unsqueeze(op, src, dim, "expand")
     return concatenated(op, [each for each in (before, part, after) if each], dim)
 
@@ -191,7 +170,7 @@ REARRANGING: dict[str, Translation] = {
     "permute": lambda op, input, *order, dims=None: transposed(op, input, dims or ints(*order)),
     **each("transpose swapaxes", lambda op, input, dim0, dim1: swapped_axes(op, input, dim0, dim1)),
     "t": lambda op, input: swapped_axes(op, input, 0, -1),
-    **each("movedim moveaxis", _movedim),
+    **each("movedim moveaxis", lambda op, x, source, destination: moved_axes(op, x, ints(source), ints(destination))),
     "expand": _expand,
     "expand_as": lambda op, input, other: _expand(op, input, op.full_dims(other)),
     **each("repeat tile", lambda op, input, *repeats: repeated(op, input, ints(*repeats))),
@@ -201,8 +180,8 @@ REARRANGING: dict[str, Translation] = {
     "select": lambda op, input, dim, index: selected(op, input, dim, index),
     "getitem": indexed,
     "slice_scatter": _assigned,
-    "flip": _flip,
-    "rot90": _rot90,
+    "flip": lambda op, input, *axes, dims=None: flipped(op, input, ints(*axes) if dims is None else ints(dims)),
+    "rot90": lambda op, input, k=1, dims=(0, 1): rotated(op, input, k, dims),
     "roll": _roll,
     "unbind": _unbind,
     "chunk": lambda op, input, chunks, dim=0: _split(op, input, -(-op.full_dims(input)[dim] // chunks), dim),

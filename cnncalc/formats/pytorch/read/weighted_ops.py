@@ -64,19 +64,20 @@ def _then(op: Operation, x: Tensor, kind: type[Elementwise], other: Operand | No
     return combined(op, kind, [x, regrouped(op, other, (*op.full_dims(other), *(1,) * trailing))], "apart")
 
 
-def _convolution(
+def _conv(
     op: Operation,
     input: Operand,
     weight: Operand,
-    bias: Operand | None,
-    stride: Ints,
-    padding: Ints | str,
-    dilation: Ints,
-    transposed: bool,
-    output_padding: Ints,
-    groups: int,
-    *_: object,
+    bias: Operand | None = None,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    *,
+    output_padding: Ints | None = None,
 ) -> Tensor:
+    """With an `output_padding` it is transposed."""
+    transposed = output_padding is not None
     first, second, *kernel = op.full_dims(weight)
     x, rank, channels = op.tensor_of(input), len(kernel), first if transposed else second * groups
     op.stands_for_owner_of(weight)
@@ -94,7 +95,7 @@ def _convolution(
         bias=bool(own),
         in_channels=None if x.dims[-rank - 1 :][:1] == (channels,) else channels,
     )
-    if transposed:
+    if output_padding is not None:
         layer = layer.replace(output_padding=window(output_padding, rank))
     if isinstance(weight, Tensor):
         result = _computed_filter(op, layer, image(op, x, rank), weight)
@@ -110,17 +111,11 @@ def _computed_filter(op: Operation, layer: layers.Layer, x: Tensor, weight: Tens
     return stated(op, layers.Custom(macs=macs), [x, weight], op.result_dims)
 
 
-def _conv(
-    op: Operation,
-    input: Operand,
-    weight: Operand,
-    bias: Operand | None = None,
-    stride: Ints = 1,
-    padding: Ints | str = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    return _convolution(op, input, weight, bias, stride, padding, dilation, False, 0, groups)
+def _convolution(op: Operation, input: Operand, weight: Operand, *settings: Any) -> Tensor:
+    bias, stride, padding, dilation, transposed, extra, groups = settings[:7]
+    return _conv(
+        op, input, weight, bias, stride, padding, dilation, groups, output_padding=extra if transposed else None
+    )
 
 
 def _conv_transpose(
@@ -134,7 +129,7 @@ def _conv_transpose(
     groups: int = 1,
     dilation: Ints = 1,
 ) -> Tensor:
-    return _convolution(op, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
+    return _conv(op, input, weight, bias, stride, padding, dilation, groups, output_padding=output_padding)
 
 
 def _deformable(
@@ -215,29 +210,28 @@ def _normalized(op: Operation, layer: Normalization, x: Tensor, weight: Any, bia
     return _then(op, result, layers.Add, None if shift else bias, trailing)
 
 
-def _with_statistics(kind: type[layers.BatchNorm | layers.InstanceNorm]) -> Translation:
-    def translate(
-        op: Operation,
-        input: Operand,
-        weight: Operand | None = None,
-        bias: Operand | None = None,
-        running_mean: Operand | None = None,
-        running_var: Operand | None = None,
-        training: bool = False,
-        momentum: float = 0.1,
-        eps: float = 1e-5,
-        *_: object,
-        **__: object,
-    ) -> Tensor:
-        x, statistics = op.tensor_of(input), (running_mean, running_var)
-        if running_mean and not all(isinstance(each, Const) and op.array(each) for each in statistics):
-            x = _then(op, x, layers.Subtract, running_mean, len(x.dims) - 2)
-            x = _then(op, x, layers.Divide, running_var, len(x.dims) - 2)
-            return _then(op, _then(op, x, layers.Multiply, weight, len(x.dims) - 2), layers.Add, bias, len(x.dims) - 2)
-        layer = kind(eps=eps, track_running_stats=bool(running_mean))
-        return _normalized(op, layer, x, weight, bias, running_mean=running_mean, running_var=running_var)
-
-    return translate
+def _with_statistics(
+    kind: type[layers.BatchNorm | layers.InstanceNorm],
+    op: Operation,
+    input: Operand,
+    weight: Operand | None = None,
+    bias: Operand | None = None,
+    running_mean: Operand | None = None,
+    running_var: Operand | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    *_: object,
+    **__: object,
+) -> Tensor:
+    x, statistics = op.tensor_of(input), (running_mean, running_var)
+    if running_mean and not all(isinstance(each, Const) and op.array(each) for each in statistics):
+        steps: Any = (layers.Subtract, layers.Divide, layers.Multiply, layers.Add)
+        for step, other in zip(steps, (*statistics, weight, bias), strict=True):
+            x = _then(op, x, step, other, len(x.dims) - 2)
+        return x
+    layer = kind(eps=eps, track_running_stats=bool(running_mean))
+    return _normalized(op, layer, x, weight, bias, running_mean=running_mean, running_var=running_var)
 
 
 def _group_norm(
@@ -247,13 +241,7 @@ def _group_norm(
 
 
 def _layer_norm(
-    op: Operation,
-    input: Operand,
-    normalized_shape: Ints,
-    weight: Any = None,
-    bias: Any = None,
-    eps: float = 1e-5,
-    *_: object,
+    op: Operation, input: Any, normalized_shape: Ints, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
 ) -> Tensor:
     sizes, x = ints(normalized_shape), op.tensor_of(input)
     if op.full_dims(x)[-len(sizes) :] != sizes:
@@ -295,7 +283,7 @@ def _distances(op: Operation, x1: Operand, x2: Operand, p: float = 2, compute_mo
 
 
 def _einsum(op: Operation, equation: str, *given: Any, path: object = None) -> Tensor:
-    operands, (written, arrow, result) = list(operands_in(given)), equation.replace(" ", "").partition("->")
+    operands, (written, arrow, result) = operands_in(given), equation.replace(" ", "").partition("->")
     terms = written.split(",")
     if len(terms) == len(operands) == 2 and set(written) - {","} == set(result):  # nothing is summed, so it has no MACs
         return combined(
@@ -333,8 +321,8 @@ MATRICES: dict[str, Translation] = {
     "scaled_dot_product_attention": _attention,
 }
 NORMALIZATIONS: dict[str, Translation] = {
-    "batch_norm": _with_statistics(layers.BatchNorm),
-    "instance_norm": _with_statistics(layers.InstanceNorm),
+    "batch_norm": partial(_with_statistics, layers.BatchNorm),
+    "instance_norm": partial(_with_statistics, layers.InstanceNorm),
     "group_norm": _group_norm,
     "layer_norm": _layer_norm,
     "local_response_norm": _lrn,

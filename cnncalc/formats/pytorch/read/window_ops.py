@@ -100,10 +100,8 @@ def _interpolate(
 ) -> Any:
     old = input.dims[2:]
     factors = (ints(scale_factor) * len(old))[: len(old)] if size is None else ()
-    if size is not None:
-        new = (ints(size) * len(old))[: len(old)]
-    else:
-        new = tuple(floor(length * factor) for length, factor in zip(old, factors, strict=True))
+    scaled = tuple(floor(length * factor) for length, factor in zip(old, factors, strict=size is None))
+    new = scaled or (ints(size) * len(old))[: len(old)]
     if mode == "area":
         return _adaptive_pool(len(old), False, op, input, new)
     layer = layers.Upsample(mode=_MODES.get(mode, "linear"), align_corners=bool(align_corners), antialias=antialias)
@@ -117,13 +115,10 @@ def _interpolate(
     return result
 
 
-def _upsample(mode: str, antialias: bool = False) -> Translation:
-    def translate(op: Operation, input: Tensor, output_size: Ints | None, *rest: Any) -> Any:
-        corners, factors = (None, rest[:1]) if "nearest" in mode else (rest[0], rest[1:2])
-        scale = None if output_size else factors[0]
-        return _interpolate(op, input, output_size or None, scale, mode, corners, antialias=antialias)
-
-    return translate
+def _upsample(mode: str, antialias: bool, op: Operation, input: Tensor, output_size: Ints | None, *rest: Any) -> Any:
+    corners, factors = (None, rest[:1]) if "nearest" in mode else (rest[0], rest[1:2])
+    scale = None if output_size else factors[0]
+    return _interpolate(op, input, output_size or None, scale, mode, corners, antialias=antialias)
 
 
 POOLS: dict[str, Translation] = {
@@ -135,10 +130,10 @@ POOLS: dict[str, Translation] = {
 }
 INTERPOLATIONS: dict[str, Translation] = {
     "interpolate": _interpolate,
-    **each("upsample_nearest#d", _upsample("nearest")),
-    **each("_upsample_nearest_exact#d", _upsample("nearest-exact")),
-    **each("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", _upsample("linear")),
-    "upsample_bicubic2d": _upsample("bicubic"),
-    "_upsample_bilinear2d_aa": _upsample("linear", antialias=True),
-    "_upsample_bicubic2d_aa": _upsample("bicubic", antialias=True),
+    **each("upsample_nearest#d", partial(_upsample, "nearest", False)),
+    **each("_upsample_nearest_exact#d", partial(_upsample, "nearest-exact", False)),
+    **each("upsample_linear1d upsample_bilinear2d upsample_trilinear3d", partial(_upsample, "linear", False)),
+    "upsample_bicubic2d": partial(_upsample, "bicubic", False),
+    "_upsample_bilinear2d_aa": partial(_upsample, "linear", True),
+    "_upsample_bicubic2d_aa": partial(_upsample, "bicubic", True),
 }

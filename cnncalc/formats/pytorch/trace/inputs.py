@@ -80,14 +80,8 @@ def _rebuilt(
     holds = isinstance(item, Mapping | list | tuple) or (hasattr(item, "__dict__") and not callable(item))
     if not holds or depth > 8:
         return item
-    entries = (
-        item.items()
-        if isinstance(item, Mapping)
-        else enumerate(item)
-        if isinstance(item, list | tuple)
-        else vars(item).items()
-    )
-    old = dict(entries)
+    entries = dict(enumerate(item)) if isinstance(item, list | tuple) else item
+    old = dict(entries if isinstance(entries, Mapping) else vars(item))
     new = {key: _rebuilt(each, f"{name}_{key}", change, copies, depth + 1) for key, each in old.items()}
     if not copies or all(new[key] is each for key, each in old.items()):
         return item

@@ -60,9 +60,7 @@ class ModuleSource:
         if not tensors:
             raise UsageError(f"the example arguments of {self.name} hold no tensor")
         first = next(iter(tensors.values()))
-        is_image_list = (
-            isinstance(example.args[0] if example.args else None, list) and first.dim() == 3 and len(first) == 3
-        )
+        is_image_list = example.args[:1] and isinstance(example.args[0], list) and first.dim() == len(first) == 3
         is_one_image = len(tensors) == 1 and first.dim() == len(self._evident)
         rows = 0 if is_image_list or is_one_image else len(first)
         given = {

@@ -87,16 +87,12 @@ class NamedSource:
         named = {each.name: each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
         unknown = [key for key in arguments if key not in named]
         if unknown and all(each.kind != each.VAR_KEYWORD for each in parameters):
-            raise UsageError(
-                f"--set: `{self.name}` has no argument `{unknown[0]}`; {suggest(unknown[0], named, 'arguments')}"
-            )
+            hint = suggest(unknown[0], named, "arguments")
+            raise UsageError(f"--set: `{self.name}` has no argument `{unknown[0]}`; {hint}")
         if missing := [key for key, each in named.items() if each.default is Parameter.empty and key not in arguments]:
-            help = (
-                f"give {' '.join(f'`--set {key}=VALUE`' for key in missing)}, or name a function that makes the module"
-            )
-            raise self._invalid(
-                f"`{self.name}` can't be called without {' and '.join(f'`{key}`' for key in missing)}", help
-            )
+            wanted, options = " and ".join(f"`{key}`" for key in missing), (f"`--set {key}=VALUE`" for key in missing)
+            help = f"give {' '.join(options)}, or name a function that makes the module"
+            raise self._invalid(f"`{self.name}` can't be called without {wanted}", help)
 
     def _invalid(self, message: str, help: str) -> ModelError:
         return ModelError([Diagnostic("invalid-model", message, help, self.path)])

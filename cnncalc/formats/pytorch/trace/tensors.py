@@ -37,8 +37,7 @@ class Hollow(torch.Tensor):
                 raise RuntimeError("a tensor without data was used outside the thread that reads the module")
             return tensor.work_out()
 
-        named = {key: mapped(real, Hollow, value) for key, value in (kwargs or {}).items()}
-        return func(*mapped(real, Hollow, args), **named)
+        return func(*mapped(real, Hollow, args), **mapped(real, Hollow, kwargs or {}))
 
     def __repr__(self) -> str:
         return f"tensor(..., size={tuple(self.shape)})"
@@ -72,13 +71,8 @@ class Slot:
         self.parent: tuple[Slot, Callable[[Tensor], Operand]] | None = None  # and how its value gives this view's
 
     def make_view_of(self, parent: Slot, remake: Callable[[Tensor], Operand]) -> None:
-        self.root, self.parent, self.is_ours, self.is_copy = (
-            parent.root,
-            (parent, remake),
-            parent.is_ours,
-            parent.is_copy,
-        )
-        self.seen = len(self.root.writes)
+        self.root, self.parent, self.seen = parent.root, (parent, remake), len(parent.root.writes)
+        self.is_ours, self.is_copy = parent.is_ours, parent.is_copy
 
     @property
     def region(self) -> Region | None:

@@ -19,7 +19,7 @@ from cnncalc.core.limits import MAX_ITEMS
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.pytorch.read import general_ops, math_ops, recurrent_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.read.operation import mapped
+from cnncalc.formats.pytorch.read.operation import mapped, within
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.trace import quantized
 from cnncalc.formats.pytorch.trace.checks import check
@@ -40,7 +40,12 @@ _LEFT_FACTOR = {"linear": 0, "matmul": 0, "mm": 0, "bmm": 0, "addmm": 1, "baddbm
 _FILLERS = {"zero": 0.0, "zeros": 0.0, "ones": 1.0}
 _MOVING = (*PASS_THROUGH, "to", "slice", "select", "narrow", "expand", "view", "reshape")
 _MAX_COMPUTED = 2**20  # larger constants are worked out only if the module looks at them
+_WITHOUT_VALUES = (
+    "cnncalc follows shapes only: use `--until LAYER` for the part before, or remove the test or conversion "
+    "(`if x.sum() > 0`, `.item()`, `.numpy()`)"
+)
 _META = torch.device("meta")
+tensors_in = partial(within, torch.Tensor)
 
 
 class Tracer(TorchDispatchMode):
@@ -71,13 +76,8 @@ class Tracer(TorchDispatchMode):
         return self.stop
 
     def refuse_branching(self) -> BaseException:
-        return self.refuse(
-            unsupported(
-                "looks at the values in a tensor, so what it computes may depend on the data",
-                "cnncalc follows shapes only: use `--until LAYER` for the part before, or remove the test or "
-                "conversion (`if x.sum() > 0`, `.item()`, `.numpy()`)",
-            )
-        )
+        message = "looks at the values in a tensor, so what it computes may depend on the data"
+        return self.refuse(unsupported(message, _WITHOUT_VALUES))
 
     def note_read(self, constants: Sequence[torch.Tensor]) -> None:
         """A parameter that `forward` turns into a number still counts."""
@@ -119,7 +119,7 @@ class Tracer(TorchDispatchMode):
             return draw
         if name == "embedding_renorm":  # `max_norm` only rescales rows of the table
             return args[0]
-        given = tensors_in([args, [value for key, value in kwargs.items() if key != "out"]])
+        given = tensors_in([args, kwargs | {"out": None}])
         read = given[1:] if name in ("copy", "fill", "zero") else [] if _takes_only_a_shape(name) else given
         if name in ("view_as", "reshape_as", "expand_as", "type_as"):
             read = given[:1]
@@ -149,10 +149,9 @@ class Tracer(TorchDispatchMode):
         self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], metas: Sequence[torch.Tensor] = ()
     ) -> list[Tensor]:
         """One operation for the reader. `metas` are PyTorch's results, if they are known."""
-        operands = mapped(self.slots.operand, torch.Tensor, [list(args), [*kwargs.values()]])
-        plain, values = mapped(dtype_name, torch.dtype, operands)
+        operands = mapped(self.slots.operand, torch.Tensor, [list(args), dict(kwargs)])
+        plain, options = mapped(dtype_name, torch.dtype, operands)
         recorded = [(tuple(meta.shape), dtype_name(meta.dtype)) for meta in metas]
-        options = dict(zip(kwargs, values, strict=True))
         return self.forward.call(name, plain, options, self.origin(), recorded, self.called_as)
 
     def record(self, name: str, args: Sequence[Any], dtype: torch.dtype, **kwargs: Any) -> Any:
@@ -184,7 +183,7 @@ class Tracer(TorchDispatchMode):
         try:
             shaped = self._on_meta(func, name, args, kwargs, reshapes_itself)
         except Exception as error:
-            depends = self._depends_on_data(func, given) or name == "nms"
+            depends = _shape_depends_on_data(func, name, given)
             if depends or isinstance(error, NotImplementedError):
                 why = "depends on the data" if depends else "PyTorch gives only by running it"
                 message = f"calls `{self.called_as}`, whose result has a shape that {why}"
@@ -249,12 +248,6 @@ class Tracer(TorchDispatchMode):
         is_plain &= not (name in weighted_ops.CONVOLUTIONS and self.slots.is_live(given[1]))
         return dtype if is_plain and name in _OWN_SHAPES else None
 
-    def _depends_on_data(self, func: Any, given: Sequence[torch.Tensor]) -> bool:
-        is_index = func._schema.name == "aten::index"
-        return torch.Tag.dynamic_output_shape in func.tags and (
-            not is_index or torch.bool in [each.dtype for each in given]
-        )
-
     def _note_overwritten(self, target: torch.Tensor) -> None:
         if isinstance(old := self.slots[target].value, Tensor) and self.slots[target].parent:
             self.forward.overwritten.add(old.node)
@@ -265,8 +258,7 @@ class Tracer(TorchDispatchMode):
         def convert(argument: Any) -> Any:
             return _META if isinstance(argument, torch.device) else self.slots[argument].meta
 
-        metas, values = mapped(convert, (torch.Tensor, torch.device), [list(args), [*kwargs.values()]])
-        named = dict(zip(kwargs, values, strict=True))
+        metas, named = mapped(convert, (torch.Tensor, torch.device), [list(args), kwargs])
         if any(entry.name == "device" and entry.kwarg_only for entry in func._schema.arguments):
             named["device"] = _META
         if changes_first:
@@ -287,33 +279,28 @@ class Tracer(TorchDispatchMode):
         self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any], read: list[torch.Tensor], target: Any
     ) -> Any:
         """Work out the result's shape, and its data too if it is small."""
-        slots, given = self.slots, tensors_in([args, [*kwargs.values()]])
+        slots, given = self.slots, tensors_in([args, kwargs])
         consts: list[Any] = [slots[each].value for each in read]
         arrays = tuple(dict.fromkeys(array for each in consts for array in each.arrays))
         if target is not None and (slot := slots[target]) is slot.root and not slot.is_ours and _is_small(slot.data):
             slot.data, slot.is_ours = _forced(slot.data).clone(), True  # the user's own tensor stays as it is
-        datas = {
-            id(each): slots.data(each) if _is_among(each, read) or each is target else _blank(each) for each in given
-        }
-        is_known = torch.Tag.nondeterministic_seeded not in func.tags and all(
-            each is not None for each in datas.values()
-        )
+        needed = set(map(id, [*read, target]))
+        datas = {id(each): slots.data(each) if id(each) in needed else _blank(each) for each in given}
+        is_random = torch.Tag.nondeterministic_seeded in func.tags
+        is_known = not is_random and all(each is not None for each in datas.values())
         is_ready = is_known and not any(map(callable, datas.values()))
 
         @cache
         def work_out() -> Any:
-            plain, values = mapped(
-                lambda each: _forced(datas[id(each)]), torch.Tensor, [list(args), [*kwargs.values()]]
-            )
-            return func(*plain, **dict(zip(kwargs, values, strict=True)))
+            plain, named = mapped(lambda each: _forced(datas[id(each)]), torch.Tensor, [list(args), kwargs])
+            return func(*plain, **named)
 
         try:
             shaped = self._on_meta(func, name, args, kwargs, torch.Tag.inplace_view in func.tags)
         except Exception:
             if (torch.Tag.data_dependent_output in func.tags or name == "is_nonzero") and not is_known:
-                raise self.refuse(
-                    unsupported("looks at values that are random or not stored", "use fixed ones")
-                ) from None
+                fault = unsupported("looks at values that are random or not stored", "use fixed ones")
+                raise self.refuse(fault) from None
             if not is_known or target is not None:
                 raise
             shaped, is_ready = mapped(lambda each: each.to(_META), torch.Tensor, work_out()), True
@@ -373,6 +360,12 @@ def _takes_only_a_shape(name: str) -> bool:
     return name.endswith("_like") or name.startswith("new_")
 
 
+def _shape_depends_on_data(func: Any, name: str, given: Sequence[torch.Tensor]) -> bool:
+    if name == "index":
+        return any(each.dtype == torch.bool for each in given)
+    return name == "nms" or torch.Tag.dynamic_output_shape in func.tags
+
+
 def _is_plain(equation: str, operands: Sequence[torch.Tensor]) -> bool:
     """Whether it is a product of two, in which no axis is stretched, repeated or summed alone."""
     terms = equation.replace(" ", "").replace("->", ",").split(",")
@@ -388,10 +381,6 @@ def _is_channels_last(tensor: torch.Tensor) -> bool:
 
 def _shares_memory(slot: Slot, other: Slot) -> bool:
     return slot.meta.untyped_storage() is other.meta.untyped_storage()
-
-
-def _is_among(tensor: torch.Tensor, tensors: Sequence[torch.Tensor]) -> bool:
-    return any(tensor is each for each in tensors)
 
 
 def _is_small(data: object) -> bool:
@@ -425,9 +414,3 @@ def _count_macs(name: str, args: Sequence[Any], result: torch.Tensor) -> int:
         transposed = "transpose" in name or ("convolution" in name and args[6])
         return int((args[0] if transposed else result).numel() * prod(args[1].shape[1:]))
     return 0
-
-
-def tensors_in(arguments: Sequence[Any]) -> list[torch.Tensor]:
-    found: list[torch.Tensor] = []
-    mapped(found.append, torch.Tensor, list(arguments))
-    return found

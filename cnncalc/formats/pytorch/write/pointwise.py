@@ -6,15 +6,7 @@ from math import prod
 
 from cnncalc import layers
 from cnncalc.formats.python_code import literal
-from cnncalc.formats.pytorch.write.draft import (
-    APPLY,
-    Constructor,
-    Statement,
-    Translation,
-    cannot,
-    dims,
-    formula,
-)
+from cnncalc.formats.pytorch.write.draft import APPLY, Constructor, Statement, Translation, cannot, dims, formula
 from cnncalc.graph import Node
 from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.normalization import Normalization
@@ -22,13 +14,9 @@ from cnncalc.layers.normalization import Normalization
 
 def _module(function: str, **arguments: str) -> Translation:
     """A module whose `arguments` are the layer's own, under the names given; those at their default are left out."""
-
-    def translate(layer: layers.Layer, node: Node) -> Statement:
-        return Statement(
-            Constructor(function, 0, **{name: layer.given().get(ours) for name, ours in arguments.items()})
-        )
-
-    return translate
+    return lambda layer, _: Statement(
+        Constructor(function, 0, **{name: layer.given().get(ours) for name, ours in arguments.items()})
+    )
 
 
 def _along(module: Constructor, axes: tuple[int, ...], rank: int) -> Statement:

@@ -8,14 +8,7 @@ from math import prod
 from cnncalc import layers
 from cnncalc.core.shape import Layout, Shape, to_layout
 from cnncalc.formats.python_code import Code, call
-from cnncalc.formats.pytorch.write.draft import (
-    Constructor,
-    Statement,
-    Translation,
-    cropping,
-    dims,
-    formula,
-)
+from cnncalc.formats.pytorch.write.draft import Constructor, Statement, Translation, cropping, dims, formula
 from cnncalc.formats.refusal import opaque
 from cnncalc.graph import Node
 from cnncalc.layers.logic import COMPARISONS

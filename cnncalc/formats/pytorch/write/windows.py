@@ -24,6 +24,8 @@ from cnncalc.graph import Node
 from cnncalc.layers.convolution import Grouped, SlidingConvolution
 from cnncalc.layers.pooling import GlobalPool
 
+Windows = Sequence[Window | TransposedWindow]
+
 _PAD_MODULES = {"zeros": "Zero", "reflect": "Reflection", "edge": "Replication", "circular": "Circular"}
 _INTERPOLATIONS = {"linear": {1: "linear", 2: "bilinear", 3: "trilinear"}, "cubic": {2: "bicubic"}}
 
@@ -48,16 +50,16 @@ def separable_conv(layer: layers.SeparableConv, node: Node) -> Statement:
 
 def _conv(layer: SlidingConvolution, node: Node, filters: int, groups: int, bias: bool) -> Constructor:
     windows = layer.windows(node.input_shapes[0])
-    return Constructor(
-        f"nn.Conv{len(windows)}d",
-        2,
-        in_channels=node.input_shapes[0][0],
-        out_channels=filters,
-        **_geometry(windows, [axis.before if _even(windows) else 0 for axis in windows]),
-        dilation=compact([axis.dilation for axis in windows]),
-        groups=groups,
-        bias=bias,
-    )
+    padding = [axis.before if _even(windows) else 0 for axis in windows]
+    return _convolution("Conv", node, filters, windows, padding, groups=groups, bias=bias)
+
+
+def _convolution(
+    kind: str, node: Node, filters: int, windows: Windows, padding: Sequence[int], **options: object
+) -> Constructor:
+    sizes = {"in_channels": node.input_shapes[0][0], "out_channels": filters, **_geometry(windows, padding)}
+    dilation = compact([axis.dilation for axis in windows])
+    return Constructor(f"nn.{kind}{len(windows)}d", 2, **sizes, dilation=dilation, **options)
 
 
 def _counted(layer: Grouped, module: Constructor) -> Constructor:
@@ -78,36 +80,22 @@ def _padded(layer: SlidingConvolution, node: Node, *convolutions: Constructor) -
 
 def locally_connected(layer: layers.LocallyConnected, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
-    return Statement(
-        Constructor(
-            "LocallyConnected",
-            2,
-            in_channels=node.input_shapes[0][0],
-            out_channels=layer.filters,
-            output_size=node.shape[1:],
-            kernel_size=tuple(axis.kernel for axis in windows),
-            stride=tuple(axis.stride for axis in windows),
-            dilation=tuple(axis.dilation for axis in windows),
-            padding=last_axis_first(_pairs(windows)),
-            bias=layer.bias,
-        )
-    )
+    kernel, stride, dilation = zip(*((axis.kernel, axis.stride, axis.dilation) for axis in windows), strict=True)
+    sizes = {"in_channels": node.input_shapes[0][0], "out_channels": layer.filters, "output_size": node.shape[1:]}
+    geometry = {
+        "kernel_size": kernel,
+        "stride": stride,
+        "dilation": dilation,
+        "padding": last_axis_first(_pairs(windows)),
+    }
+    return Statement(Constructor("LocallyConnected", 2, **sizes, **geometry, bias=layer.bias))
 
 
 def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
     padding, extra, crops = zip(*map(_trimming, windows), strict=True)
-    module = Constructor(
-        f"nn.ConvTranspose{len(windows)}d",
-        2,
-        in_channels=node.input_shapes[0][0],
-        out_channels=layer.filters,
-        **_geometry(windows, padding),
-        output_padding=compact(extra),
-        dilation=compact([axis.dilation for axis in windows]),
-        groups=layer.groups,
-        bias=layer.bias,
-    )
+    options = {"output_padding": compact(extra), "groups": layer.groups, "bias": layer.bias}
+    module = _convolution("ConvTranspose", node, layer.filters, windows, padding, **options)
     return Statement(_counted(layer, module), APPLY + cropping([(0, 0), *crops]))
 
 
@@ -166,7 +154,7 @@ def _pool(kind: str, windows: Sequence[Window], padded: bool, **options: object)
     return Constructor(f"nn.{kind}Pool{len(windows)}d", **_geometry(windows, padding), **options)
 
 
-def _geometry(windows: Sequence[Window | TransposedWindow], padding: Sequence[int]) -> dict[str, object]:
+def _geometry(windows: Windows, padding: Sequence[int]) -> dict[str, object]:
     return {
         "kernel_size": compact([axis.kernel for axis in windows]),
         "stride": compact([axis.stride for axis in windows]),

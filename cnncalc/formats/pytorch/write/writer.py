@@ -127,9 +127,8 @@ def _with_number(step: Statement, node: Node, graph: Graph) -> tuple[Statement, 
         if number is not None and node.input_shapes[1 - place] == node.shape:
             text = f"({literal(number)})" if number < 0 and not place else literal(number)
             sign = tensors.OPERATORS[type(node.layer)]  # type: ignore[index]
-            return Statement(None, f"{{0}} {sign} {text}" if place else f"{text} {sign} {{0}}"), (
-                node.sources[1 - place],
-            )
+            expression = f"{{0}} {sign} {text}" if place else f"{text} {sign} {{0}}"
+            return formula(expression), (node.sources[1 - place],)
     return step, node.sources
 
 
