@@ -80,7 +80,8 @@ def unrecorded_setting() -> None:
 def assumed_value() -> None:
     """What a PyTorch module computes depends on values that no shape gives, and the message says what is assumed.
 
-    A branch on a random number follows one draw, and a packed sequence is as long as the input.
+    A branch on a random number follows one draw, a packed sequence is as long as the input, and autocast for a GPU is
+    off.
     """
 
 

@@ -87,6 +87,11 @@ def test_huge_weights_take_no_memory():
     assert cnncalc.analyze(nn.Conv2d(10**5, 10**5, 9, device="meta"), input=9).totals.macs == 81 * 10**10
 
 
+def narrowed(net, x):
+    with torch.autocast("cuda"), torch.autocast("cuda", enabled=False):
+        return net.gru(x)[0]
+
+
 def packed(net, x):
     steps = rnn.pack_padded_sequence(x, (x[..., 0] != 0).sum(1), batch_first=True, enforce_sorted=False)
     return rnn.pad_packed_sequence(net.gru(steps)[0], batch_first=True)[0]
@@ -98,6 +103,7 @@ def packed(net, x):
         (lambda net, x: x if 2 * torch.rand(()) < 0.2 else net.gru(x)[0], "taken to be 0.5"),
         (lambda net, x: x if random.random() < 0.8 else net.gru(x)[0], "seed 0"),
         (lambda net, x: x if np.random.rand() < 0.5 else net.gru(x)[0], "seed 0"),
+        (narrowed, "autocast on cuda"),
         (packed, "as long as the input"),
     ],
 )

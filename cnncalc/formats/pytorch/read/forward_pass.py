@@ -53,7 +53,7 @@ class ForwardPass(Importer):
         self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
         self._copies: set[str] = set()
         self._computed = dict[Hashable, tuple[int, int]]()
-        self.assumed: dict[str, tuple[str, Origin]] = {}  # what was taken for values that can't be known, and where
+        self.assumed: dict[str, Diagnostic] = {}
         self._last_done = "LAYER"
         self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
 
@@ -65,9 +65,12 @@ class ForwardPass(Importer):
         if len(self.builder) > visit.start and visit.path:
             self._last_done = visit.path
 
-    def assume(self, what: str, origin: Origin = NO_ORIGIN) -> None:
-        """`what` follows the name of the module that it is in."""
-        self.assumed.setdefault(what, (self.visits[-1].path or self.builder.name, origin))
+    def assume(self, what: str, help: str, origin: Origin = NO_ORIGIN) -> None:
+        """Note, once, what is taken for something that can't be known. `what` follows the module's name."""
+        message = f"{self.visits[-1].path or self.builder.name} {what}"
+        self.assumed.setdefault(
+            what, origin.diagnostic(self.builder.path, "assumed-value", message, help, None, "note")
+        )
 
     def detach(self, x: Tensor, origin: Origin = NO_ORIGIN) -> Tensor:
         return self._passed_on("detach", x, origin)
@@ -195,12 +198,9 @@ class ForwardPass(Importer):
             for place, macs, step in self.constant_work
             if overrides.until is None or (step < len(order) and names.get(order[step]) in graph.needs)
         ]
-        help = "other values give other figures; to see those, write them into the module or shorten `--input`"
-        notes = [
-            origin.diagnostic(graph.path, "assumed-value", f"{place} {what}", help, None, "note")
-            for what, (place, origin) in self.assumed.items()
-        ]
-        return graph._replace(diagnostics=[*graph.diagnostics, *notes, *_left_out(graph, work, overrides)])
+        return graph._replace(
+            diagnostics=[*graph.diagnostics, *self.assumed.values(), *_left_out(graph, work, overrides)]
+        )
 
     def _with_details(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
         latest: list[str | None] = [None]

@@ -18,12 +18,12 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.formats.importer import Const, Operand
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.trace.functions import PACKS, Functions, legacy_types_on_cpu
+from cnncalc.formats.pytorch.trace.functions import PACKS, Functions, autocast_noted, legacy_types_on_cpu
 from cnncalc.formats.pytorch.trace.inputs import Example, Input, by_name, tensors_within
 from cnncalc.formats.pytorch.trace.places import Places
 from cnncalc.formats.pytorch.trace.state import replaced, restored, seeded
 from cnncalc.formats.pytorch.trace.tensors import dtype_name
-from cnncalc.formats.pytorch.trace.tracer import Tracer
+from cnncalc.formats.pytorch.trace.tracer import OTHER_DRAWS, Tracer
 from cnncalc.formats.pytorch.trace.user_code import describe
 from cnncalc.graph import Array, Origin
 
@@ -55,10 +55,12 @@ class Trace:
             try:
                 tensors = {name: self._tensor(tracer, name, each) for name, each in inputs.items()}
                 arguments = example.rebuilt(module, tensors.get) if example else by_name(module, tensors)
-                with legacy_types_on_cpu(), seeded() as has_drawn, Functions(tracer), tracer:
+                with legacy_types_on_cpu(), autocast_noted(tracer), seeded() as has_drawn, Functions(tracer), tracer:
                     returned = self._run_users_module(arguments)
                 if has_drawn():
-                    forward.assume("draws from Python's or NumPy's random numbers, which are given the seed 0")
+                    forward.assume(
+                        "draws from Python's or NumPy's random numbers, which are given the seed 0", OTHER_DRAWS
+                    )
                 outputs = [tracer.slots.operand(tensor) for tensor in tensors_within(returned)]
                 del returned
             except (Exception, SystemExit) as error:

@@ -45,6 +45,21 @@ def legacy_types_on_cpu() -> AbstractContextManager[None]:
     return replaced(torch.cuda, **{kind: getattr(torch, kind) for kind in kinds if not torch.cuda.is_initialized()})
 
 
+def autocast_noted(tracer: Tracer) -> AbstractContextManager[None]:
+    """PyTorch turns it off for a device that the tensors are not on."""
+    start = torch.autocast.__init__
+
+    def noted(
+        self: torch.autocast, device_type: str, dtype: Any = None, enabled: bool = True, *rest: Any, **named: Any
+    ) -> None:
+        if enabled and not device_type.startswith(tracer.device.type):
+            what = f"asks for autocast on {device_type}, which is taken to be off, so values keep their width"
+            tracer.forward.assume(what, "`--dtype float16` narrows all of them", tracer.origin())
+        start(self, device_type, dtype, enabled, *rest, **named)
+
+    return replaced(torch.autocast, __init__=noted)
+
+
 class OnDevice(TorchFunctionMode):
     """What is meant for an accelerator goes to this device."""
 
@@ -86,7 +101,9 @@ class Functions(OnDevice):
                 slot, value = slots[args[0]], slots.current(slots[args[1]])
                 return slot.write(value) if slot.is_ours or slot.meta.shape == args[1].shape else None
         if func in _PACKED and args[1:] and isinstance(args[1], torch.Tensor) and args[1].dim() < 3:
-            tracer.forward.assume(PACKS, tracer.origin())
+            tracer.forward.assume(
+                PACKS, "shorter ones cost less; give `--input` their length to see how much", tracer.origin()
+            )
             return _PACKED[func](func, *args)
         if func == torch.Tensor.is_quantized.__get__ and args[0].dtype == tracer.quantized_dtype:
             return True

@@ -44,6 +44,7 @@ _WITHOUT_VALUES = (
     "cnncalc follows shapes only: use `--until LAYER` for the part before, or remove the test or conversion "
     "(`if x.sum() > 0`, `.item()`, `.numpy()`)"
 )
+OTHER_DRAWS = "for the figures of another draw, fix the choice in the module"
 _META = torch.device("meta")
 tensors_in = partial(within, torch.Tensor)
 
@@ -82,7 +83,7 @@ class Tracer(TorchDispatchMode):
     def note_read(self, constants: Sequence[torch.Tensor]) -> None:
         """A parameter that `forward` turns into a number still counts."""
         if any(self.slots[each].is_drawn for each in constants):
-            self.forward.assume("looks at a random number, which is taken to be 0.5", self.origin())
+            self.forward.assume("looks at a random number, which is taken to be 0.5", OTHER_DRAWS, self.origin())
         values: list[Any] = [self.slots[each].value for each in constants]
         self.forward.read_apart += [each for each in values if any(array.role == "param" for array in each.arrays)]
 
