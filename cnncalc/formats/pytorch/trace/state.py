@@ -18,7 +18,7 @@ import torch
 from cnncalc.formats.pytorch.trace.places import is_users
 
 _MOST_FOLLOWED = 10_000  # a longer list holds data, not state
-_MOST_COPIED = 2**20  # and so does a larger array
+_MOST_COPIED = 4_096  # and so does a larger array
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 _MISSING = object()
 
@@ -119,14 +119,14 @@ def _saved(item: Any, undo: _Undo) -> Iterable[object]:
 
 def _saved_numbers(item: Any, undo: _Undo) -> bool:
     """For a random generator or a NumPy array."""
-    library, name = type(item).__module__.partition(".")[0], type(item).__name__
+    library, name = str(type(item).__module__).partition(".")[0], type(item).__name__
     if (library, name) == ("random", "Random"):
         undo(partial(item.setstate, item.getstate()))
     elif (library, name) in (("torch", "Generator"), ("numpy", "RandomState")):
         undo(partial(item.set_state, item.get_state()))
     elif (library, name) == ("numpy", "Generator"):
         undo(partial(setattr, item.bit_generator, "state", item.bit_generator.state))
-    elif (library, name) == ("numpy", "ndarray") and item.flags.writeable and item.size < _MOST_COPIED:
+    elif (library, name) == ("numpy", "ndarray") and item.flags.writeable and item.size <= _MOST_COPIED:
         undo(partial(item.__setitem__, ..., item.copy()))
     else:
         return False
