@@ -101,3 +101,9 @@ def test_any_value_of_trainable_opens(value, trainable, warned):
     analysis = figures(spec(8, f"dense: {{units: 4, trainable: {value}}}"))
     assert analysis.totals.trainable_params == trainable
     assert bool(analysis.graph.diagnostics) == warned
+
+
+@pytest.mark.parametrize(("value", "field"), [(0, 2), (1, 4), ("true", 4)])
+def test_antialias_may_be_a_number(value, field):
+    analysis = figures(spec("16x16x3", f"upsample: {{scale: 0.5, mode: linear, antialias: {value}}}"))
+    assert analysis.layers[0].receptive_field == (field, field)

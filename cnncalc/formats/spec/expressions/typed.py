@@ -12,7 +12,7 @@ from cnncalc.core.notation import THOUSANDS
 from cnncalc.core.quantities import parse_quantity
 from cnncalc.core.shape import AXIS_NAMES, Shape, from_layout, to_layout
 from cnncalc.formats.spec.declarations import ALL_AXES
-from cnncalc.formats.spec.expressions.literals import as_list, is_number, listed, show
+from cnncalc.formats.spec.expressions.literals import as_list, is_number, is_true, listed, show
 from cnncalc.formats.spec.expressions.scope import FileState, Scope
 from cnncalc.formats.spec.expressions.shapes import read_shape
 from cnncalc.formats.spec.expressions.values import evaluate, evaluate_word
@@ -118,6 +118,8 @@ def _number(value: Any, field: Field) -> float:
 
 
 def _flag(value: Any, field: Field) -> bool:
+    if field.name == "antialias":  # spec format 1 lets any value stand here
+        return is_true(value)
     if not isinstance(value, bool):
         raise _Mistyped
     return value
