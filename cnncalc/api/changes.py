@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from itertools import takewhile
 from pathlib import Path
@@ -18,7 +18,7 @@ from cnncalc.api.results import Block, Progress, Record, Result, error_message
 from cnncalc.api.sides import Built, Request, build_side
 from cnncalc.comparison.checkouts import Tree, are_equal
 from cnncalc.comparison.diff import Allowance, ModelChange, read_allowances
-from cnncalc.comparison.pairing import paired, renamed
+from cnncalc.comparison.pairing import Found, paired, renamed
 from cnncalc.comparison.revisions import Checkout, checked_out
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
@@ -172,9 +172,7 @@ class _History:
         if added and named:  # it may have come from a place that was not named
             gone = (each for each in self._models(self._old, ()) if not os.path.exists(self._new.own(each.path)))
             removed |= {each.name: (each, self._build(self._old, each)) for each in gone if each.name not in removed}
-        known = {*origins, *origins.values()}
-        sides = (side.items() for side in (removed, added))
-        origins |= renamed(*({name: (m.path, b.graph) for name, (m, b) in each if name not in known} for each in sides))
+        origins |= renamed(_found(removed, origins.values()), _found(added, origins))
         for name, (model, after) in added.items():
             before = removed[origins[name]][1] if name in origins else None
             yield self._change(model, before, after)._replace(status="added", renamed_from=origins.get(name))
@@ -258,6 +256,11 @@ class _History:
         diff = difference(old or _NOTHING, new or _NOTHING, allowances, settings, self._all_layers)
         status = "removed" if not new else "changed" if diff.differs else "unchanged"
         return ModelChange(model.name, status, *graphs, diff, diff.doubts if new else (), diff.ok)
+
+
+def _found(models: Mapping[str, tuple[ProjectModel, Built]], but: Iterable[str]) -> Found:
+    settled = set(but)
+    return {name: (model.path, built.graph) for name, (model, built) in models.items() if name not in settled}
 
 
 def _attempt(request: Request, tree: Tree) -> Built:

@@ -123,9 +123,9 @@ def _borrowed(request: Request, built: Built, other: Built, is_old: bool) -> str
     files = (path for path in built.files[1:] if os.path.isfile(path) and path not in bundled_specs().values())
     if built.graph.path == STANDARD_INPUT:
         return next(files, None) if is_old else None
-    if request.tree or not request.is_code:
-        return None
     path, others = (_file_of(each.graph.path) for each in (built, other))
+    if request.tree or not request.is_code or not (is_old or others.lower().endswith(CODE_SUFFIXES)):
+        return None
     project = repository_of(os.path.dirname(others)) or os.curdir
     if is_within(path, project) or not is_within(others, project):
         return None

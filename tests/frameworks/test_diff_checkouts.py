@@ -117,3 +117,8 @@ def test_a_declared_model_runs_in_its_projects_folder_as_it_does_for_lint():
     commit({"app/net.py": NET.replace("from models import late", "late = library"), "app/helpers.py": "N = 1", **own})
     write({"app/config.json": "5"})
     assert compare("app", "--run-code", *GATE) == (1, {"app/net.py:Net": ("changed", 16, 80)})
+
+
+def test_a_spec_is_compared_with_a_lone_file_that_uses_the_projects_modules():
+    shutil.copy("models/net.py", "../port.py")
+    assert run("diff", "parts/stem.yaml", "../port.py:Net", "--input", "1x4x4", *GATE).exit_code == 0
