@@ -45,7 +45,7 @@ CASES: list[tuple[str, int, str, Callable[[int], str]]] = [
         "layers of PyTorch source",
         2000,
         "summary",
-        lambda count: converted(count, "pytorch", "py") + " --input 8x8x8 --layout channels_first",
+        lambda count: converted(count, "pytorch", "py") + " --input 8x8x8",
     ),
     ("layers of Keras source", 2000, "summary", lambda count: converted(count, "keras", "py")),
     ("files", 500, "summary", files),

@@ -13,7 +13,7 @@ from cnncalc.formats.importer import STOP_BEFORE, Tensor
 from cnncalc.formats.keras.read.call import Call, KerasImporter
 from cnncalc.formats.keras.read.config import Definition, Model, node_name
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, listed
-from cnncalc.formats.keras.read.recall import Memory
+from cnncalc.formats.keras.read.recall import Translations
 from cnncalc.formats.keras.read.sizes import ON_SIZES, measure
 from cnncalc.formats.keras.read.table import is_known, operation_name, run_layer
 from cnncalc.formats.keras.read.values import Reference, decode, leaves
@@ -35,8 +35,8 @@ Records = Callable[[], Mapping[int, Reference]]
 
 
 class Inliner:
-    def __init__(self, importer: KerasImporter, memory: Memory) -> None:
-        self.importer, self.builder, self.memory = importer, importer.builder, memory
+    def __init__(self, importer: KerasImporter, earlier: Translations) -> None:
+        self.importer, self.builder, self.earlier = importer, importer.builder, earlier
         self.arrivals: list[tuple[str, Definition, Shape]] = []  # what each layer of a Sequential gets
 
     def inputs(self, model: Model, shapes: Mapping[str, Shape]) -> list[Tensor]:
@@ -66,8 +66,8 @@ class Inliner:
             tensors = [each.x for each in given]
             if model.is_sequential and not step.call and self.importer.known(tensors[0]):
                 self.arrivals.append((name, layer, tensors[0].dims[1:]))
-            if recalled := self.memory.recall(self.importer, name, tensors):
-                made[key] = [Made(recalled)]
+            if recalled := self.earlier.recall(self.importer, name, tensors):
+                made[key], self.importer.kinds[name] = [Made(recalled)], layer.kind
                 continue
             count = len(self.builder)
             arguments, keywords = _filled([step.arguments, step.keywords], iter(given))
@@ -77,7 +77,7 @@ class Inliner:
                 made[key] = self._call(call, layer, given, lambda key=key: recorded().get(key, {}))  # type: ignore[misc]
             except Fault as fault:
                 made[key] = [Made(self.importer.refuse(call, fault))]
-            self.memory.keep(self.importer, name, layer, tensors, count, made[key][0].x, trainable)
+            self.earlier.keep(self.importer, name, layer, tensors, count, made[key][0].x, trainable)
         return [self._fetch(output, made).x for output in model.outputs]
 
     def _call(self, call: Call, layer: Definition, given: list[Made], records: Records) -> list[Made]:

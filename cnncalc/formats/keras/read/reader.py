@@ -19,7 +19,7 @@ from cnncalc.formats.keras.read.files import Saved, read_saved
 from cnncalc.formats.keras.read.inlining import Inliner
 from cnncalc.formats.keras.read.live import saved_form
 from cnncalc.formats.keras.read.omissions import lost_uses, other_counts, twins, unmarked_freezing, unmarked_sharing
-from cnncalc.formats.keras.read.recall import Memory
+from cnncalc.formats.keras.read.recall import Translations
 from cnncalc.formats.keras.read.weighted import QUANTISED
 from cnncalc.graph import Graph, Source, default_name
 from cnncalc.graph.passes import paths, with_overrides
@@ -83,7 +83,7 @@ class KerasSource:
             node_name(name): () if shape is None else from_layout(shape, self.layout) or (1,)
             for name, shape in model.inputs.items()
         }
-        self._memory = Memory(model)
+        self._earlier = Translations(model)
         self._own_builds: dict[tuple[Shape, ...], tuple[Graph, list[Diagnostic]]] = {}
 
     def build(self, overrides: Overrides) -> Graph:
@@ -99,7 +99,7 @@ class KerasSource:
             if (key := tuple(own.values())) not in self._own_builds:
                 self._own_builds[key] = self._build(own, Overrides(), resized=False)
             before, lost = self._own_builds[key]
-            same = self._memory.resized(before, shapes)
+            same = self._earlier.resized(before, shapes)
             graph = with_overrides(same, overrides) if same else self._build(shapes, overrides, resized=True)[0]
             frozen = frozen_sizes(before, graph, KerasImporter.resize_help)
             graph = graph._replace(diagnostics=[*graph.diagnostics, *frozen])
@@ -114,6 +114,6 @@ class KerasSource:
     def _build(self, shapes: dict[str, Shape], overrides: Overrides, resized: bool) -> tuple[Graph, list[Diagnostic]]:
         importer = KerasImporter(self.name, self.path, self.layout, resized, self.keras_2)
         importer.own_name, importer.is_quantised = self.own_name, self.is_quantised
-        inliner = Inliner(importer, self._memory)
+        inliner = Inliner(importer, self._earlier)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
         return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.saved.rows)

@@ -17,7 +17,7 @@ from cnncalc.layers import Flatten, Reshape
 _REGROUPING = ("Flatten", "Reshape")
 
 
-class Memory:
+class Translations:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._nodes: dict[tuple[object, ...], list[Node]] = {}  # those that a call added in an earlier build
