@@ -162,11 +162,11 @@ class Call:
             self.importer.settled[x] = done
         return done
 
-    def cast(self, x: Tensor, dtype: str, role: str = "") -> Tensor:
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
         """It takes a node only if the width changes."""
         if DTYPE_BITS[dtype] == DTYPE_BITS[x.dtype]:
             return x._replace(dtype=dtype)
-        return self.apply(Identity(), x, role=role, dtype=dtype)
+        return self.apply(Identity(), x, dtype=dtype)
 
     def tensor_of(self, operand: Operand, role: str = "constant") -> Tensor:
         """A constant becomes a node. If it was made to a tensor's shape, it has the batch as that does."""

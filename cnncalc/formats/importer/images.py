@@ -32,7 +32,6 @@ def on_images(
     weights: Weights | None = None,
     role: str = "",
     layout: Layout | None = None,
-    like: Tensor | None = None,
 ) -> Tensor:
     """Add a layer that has channels. If its `layout` is not the model's, it gets permutes around it.
 
@@ -43,11 +42,11 @@ def on_images(
         result = on_images(call, layer, _converted(call, x, layout, x.layout), weights, role)
         return _converted(call, result, x.layout, layout)
     if not x.folded:
-        return call.result(call.add(layer, [x], role, weights, like=like), x)
+        return call.result(call.add(layer, [x], role, weights), x)
     if x.layout == "channels_first" and not x.swapped:
         x = x._replace(node=call.add(swap(len(x.dims)), [x], "frames"), swapped=True)
     if (widened := per_frame(layer, x.shape)) is None:
-        if layer.family == "resize" and like is None:
+        if layer.family == "resize":
             return _as_more_channels(call, layer, x, role)
         raise unsupported(f"takes each sample as a batch of {x.dims[0]:,} parts, which its layer can't express")
     result = call.apply(widened, x, role=role, weights=weights)

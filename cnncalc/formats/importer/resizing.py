@@ -72,18 +72,18 @@ def repeated(call: Call, x: Tensor, counts: Sequence[int], role: str = "") -> Te
     return x
 
 
-def expanded(call: Call, x: Tensor, target: Shape, role: str = "") -> Tensor:
+def expanded(call: Call, x: Tensor, target: Shape) -> Tensor:
     """Broadcast to `target`. The stretching is left to whatever reads the result, since arithmetic does it for free."""
     dims = broadcast_dims(call, [call.full_dims(x), target])
     x = call.settled(x) if x.swapped else unstretched(x)
     if len(dims) > len(x.dims):
         batch = None if x.batch is None else x.batch + len(dims) - len(x.dims)
-        x = call.recast(x, x.in_form(with_rank(x.dims, len(dims)), batch, x.outer), role)
+        x = call.recast(x, x.in_form(with_rank(x.dims, len(dims)), batch, x.outer), "")
     axes = tuple(axis for axis, size in enumerate(call.full_dims(x)) if size != dims[axis])
     if x.batch in axes:
         if call.batch > 1:
             raise MixesSamples
-        x = call.recast(x, x.in_form(x.dims, None), role)
+        x = call.recast(x, x.in_form(x.dims, None), "")
     sizes = tuple(dims[axis] if axis in axes else size for axis, size in enumerate(x.dims))
     return x._replace(dims=sizes, stretched=axes)
 

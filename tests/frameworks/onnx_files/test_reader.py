@@ -396,10 +396,11 @@ def test_a_build_does_not_depend_on_those_before_it(tmp_path):
     body = """a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, w, b)  n = BatchNormalization(a, b, b, b, b)
         r = Relu(n)
         c = Conv<strides = [2, 2], auto_pad = "SAME_LOWER">(r, w)  p = Pad(c, pads)  d = Conv<strides = [2, 2]>(p, w)
-        e = Conv<strides = [2, 2], pads = [0, 0, 1, 1]>(d, w)  y = MaxPool<kernel_shape = [2, 2]>(e)"""
+        e = Conv<strides = [2, 2], pads = [0, 0, 1, 1]>(d, w)  f = MaxPool<kernel_shape = [2, 2]>(e)
+        y = MaxPool<kernel_shape = [3, 3], strides = [4, 4], pads = [0, 0, 2, 2]>(x)"""
     model = model_of("float[n, 4, h, w] x", body, w=(4, 4, 3, 3), b=(4,), pads=[0] * 6 + [1, 1])
     source = source_of(model, tmp_path)
-    for size in (64, 65, 3, 33, 33, 20, 128, 47, 1, 96):
+    for size in (63, 64, 65, 3, 33, 33, 20, 128, 47, 1, 96):
         overrides = Overrides({None: size}, batch=1 + (size == 47))
         assert source.build(overrides) == source_of(model, tmp_path).build(overrides)
 

@@ -126,10 +126,10 @@ class Call(base.Call):
         fits = following == op and const and with_rank(const.dims, len(dims)) == wanted
         return self.learned(self.tail.pop(0)[1]) if fits and self.learned(const) else None
 
-    def exported_dims(self, index: int = 0) -> Shape | None:
-        """An input's dims at the file's own size, if they differ from this build's."""
-        before = self.as_exported[index] if self.as_exported else None
-        return before.dims if before and before.dims != self.value(index).dims else None
+    def exported_dims(self) -> Shape | None:
+        """The first input's dims at the file's own size, if they differ from this build's."""
+        before = self.as_exported[0] if self.as_exported else None
+        return before.dims if before and before.dims != self.value(0).dims else None
 
     def is_measured(self, index: int) -> bool:
         """Whether an input was worked out from a tensor's size, other than its batch."""

@@ -106,17 +106,14 @@ def _is_close(found: object, wanted: float) -> bool:
     return isinstance(found, float) and isclose(found, wanted, rel_tol=1e-3)  # float16 files round that much
 
 
-def fused(steps: Sequence[Step], constants: Mapping[str, Const], needed: Counter[str]) -> list[Step]:
+class Fusion:
     """`needed` counts the readers of each value, the graph's outputs included."""
-    return _Fusion(constants, needed).run(steps)
 
-
-class _Fusion:
     def __init__(self, constants: Mapping[str, Const], needed: Counter[str]) -> None:
         self.constants, self.needed = constants, needed
         self.makers: dict[str, Step] = {}  # in execution order, by first output
 
-    def run(self, steps: Sequence[Step]) -> list[Step]:
+    def fused(self, steps: Sequence[Step]) -> list[Step]:
         for step in steps:
             if step.op in ("Mul", "Div", "Reshape", "BatchNormalization"):
                 step = self._recognised(step)
@@ -164,19 +161,21 @@ class _Fusion:
 
     def _with_directions_joined(self, step: Step) -> Step:
         """A recurrent operator gives its directions an axis, which exporters at once join with the channels."""
-        source, turn = step.inputs[0], self.makers.get(step.inputs[0])
-        if step.op == "Squeeze":
-            is_joining = _axes(step, self.constants) == (1,)
-        elif is_joining := bool(turn and turn.attributes.get("perm") == (0, 2, 1, 3) and self.needed[source] == 1):
-            source = (*turn.inputs, "")[0]  # type: ignore[union-attr]
-        cell = self.makers.get(source)
-        if not (is_joining and cell and cell.op in RECURRENT and self.needed[source] == 1) or cell.attributes.get(
-            "layout"
-        ):
+        source, turn = step.inputs[0], self._sole_maker(step.inputs[0])
+        if step.op == "Reshape" and turn and turn.inputs and turn.attributes.get("perm") == (0, 2, 1, 3):
+            source = turn.inputs[0]
+        elif step.op == "Reshape" or _axes(step, self.constants) != (1,):
+            return step
+        cell = self._sole_maker(source)
+        if not cell or cell.op not in RECURRENT or cell.attributes.get("layout"):
             return step
         self.makers.pop(step.inputs[0] if step.op == "Reshape" else "", None)
         self.makers[source] = cell._replace(attributes={**cell.attributes, "joined": 1})
         return step._replace(op=step.op.replace("Squeeze", "Identity"), inputs=(source, *step.inputs[1:]))
+
+    def _sole_maker(self, value: str) -> Step | None:
+        """If just one step reads the value."""
+        return self.makers.get(value) if self.needed[value] == 1 else None
 
     def _uncast(self, value: str) -> str:
         """Files in half precision widen some steps of a layer."""
@@ -185,15 +184,8 @@ class _Fusion:
 
     def _as_tail(self, step: Step) -> Step:
         for source, other in (step.inputs, step.inputs[::-1]):
-            maker, const = self.makers.get(source), self.constants.get(other)
-            if (
-                maker
-                and const
-                and const.arrays
-                and self.needed[source] == 1
-                and not any(maker.outputs[1:])
-                and maker.dtype == step.dtype
-            ):
+            maker, const = self._sole_maker(source), self.constants.get(other)
+            if maker and const and const.arrays and not any(maker.outputs[1:]) and maker.dtype == step.dtype:
                 following = _TAILS.get(maker.op, ())
                 if step.op in following[following.index(maker.tail[-1][0]) + 1 if maker.tail else 0 :]:
                     del self.makers[source]

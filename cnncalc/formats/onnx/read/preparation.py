@@ -12,11 +12,11 @@ from cnncalc.formats.importer import Importer
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.equivalents import plain, without_sequences
 from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fold
-from cnncalc.formats.onnx.read.fusion import fused
+from cnncalc.formats.onnx.read.fusion import Fusion
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import named
 from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, aliased, invalid, made_from
-from cnncalc.formats.onnx.read.quantisation import QUANTISING, dequantised
+from cnncalc.formats.onnx.read.quantisation import QUANTISING, Dequantisation
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
 
@@ -27,7 +27,7 @@ def prepared(program: Program) -> Program:
         raise invalid("has no input")
     program = _simplified(with_arrays(program._replace(steps=_in_order(program))))
     if is_quantised := any(step.op in QUANTISING for step in program.steps):
-        program = dequantised(program)
+        program = Dequantisation(program).run()
     program, turned = channels_first(program)
     program = with_parts_as_arrays(_simplified(program))
     needed = Counter([*program.outputs, *(name for step in program.steps for name in step.reads())])
@@ -35,7 +35,7 @@ def prepared(program: Program) -> Program:
     inputs = inputs or program.inputs
     for each in inputs.values():
         checked_dtype(each.dtype)
-    steps = fused([_with_needed_outputs(step, needed) for step in program.steps], program.constants, needed)
+    steps = Fusion(program.constants, needed).fused([_with_needed_outputs(step, needed) for step in program.steps])
     tensors = made_from([*inputs, *(step.outputs[0] for step in steps if step.op in COSTLY)], steps)
     program = program._replace(
         steps=named(steps, program.constants, inputs, tensors),

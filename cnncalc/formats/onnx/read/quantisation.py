@@ -18,10 +18,6 @@ QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 _MERGED = (*REGROUPING, "Transpose", "Relu", "Clip", "BatchNormalization", "MaxPool", "Dropout", "Add", "Mul")
 
 
-def dequantised(program: Program) -> Program:
-    return _Rewriting(program).run()
-
-
 def _target(step: Step, constants: Mapping[str, Const]) -> str:
     """The type of what a `QuantizeLinear` or a `DequantizeLinear` gives."""
     if isinstance(number := step.attributes.get("output_dtype"), int) and number:
@@ -48,7 +44,7 @@ def _narrow_values(program: Program) -> dict[str, str]:
     return narrow
 
 
-class _Rewriting:
+class Dequantisation:
     def __init__(self, program: Program) -> None:
         self.program, self.constants, self.narrow = program, dict(program.constants), _narrow_values(program)
         self.steps: dict[str, Step] = {}  # by first output

@@ -127,32 +127,22 @@ class Translation(Importer):
 
     def _results(self, step: Step) -> Sequence[Operand]:
         inputs = [self.values.get(name) for name in step.inputs]
-        given, done = (self.batch, self.resized, *inputs), self._memory.get(step.outputs[0])
+        given, done = (*inputs, self.batch, self.resized), self._memory.get(step.outputs[0])
         if done and done.given == given:
             for node in done.nodes:
                 self.builder.restore(node)
-            self.holders.update(done.holders)
-        elif done and done.fits_any_size and (result := self._at_new_size(done, given)):
-            nodes = [made] if (made := self.builder.node(done.nodes[0].name)) else []
-            done = done._replace(given=given, nodes=nodes, results=[result])
-            if nodes:
-                self._memory[step.outputs[0]] = done
+        elif done and done.fits_any_size and _only_size_differs(done.given, given):
+            name = self.builder.add_again(done.nodes[0])
+            if not (made := self.builder.node(name)):
+                return [Tensor(name, (), None)]
+            result = done.given[0].of_value(*made.outputs[0])
+            done = self._memory[step.outputs[0]] = done._replace(given=given, nodes=[made], results=[result])
         else:
             done = self._run_anew(step, inputs, given)
+        self.holders.update(done.holders)
         self._measured += done.measured
         self.simplified.update(done.simplified)
         return done.results
-
-    def _at_new_size(self, done: Done, given: tuple[Any, ...]) -> Tensor | None:
-        """The same layer on an input that differs only in its spatial sizes."""
-        x, old = given[2], done.given[2]
-        is_alike = isinstance(x, Tensor) and x._replace(dims=x.dims[:2]) == old._replace(dims=old.dims[:2])
-        if not is_alike or (len(x.dims), *given[:2], *given[3:]) != (len(old.dims), *done.given[:2], *done.given[3:]):
-            return None
-        self.holders.update(done.holders)
-        name = self.builder.add_again(done.nodes[0])
-        value = self.builder.value(name)
-        return x.of_value(*value) if value else Tensor(name, (), None)
 
     def _run_anew(self, step: Step, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
@@ -165,7 +155,7 @@ class Translation(Importer):
             return Done(results, measured, simplified)
         nodes = [node for name in call.added if (node := self.builder.node(name))]
         consts = [each for each in call.operands if nodes and isinstance(each, Const)]
-        holders = {array.key: step.name for const in consts for array in const.arrays}
+        holders = {array.key: step.name for const in consts for array in const.arrays if array.key in self.holders}
         done = Done(results, measured, simplified, given, nodes, holders, _fits_any_size(call, nodes))
         # Rows for weights, and work that was put off, depend on the steps before.
         stands_alone = not any(node.origin.ignore for node in nodes) and not any(
@@ -238,10 +228,17 @@ def _fits_any_size(call: Call, nodes: Sequence[Node]) -> bool:
     x, attributes = call.given(0), call.step.attributes
     if call.op not in _FOR_ANY_SIZE or len(nodes) != 1 or len(nodes[0].sources) != 1 or not isinstance(x, Tensor):
         return False
-    source, padding = call.builder.node(x.node), nodes[0].layer.given().get("padding", "same")
-    is_even = padding == "same" or all(before == after for before, after in padding)
+    source, pads = call.builder.node(x.node), attributes.get("pads")
+    is_even = not isinstance(pads, tuple) or pads[: len(pads) // 2] * 2 == pads
     is_plain = x.hidden == 0 and nodes[0].layer.family != "general" and not (source and isinstance(source.layer, Pad))
     return is_even and is_plain and not call.step.tail and attributes.get("auto_pad") != "SAME_LOWER"
+
+
+def _only_size_differs(before: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
+    """In the spatial sizes of the first input."""
+    old, x = before[0], now[0]
+    is_alike = isinstance(x, Tensor) and len(x.dims) == len(old.dims) and before[1:] == now[1:]
+    return is_alike and x._replace(dims=x.dims[:2]) == old._replace(dims=old.dims[:2])
 
 
 def _translate(call: Call) -> Sequence[Tensor]:

@@ -19,7 +19,7 @@ _MAPS = """Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Expm1 Log1p IsInf Shri
     Trilu BitwiseNot RotaryEmbedding"""
 
 
-def general(call: Call, op: str, dims: Shape, dtype: str = "", role: str = "", length: int | None = None) -> Tensor:
+def general(call: Call, op: str, dims: Shape, dtype: str = "", length: int | None = None) -> Tensor:
     """An `operator` on the first input, and on any others that are computed or learned."""
     others = [
         call.tensor(index)
@@ -27,7 +27,7 @@ def general(call: Call, op: str, dims: Shape, dtype: str = "", role: str = "", l
         if isinstance(value, Tensor) or (value and value.arrays and use_of(call.step, index) == "data")
     ]
     x, layer = call.tensor(), layers.Operator(op=op, length=length)
-    return stated(call, layer, [x, *others], dims, (dtype or call.dtype or x.dtype,), role)
+    return stated(call, layer, [x, *others], dims, (dtype or call.dtype or x.dtype,))
 
 
 def _sized(call: Call, index: int, name: str) -> Shape:
