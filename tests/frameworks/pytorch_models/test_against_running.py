@@ -57,6 +57,7 @@ def in_channels_last(net, x):
     "module",
     [
         nn.MaxPool3d(2),
+        nn.LayerNorm((1, *IMAGE)),
         nn.Sequential(nn.Flatten(2), nn.AdaptiveMaxPool2d((None, 3))),
         nn.Sequential(nn.Flatten(), nn.AvgPool1d(2), nn.AdaptiveAvgPool1d(7), nn.Linear(7, 2)),
         Net(lambda net, x: torch.stack([F.max_pool2d(net.conv(image), 2) for image in x]), conv=nn.Conv2d(4, 2, 3)),
@@ -81,6 +82,21 @@ def test_an_example_that_is_one_image(channels):
         [(4, 6, 6), (4, 3, 3)],
         channels * 1296 + 72,
     )
+
+
+@pytest.mark.parametrize(("device", "layer", "macs"), [("cpu", nn.GRUCell(8, 4), 144), ("cuda", nn.Linear(8, 4), 32)])
+def test_autocast_may_mix_dtypes(device, layer, macs):
+    def forward(net, x):
+        with torch.autocast(device):
+            return net.layer(x.bfloat16())
+
+    assert cnncalc.analyze(Net(forward, layer=layer), input=8).totals.macs == macs
+
+
+def test_an_exported_module():
+    module = torch.export.export(after_conv(nn.BatchNorm2d(2)).eval(), (torch.rand(1, *IMAGE),)).module()
+    totals = cnncalc.analyze((module, torch.rand(1, *IMAGE))).totals
+    assert (totals.params, totals.macs) == (74 + 4, 72 * 80)
 
 
 def test_huge_weights_take_no_memory():

@@ -245,6 +245,7 @@ def _layer_norm(
 ) -> Tensor:
     sizes, x = ints(normalized_shape), op.tensor_of(input)
     if op.full_dims(x)[-len(sizes) :] != sizes:
+        op.importer.minds_the_batch |= len(sizes) == len(x.dims)
         message = f"normalises over last axes of {spoken(sizes)}, but gets {format_sizes(x.shape)} ({x.node})"
         raise Fault("wrong-input-size", message, f"give it `normalized_shape={list(x.dims[-len(sizes) :])}`")
     x, axes = op.along(x, range(-len(sizes), 0))

@@ -6,7 +6,7 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -86,10 +86,11 @@ class Trace:
 
     def _run_users_module(self, arguments: Example) -> Any:
         module = self.module
-        if hasattr(module, "training"):  # a frozen script has no modes
-            if not self.forward.training:
+        has_modes = hasattr(module, "training")  # a frozen script has none, and an exported module refuses
+        with suppress(NotImplementedError):
+            if has_modes and not self.forward.training:
                 module.eval()
-            elif not module.training or all(each.training for each in module.modules()):
+            elif has_modes and (not module.training or all(each.training for each in module.modules())):
                 module.train()  # otherwise its owner has chosen a mode for each part
         self.forward.constant_work.clear()  # such as merging weights, which is done once
         return module(*arguments.args, **arguments.kwargs)

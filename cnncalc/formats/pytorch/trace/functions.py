@@ -52,6 +52,7 @@ def autocast_noted(tracer: Tracer) -> AbstractContextManager[None]:
     def noted(
         self: torch.autocast, device_type: str, dtype: Any = None, enabled: bool = True, *rest: Any, **named: Any
     ) -> None:
+        tracer.has_autocast |= enabled
         if enabled and not device_type.startswith(tracer.device.type):
             what = f"asks for autocast on {device_type}, which is taken to be off, so values keep their width"
             tracer.forward.assume(what, "`--dtype float16` narrows all of them", tracer.origin())
@@ -90,6 +91,7 @@ class Functions(OnDevice):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         tracer, slots = self.tracer, self.tracer.slots
+        tracer.has_autocast |= torch.is_autocast_enabled(self.device.type)
         # Not `is_grad_enabled` alone: it is also false in an `autograd.Function`, which does pass gradients on.
         if func is torch._C._set_grad_enabled and args[0] != torch.is_grad_enabled():
             tracer.forward.without_gradients = not args[0]

@@ -22,7 +22,7 @@ from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped, within
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.trace import quantized
-from cnncalc.formats.pytorch.trace.checks import check
+from cnncalc.formats.pytorch.trace.checks import check_dtypes, rehearse
 from cnncalc.formats.pytorch.trace.tensors import Slot, Slots, dtype_name, hollow
 from cnncalc.graph import Origin
 
@@ -59,6 +59,7 @@ class Tracer(TorchDispatchMode):
         self.failed: tuple[BaseException, str, list[torch.Tensor]] | None = None  # the last operator that raised
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
         self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
+        self.has_autocast = False  # whether the module has asked for it
         self.called_as = ""  # the outermost operator that is running
 
     @classmethod
@@ -175,7 +176,7 @@ class Tracer(TorchDispatchMode):
             values = call(args, kwargs)
             fits = target is None or self.forward.full_dims(values[0]) == target.shape
             if fits and all(map(self.forward.known, values)):
-                check(func, name, args, kwargs, given)
+                self._check(func, name, args, kwargs, given)
                 if target is not None:
                     self.slots[target].write(values[0])
                     return target
@@ -205,7 +206,7 @@ class Tracer(TorchDispatchMode):
         if values is None:
             values = call(args, kwargs, metas)
         if self.forward.known(values[0]):
-            check(func, name, args, kwargs, given)
+            self._check(func, name, args, kwargs, given)
         values += values[:1] * (len(metas) - len(values))
 
         def remake(settings: Sequence[Any], index: int, value: Tensor) -> Operand:
@@ -233,6 +234,11 @@ class Tracer(TorchDispatchMode):
         """A result with memory of its own. It may have taken no layer, as a `clone` or a `cat` of one tensor."""
         is_same = self.forward.training and isinstance(first.value, Tensor) and first.value.node == value.node
         return self.forward.copy(value, self.origin()) if is_same else value
+
+    def _check(self, func: Any, name: str, args: Sequence[Any], kwargs: Any, given: Sequence[torch.Tensor]) -> None:
+        if not self.has_autocast:  # which also converts inside operators
+            check_dtypes(name, given)
+        rehearse(func, name, args, kwargs)
 
     def _passed(self, name: str, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
         value = mapped(self.slots.operand, torch.Tensor, args[0])
