@@ -15,6 +15,7 @@ from cnncalc.api.sides import Built, Request, build_side
 from cnncalc.comparison.checkouts import trees_of
 from cnncalc.comparison.diff import Allowance, Comparison, compare, read_allowances
 from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, is_import, split_name
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.linting import doubts
@@ -60,6 +61,7 @@ class Diff(Result, Comparison):
         yield layers_grid(self, self.most_layers, format in ("markdown", "html")) if self.layers else tally(self)
 
 
+@seldom_collected()
 def diff(
     old: ModelLike,
     new: ModelLike,

@@ -14,6 +14,7 @@ from cnncalc.api.written import Output, Written
 from cnncalc.conversion import WRITERS as WRITERS
 from cnncalc.conversion import converted
 from cnncalc.core.diagnostics import ModelError, UsageError, suggest
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.report.records import conversion_record
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def convert(model: ModelLike, to: str, output: Output = None, **options: Unpack[
     return conversion(model, to, output, **options).content()
 
 
+@seldom_collected()
 def conversion(model: ModelLike, to: str, output: Output, **options: Unpack[Options]) -> Written[str | bytes]:
     if to not in WRITERS:
         raise UsageError(f"can't convert to `{to}`; {suggest(str(to), WRITERS, 'targets')}")

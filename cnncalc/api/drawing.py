@@ -12,6 +12,7 @@ from cnncalc.api.results import unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.api.written import Output, Written
 from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.drawing.diagram import diagram_of
 from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record, empty_record
 from cnncalc.drawing.picture import Look, legible_diagram, picture_of, read_width
@@ -67,6 +68,7 @@ def look_of(style: str, theme: str, title: bool, legend: bool, width: str | None
     return Look(style, theme, title, legend, None if width is None else read_width(str(width)))
 
 
+@seldom_collected()
 def drawing(
     model: ModelLike,
     output: Output,

@@ -11,6 +11,7 @@ from cnncalc.api.models import ModelLike, Options, load
 from cnncalc.api.results import Block, Record, Result
 from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.explanation import Working, select_working
 from cnncalc.explanation.selection import read_topics, with_topics
 from cnncalc.report.explanation import all_sections, as_text
@@ -47,6 +48,7 @@ class Explanation(Result):
     _repr_markdown_ = Result.markdown
 
 
+@seldom_collected()
 def explain(
     model: ModelLike,
     layer: str | None = None,

@@ -13,6 +13,7 @@ from cnncalc.api.models import ModelLike, Options, load
 from cnncalc.api.results import Block, Record, Result, unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.notation import split_sizes
 from cnncalc.core.shape import MAX_SIZE, Shape
@@ -49,6 +50,7 @@ class Field(Result):
         return [field_grid(self._found, self.tile, self.verified)]
 
 
+@seldom_collected()
 def field(
     model: ModelLike,
     *,

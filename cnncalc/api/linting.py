@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, cast
 from cnncalc.api.models import ModelLike, Options, load, with_options
 from cnncalc.api.results import Block, Record, Result
 from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
 from cnncalc.graph import Source
@@ -51,6 +52,7 @@ class Findings(Result, list[Diagnostic]):
         return ["[]"] if not self else findings_text(self) if format == "text" else [findings_grid(self)]
 
 
+@seldom_collected()
 def lint(
     models: ModelLike | list[ModelLike],
     *,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, TypeVar
 
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.dtypes import MODEL_DTYPES
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.overrides import InputSize, Overrides, as_typed
 from cnncalc.core.shape import MAX_SIZE
 from cnncalc.formats.loading import Run, open_module, open_source
@@ -56,6 +57,7 @@ class _KerasModel(Protocol):
 ModelLike = Model | str | os.PathLike[str] | _PyTorchModule | _KerasModel | tuple[Any, ...]
 
 
+@seldom_collected()
 def load(model: ModelLike, **options: Unpack[Options]) -> Model:
     """Read a model once, to use it often. Faults in it show when it is used.
 
@@ -81,6 +83,7 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
     return Model(model.source, with_options(model.overrides, options))
 
 
+@seldom_collected()
 def loads(text: str, **options: Unpack[Options]) -> Model:
     """Read a spec from `text`, with the `options` of `load`.
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import copyreg
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from types import MappingProxyType
 from typing import Any
 
 from click import style, unstyle
@@ -20,9 +18,6 @@ from cnncalc.report.grid import Grid
 Record = dict[str, Any]
 Block = Grid | str  # text is already laid out, in the format that was asked for
 Progress = Callable[[int, int], object]  # called with the work done and its total
-
-# Results pass between processes, and graphs have these as their empty defaults.
-copyreg.pickle(MappingProxyType, lambda proxy: (dict, (dict(proxy),)))  # type: ignore[arg-type, return-value]
 
 
 class Result:

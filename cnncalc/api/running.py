@@ -11,6 +11,7 @@ from cnncalc.api.models import ModelLike, Options, load
 from cnncalc.api.results import Bare, Block, Progress, Record, Result
 from cnncalc.api.summary import Summary, analyze
 from cnncalc.core.diagnostics import Fault, ModelError, UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.limits import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.core.quantities import parse_quantity
 from cnncalc.report.verification import check_row, unverified_record, verdict, verification_grid, verification_record
@@ -40,6 +41,7 @@ class Verification(Result, Outcome):
         return [verdict(self)] if format == "verdict" else [verification_grid(self), verdict(self)]
 
 
+@seldom_collected()
 def verify(
     model: ModelLike,
     *,

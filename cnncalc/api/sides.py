@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.api.gates import Gate
@@ -22,7 +21,7 @@ _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from cnncalc.api.sides impor
 
 class Built(NamedTuple):
     graph: Graph  # its errors have their fixes
-    amounts: Mapping[str, int] = MappingProxyType({})  # none if it has errors
+    amounts: Mapping[str, int] = {}  # none if it has errors
     files: Sequence[str] = ()
 
     @property

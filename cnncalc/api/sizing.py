@@ -12,6 +12,7 @@ from cnncalc.api.models import Model, ModelLike, Options, load
 from cnncalc.api.results import Block, Progress, Record, Result, messages_of, unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import ModelError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.linting import doubts
 from cnncalc.report.sizes import sizes_record, sizes_text, unsized_record
 from cnncalc.search.baseline import starting_point
@@ -47,6 +48,7 @@ class Sizes(Result, Scan):
         return [sizes_text(self, width)]
 
 
+@seldom_collected()
 def sizes(
     model: ModelLike,
     range: str | tuple[int, int] | builtins.range | None = None,

@@ -10,6 +10,7 @@ from cnncalc.analysis import Analysis
 from cnncalc.api.models import Model, ModelLike, Options, check_choice, check_count, load
 from cnncalc.api.results import Block, Record, Result
 from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.graph import Graph
 from cnncalc.linting import check
 from cnncalc.report.grid import as_csv
@@ -60,6 +61,7 @@ class Summary(Result, Analysis):
             yield summary_grid(self, self.view._replace(bar_width=bar_width))
 
 
+@seldom_collected()
 def analyze(
     model: ModelLike,
     *,

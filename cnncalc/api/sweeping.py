@@ -14,6 +14,7 @@ from cnncalc.api.results import Block, Progress, Record, Result, unanswered
 from cnncalc.api.summary import Summary
 from cnncalc.api.written import Output, check_was_not_read
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
+from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.saving import write_file
 from cnncalc.report.grid import as_csv
 from cnncalc.report.sweep import csv_header, csv_row, fit_note, flat_record, point_record, sweep_grid, unswept_record
@@ -109,6 +110,7 @@ class SweepPoints(Result, list[SweepPoint]):
         return [sweep_grid(self._sweep, self, self.notes)] if self else self.notes
 
 
+@seldom_collected()
 def sweep(
     model: ModelLike,
     over: Pairs[str | Iterable[object]],

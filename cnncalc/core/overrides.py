@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault, UsageError, suggest
@@ -17,14 +16,14 @@ DeclaredShape = tuple[int | None, ...]
 
 
 class Overrides(NamedTuple):
-    inputs: Mapping[str | None, InputSize] = MappingProxyType({})  # the key None: whichever input is meant
-    variables: Mapping[str, str] = MappingProxyType({})  # values as they would be typed in the spec
+    inputs: Mapping[str | None, InputSize] = {}  # the key None: whichever input is meant
+    variables: Mapping[str, str] = {}  # values as they would be typed in the spec
     until: str | None = None
     batch: int | None = None
     dtype: str | None = None
     freeze: tuple[str, ...] = ()  # glob patterns
     training: bool = False  # a model that differs between its modes is read as it trains
-    expect: Mapping[str, object] = MappingProxyType({})  # figures to check the build against, as they were given
+    expect: Mapping[str, object] = {}  # figures to check the build against, as they were given
 
 
 def as_typed(value: object) -> str:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import islice
 from math import prod
 from operator import attrgetter
-from types import MappingProxyType
 
 from cnncalc.core.diagnostics import Diagnostic, Severity
 from cnncalc.core.dtypes import DEFAULT_DTYPE
@@ -21,7 +20,7 @@ MAX_VALUES = 2**128
 _CARRIED = "carried"
 _shape_of = attrgetter("shape")
 _new = tuple.__new__  # makes a NamedTuple in half the time of its own constructor
-_NO_ARRAYS: Mapping[str, Array] = MappingProxyType({})
+_NO_ARRAYS: Mapping[str, Array] = {}
 
 
 class Builder:

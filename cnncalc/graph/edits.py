@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic, Fix
@@ -22,7 +21,7 @@ class Setting(NamedTuple):
 
     node: Node
     arguments: Mapping[str, Given]
-    follows: Models = MappingProxyType({})
+    follows: Models = {}  # noqa: RUF012 (a Mapping)
 
 
 class Insertion(NamedTuple):
@@ -31,9 +30,9 @@ class Insertion(NamedTuple):
     node: Node
     side: int  # among the node's sources
     type_name: str
-    arguments: Mapping[str, Given] = MappingProxyType({})
+    arguments: Mapping[str, Given] = {}
     like: int | None = None  # the source whose size it takes
-    follows: Models = MappingProxyType({})
+    follows: Models = {}  # noqa: RUF012 (a Mapping)
     is_shortcut: bool = False  # the projection of a residual block
 
 

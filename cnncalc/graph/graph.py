@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from cnncalc.core.diagnostics import Diagnostic, Position
@@ -43,13 +42,13 @@ class SpecDetails(NamedTuple):
     """What a spec says beside its network."""
 
     description: str = ""
-    variables: Mapping[str, object] = MappingProxyType({})
-    unused_variables: Mapping[str, Origin] = MappingProxyType({})
+    variables: Mapping[str, object] = {}
+    unused_variables: Mapping[str, Origin] = {}
     expectations: Sequence[Expectation] = ()
     budgets: Sequence[Budget] = ()
     ignore: frozenset[str] = frozenset()
     ignore_entries: Sequence[tuple[str, Position]] = ()  # every rule name written under any `ignore`
-    item_outputs: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # by path, also of blocks and loops
+    item_outputs: Mapping[str, tuple[str, ...]] = {}  # by path, also of blocks and loops
 
 
 class _Fields(NamedTuple):
@@ -58,7 +57,7 @@ class _Fields(NamedTuple):
     input_values: Sequence[Value] = ()
     nodes: Sequence[Node] = ()
     output_names: Sequence[str] = ()
-    needs: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # every input and layer, built or not → those it needs
+    needs: Mapping[str, tuple[str, ...]] = {}  # every input and layer, built or not → those it needs
     diagnostics: Sequence[Diagnostic] = ()
     failed: Sequence[Node] = ()  # nodes that did not fit their inputs; their `shape` is empty
     batch: int = 1
@@ -69,10 +68,10 @@ class _Fields(NamedTuple):
     native: object = None  # what its reader knows beyond the network, for the analyses that know that type
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
     # What running a module in training mode has shown:
-    held_until: Mapping[str, str | None] = MappingProxyType({})  # value → the node after which Python lets go, if ever
+    held_until: Mapping[str, str | None] = {}  # value → the node after which Python lets go, if ever
     copies: frozenset[str] = frozenset()  # the `identity` layers that copy their input
     # Array → how many values are computed from it in the forward pass, and at one time in the backward pass.
-    computed: Mapping[Hashable, tuple[int, int]] = MappingProxyType({})
+    computed: Mapping[Hashable, tuple[int, int]] = {}
 
 
 class Graph(_Fields):

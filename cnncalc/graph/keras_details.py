@@ -1,7 +1,6 @@
 """What a Keras model's graph has as its `native`, since it changes what TensorFlow Lite's converter makes of it."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -9,7 +8,7 @@ class KerasDetails(NamedTuple):
     version: int = 0  # 0 for any other model
     open_batch: bool = False
     name: str = ""  # what the model calls itself
-    kinds: Mapping[str, str] = MappingProxyType({})  # each layer's class, or each operation's name
+    kinds: Mapping[str, str] = {}  # each layer's class, or each operation's name
 
     def kind_of(self, node: str) -> str | None:
         """Of the layer that it is, or is a step of."""

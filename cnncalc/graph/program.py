@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import prod
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from cnncalc.core.dtypes import DTYPE_BITS, size_in_bytes
@@ -44,7 +43,7 @@ class ProgramOperator(NamedTuple):
     code: str  # a builtin's name, or `CUSTOM` and a custom operator's own
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    options: Mapping[str, Any] = MappingProxyType({})
+    options: Mapping[str, Any] = {}
     layer: str = ""  # the name of the layer that it stands for
     calls: tuple[int, ...] = ()  # subprograms, counted from 1
 
@@ -56,8 +55,8 @@ class Program(NamedTuple):
     outputs: tuple[int, ...]
     file_bytes: int = 0
     is_stored: bool = False  # it is a file's own: not a predicted one, nor cut short or resized
-    offsets: Mapping[int, int] = MappingProxyType({})  # in the arena, of the tensors that a tool has placed
-    stale: Mapping[int, Shape] = MappingProxyType({})  # the true shapes of tensors whose placeholders are wrong
+    offsets: Mapping[int, int] = {}  # in the arena, of the tensors that a tool has placed
+    stale: Mapping[int, Shape] = {}  # the true shapes of tensors whose placeholders are wrong
     batch: int = 1
     subprograms: Sequence["Program"] = ()  # a loop's condition and body, or what fills its variables
 

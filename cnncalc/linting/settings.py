@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
@@ -53,7 +52,7 @@ class ProjectModel(NamedTuple):
 
     model: str  # as it would be typed
     path: str  # its file
-    options: Mapping[str, object] = MappingProxyType({})  # as the API takes them
+    options: Mapping[str, object] = {}  # as the API takes them
     settings: Settings | None = None  # a declared model's own, over those of the table that declares it
     declaration: tuple[str, int] | None = None  # that table's file, and which of its entries this is
     is_typed: bool = False  # the user named it, which allows running its code

@@ -1,7 +1,6 @@
 """What every target of `cnncalc memory` is asked, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic
@@ -33,9 +32,9 @@ class MemoryUse(NamedTuple):
     layers: Sequence[Mapping[str, Any]]
     notes: Sequence[str] = ()  # what is counted, and what is left out
     diagnostics: Sequence[Diagnostic] = ()
-    details: Mapping[str, Any] = MappingProxyType({})  # further keys of the JSON
-    lists: Mapping[str, Sequence[Part]] = MappingProxyType({})  # further small tables, by their titles
-    margins: Mapping[str, int] = MappingProxyType({})  # by how much a total that is a prediction may be too low
+    details: Mapping[str, Any] = {}  # further keys of the JSON
+    lists: Mapping[str, Sequence[Part]] = {}  # further small tables, by their titles
+    margins: Mapping[str, int] = {}  # by how much a total that is a prediction may be too low
 
     @property
     def peak(self) -> Moment | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any, TypeVar
 
 from cnncalc.core.diagnostics import Fault
@@ -44,7 +43,7 @@ def listed(value: object) -> list[Any]:
 class Fields:
     """Each getter takes a key, or several spellings joined by `|`. A null is as good as a missing key."""
 
-    defaults: Mapping[str, Any] = MappingProxyType({})
+    defaults: Mapping[str, Any] = {}
 
     def __init__(self, values: Mapping[str, Any], owner: str) -> None:
         self.values, self.owner = values, owner

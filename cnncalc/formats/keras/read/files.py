@@ -7,7 +7,6 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import BinaryIO, NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
@@ -22,7 +21,7 @@ _MARKING_VERSIONS = re.compile(r"2\.([5-9]|\d\d)")  # of Keras; 3 tags shared la
 class Saved(NamedTuple):
     config: bytes
     marks_sharing: bool = False  # whether a layer that nested models share would be tagged
-    rows: Mapping[str, int] = MappingProxyType({})  # of each layer's matrix, for a Sequential in HDF5
+    rows: Mapping[str, int] = {}  # of each layer's matrix, for a Sequential in HDF5
     counts: tuple[int, int] | None = None  # Keras's own, of all weights and of trainable ones, for a model in memory
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, literal
@@ -82,7 +81,7 @@ class Statement(NamedTuple):
 
     module: Constructor | None = None
     expression: str = APPLY
-    arrays: Mapping[str, str] = MappingProxyType({})  # the way from the module to an array, where that isn't `.name`
+    arrays: Mapping[str, str] = {}  # the way from the module to an array, where that isn't `.name`
 
 
 def sequential(modules: Sequence[Constructor]) -> Constructor:
