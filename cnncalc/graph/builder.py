@@ -152,7 +152,7 @@ class Builder:
             else:
                 shapes = tuple([values[source].shape for source in sources if source in values])
             owner = graph.owner(node) if shares else None
-            if owner or like or len(shapes) != len(old) or (shape := _resized_output(layer, old, shapes)) is None:
+            if owner or like or len(shapes) != len(old) or (shape := resized_output(layer, old, shapes)) is None:
                 self.add_again(node, owner)
                 continue
             values[name] = value = _new(Value, (name, shape, outputs[0].dtype))
@@ -282,7 +282,7 @@ def _worked_out(layer: Layer, inputs: Shapes, source_count: int) -> tuple[Shape,
 
 
 @lru_cache(maxsize=4096)
-def _resized_output(layer: Layer, old: Shapes, new: Shapes) -> Shape | None:
+def resized_output(layer: Layer, old: Shapes, new: Shapes) -> Shape | None:
     """None unless the layer fits its new inputs, has one output, and keeps its arrays."""
     try:
         shape, further, declared = _worked_out(layer, new, len(new))

@@ -431,3 +431,13 @@ def test_slices_to_another_tensors_size_are_converted_to_like(start, is_centred,
     result = run("convert", tmp_path / "net.onnx", "--to", "yaml")
     assert ("like: maxpool" in result.stdout, "slice:" in result.stdout) == (is_centred, not is_centred)
     assert ("the sizes of slice" in result.stderr) != is_centred
+
+
+def test_layers_that_are_kept_between_builds_still_check_their_sizes(tmp_path):
+    body = """t = Transpose<perm = [0, 1, 3, 2]>(x)  n = LayerNormalization(t, gain)  m = MatMul(n, matrix)
+        s = Mul(gain, m)  y = Add(s, x)"""
+    model = model_of("float[n, 4, h, w] x", body, gain=(8,), matrix=(8, 8))
+    source = source_of(model, tmp_path)
+    for size, fits in (("8x8", True), ("8x9", False), ("8x1", True), ("9x8", False), ("8x8", True)):
+        graph = source.build(Overrides({None: size}))
+        assert (graph.complete, graph) == (fits, source_of(model, tmp_path).build(Overrides({None: size})))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DTYPE_BITS
@@ -20,7 +20,8 @@ from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
 from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Program, Step
-from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, default_name
+from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, Value, default_name
+from cnncalc.graph.builder import resized_output
 from cnncalc.layers import Pad
 
 # Why some standard operators have no translation.
@@ -29,6 +30,7 @@ _REASONS = {
     **dict.fromkeys(("NonZero", "NonMaxSuppression", "Unique", "Compress"), ", whose size depends on the values"),
 }
 _FOR_ANY_SIZE = {*PLAIN, "Conv", "MaxPool", "AveragePool", "BatchNormalization", "Clip", "Swish", "HardSigmoid"}
+_FOR_ANY_SIZE |= {"LeakyRelu", "Gelu", "LayerNormalization", "MatMul", "Transpose", "Add", "Mul", "GlobalAveragePool"}
 
 
 class Done(NamedTuple):
@@ -37,7 +39,7 @@ class Done(NamedTuple):
     results: Sequence[Operand]
     measured: list[str]  # the nodes whose sizes follow the input, or are checked by their translation
     simplified: list[str]
-    given: tuple[Any, ...] = ()
+    given: tuple[object, ...] = ()
     nodes: Sequence[Node] = ()
     holders: Mapping[Hashable, str] = {}
     fits_any_size: bool = False
@@ -131,18 +133,26 @@ class Translation(Importer):
         if done and done.given == given:
             for node in done.nodes:
                 self.builder.restore(node)
-        elif done and done.fits_any_size and _only_size_differs(done.given, given):
-            name = self.builder.add_again(done.nodes[0])
-            if not (made := self.builder.node(name)):
-                return [Tensor(name, (), None)]
-            result = done.given[0].of_value(*made.outputs[0])
-            done = self._memory[step.outputs[0]] = done._replace(given=given, nodes=[made], results=[result])
+        elif done and done.fits_any_size and (resized := self._at_new_size(done, given)):
+            done = self._memory[step.outputs[0]] = resized
         else:
             done = self._run_anew(step, inputs, given)
         self.holders.update(done.holders)
         self._measured += done.measured
         self.simplified.update(done.simplified)
         return done.results
+
+    def _at_new_size(self, done: Done, given: tuple[object, ...]) -> Done | None:
+        (node,), before = done.nodes, done.results[0]
+        shapes = tuple([value.shape for value in map(self.builder.value, node.sources) if value])
+        is_alike = len(shapes) == len(node.sources) and all(map(_is_alike, done.given, given))
+        if not (
+            is_alike and isinstance(before, Tensor) and (shape := resized_output(node.layer, node.input_shapes, shapes))
+        ):
+            return None
+        node = node._replace(input_shapes=shapes, outputs=(Value(node.name, shape, node.dtype),))
+        self.builder.restore(node)
+        return done._replace(given=given, nodes=[node], results=[before.of_value(*node.outputs[0])])
 
     def _run_anew(self, step: Step, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
@@ -224,21 +234,21 @@ class Translation(Importer):
 
 
 def _fits_any_size(call: Call, nodes: Sequence[Node]) -> bool:
-    """Whether its translation is one layer whatever the spatial sizes. Uneven padding is checked at each size."""
-    x, attributes = call.given(0), call.step.attributes
-    if call.op not in _FOR_ANY_SIZE or len(nodes) != 1 or len(nodes[0].sources) != 1 or not isinstance(x, Tensor):
+    """Whether its translation is one layer whatever the sizes that arrive. Uneven padding is checked at each size."""
+    tensors, pads = [x for x in call.inputs if isinstance(x, Tensor)], call.step.attributes.get("pads")
+    if call.op not in _FOR_ANY_SIZE or len(nodes) != 1 or not tensors or any(x.hidden != 0 for x in tensors):
         return False
-    source, pads = call.builder.node(x.node), attributes.get("pads")
-    is_even = not isinstance(pads, tuple) or pads[: len(pads) // 2] * 2 == pads
-    is_plain = x.hidden == 0 and nodes[0].layer.family != "general" and not (source and isinstance(source.layer, Pad))
-    return is_even and is_plain and not call.step.tail and attributes.get("auto_pad") != "SAME_LOWER"
+    layer, source = nodes[0].layer, call.builder.node(tensors[0].node)
+    is_uneven = call.step.attributes.get("auto_pad") == "SAME_LOWER" or (source and isinstance(source.layer, Pad))
+    is_uneven = is_uneven or (isinstance(pads, tuple) and pads[: len(pads) // 2] * 2 != pads)
+    return not (is_uneven or layer.type_name in ("custom", "matmul") or layer.given().get("broadcast"))
 
 
-def _only_size_differs(before: tuple[Any, ...], now: tuple[Any, ...]) -> bool:
-    """In the spatial sizes of the first input."""
-    old, x = before[0], now[0]
-    is_alike = isinstance(x, Tensor) and len(x.dims) == len(old.dims) and before[1:] == now[1:]
-    return is_alike and x._replace(dims=x.dims[:2]) == old._replace(dims=old.dims[:2])
+def _is_alike(old: object, new: object) -> bool:
+    """Whether they differ at most in the sizes of a sample."""
+    if isinstance(old, Tensor) and isinstance(new, Tensor):
+        return (old.node, old.dims[:1], len(old.dims), old[2:]) == (new.node, new.dims[:1], len(new.dims), new[2:])
+    return old == new
 
 
 def _translate(call: Call) -> Sequence[Tensor]:
