@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from cnncalc.formats.source.python.iterators import Lazy
 from cnncalc.formats.source.python.values import (
     MISSING,
     Bound,
@@ -74,14 +75,6 @@ def first(py: Interpreter, value: Any, *args: Any, **kwargs: Any) -> Any:
     return value
 
 
-def _stream(py: Interpreter, entries: Any) -> Stream:
-    return py.new(Stream(entries))
-
-
-def _is_true(py: Interpreter, value: Any) -> bool:
-    return bool(py.truth(value))
-
-
 def _converting(kind: Any) -> Native:
     def convert(py: Interpreter, *args: Any) -> Any:
         if args and (result := py.special(args[0], kind.__name__)) is not MISSING:
@@ -138,20 +131,28 @@ def _round(py: Interpreter, value: Any, digits: int | None = None) -> Any:
 
 
 def _next(py: Interpreter, stream: Any, default: Any = MISSING) -> Any:
-    if type(stream) is not Stream:
+    if type(stream) not in (Stream, Lazy):
         return stream if isinstance(stream, Unknown) else py.unknown("is not followed")
-    if stream or default is not MISSING:
-        return py.changing(stream).pop(0) if stream else default
-    return py.fail("StopIteration", "")
+    found = next(py.iterate(stream), default)
+    return py.fail("StopIteration", "") if found is MISSING else found
 
 
-def _zip(py: Interpreter, *sources: Any, strict: bool = False) -> Any:
-    lists = [py.entries(each) for each in sources]
-    if unknown := [each for each in lists if isinstance(each, Unknown)]:
-        return unknown[0].but(parts=lists)
-    if len({id(each) for each in sources if type(each) is Stream}) < sum(type(each) is Stream for each in sources):
-        return py.unknown("takes turns on one iterator, which is not followed")
-    return _stream(py, zip(*lists, strict=strict))
+def _over(py: Interpreter, combine: Callable[..., Iterator[Any]], *sources: Any) -> Any:
+    """An iterator that is made of others."""
+    if unknown := [each for each in sources if isinstance(each, Unknown)]:
+        return unknown[0].but(path="", parts=[*map(py.entries, sources)])
+    return Lazy(py, combine(*map(py.iterate, sources)))
+
+
+def _map(py: Interpreter, function: Any, *sources: Any) -> Any:
+    return _over(py, lambda *each: (py.call(function, args) for args in zip(*each, strict=False)), *sources)
+
+
+def _filter(py: Interpreter, test: Any, values: Any) -> Any:
+    def kept(entries: Iterator[Any]) -> Iterator[Any]:
+        return (each for each in entries if py.truth(py.call(test, (each,)) if test else each))
+
+    return _over(py, kept, values)
 
 
 def is_instance(py: Interpreter, value: Any, of: Any) -> bool:
@@ -296,21 +297,15 @@ BUILTINS: dict[str, Any] = {
     "min": _extreme(reverse=False),
     "max": _extreme(reverse=True),
     "sorted": _ordered,
-    "any": lambda py, values: any(_is_true(py, each) for each in py.listed(values)),
-    "all": lambda py, values: all(_is_true(py, each) for each in py.listed(values)),
-    "zip": _zip,
-    "enumerate": lambda py, values, start=0: (
-        values if isinstance(values, Unknown) else _stream(py, enumerate(py.listed(values), start))
-    ),
-    "reversed": lambda py, values: _stream(py, reversed(py.listed(values))),
-    "iter": lambda py, values: values if type(values) is Stream else _stream(py, py.listed(values)),
+    "any": lambda py, values: any(map(py.truth, py.iterate(values))),
+    "all": lambda py, values: all(map(py.truth, py.iterate(values))),
+    "zip": lambda py, *sources, strict=False: _over(py, zip, *sources),
+    "enumerate": lambda py, values, start=0: _over(py, lambda each: enumerate(each, start), values),
+    "reversed": lambda py, values: py.new(Stream(reversed(py.listed(values)))),
+    "iter": lambda py, values: values if type(values) in (Stream, Lazy) else py.new(Stream(py.listed(values))),
     "next": _next,
-    "map": lambda py, function, *sources: _stream(
-        py, [py.call(function, each) for each in py.listed(_zip(py, *sources))]
-    ),
-    "filter": lambda py, test, values: _stream(
-        py, [each for each in py.listed(values) if _is_true(py, py.call(test, (each,)) if test else each)]
-    ),
+    "map": _map,
+    "filter": _filter,
     "isinstance": is_instance,
     "issubclass": _is_subclass,
     "callable": lambda py, value: (
@@ -348,7 +343,8 @@ def _changer(change: Native) -> Native:
 
 
 def _extend(py: Interpreter, values: list[Any], more: Any) -> None:
-    values += py.listed(more)
+    for entry in py.iterate(more) if isinstance(more, Lazy) else py.listed(more):
+        values.append(entry)  # a generator may read the list as it grows
 
 
 def _sort(py: Interpreter, values: list[Any], **options: Any) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from cnncalc.formats.source.python.iterators import Lazy, drained, until_unknown
 from cnncalc.formats.source.python.operators import Operators
-from cnncalc.formats.source.python.values import MISSING, Bound, Function, Needed, Scope, Stream, Unknown
+from cnncalc.formats.source.python.values import MISSING, Function, Needed, Scope, Unknown
 
 OPERATOR_NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -34,7 +35,6 @@ OPERATOR_NAMES: dict[type, str] = {
     ast.Gt: "gt",
     ast.GtE: "ge",
 }
-_COLLECTED = {ast.ListComp: list, ast.SetComp: set, ast.DictComp: dict, ast.GeneratorExp: Stream}
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -107,8 +107,11 @@ class Expressions(Operators):
         if unknown is not None:
             return unknown
         if type(node) is ast.Set:
-            return self.new(self.applied(lambda: set(self.known(values))))
+            return self._set_of(values)
         return self.new(values) if type(node) is ast.List else tuple(values)
+
+    def _set_of(self, values: list[Any]) -> Any:
+        return self.new(self.applied(lambda: set(self.known(values))))
 
     def _dict(self, node: ast.Dict) -> Any:
         pairs: list[tuple[Any, Any]] = []
@@ -231,44 +234,44 @@ class Expressions(Operators):
         return function
 
     def _comprehension(self, node: _Comprehension) -> Any:
-        outer, results = self.scope, list[Any]()
-        self.scope = Scope(outer.code, outer, outer.function)
-        self.new(self.scope.names)
-        try:
-            unknown = self._collect(node, node.generators, results)
-        finally:
-            self.scope = outer
-        if unknown is not None:
-            return unknown.but(path="", parts=(*unknown.parts, results))
-        if type(node) is ast.DictComp:
-            return self.dict_of(results)
-        return self.new(
-            self.applied(lambda: _COLLECTED[type(node)](self.known(results) if type(node) is ast.SetComp else results))
-        )
+        scope = Scope(self.scope.code, self.scope, self.scope.function)
+        self.new(scope.names)
+        source = self.iterate(self.evaluate(node.generators[0].iter))
+        produced = Lazy(self, self._produced(node, node.generators, source), scope)
+        if type(node) is ast.GeneratorExp:
+            return produced
+        results = self.entries(produced)
+        if type(node) is ast.ListComp or isinstance(results, Unknown):
+            return results
+        return self.dict_of(results) if type(node) is ast.DictComp else self._set_of(results)
 
-    def _collect(self, node: Any, loops: Sequence[ast.comprehension], results: list[Any]) -> Unknown | None:
-        if not loops:
+    def _produced(self, node: Any, loops: Sequence[ast.comprehension], source: Iterator[Any]) -> Iterator[Any]:
+        """From the first unknown on, the turns are still followed, for what they make and change."""
+        doubt: Unknown | None = None
+        perhaps_made = []
+
+        def inner() -> Iterator[Any]:
+            if loops[1:]:
+                yield from self._produced(node, loops[1:], self.iterate(self.evaluate(loops[1].iter)))
+            elif type(node) is ast.DictComp:
+                yield self.evaluate(node.key), self.evaluate(node.value)
+            else:
+                yield self.evaluate(node.elt)
+
+        for entry, is_the_rest in until_unknown(source):
             self.spend(1)
-            results.append(
-                (self.evaluate(node.key), self.evaluate(node.value))
-                if type(node) is ast.DictComp
-                else self.evaluate(node.elt)
-            )
-            return None
-        loop = loops[0]
-        entries = self.entries(self.evaluate(loop.iter))
-        doubt: Unknown | None = entries if isinstance(entries, Unknown) else None
-        for entry in [entries] if doubt is not None else entries:
-            self.assign(loop.target, entry)
-            tests = (self.test(each) for each in loop.ifs)
-            truth = next((each for each in tests if each is not True), True)
-            doubt = truth if isinstance(truth, Unknown) else doubt
+            self.assign(loops[0].target, entry)
+            truth = next((each for each in map(self.test, loops[0].ifs) if each is not True), True)
+            doubt = entry if is_the_rest else truth if isinstance(truth, Unknown) else doubt
             if doubt is not None:
-                self.perhaps(doubt, lambda: self._collect(node, loops[1:], results))
+                perhaps_made.append(self.perhaps(doubt, lambda: drained(inner())))
             elif truth:
-                doubt = self._collect(node, loops[1:], results)
-            self.spend(1)
-        return doubt
+                try:
+                    yield from inner()
+                except Needed as needed:
+                    doubt = needed.unknown
+        if doubt is not None:
+            raise Needed(doubt.but(parts=(*doubt.parts, perhaps_made)))
 
     def _joined(self, node: ast.JoinedStr) -> Any:
         parts = [self.evaluate(each) for each in node.values]
@@ -292,12 +295,11 @@ class Expressions(Operators):
         self.assign(node.target, value := self.evaluate(node.value))
         return value
 
-    def _yield(self, node: ast.Yield | ast.YieldFrom) -> None:
-        value, yielded = node.value and self.evaluate(node.value), self.scope.yielded
-        if yielded is not None:
-            extend = Bound(lambda py, more: py.changing(yielded).extend(py.listed(more)), ())
-            if isinstance(result := self.call(extend, [[value] if type(node) is ast.Yield else value]), Unknown):
-                self.spoil(yielded, result)
+    def _yield(self, node: ast.Yield | ast.YieldFrom) -> Any:
+        """In a part of a generator that is followed only for what it makes and changes."""
+        if isinstance(value := node.value and self.evaluate(node.value), Lazy):
+            drained(value)
+        return self._unfollowed(node)
 
 
 _UNFOLLOWED: Callable[[Any, Any], Any] = Expressions._unfollowed
@@ -320,5 +322,5 @@ _EVALUATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.NamedExpr: Expressions._named,
     **dict.fromkeys((ast.Yield, ast.YieldFrom), Expressions._yield),
     **dict.fromkeys((ast.List, ast.Tuple, ast.Set), Expressions._collection),
-    **dict.fromkeys(_COLLECTED, Expressions._comprehension),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), Expressions._comprehension),
 }

@@ -8,6 +8,7 @@ from typing import Any
 
 from cnncalc.core.diagnostics import Fault, closest, suggest
 from cnncalc.core.limits import MAX_CALL_DEPTH
+from cnncalc.formats.source.python.iterators import Lazy, drained
 from cnncalc.formats.source.python.state import State
 from cnncalc.formats.source.python.values import (
     MISSING,
@@ -88,9 +89,6 @@ class Objects(State):
 
     def plain_attribute(self, value: Any, name: str) -> Any:
         raise NotImplementedError
-
-    def current(self, value: Any) -> Any:
-        return self.spoiled.get(id(value), value)
 
     def attribute(self, value: Any, name: str) -> Any:
         found = self.find_attribute(value, name)
@@ -232,12 +230,14 @@ class Objects(State):
             self.spoil(given, change.but(fault=callee.fault), deep=True)
             result.parts = [each for each in within(given) if isinstance(each, Instance)]
             self.fitted_in.update(each for each in arguments if callee.is_method and isinstance(each, Instance))
-            for each in within(arguments):
+            for each in within(given):
                 for part in contents(each) if isinstance(each, list | tuple | dict) else ():
                     if isinstance(part, Special):
                         part.given_away(self, result)  # type: ignore[arg-type]
         for each in arguments:
-            if isinstance(each, Function) and each not in self._escaping:
+            if isinstance(each, Lazy) and callee.trusted:
+                each.given_away(self, result)
+            elif isinstance(each, Function) and each not in self._escaping:
                 self._escaping.add(each)
                 self.perhaps(result, lambda: self.call_blindly(each, result))  # noqa: B023
         return result
@@ -257,7 +257,8 @@ class Objects(State):
         scope, rest = self._scope_of(callee), (callee.node.args.vararg, callee.node.args.kwarg)
         scope.names.update(dict.fromkeys([*callee.parameters, *(each.arg for each in rest if each)], unknown))
         scope.names.update(zip(callee.positional, known, strict=False))
-        return self._enter(callee, scope)
+        result = self._enter(callee, scope)
+        return self.perhaps(unknown, lambda: drained(result)) if isinstance(result, Lazy) else result
 
     def announce(self, instance: Instance) -> None:
         """Called for each new object."""

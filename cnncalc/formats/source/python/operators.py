@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cnncalc.core.limits import MAX_CODE_NUMBER_BITS
+from cnncalc.formats.source.python.iterators import Lazy, drained
 from cnncalc.formats.source.python.objects import PYTHON_ERRORS, Objects
 from cnncalc.formats.source.python.values import MISSING, Class, Instance, Needed, Size, Special, Stream, Unknown
 
@@ -57,6 +58,9 @@ class Operators(Objects):
                 if (result := self.special(value, method, other)) is not MISSING:
                     return result
             if in_place and isinstance(left, list) and name == "add":
+                if isinstance(right, Lazy):
+                    self.call(self.attribute(left, "extend"), (right,))
+                    return self.current(left)
                 right = self.entries(right)
                 if isinstance(right, Unknown):
                     return self.binary(name, left, right, in_place)
@@ -178,6 +182,8 @@ class Operators(Objects):
         value = self.current(value)
         if isinstance(value, Unknown):
             return value.but(path="")
+        if isinstance(value, Lazy):
+            return self.new(drained(value))
         if isinstance(value, set) and not all(type(each) is int for each in value):
             return self.unknown("goes through a set, whose order varies")
         if isinstance(value, list | tuple | dict | set | str | range):
@@ -198,6 +204,22 @@ class Operators(Objects):
             if result is MISSING or isinstance(result, Instance)
             else self.entries(result)
         )
+
+    def iterate(self, value: Any) -> Iterator[Any]:
+        """The entries one by one, each as it is when its turn comes. It raises `Needed` where the rest is unknown."""
+        value = self.current(value)
+        if type(value) not in (Lazy, list, range, Stream):
+            value = self.entries(value)
+        return value if isinstance(value, Lazy) else self._in_turn(value)
+
+    def _in_turn(self, entries: Any) -> Iterator[Any]:
+        if type(entries) is Stream:
+            while self.current(entries):
+                yield self.current(self.changing(entries).pop(0))
+        for entry in entries:
+            yield self.current(entry)
+            if id(entries) in self.spoiled:
+                raise Needed(self.current(entries))
 
     def listed(self, value: Any) -> list[Any]:
         """For cnncalc's own functions: the entries, or else `Needed`."""

@@ -235,8 +235,8 @@ def _as_float(function: Any) -> Native:
     return pure(lambda number: float(function(number)))
 
 
-def _abstract(*kinds: type) -> Class:
-    return Class("abstract", (), {"__plain__": kinds})
+def _abstract(name: str, *kinds: type) -> Class:
+    return Class(name, (), {"__plain__": kinds})
 
 
 def _numpy(name: str) -> Native:
@@ -319,11 +319,11 @@ def standard_library() -> dict[str, Any]:
         "collections.OrderedDict": TYPES["dict"],
         "collections.namedtuple": _namedtuple,
         **{
-            f"{module}.{name}": _abstract(*kinds)
+            f"{module}.{name}": _abstract(name, *kinds)
             for name, kinds in sequences.items()
             for module in ("collections", "collections.abc", "typing")
         },
-        **{f"numbers.{kind.__name__}": _abstract(kind) for kind in (Number, Real, Integral)},
+        **{f"numbers.{kind.__name__}": _abstract(kind.__name__, kind) for kind in (Number, Real, Integral)},
         **{f"typing.{name.title()}": TYPES[name] for name in ("list", "tuple", "dict")},
         "typing.NamedTuple": _NAMED_TUPLE,
         "typing.TYPE_CHECKING": False,

@@ -69,6 +69,9 @@ class State:
     def unknown(self, why: str) -> Unknown:
         return Unknown(why, self.site)
 
+    def current(self, value: Any) -> Any:
+        return self.spoiled.get(id(value), value)
+
     def over_limit(self, what: str) -> Refusal:
         help = "move the model to a file of its own, or give the number itself"
         return Refusal("limit-exceeded", f"this goes past the limit of {what}", help, self.site.position)

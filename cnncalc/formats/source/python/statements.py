@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from cnncalc.formats.source.python.expressions import OPERATOR_NAMES, Expressions
+from cnncalc.formats.source.python.iterators import Lazy, drained, until_unknown
 from cnncalc.formats.source.python.values import (
     MISSING,
     Bound,
@@ -17,9 +18,9 @@ from cnncalc.formats.source.python.values import (
     Descriptor,
     Function,
     Instance,
+    Needed,
     Raised,
     Scope,
-    Stream,
     Unknown,
 )
 
@@ -92,13 +93,44 @@ class Statements(Expressions):
         if function.code.has_generators and (kinds := _generator_nodes(node)):
             if ast.While in kinds:  # it may never end
                 return self.unknown("is a generator with a `while`, which is not followed")
-            scope.yielded = self.new(Stream())
-            self.block(node.body)
-            return self.current(scope.yielded)
+            return Lazy(self, self._generated(node.body))
         exit = self.block(node.body)
         if exit and exit.ways & _NEXT:
             return self.one_of([exit.value, None], exit.doubt)
         return exit.value if exit else None
+
+    def _generated(self, body: Sequence[ast.stmt]) -> Iterator[Any]:
+        try:
+            yield from self._yielding(body)
+        except Needed as needed:
+            self.perhaps(needed.unknown, partial(self.block, body))
+            raise
+
+    def _yielding(self, statements: Sequence[ast.stmt]) -> Generator[Any, None, Exit | None]:
+        """As `block`, but it waits at each `yield`."""
+        for node in statements:
+            exit, said, self.node = None, getattr(node, "value", None), node
+            if isinstance(node, ast.FunctionDef) or not _generator_nodes(node):
+                exit = self.block([node])
+            elif isinstance(node, ast.Expr) and isinstance(said, ast.Yield | ast.YieldFrom):
+                value = said.value and self.evaluate(said.value)
+                yield from [value] if isinstance(said, ast.Yield) else self.iterate(value)
+            elif isinstance(node, ast.If):
+                exit = yield from self._yielding(node.body if self.test(node.test) else node.orelse)
+            elif isinstance(node, ast.For) and not node.orelse:
+                for entry in self.iterate(self.evaluate(node.iter)):
+                    self.spend(1)
+                    self.assign(node.target, entry)
+                    if (exit := (yield from self._yielding(node.body))) and exit.ways != _CONTINUE:
+                        break
+                exit = exit if exit and exit.ways == _RETURN else None
+            else:
+                raise Needed(self.unknown("yields in a way that is not followed"))
+            if exit and exit.ways not in (_BREAK, _CONTINUE, _RETURN):
+                raise Needed(exit.doubt)
+            if exit:
+                return exit
+        return None
 
     def assign(self, target: Any, value: Any) -> None:
         kind = type(target)
@@ -179,17 +211,16 @@ class Statements(Expressions):
     def _for(self, node: ast.For) -> Exit | None:
         source = self.evaluate(node.iter)
         self.node = node.iter
-        # A list that grows while it is gone through is gone through to its new end.
-        entries: Any = source if type(source) in (range, list) else self.entries(source)
-        if isinstance(entries, Unknown):
-            return self._unknown_loop(node, self._deciding(entries, node.iter).but(parts=entries.parts))
+        if type(source) not in (range, list, Lazy):
+            source = self.entries(source)
 
-        def turns() -> Iterable[bool]:
-            for entry in entries:
-                self.assign(node.target, entry)
-                yield True
+        def turns() -> Iterable[Any]:
+            for entry, is_the_rest in until_unknown(self.iterate(source)):
+                if not is_the_rest:
+                    self.assign(node.target, entry)
+                yield entry if is_the_rest else True
 
-        return self._loop(node, turns(), () if isinstance(source, range) else (entries,))
+        return self._loop(node, turns(), () if isinstance(source, range) else (source,))
 
     def _while(self, node: ast.While) -> Exit | None:
         return self._loop(node, iter(partial(self.test, node.test), False), ())
@@ -199,7 +230,7 @@ class Statements(Expressions):
         head = node.iter if isinstance(node, ast.For) else node.test
         for count, turn in enumerate(turns):
             if isinstance(turn, Unknown):
-                return self._unknown_loop(node, self._deciding(turn, head))
+                return self._unknown_loop(node, self._deciding(turn, head).but(parts=turn.parts if parts else ()))
             exit = self.block(node.body)
             if exit and exit.ways & (_BREAK | _RETURN):
                 left = exit._replace(ways=exit.ways & _RETURN | _NEXT * bool(exit.ways & _BREAK))
@@ -219,6 +250,7 @@ class Statements(Expressions):
 
     def _unknown_loop(self, node: ast.For | ast.While, doubt: Unknown) -> Exit | None:
         """The body is followed until another turn would make nothing more unknown."""
+        doubt = doubt.but(parts=[drained(each) if isinstance(each, Lazy) else each for each in doubt.parts])
 
         def turn() -> Exit | None:
             if isinstance(node, ast.For):
@@ -262,17 +294,19 @@ class Statements(Expressions):
         return self.block(node.finalbody) or exit
 
     def _attempt(self, node: ast.Try) -> Exit | None:
-        outer, self.catching = self.catching, self.catching + bool(node.handlers)
+        outer, self.catching = (self.catching, self.modes), self.catching + bool(node.handlers)
+        if any(self._catches(each, "RuntimeError") and type(each.body[-1]) is not ast.Raise for each in node.handlers):
+            self.modes = self.modes | {"recovers": True}
         try:
             exit = self.block(node.body)
         except Raised as error:
-            self.catching = outer
+            self.catching, self.modes = outer
             handler = next((each for each in node.handlers if self._catches(each, error.kind)), None)
             if handler is None:
                 raise
             return self._handle(handler)
         finally:
-            self.catching = outer
+            self.catching, self.modes = outer
         return exit or self.block(node.orelse)
 
     def _catches(self, handler: ast.ExceptHandler, kind: str) -> bool:
@@ -403,9 +437,9 @@ def _call_decorated(py: Statements, inner: Any, doubt: Unknown, *args: Any, **kw
 
 
 @lru_cache(maxsize=1024)
-def _generator_nodes(function: ast.FunctionDef) -> set[type]:
-    """The kinds of node in a function, if it is a generator."""
-    nodes: list[ast.AST] = list(function.body)
+def _generator_nodes(statement: ast.stmt) -> set[type]:
+    """The kinds of node in a function or in one of its statements, if that yields."""
+    nodes: list[ast.AST] = list(ast.iter_child_nodes(statement))
     for node in nodes:
         if not isinstance(node, ast.FunctionDef | ast.Lambda | ast.ClassDef):
             nodes += ast.iter_child_nodes(node)

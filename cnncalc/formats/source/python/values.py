@@ -74,14 +74,13 @@ class Stream(list[Any]):
 
 
 class Scope:
-    __slots__ = ("code", "function", "is_class", "names", "outer_names", "parent", "top", "yielded")
+    __slots__ = ("code", "function", "is_class", "names", "outer_names", "parent", "top")
 
     def __init__(self, code: Code, parent: Scope | None = None, function: Function | None = None) -> None:
         self.code, self.parent, self.function, self.names = code, parent, function, Variables()
         self.top: Scope = parent.top if parent else self
         self.outer_names: dict[str, Scope] = {}  # declared `global` or `nonlocal`
         self.is_class = False
-        self.yielded: list[Any] | None = None
 
 
 class Function:
