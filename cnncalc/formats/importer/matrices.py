@@ -154,13 +154,18 @@ def _contracted(call: Call, equation: str, operands: Sequence[Operand], terms: S
 def embedded(call: Call, codes: Tensor, vocabulary: int, size: int, table: Const | None = None) -> Tensor:
     """A learned vector for each code, along a new last axis."""
     dims = call.full_dims(codes)
-    flat = reshaped(call, codes, (call.batch, prod(codes.dims)), "codes")
+    if is_shared := codes.batch is None:  # such as positions, which are the same for every sample
+        flat = call.recast(codes, codes.in_form((1, prod(dims)), 0), "codes")
+    else:
+        flat = reshaped(call, codes, (call.batch, prod(codes.dims)), "codes")
     if flat.hidden != 0:
         raise MixesSamples
     layer = layers.Embedding(vocabulary=vocabulary, size=size)
     x = call.apply(layer, flat, weights={"weight": table}, dtype=call.dtype or (table and table.dtype) or "float32")
     if x.layout == "channels_first":
         x = transposed(call, x, (0, 2, 1), "permute")
+    if is_shared:
+        return call.recast(x, x.in_form((*dims, size), None), "vectors")
     return reshaped(call, x, (*dims, size), "vectors")
 
 

@@ -68,14 +68,22 @@ def built_models(py: Interpreter) -> list[Instance]:
     if len(models) < 2:
         return models
     current = {id(part) for value in py.top.names.values() for part in (value, *getattr(value, "parts", ()))}
+    bases = [each for each in models if _is_a_base(py, each, models)]
     for is_preferred in (
         lambda each: any(_may_have_weights(py, part) for part in held[each]),
         lambda each: each not in py.applied_models or each.cls.find("__model__") != "keras",
+        lambda each: each not in bases,
         lambda each: id(each) in current or not any(label[0] != "<" for label in py.labels.get(each, ())),
     ):
         models = [*filter(is_preferred, models)] or models
     models = _without_views(py, models, held)
     return [*{_outline(py, each): each for each in reversed(models)}.values()][::-1]
+
+
+def _is_a_base(py: Interpreter, model: Instance, models: list[Instance]) -> bool:
+    """Whether it is unknown from the start, as a ready-made network is, and another is unknown because of it."""
+    causes = [py.spoiled[id(each)].site for each in models if id(each) in py.spoiled]
+    return causes.count(model.calls[-1].site) > 1 and id(model) in py.spoiled
 
 
 def _may_have_weights(py: Interpreter, part: Any) -> bool:

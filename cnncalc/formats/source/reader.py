@@ -17,7 +17,7 @@ from cnncalc.formats.source.python.objects import PYTHON_ERRORS
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.text.code import Code, numbered, too_long, with_class
 from cnncalc.formats.source.written import ARRIVING, UNREADABLE, Written
-from cnncalc.graph import Graph, Source, SpecDetails
+from cnncalc.graph import Graph, Origin, Source, SpecDetails
 
 if TYPE_CHECKING:
     from cnncalc.graph.edits import Editor
@@ -113,7 +113,11 @@ class CodeSource:
             return graph._replace(diagnostics=[*map(self._placed, graph.diagnostics)])
         self.written, self.chosen = self.written | model.chosen.written, model.chosen
         details = SpecDetails(variables={name: _shown(value) for name, value in model.chosen.settable.items()})
-        return graph._replace(diagnostics=[*map(self._placed, graph.diagnostics)], spec=details)
+        notes = [
+            Origin(site.position).diagnostic(self.path, "assumed-value", message, help, None, "note")
+            for site, (message, help) in model.chosen.py.assumed.items()
+        ]
+        return graph._replace(diagnostics=[*map(self._placed, [*notes, *graph.diagnostics])], spec=details)
 
     def _model(self, overrides: Overrides) -> Any:
         key = dict(overrides.variables), overrides.training

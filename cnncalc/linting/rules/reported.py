@@ -78,10 +78,10 @@ def unrecorded_setting() -> None:
 
 @raised("note", always_shown=True)
 def assumed_value() -> None:
-    """What a PyTorch module computes depends on values that no shape gives, and the message says what is assumed.
+    """The figures depend on something that no shape gives, and the message says what is assumed.
 
     A branch on a random number follows one draw, a packed sequence is as long as the input, and autocast for a GPU is
-    off.
+    off. In source code, a missing function such as `train` leaves the model alone, and `BATCH_SIZE` is the batch.
     """
 
 

@@ -24,6 +24,17 @@ from tests.source_support import NET, outcome, read
         "import enum\nclass Size(enum.Enum):\n    S = 6\nw = Size(6).value",
         "w = int((np.array([2, 3]) * 2)[1])",
         "import functools, operator\nw = functools.reduce(operator.mul, (2, 3))",
+        "k = 1\ng = (k * n for n in (1, 2))\nk = 2\nw = sum(g)",
+        "c = [1]\nc.extend(c[-1] + n for n in (2, 3))\nw = c[-1]",
+        "c = [1]\nc += (c[-1] + n for n in (2, 3))\nw = c[-1]",
+        "c = [1, 2, 3]\nfor i, n in enumerate(c):\n    if i < 2: c[i + 1] += n\nw = c[-1]",
+        "w = 1\ndef g():\n    for n in range(9):\n        if n == 2: return\n        yield w + 2 * n\nfor n in g(): w += n",
+        "def g():\n    yield 1\n    yield from (2, 3)\n    unknown()\nw = sum(g())",
+        "pairs = iter(range(1, 5))\nw = sum(b for a, b in zip(pairs, pairs))",
+        "c = [6]\ndef g(): yield c.insert(0, 1)\ng()\nw = c[0]",
+        "import re, string\nw = int(re.split(r'(\\d.*)', 'k' + string.digits[6])[1])",
+        "import collections\nT = collections.namedtuple('T', 'a b')\nT.__new__.__defaults__ = (6,)\nw = T(1).b",
+        "import copy\na = np.array([6])\nb = copy.copy(a)\nb *= 2\nw = int(a[0])",
         # Unknown code that can't have changed it:
         "w = 6\nif unknown(): w = 6",
         "w = 6\nwith unknown(): x = 1 / 0",
@@ -56,6 +67,16 @@ def test_python_that_is_followed(code):
         "c = {'w': 5}\nc.update(unknown())\nw = c['w']",
         "c = argparse.Namespace(w=3)\nsetattr(c, key, 1)\nw = c.w",
         "w = 3\nfrom config import *",
+        "import heapq\nc = [5, 3]\nheapq.heapify(c)\nw = c[0]",
+        "import operator\nc = [5]\noperator.setitem(c, 0, 3)\nw = c[0]",
+        "c = np.array([5, 6])\nnp.random.shuffle(c)\nw = int(c[0])",
+        "c = np.array([6, 5])\nc.sort()\nw = int(c[0])",
+        "c = np.array([5, 6])\nc[:1][0] = 3\nw = int(c[0])",
+        "c = np.array([5, 6])\nv = c[:1]\nv *= 2\nw = int(c[0])",
+        "g = (n for n in (5, 6))\nif unknown(): next(g)\nw = next(g)",
+        "g = (n for n in (5, 6))\nunknown(g)\nw = next(g, 1)",
+        "c = [5]\ndef g():\n    if unknown(): yield 1\n    c[0] = 3\nlist(g())\nw = c[0]",
+        "import re\nw = len(re.split('(a|a)*b', 'a' * 99))",
         "w = eval('3')",
         "w = 3\nexec(text)",
         "w = 3\nnn.Conv2d = unknown",
@@ -70,6 +91,8 @@ def test_a_size_that_unknown_code_may_have_set_is_refused(code):
     [
         "prune(model)",
         "prune(model.conv)",
+        "train_and_prune(model)",
+        "for i, each in enumerate(model.children()):\n    if unknown(): break\n    each.stride = (2, 2)",
         "model = wrapped(model)",
         "torch.quantization.prepare(model, inplace=True)",
         "if unknown(): model.conv = nn.Conv2d(1, 2, 1)",
@@ -79,6 +102,75 @@ def test_a_size_that_unknown_code_may_have_set_is_refused(code):
 )
 def test_a_model_that_unknown_code_may_have_changed_is_refused(code):
     assert outcome(f"{NET}model = Net(5)\n{code}") == "unreadable-code"
+
+
+@pytest.mark.parametrize("code", ["fit(model, loader)", "from engine import evaluate\nevaluate(model)"])
+def test_a_missing_function_that_trains_is_passed_over_with_a_note(code):
+    graph = read(f"{NET}model = Net(5)\n{code}", "1x8x8")
+    assert (Analysis(graph).totals.params, [each.rule for each in graph.diagnostics]) == (5, ["assumed-value"])
+
+
+def test_a_kernel_that_keras_1_would_read_otherwise_gets_a_note():
+    (note,) = read("Sequential([Convolution2D(2, 3, 3)])", "9x9x1").diagnostics
+    assert note.severity == "note" and "(3, 3)" in note.help
+
+
+def test_a_model_whose_making_stops_halfway_has_no_figures():
+    steps = "m = Sequential([Input((8, 8, 1)), Conv2D(2, 3)])", "assert m.output_shape[1] == 8", "m.add(Dense(3))"
+    assert outcome("def make():\n " + "\n ".join(steps) + "\n return m\nmodel = make()") == "invalid-model"
+
+
+def test_a_model_on_a_ready_made_base_is_refused_as_one():
+    text = "base = keras.applications.Xception()\nmodel = Model(base.input, Conv2D(1, 1)(base.output))"
+    assert "ready-made" in read(text).diagnostics[0].message
+
+
+@pytest.mark.parametrize(
+    ("method", "shape"),
+    [
+        ("def __call__(self, x): return super().__call__(x[..., :3])", (2, 8, 3)),
+        ("def _conv_forward(self, x, w, b): return F.conv2d(x, w, b, 2)", (2, 4, 4)),
+        ("def _conv_forward(self, x, w, b): return super()._conv_forward(x[..., :3], w, b)", (2, 8, 3)),
+        ("def reset_parameters(self): self.stride = (4, 4)", (2, 2, 2)),
+        ("def _call_impl(self, x): return x", None),
+    ],
+)
+@pytest.mark.parametrize("model", ["Own(1, 2, 1)", "nn.Sequential(Own(1, 2, 1))"])
+def test_a_method_that_pytorch_itself_calls(method, shape, model):
+    graph = read(f"class Own(nn.Conv2d):\n    {method}\nmodel = {model}", "1x8x8", "model")
+    assert [*graph.outputs.values()] == [shape] if shape else graph.diagnostics[0].rule == "unreadable-code"
+
+
+@pytest.mark.parametrize(("handler", "rule"), [("pass", "unreadable-code"), ("raise", "shape-mismatch")])
+def test_a_fault_that_the_program_handles_is_not_called_an_error(handler, rule):
+    body = f"try: x = x + x[..., :3]\n        except RuntimeError: {handler}\n        return self.conv(x)"
+    assert outcome(NET.replace("return self.conv(x)", body)) == rule
+
+
+@pytest.mark.parametrize(
+    ("step", "shape"),
+    [
+        ("TF.resize(x, (3, 5))", (4, 3, 5)),
+        ("TF.resize(x[..., :4], 6)", (4, 12, 6)),
+        ("torchvision.transforms.CenterCrop([5, 4])(x)", (4, 5, 4)),
+        ("F.pad(x, [(n := torch.tensor([3])) // 2, n - n // 2])", (4, 8, 11)),
+    ],
+)
+def test_the_ways_in_which_u_nets_match_their_sizes(step, shape):
+    text = "import torchvision.transforms.functional as TF\n" + NET.replace("conv(x)", f"conv({step})")
+    assert [*read(text, "1x8x8").outputs.values()] == [shape]
+
+
+@pytest.mark.parametrize("positions", ["ops.arange(64)", "ops.expand_dims(ops.arange(64), 0)"])
+def test_an_embedding_of_positions(positions):
+    head = "x = Input((8, 8, 1))\ny = Reshape((64, 2))(Conv2D(2, 1)(x))"
+    own = f"class Placed(Layer):\n    def call(self, y): return y + Embedding(64, 2)({positions})"
+    assert outcome(f"{own}\n{head}\nModel(x, Placed()(y))") == 4 + 128
+
+
+def test_a_layer_that_has_only_a_number_is_called_a_layer():
+    (fault,) = read("nn.Sequential(nn.Flatten(), nn.Linear(9, 1))", "1x8x8").diagnostics
+    assert fault.message == "layer 1 takes 9 features, but 1·8·8 = 64 arrive (layer 0)"
 
 
 def test_a_training_loop_that_updates_the_weights_itself_changes_nothing():
@@ -153,6 +245,14 @@ def test_nothing_is_run(tmp_path):
         (NET.replace("bias=", "biased="), "unknown-key", "did you mean `bias`"),
         (NET.replace("self.conv(x)", "nn.ReLU(self.conv(x))"), "invalid-value", "nn.ReLU()(x)"),
         ("nn.Sequential(nn.Conv2d(1, 2, 3, 2, 'same'))", "invalid-padding", "`padding=1`"),
+        (NET.replace("def __init__", "def init"), "invalid-model", "rename `init`"),
+        (
+            NET.replace("self.conv(x)", "nn.GRU(8, 2, 2)(x[:, 0], torch.zeros(1, 8, 2))"),
+            "shape-mismatch",
+            "first size 2",
+        ),
+        (NET.replace("conv(x)", "conv(x) * torch.ones(6).view(4)"), "shape-mismatch", "does not fit"),
+        ("Sequential([Conv2D(2, 3, border_mode='same')])", "unknown-key", "Keras 1"),
         ("nn.Sequential([nn.ReLU()])", "invalid-model", "`*`"),
         ("Sequential([Conv2D(2, 3, stride=2)])", "unknown-key", "did you mean `strides`"),
         ("model = Sequential([Conv2D(2, 3)])\nmodel.Add(Flatten())", "invalid-model", "did you mean `add`"),

@@ -274,7 +274,7 @@ def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     whole = source.input_shapes[0] if source and source.layer.type_name == "flatten" else shape
     count = f"{'·'.join(map(str, whole))} = {prod(whole):,}" if whole[1:] else f"{prod(whole):,}"
     if isinstance(node.layer, layers.Reshape):
-        message = f"{node.name} makes rows of {prod(node.layer.shape):,} values, but a sample has {count}"
+        message = f"{called(node.name)} makes rows of {prod(node.layer.shape):,} values, but a sample has {count}"
         help = "change the sizes in it to fit"
         if len(node.layer.shape) == 1:
             help = f"write {prod(shape)} for {node.layer.shape[0]}, here and in the layer that follows"
@@ -285,7 +285,7 @@ def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     arriving = f"{count} arrive" if len(shape) == 1 else f"{size:,} arrive in {spoken(shape)}"
     keyword = {"recurrent": "input_size", "normalization": "num_features"}.get(node.layer.family, f"in_{what}")
     keyword = "num_channels" if isinstance(node.layer, layers.GroupNorm) else keyword
-    message = f"{node.name} takes {given[f'in_{what}']:,} {what}, but {arriving} ({node.sources[0]})"
+    message = f"{called(node.name)} takes {given[f'in_{what}']:,} {what}, but {arriving} ({called(node.sources[0])})"
     return fault._replace(message=message, help=f"give it `{keyword}={size}`")
 
 

@@ -22,7 +22,9 @@ FRAMEWORK = "Keras"
 
 def is_whole(cls: Class) -> bool:
     """Whether its objects are models, and not layers or mere holders of models."""
-    return MODEL in cls.order and (cls.site is None or cls.find("call") is not MODEL.names["call"])
+    return MODEL in cls.order and (
+        cls.site is None or any(cls.find(name) is not MODEL.find(name) for name in ("call", "__call__"))
+    )
 
 
 class Model:

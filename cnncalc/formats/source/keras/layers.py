@@ -23,7 +23,8 @@ from cnncalc.formats.source.keras.symbols import (
     record,
     session,
 )
-from cnncalc.formats.source.python.builtins import nothing
+from cnncalc.formats.source.python.builtins import nothing, untracked
+from cnncalc.formats.source.python.statements import last_name
 from cnncalc.formats.source.python.values import (
     MISSING,
     Bound,
@@ -35,6 +36,7 @@ from cnncalc.formats.source.python.values import (
     Unknown,
     is_property,
     within,
+    words,
 )
 from cnncalc.formats.source.written import Written
 from cnncalc.formats.spellings.keras import LAYERS
@@ -44,16 +46,15 @@ from cnncalc.graph import Array
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
 
-_OF_EVERY_LAYER = (
-    "name",
-    "dtype",
-    "trainable",
-    "input_shape",
-    "input_dim",
-    "batch_input_shape",
-    "batch_size",
-    "input_length",
-)
+_OF_EVERY_LAYER = words("name dtype trainable input_shape input_dim batch_input_shape batch_size input_length")
+_KERAS_1 = {
+    "border_mode": "padding",
+    "subsample": "strides",
+    "nb_filter": "filters",
+    "output_dim": "units",
+    "init": "kernel_initializer",
+    "dim_ordering": "data_format",
+}
 # Keras's signatures go on with these, of which the first kind can't bear on a figure.
 _NO_BEARING = (
     r".*(initializer|regularizer|constraint)|seed|momentum|weights|autocast|dynamic|fused|synchronized|unroll|use_cudnn|"
@@ -67,10 +68,6 @@ _WITH_WEIGHTS = r"Conv|Dense|Norm|LSTM|GRU|RNN|Embedding|Attention|Bidirectional
 
 def is_layer(value: Any) -> bool:
     return isinstance(value, Instance) and value.is_a(LAYER)
-
-
-def untracked(py: Interpreter, *_: Any, **__: Any) -> Unknown:
-    return py.call_unknown(py.unknown("is known only when the program runs").but(trusted=True), ())
 
 
 def initialise(
@@ -321,7 +318,13 @@ def layer_class(name: str) -> Class:
             key for key in given if key not in (*parameters, *_READ_TOO) and not re.fullmatch(_NO_BEARING, key)
         ]:
             message, help = f"{name} has no argument `{strange[0]}`", suggest(strange[0], parameters, "arguments")
+            if strange[0] in _KERAS_1:
+                help = f"that is Keras 1, which is not read; write `{_KERAS_1[strange[0]]}`"
+                help += ", and give a kernel's two sizes as a pair" * (name == "Conv2D")
             raise Fault("unknown-key", message, help, written.position_of(strange[0]))
+        if last_name(py.node) == "Convolution2D" and [*map(type, args[1:])] == [int, int] and args[2] > 1:
+            message = f"the last {args[2]} is read as the stride, as in Keras 3; in Keras 1 it was the kernel's width"
+            py.assumed[py.site] = message, f"if that was meant, write `({args[1]}, {args[2]})`"
         if "data_format" in parameters and given.get("data_format") is None and name != "Flatten":
             given["data_format"] = session(py).settings["data_format"]
         layer.names.update(
@@ -344,7 +347,7 @@ def merged(py: Interpreter, name: str, inputs: Any, *args: Any, **kwargs: Any) -
     return py.call(py.call(layer_class(name.title()), args, kwargs), (inputs,))
 
 
-def filled(py: Interpreter, fill: float | None, shape: Any, *_: Any, **__: Any) -> Constant:
+def filled(py: Interpreter, fill: float | None, /, shape: Any, *_: Any, **__: Any) -> Constant:
     dims = tuple(py.known(py.listed(shape)))
     if not all(type(size) is int for size in dims):
         raise Needed(py.unknown("has a size that is left open").but(trusted=True))

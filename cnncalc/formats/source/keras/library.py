@@ -54,10 +54,6 @@ def _ready_made(py: Interpreter, *_: Any, **__: Any) -> Any:
     return py.call_blindly(MODEL, py.unknown("is a ready-made network, whose code is not in the file"))
 
 
-def _filled(fill: float | None) -> Any:
-    return lambda py, shape, *_, **__: filled(py, fill, shape)
-
-
 @cache
 def _names() -> dict[str, Any]:
     classes = {"Model": MODEL, "Sequential": SEQUENTIAL, "Input": make_input, "Layer": LAYER, "InputLayer": INPUT_LAYER}
@@ -113,7 +109,7 @@ def look_up(py: Interpreter, path: str) -> Any:
     if module == "keras.layers" and name[0].isupper() and (is_known(name) or name in LAYERS):
         return layer_class(name)
     if name in _FILLS and re.fullmatch(r"keras\.(ops|random|backend)|tensorflow(\.random)?", module):
-        return _filled(_FILLS[name])
+        return Bound(filled, (_FILLS[name],))
     if (
         re.fullmatch(_WITH_OPERATIONS, module)
         and name.islower()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer.tensors import spoken
-from cnncalc.formats.source.keras.layers import LAYER, call_layer, initialise, inside, is_layer, run_call, untracked
+from cnncalc.formats.source.keras.layers import LAYER, call_layer, initialise, inside, is_layer, run_call
 from cnncalc.formats.source.keras.symbols import (
     Step,
     Symbol,
@@ -20,7 +20,7 @@ from cnncalc.formats.source.keras.symbols import (
     steps_behind,
     symbols_in,
 )
-from cnncalc.formats.source.python.builtins import nothing
+from cnncalc.formats.source.python.builtins import nothing, untracked
 from cnncalc.formats.source.python.objects import READ_ONLY
 from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown, is_property, within
 from cnncalc.formats.source.written import Written
@@ -254,7 +254,8 @@ def called(py: Interpreter, model: Instance, shape: tuple[int, ...]) -> tuple[Sy
     """A new input of this shape, and what a model that has none of its own makes of it."""
     start = make_input(py, shape, name="input")
     with inside(py, None):
-        result = call_layer(py, model, start) if model.state else run_call(py, model, (start,), {})
+        is_plain = model.cls.find("__call__") is call_layer and not model.state
+        result = run_call(py, model, (start,), {}) if is_plain else py.call(model, (start,))
     return start, py.known(result)
 
 

@@ -23,41 +23,16 @@ from cnncalc.formats.source.python.values import (
     Special,
     Stream,
     Unknown,
+    words,
 )
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
 
-_TEXT_METHODS = frozenset(
-    [
-        "lower",
-        "upper",
-        "title",
-        "capitalize",
-        "strip",
-        "lstrip",
-        "rstrip",
-        "startswith",
-        "endswith",
-        "split",
-        "rsplit",
-        "splitlines",
-        "partition",
-        "rpartition",
-        "find",
-        "rfind",
-        "index",
-        "count",
-        "isdigit",
-        "isnumeric",
-        "isdecimal",
-        "isalpha",
-        "isalnum",
-        "islower",
-        "isupper",
-        "removeprefix",
-        "removesuffix",
-    ]
+_TEXT_METHODS = words(
+    "lower upper title capitalize strip lstrip rstrip startswith endswith split rsplit splitlines partition "
+    "rpartition find rfind index count isdigit isnumeric isdecimal isalpha isalnum islower isupper removeprefix "
+    "removesuffix"
 )
 _SET_METHODS = ("add", "discard", "remove", "update", "union", "intersection", "difference", "issubset", "copy")
 
@@ -69,6 +44,11 @@ def pure(function: Callable[..., Any]) -> Native:
 
 def nothing(py: Interpreter, *args: Any, **kwargs: Any) -> None:
     return None
+
+
+def untracked(py: Interpreter, *args: Any, **kwargs: Any) -> Unknown:
+    """What a framework's method gives that leaves the model as it is."""
+    return py.call_unknown(py.unknown("is known only when the program runs").but(trusted=True), ())
 
 
 def first(py: Interpreter, value: Any, *args: Any, **kwargs: Any) -> Any:

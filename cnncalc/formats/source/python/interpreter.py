@@ -13,10 +13,17 @@ from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault, SourceFile
 from cnncalc.formats.source.python.builtins import BUILTINS, plain_attribute
-from cnncalc.formats.source.python.libraries import BARE_NAMES, FRAMEWORKS, canonical, is_harmless, is_library
+from cnncalc.formats.source.python.libraries import (
+    BARE_NAMES,
+    FRAMEWORKS,
+    canonical,
+    is_harmless,
+    is_library,
+    only_uses_a_model,
+)
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.python.standard import NAMESPACE, standard_library
-from cnncalc.formats.source.python.statements import Statements
+from cnncalc.formats.source.python.statements import Statements, last_name
 from cnncalc.formats.source.python.values import (
     MISSING,
     Class,
@@ -29,10 +36,11 @@ from cnncalc.formats.source.python.values import (
     contents,
     within,
 )
-from cnncalc.formats.source.text.code import Code, numbered
+from cnncalc.formats.source.text.code import Code, Site, numbered
 
+_UNDEFINED, _ELSEWHERE = "is not defined in the file", "comes from"
 _MODULE = Class("this module")
-_SIGNS_OF_KERAS = r"\bkeras\b|\b(?:Conv[123]D\w*|Dense|\w*Pool(?:ing)?[123]D|LSTM\(\d+[,)] *[a-z)])\b"
+_SIGNS_OF_KERAS = r"\bkeras\b|\b(?:Conv(?:olution)?[123]D\w*|Dense|\w*Pool(?:ing)?[123]D|LSTM\(\d+[,)] *[a-z)])\b"
 
 Route = tuple[ast.AST, ...]  # the calls that lead to one, outermost first, and that call
 
@@ -71,6 +79,7 @@ class Interpreter(Statements):
         self.derived: set[Instance] = set()  # copies, slices and imported models, which count once they have a name
         self.unseen: Unknown | None = None  # unknown code that may have made a model of the file's classes
         self.stop: Raised | None = None  # the first error that ended a top-level statement
+        self.assumed: dict[Site, tuple[str, str]] = {}  # how code that allows two readings was read, and what to do
         self.frameworks: dict[str, Any] = {}  # what each keeps for the length of a run
         self._known: dict[str, Any] = {}
         self._modules: dict[str, Any] = {}
@@ -87,6 +96,7 @@ class Interpreter(Statements):
     def _run_top_level(self, code: Code) -> bool:
         """A statement that fails leaves unknown what it would have set. Returns false if the program ends itself."""
         for statement in code.tree.body:
+            made = len(self.models)
             try:
                 self.block([statement])
             except Raised as error:
@@ -94,7 +104,9 @@ class Interpreter(Statements):
                 if error.kind == "SystemExit":
                     return False
                 self.node = statement
-                self.forget(statement, self.unknown("fails").but(fault=error))
+                self.forget(statement, cause := self.unknown("fails").but(fault=error))
+                for model in self.models[made:]:  # it may be only half built
+                    self.spoil(model, cause)
         return True
 
     def announce(self, instance: Instance) -> None:
@@ -139,6 +151,8 @@ class Interpreter(Statements):
         return (*(each.site.node for each in self.calls), self.node)
 
     def apply(self, node: ast.Call, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if isinstance(callee, Unknown) and not self.strict:
+            callee = self._judged_by_name(node, callee, [*args, *kwargs.values()])
         if self.strict or not (function := own_function(callee)):
             return self.call(callee, args, kwargs)
         route, positional = self.route, function.positional[isinstance(callee, Class) :]
@@ -157,6 +171,17 @@ class Interpreter(Statements):
             given = {**function.defaults, **dict(zip(positional, args, strict=False)), **kwargs}
             self.makers.setdefault(model, []).append(Maker(route, function, given))
         return result
+
+    def _judged_by_name(self, node: ast.Call, callee: Unknown, given: list[Any]) -> Unknown:
+        """A script's `train(model)` is seldom pasted with it. Its settings may still change, but its model does not."""
+        models = [each for each in given if isinstance(each, Instance) and is_model_class(each.cls)]
+        is_missing = callee.why.startswith((_UNDEFINED, _ELSEWHERE)) and not (callee.trusted or callee.parts)
+        if not (models and is_missing and only_uses_a_model(last_name(node))):
+            return callee
+        self.call_unknown(callee, [each for each in given if not any(each is model for model in models)])
+        message = f"`{last_name(node)}` {callee.why}, and is taken by its name to leave the model as it is"
+        self.assumed[self.site] = message, "if it changes the model, put its code beside this file"
+        return callee.but(trusted=True)
 
     def call_unknown(self, callee: Unknown, arguments: Sequence[Any]) -> Unknown:
         if any(isinstance(each, Special) for each in arguments):
@@ -200,9 +225,7 @@ class Interpreter(Statements):
             found = self.library(path)
             if not isinstance(found, Unknown) or path in (BARE_NAMES.get(name), "keras.models", "torchvision.models"):
                 return found
-        return self.unknown("is not defined in the file").but(
-            trusted=bool(starred) and all(each.trusted for each in starred)
-        )
+        return self.unknown(_UNDEFINED).but(trusted=bool(starred) and all(each.trusted for each in starred))
 
     @property
     def _is_keras(self) -> bool:
@@ -229,7 +252,7 @@ class Interpreter(Statements):
         why = (
             "is not followed"
             if is_library(package) and path[0] != "."
-            else f"comes from `{package}`, which is not beside this file"
+            else f"{_ELSEWHERE} `{package}`, which is not beside this file"
         )
         return self.unknown(why).but(path=path, trusted=is_harmless(path))
 

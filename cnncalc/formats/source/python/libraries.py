@@ -6,102 +6,37 @@ import re
 import sys
 from functools import cache
 
+from cnncalc.formats.source.python.values import words
+
 # A package → the module here whose `look_up` knows its names.
-FRAMEWORKS = {
-    **dict.fromkeys(
-        (
-            "torch",
-            "torchvision",
-            "timm",
-            "pytorch_lightning",
-            "lightning",
-            "segmentation_models_pytorch",
-            "torchsummary",
-            "torchinfo",
-            "einops",
-        ),
-        "pytorch",
-    ),
-    **dict.fromkeys(("keras", "tensorflow"), "keras"),
-}
-# What these are given stays as it was, so a model may pass through an optimiser, a logger or a plot.
-_HARMLESS = frozenset(
-    [
-        "numpy",
-        "scipy",
-        "pandas",
-        "matplotlib",
-        "seaborn",
-        "plotly",
-        "sklearn",
-        "skimage",
-        "cv2",
-        "PIL",
-        "imageio",
-        "tqdm",
-        "yaml",
-        "h5py",
-        "joblib",
-        "rich",
-        "loguru",
-        "IPython",
-        "google",
-        "wandb",
-        "mlflow",
-        "tensorboard",
-        "tensorboardX",
-        "comet_ml",
-        "neptune",
-        "clearml",
-        "torchsummary",
-        "torchsummaryX",
-        "torchinfo",
-        "torchstat",
-        "thop",
-        "ptflops",
-        "fvcore",
-        "torchviz",
-        "torchview",
-        "visualkeras",
-        "netron",
-        "torchmetrics",
-        "torcheval",
-        "torchaudio",
-        "torchtext",
-        "albumentations",
-        "librosa",
-        "onnx",
-        "onnxruntime",
-        "tf2onnx",
-        "coremltools",
-        "tensorflow_datasets",
-        "ignite",
-        "accelerate",
-        "optuna",
-        "absl",
-        "fire",
-        "click",
-        "typer",
-        "hydra",
-        "omegaconf",
-        "einops",
-        "gym",
-        "gymnasium",
-        "livelossplot",
-        "kagglehub",
-        "requests",
-        "cnncalc",
-    ]
+_ON_PYTORCH = words(
+    "torch torchvision timm pytorch_lightning lightning segmentation_models_pytorch torchsummary torchinfo einops"
 )
-# Within those and the frameworks, what starts so may change a model, unless it starts as one of the exceptions does.
-_CHANGE_MODELS = (
-    *("torch.nn.", "torch.ao", "torch.quantization", "torch.fx", "torchvision.models._utils", "timm."),
-    *("torchvision.models.feature", "keras.layers", "keras.models", "keras.Model", "keras.Sequential"),
+FRAMEWORKS = dict.fromkeys(_ON_PYTORCH, "pytorch") | dict.fromkeys(("keras", "tensorflow"), "keras")
+# What these are given stays as it was, so a model may pass through an optimiser, a logger or a plot.
+_HARMLESS = words(
+    "numpy scipy pandas matplotlib seaborn plotly sklearn skimage cv2 PIL imageio tqdm yaml h5py joblib rich loguru "
+    "IPython google wandb mlflow tensorboard tensorboardX comet_ml neptune clearml torchsummary torchsummaryX "
+    "torchinfo torchstat thop ptflops fvcore torchviz torchview visualkeras netron torchmetrics torcheval torchaudio "
+    "torchtext albumentations librosa onnx onnxruntime tf2onnx coremltools tensorflow_datasets ignite accelerate "
+    "optuna absl fire click typer hydra omegaconf einops gym gymnasium livelossplot kagglehub requests cnncalc"
+)
+# Within those, the standard library and the frameworks, these may change what they are given, but for the exceptions.
+_CHANGING = (
+    r"torch\.(nn\.|ao|quantization|fx)|torchvision\.models\.(_utils|feature)|timm\.|"
+    r"keras\.(layers|models|Model|Sequential)|.*\.shuffle$|numpy\.(put|place|copyto|fill_diagonal|\w+\.at$)|"
+    r"(heapq|bisect|operator|builtins|ctypes|gc|runpy|unittest|weakref)\.|collections\.ChainMap|types\.MappingProxy"
 )
 _EXCEPTIONS = (
-    *("torch.nn.init", "torch.nn.functional", "torch.nn.utils.clip", "torch.nn.utils.rnn", "torch.nn.utils.parameters"),
-    *("timm.data", "timm.loss", "timm.optim", "timm.scheduler", "keras.models.save"),
+    r"torch\.nn\.(init|functional|utils\.(clip|rnn|parameters))|timm\.(data|loss|optim|scheduler)|"
+    r"keras\.models\.save|.*Loss$"
 )
+# The words in the name of a function that only uses a model, and in that of one that may change it all the same.
+_USING = words(
+    "train trainer training fit eval evaluate evaluation test validate validation predict predictions infer inference "
+    "plot show visualize visualise summary summarize print log count accuracy save checkpoint optimizer"
+)
+_ALTERING = words("prune pruning pruned quantize quantization qat fuse replace convert grow freeze unfreeze add lora")
 _RENAMED = (
     (
         r"^(?:tensorflow\.(?:compat\.v\d\.)?(?:python\.|contrib\.)?keras|tf_keras|keras_core|keras\.(?:api|src))\b",
@@ -111,10 +46,7 @@ _RENAMED = (
     (r"^lightning(?:\.pytorch)?\b", "pytorch_lightning"),
 )
 BARE_NAMES = {
-    **{
-        name: name
-        for name in ("torch", "keras", "math", "torchvision", "os", "random", "time", "copy", "tqdm", "argparse")
-    },
+    **{name: name for name in (*_HARMLESS, *words("torch keras math torchvision os random time copy argparse"))},
     "nn": "torch.nn",
     "F": "torch.nn.functional",
     "optim": "torch.optim",
@@ -130,10 +62,7 @@ BARE_NAMES = {
     "np": "numpy",
     "pd": "pandas",
     "plt": "matplotlib.pyplot",
-    **{
-        name: f"keras.{name}"
-        for name in ("layers", "ops", "regularizers", "optimizers", "activations", "initializers", "losses")
-    },
+    **{name: f"keras.{name}" for name in words("layers ops regularizers optimizers activations initializers losses")},
     "OrderedDict": "collections.OrderedDict",
     "partial": "functools.partial",
     "summary": "torchinfo.summary",
@@ -156,5 +85,11 @@ def is_library(package: str) -> bool:
 
 @cache
 def is_harmless(path: str) -> bool:
-    changes = path.startswith(_CHANGE_MODELS) and not (path.startswith(_EXCEPTIONS) or path.endswith("Loss"))
-    return is_library(path.partition(".")[0]) and not (changes or path.endswith(".shuffle"))
+    changes = re.match(_CHANGING, path) and not re.match(_EXCEPTIONS, path)
+    return is_library(path.partition(".")[0]) and not changes
+
+
+def only_uses_a_model(name: str) -> bool:
+    """By its name, as `train_one_epoch` does."""
+    parts = set(re.findall("[a-z]+", re.sub("(?=[A-Z])", "_", name).lower()))
+    return bool(parts & _USING) and not parts & _ALTERING

@@ -26,52 +26,17 @@ from cnncalc.formats.source.python.values import (
     Unknown,
     contents,
     within,
+    words,
 )
 
 # What Python's own operations raise on values that don't suit them.
 PYTHON_ERRORS = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, StopIteration)
 # Methods of models and containers that leave what they are called on as it is.
-READ_ONLY = frozenset(
-    [
-        "to",
-        "cuda",
-        "cpu",
-        "train",
-        "eval",
-        "parameters",
-        "named_parameters",
-        "state_dict",
-        "load_state_dict",
-        "zero_grad",
-        "compile",
-        "fit",
-        "fit_generator",
-        "evaluate",
-        "evaluate_generator",
-        "predict",
-        "predict_generator",
-        "predict_classes",
-        "predict_on_batch",
-        "train_on_batch",
-        "test_on_batch",
-        "summary",
-        "save",
-        "save_weights",
-        "load_weights",
-        "get_weights",
-        "set_weights",
-        "count_params",
-        "to_json",
-        "trainable_variables",
-        "trainable_weights",
-        "metrics_names",
-        "optimizer",
-        "history",
-        "export",
-        "keys",
-        "index",
-        "count",
-    ]
+READ_ONLY = words(
+    "to cuda cpu train eval parameters named_parameters state_dict load_state_dict zero_grad compile fit "
+    "fit_generator evaluate evaluate_generator predict predict_generator predict_classes predict_on_batch "
+    "train_on_batch test_on_batch summary save save_weights load_weights get_weights set_weights count_params to_json "
+    "trainable_variables trainable_weights metrics_names optimizer history export keys index count"
 )
 
 
@@ -100,6 +65,8 @@ class Objects(State):
         holders: tuple[Any, ...] = (value, *value.cls.order) if isinstance(value, Instance) else ()
         names = [key for each in holders for key in each.names if isinstance(key, str) and key[:1] != "_"]
         help = f"did you mean `{match}`?" if (match := closest(name, names)) else "set it first, or correct its name"
+        if holders and (near := {"init", "_init_", "__int__", "__init"} & value.cls.names.keys()):
+            help = help if "__init__" in value.cls.names else f"rename `{min(near)}` to `__init__`"
         return self.fail("AttributeError", f"{owner} has no attribute `{name}`", help).but(
             parts=holders[:1], is_method=True
         )

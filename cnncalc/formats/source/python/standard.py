@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import string
 from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import accumulate, pairwise, product
@@ -21,10 +23,13 @@ from cnncalc.formats.source.python.values import (
     Special,
     Stream,
     Unknown,
+    words,
 )
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
+
+_MATH = words("ceil floor trunc sqrt log log2 log10 exp pow gcd fabs isqrt sin cos tan tanh isclose isnan isinf")
 
 
 def _namespace(py: Interpreter, instance: Instance, source: Any = (), /, **names: Any) -> None:
@@ -135,6 +140,7 @@ _NAMED_TUPLE = Class(
     [TYPES["tuple"]],
     {
         "__new__": lambda py, cls, *args, **kwargs: py.construct(cls, args, kwargs),
+        "__init_subclass__": lambda py, cls: cls.names.update(_fields=tuple(_fields(cls))),
         "__init__": _fill_fields,
         "__iter__": lambda py, record: _values(record),
         "__len__": lambda py, record: len(_values(record)),
@@ -146,10 +152,26 @@ _NAMED_TUPLE = Class(
 )
 
 
+class _TupleMaker(Special):
+    """A named tuple's `__new__`, on which older code sets the defaults."""
+
+    def __init__(self, cls: Class) -> None:
+        self.cls = cls
+
+    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
+        (cls, *args), kwargs = operands
+        return py.construct(cls, args, kwargs)
+
+    def set_attribute(self, py: Interpreter, name: str, value: Any) -> None:
+        if name == "__defaults__":
+            py.changing(self.cls.names).update(zip(self.cls.fields[::-1], py.listed(value)[::-1], strict=False))
+
+
 def _namedtuple(py: Interpreter, name: str, fields: Any, defaults: Sequence[Any] = ()) -> Class:
-    names = fields.replace(",", " ").split() if isinstance(fields, str) else py.known(py.listed(fields))
-    cls = Class(name, [_NAMED_TUPLE], dict(zip(names[::-1], defaults[::-1], strict=False)), py.site)
-    cls.fields = names
+    cls = Class(name, [_NAMED_TUPLE], {}, py.site)
+    cls.fields = fields.replace(",", " ").split() if isinstance(fields, str) else py.known(py.listed(fields))
+    cls.names.update(_fields=tuple(cls.fields), __new__=(maker := _TupleMaker(cls)))
+    maker.set_attribute(py, "__defaults__", defaults)
     return cls
 
 
@@ -235,6 +257,22 @@ def _as_float(function: Any) -> Native:
     return pure(lambda number: float(function(number)))
 
 
+def _with_pattern(function: Any) -> Native:
+    """Only short texts, and patterns with so few choices that they can't take long."""
+
+    def search(py: Interpreter, pattern: str, text: str) -> Any:
+        is_quick = len(py.known(text)) <= 100 and len(re.findall(r"[*+?]", py.known(pattern))) <= 2
+        if not is_quick or len(pattern) > 100 or re.search(r"[|{]|\)[*+?]", pattern):
+            return py.unknown("is not followed")
+        py.spend(100)
+        try:
+            return py.new(function(pattern, text))
+        except re.error as error:
+            return py.fail("ValueError", error.msg)
+
+    return search
+
+
 def _abstract(name: str, *kinds: type) -> Class:
     return Class(name, (), {"__plain__": kinds})
 
@@ -257,54 +295,18 @@ def standard_library() -> dict[str, Any]:
     }
     chain = Class("chain", (), {"__new__": lambda py, cls, *sources: _chain(py, sources), "from_iterable": _chain})
     return {
-        **{
-            f"math.{name}": pure(getattr(math, name))
-            for name in [
-                "ceil",
-                "floor",
-                "trunc",
-                "sqrt",
-                "log",
-                "log2",
-                "log10",
-                "exp",
-                "pow",
-                "gcd",
-                "fabs",
-                "isqrt",
-                "sin",
-                "cos",
-                "tan",
-                "tanh",
-                "isclose",
-                "isnan",
-                "isinf",
-            ]
-        },
+        **{f"math.{name}": pure(getattr(math, name)) for name in _MATH},
         **{f"{module}.{name}": getattr(math, name) for module in ("math", "numpy") for name in ("pi", "e", "inf")},
+        **{f"numpy.{name}": _as_float(getattr(math, name)) for name in words("ceil floor sqrt log log2 log10 exp")},
         **{
-            f"numpy.{name}": _as_float(getattr(math, name))
-            for name in ["ceil", "floor", "sqrt", "log", "log2", "log10", "exp"]
-        },
-        **{
-            f"numpy.{name}": BUILTINS[own]
-            for name, own in {
-                "int": "int",
-                "int32": "int",
-                "int64": "int",
-                "sum": "sum",
-                "abs": "abs",
-                "max": "max",
-                "min": "min",
-                "maximum": "max",
-                "minimum": "min",
-                "power": "pow",
-            }.items()
+            f"numpy.{name}": BUILTINS[name[:3]]
+            for name in words("int int32 int64 sum abs max min maximum minimum power")
         },
         **{f"numpy.{name}": _numpy(name) for name in ("array", "asarray", "arange", "linspace", "cumsum")},
         **dict.fromkeys(("math.prod", "numpy.prod", "numpy.product"), _product),
         "numpy.round": _as_float(round),
         "numpy.newaxis": None,
+        "operator.itemgetter": lambda py, key: lambda py, value: py.item(value, key),
         **{f"operator.{name}": _binary(name) for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")},
         "functools.partial": lambda py, function, *args, **kwargs: Bound(function, args, kwargs),
         "functools.reduce": _reduce,
@@ -343,6 +345,8 @@ def standard_library() -> dict[str, Any]:
         "argparse.ArgumentParser": _PARSER,
         "inspect.isfunction": lambda py, value: isinstance(py.known(value), Function),
         "inspect.isclass": lambda py, value: isinstance(py.known(value), Class),
+        **{f"re.{each.__name__}": _with_pattern(each) for each in (re.split, re.findall)},
+        **{f"string.{name}": text for name, text in vars(string).items() if isinstance(text, str) and name[0] != "_"},
         "sys.exit": leave,
         "warnings.warn": nothing,
         # Files that were copied out of torchvision import these from beside themselves.

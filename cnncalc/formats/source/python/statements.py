@@ -320,7 +320,7 @@ class Statements(Expressions):
 
     def _raise(self, node: ast.Raise) -> None:
         call = node.exc if isinstance(node.exc, ast.Call) else None
-        kind = _last_name(node.exc) or "Exception"
+        kind = last_name(node.exc) or "Exception"
         self._throw(node, kind, call.args[0] if call and call.args else None)
 
     def _assert(self, node: ast.Assert) -> None:
@@ -338,7 +338,7 @@ class Statements(Expressions):
     def _decorated(self, node: ast.FunctionDef | ast.ClassDef, value: Any) -> Any:
         for each in reversed(node.decorator_list):
             decorator = self.evaluate(each)
-            self.node, name = each, _last_name(each)
+            self.node, name = each, last_name(each)
             if name in ("register_model", "handle_legacy_interface"):  # torchvision's, which only list and rename
                 continue
             if not isinstance(decorator, Unknown):
@@ -369,7 +369,7 @@ class Statements(Expressions):
             for function in (member.function, member.setter) if isinstance(member, Descriptor) else [member]:
                 if isinstance(function, Function) and function.owner is None:
                     function.owner = cls
-        if isinstance(hook := cls.find("__init_subclass__", cls), Function | type(_call_decorated)):
+        if isinstance(hook := cls.find("__init_subclass__", cls), Function | type(last_name)):
             self.call(hook, (cls,))
         self.store(node.name, self._decorated(node, cls))
 
@@ -425,7 +425,7 @@ class Statements(Expressions):
         return None
 
 
-def _last_name(node: Any) -> str:
+def last_name(node: Any) -> str:
     """`script` for `torch.jit.script`, with or without a call."""
     named = node.func if isinstance(node, ast.Call) else node
     return str(getattr(named, "attr", getattr(named, "id", "")))

@@ -200,6 +200,10 @@ class Size(tuple[Any, ...]):
     """A tensor's shape."""
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def is_property(function: Native) -> Descriptor:
     return Descriptor("property", function)
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.source.python.builtins import BUILTINS, TYPES
-from cnncalc.formats.source.python.values import Bound, Native, Special
+from cnncalc.formats.source.python.values import Bound, Native, Special, Unknown
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
@@ -16,8 +16,14 @@ _LONGEST = 4096
 
 
 class Vector(Special):
-    def __init__(self, numbers: list[Any]) -> None:
+    def __init__(self, numbers: list[Any], base: Vector | None = None) -> None:
         self.numbers = numbers
+        self.views: list[Vector] = base.views if base else []  # all that share its memory
+        self.views.append(self)
+
+    def given_away(self, py: Interpreter, result: Unknown) -> None:
+        for view in self.views:
+            py.spoil(view, result)
 
     def attribute(self, py: Interpreter, name: str) -> Any:
         if name in ("sum", "min", "max", "tolist", "prod"):
@@ -36,12 +42,17 @@ class Vector(Special):
         )
 
     def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
-        if name in ("iter", "len", "copy"):
-            return {"iter": self.numbers, "len": len(self.numbers), "copy": Vector(self.numbers)}[name]
+        if name in ("iter", "len"):
+            return self.numbers if name == "iter" else len(self.numbers)
+        if name == "copy":
+            return Vector([*self.numbers])
         if name == "getitem":
             found = self.numbers[operands[0]]
-            return Vector(found) if isinstance(found, list) else found
+            return Vector(found, self) if isinstance(found, list) else found
         plain = name if name in _ARITHMETIC else name[1:]
+        if name == "setitem" or (name[0] == "i" and plain in _ARITHMETIC and len(self.views) > 1):
+            self.given_away(py, py.unknown("changes an array in place, which is not followed"))
+            return py.current(self)
         if plain not in _ARITHMETIC:
             return py.unknown("is not followed")
         other = operands[0]
@@ -77,7 +88,7 @@ def _linspace(py: Interpreter, start: float, stop: float, num: int = 50) -> Any:
 
 FUNCTIONS: dict[str, Native] = {
     "array": _array,
-    "asarray": _array,
+    "asarray": lambda py, values: values if isinstance(values, Vector) else _array(py, values),
     "arange": _arange,
     "linspace": _linspace,
     "cumsum": lambda py, values: _array(py, [*accumulate(py.known(py.listed(values)))]),

@@ -54,6 +54,7 @@ class Pass:
         self.layer: Instance | None = None  # the one of PyTorch's own whose `forward` is under way
         self.modules = [model.root]
         self.arrived: Shape = ()  # at `stop`
+        self._has_begun = False
         self._called: set[Instance] = set()
         self._lists: dict[int, tuple[Any, int]] = {}  # each list or dict in a variable, and until when it was there
 
@@ -73,6 +74,9 @@ class Pass:
             self.paths.update({value: f"{path}.{name}".lstrip(".") for name, value in named_arrays(layer)})
 
     def visit(self, module: Instance, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if not self._has_begun and module is self.model.root:  # the importer starts inside it
+            self._has_begun = True
+            return forward(self.py, module, args, kwargs)
         for each in (*args, *kwargs.values()):
             if isinstance(each, Unknown) and (each is args[0] if args else True):
                 self.refuse(each)
@@ -121,8 +125,12 @@ class Pass:
         py.spend(10)
         self.importer.without_gradients = not py.modes.get("gradients", True)
         written = self.layer.state if self.layer else Written(py.site, name, *_parameters(name), self.modules[-1].calls)
+        count = len(self.importer.builder)
         results = self.importer.call(name, args, kwargs, self._origin(written), recorded)
         if not all(map(self.importer.known, results)):
+            if py.modes.get("recovers"):
+                self.importer.builder.cut(self.importer.builder.names_since(count - 1)[0], count)
+                self.refuse(py.unknown("fails inside a `try`, whose handler is not followed"))
             raise _Over
         self._note_held()
         return results
@@ -249,10 +257,10 @@ class Model:
         """By position as far as possible, since that is all that hooks see."""
         names = self._function.positional[1:] if self._function else []
         if not given.keys() <= {*(self._function.parameters if self._function else ())}:
-            return forward(self.chosen.py, self.root, [*given.values()], {})
+            return self.chosen.py.call(self.root, [*given.values()])
         count = next((at for at, name in enumerate(names) if name not in given), len(names))
         rest = {name: value for name, value in given.items() if name not in names[:count]}
-        return forward(self.chosen.py, self.root, [given[name] for name in names[:count]], rest)
+        return self.chosen.py.call(self.root, [given[name] for name in names[:count]], rest)
 
     def build(self, overrides: Overrides) -> Graph:
         names, chosen = self._input_names(overrides), self.chosen

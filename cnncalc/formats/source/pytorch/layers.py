@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.importer import Const
 from cnncalc.formats.pytorch.read.operation import ints
-from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown
+from cnncalc.formats.source.python.values import Class, Function, Instance, Needed, Unknown
 from cnncalc.formats.source.pytorch.modules import MODULE, initialise
 from cnncalc.formats.source.pytorch.operations import functional, operate
 from cnncalc.formats.source.pytorch.tensors import Dtype, Value, constant
@@ -181,9 +181,22 @@ def _recurrent_arrays(own: dict[str, Any], name: str) -> Arrays:
     return arrays
 
 
+def _check_state(py: Interpreter, own: dict[str, Any], name: str, state: Any) -> None:
+    """The reader takes the number of cells for granted, as PyTorch has checked it in a trace."""
+    count = own["num_layers"] * (1 + bool(own["bidirectional"]))
+    for each in state if isinstance(state, list | tuple) else [state]:
+        if (given := each.dims(py)[0]) != count:
+            message = f"{name} takes a state for each of its layers and directions, so {count}, but gets {given}"
+            raise Fault(
+                "shape-mismatch", message, f"make the state's first size {count}, or leave it out", py.site.position
+            )
+
+
 def _recurrent(py: Interpreter, own: dict[str, Any], name: str, input: Any, hx: Any = None) -> Any:
     kind = name.removesuffix("Cell").lower() + (f"_{own['nonlinearity']}" if "nonlinearity" in own else "")
     weights = [own[key] for key in _recurrent_arrays(own, name)]
+    if hx is not None and not name.endswith("Cell"):
+        _check_state(py, own, name, py.known(hx))
     if name.endswith("Cell"):
         return operate(py, f"{kind}_cell", input, hx, *weights)
     settings = (
@@ -297,7 +310,8 @@ def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any
             if value is not None and type(value) not in (int, bool, float) and key not in _NO_BEARING:
                 py.known(value)
     except Needed as needed:
-        own.update(dict.fromkeys(("weight", "bias"), needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))
+        lacking = ("weight", "bias", *_WINDOWS * (kind.base == "_ConvNd"))
+        own.update(dict.fromkeys(lacking, needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))
         return
     try:
         _check(given, name)
@@ -305,6 +319,8 @@ def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any
             _make_arrays(py, own, name, kind)
     except Fault as fault:
         raise fault.at(written.position_of(fault.args[0])) from None
+    if kind.arrays and isinstance(reset := layer.cls.find("reset_parameters"), Function):
+        py.call(reset, (layer,))
 
 
 def _forward(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *inputs: Any, **kwargs: Any) -> Any:
@@ -333,15 +349,22 @@ def _forward(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *inputs
         run.layer = outer
 
 
+def _convolve(py: Interpreter, layer: Instance, /, input: Any) -> Any:
+    method = layer.cls.find("_conv_forward")
+    weights = [py.attribute(layer, key) for key in ("weight", "bias")] if isinstance(method, Function) else []
+    return py.call(method, (layer, input, *weights))
+
+
 @cache
 def layer_class(name: str) -> Class:
     plain = name.removeprefix("Lazy")
     spellings = {plain, plain[:-2] if _rank(plain) else plain}
     kind = next((kind for names, kind in _KINDS.items() if spellings & {*names.split()}), Kind(_function))
-    methods = {
+    methods: dict[str, Any] = {
         "__init__": lambda *args, **kwargs: _make(name, kind, *args, **kwargs),
         "forward": lambda *args, **kwargs: _forward(name, kind, *args, **kwargs),
     }
-    methods |= {"_conv_forward": methods["forward"]} if kind.forward is _conv else {}
+    if kind.forward is _conv:
+        methods |= {"_conv_forward": methods["forward"], "forward": _convolve}
     base = layer_class(plain) if plain != name else base_class(kind.base) if kind.base else MODULE
     return Class(name, [base], methods)

@@ -11,7 +11,17 @@ from cnncalc.formats.pytorch.read.operation import ints
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.source.python.builtins import first, is_instance, nothing
 from cnncalc.formats.source.python.standard import NAMESPACE
-from cnncalc.formats.source.python.values import MISSING, Bound, Class, Context, Descriptor, Function, Instance, Size
+from cnncalc.formats.source.python.values import (
+    MISSING,
+    Bound,
+    Class,
+    Context,
+    Descriptor,
+    Function,
+    Instance,
+    Size,
+    words,
+)
 from cnncalc.formats.source.pytorch import modules
 from cnncalc.formats.source.pytorch.layers import base_class, layer_class
 from cnncalc.formats.source.pytorch.modules import MODULE, is_module, note_example
@@ -29,25 +39,11 @@ _READY_MADE = (
     r"(get_model|alexnet|googlenet|(?!conv\d)[a-z]+_?[a-z_]*\d\w*|(convnext|swin|maxvit)_\w+)|timm\.(models\.)?create_model|torch\.hub\.load|"
     r"segmentation_models_pytorch\.[A-Z]\w+"
 )
-_STAND_INS = [
-    "MultiheadAttention",
-    "TransformerEncoderLayer",
-    "TransformerEncoder",
-    "Conv2dNormActivation",
-    "ConvNormActivation",
-    "SqueezeExcitation",
-    "StochasticDepth",
-    "stochastic_depth",
-    "DropPath",
-    "Permute",
-    "MLP",
-    "_make_divisible",
-    "to_2tuple",
-    "_pair",
-    "_ntuple",
-    "rearrange",
-    "Rearrange",
-]
+_STAND_INS = words(
+    "MultiheadAttention TransformerEncoderLayer TransformerEncoder Conv2dNormActivation ConvNormActivation Permute MLP "
+    "SqueezeExcitation StochasticDepth stochastic_depth DropPath _make_divisible to_2tuple _pair _ntuple rearrange "
+    "Rearrange resize center_crop CenterCrop"
+)
 
 
 def _tensor(py: Interpreter, data: Any, dtype: Any = None, **_: Any) -> Any:
@@ -174,7 +170,11 @@ def _names() -> dict[str, Any]:
         ),
         "torch.compile": Bound(_wrapped, ("_orig_mod",)),
         **dict.fromkeys(("torch.jit.script", "torch.autograd.Variable", "torch.jit.trace"), first),
-        **{f"torch.nn.utils.{kind}": _reparametrised(kind) for kind in ("spectral_norm", "weight_norm")},
+        **{
+            f"torch.nn.utils.{module}{kind}": _reparametrised(kind)
+            for kind in ("spectral_norm", "weight_norm")
+            for module in ("", "parametrizations.")
+        },
         "torch.nn.functional.affine_grid": affine_grid,
         "torch.Tensor": TENSOR,
         "torch.FloatTensor": _legacy_tensor,

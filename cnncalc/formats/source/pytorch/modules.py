@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.source.python.builtins import METHODS, TYPES, first, nothing
+from cnncalc.formats.source.python.builtins import METHODS, TYPES, first, nothing, untracked
 from cnncalc.formats.source.python.standard import ATTRIBUTE_DICT
 from cnncalc.formats.source.python.values import (
     MISSING,
@@ -114,7 +114,7 @@ def _call(py: Interpreter, module: Instance, /, *args: Any, **kwargs: Any) -> An
     if run := py.frameworks.get("pass"):
         return run.visit(module, args, kwargs)
     if not all(isinstance(each, Value) for each in args[:1]) or py.doubt is not None:
-        return py.call_unknown(py.unknown("is known only when the program runs").but(trusted=True), ())
+        return untracked(py)
     if args and not py.strict:
         note_example(py, module, [each.dims(py)[1:] for each in args if isinstance(each, Value)])
     return forward(py, module, args, kwargs)
@@ -195,14 +195,17 @@ def _fallback(py: Interpreter, module: Instance, name: str) -> Any:
     return py.unknown("is not followed").but(parts=(module,), is_method=True) if is_theirs else MISSING
 
 
-def _untracked(py: Interpreter, *_: Any, **__: Any) -> Unknown:
-    return py.call_unknown(py.unknown("is known only when the program runs").but(trusted=True), ())
-
-
 def _no_forward(py: Interpreter, module: Instance, *_: Any, **__: Any) -> Any:
     return py.fail(
         "NotImplementedError", f"{module.cls.name} has no `forward`", "check that method's name and its indenting"
     )
+
+
+def _check_overrides(py: Interpreter, cls: Class) -> None:
+    """PyTorch's own code would call these, and its stand-ins here do not."""
+    hooks = {"_call_impl", "_wrapped_call_impl", "__getattribute__", "_output_padding", "permute_hidden"}
+    for name in cls.names.keys() & (hooks | ({"__iter__"} if cls.find("forward") is _in_turn else set())):
+        cls.names["__call__"] = py.unknown(f"has its own `{name}`, which is not followed")
 
 
 _LISTS = {
@@ -217,6 +220,7 @@ MODULE = Class(
     {
         "__model__": "pytorch",
         "__init__": initialise,
+        "__init_subclass__": _check_overrides,
         "__call__": _call,
         "__getattr__": _fallback,
         "forward": _no_forward,
@@ -240,7 +244,7 @@ MODULE = Class(
         **dict.fromkeys(("cuda", "cpu", "share_memory", "compile"), first),
         **dict.fromkeys(("zero_grad", "reset_parameters", "flatten_parameters", "reset_running_stats"), nothing),
         **dict.fromkeys(
-            ("state_dict", "load_state_dict", "register_backward_hook", "register_full_backward_hook"), _untracked
+            ("state_dict", "load_state_dict", "register_backward_hook", "register_full_backward_hook"), untracked
         ),
         "requires_grad_": _set_gradients,
         "apply": _apply,
@@ -253,7 +257,7 @@ def _view_of(module: Instance) -> Instance:
 
 
 def _entries(module: Instance) -> list[Any]:
-    return [each for name, each in module.names.items() if isinstance(each, Unknown | Value) or is_module(each)]
+    return [*_keyed(module).values()]
 
 
 def _keyed(module: Instance) -> dict[str, Any]:
@@ -410,7 +414,7 @@ LIGHTNING = Class(
         "save_hyperparameters": _save_hyperparameters,
         **dict.fromkeys(("log", "log_dict", "print"), nothing),
         **dict.fromkeys(
-            ("device", "dtype", "logger", "trainer", "current_epoch", "global_step"), is_property(_untracked)
+            ("device", "dtype", "logger", "trainer", "current_epoch", "global_step"), is_property(untracked)
         ),
         "freeze": lambda py, module: _set_gradients(py, module, False),
         "unfreeze": _set_gradients,

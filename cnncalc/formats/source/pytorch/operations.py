@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_CODE_LAYERS
+from cnncalc.core.shape import format_sizes
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import ints, operands_in
 from cnncalc.formats.pytorch.read.operators import FAMILIES, OPERATORS
-from cnncalc.formats.source.python.values import Instance, Needed, Unknown
+from cnncalc.formats.source.python.values import Instance, Needed, Unknown, words
 from cnncalc.formats.source.pytorch.tensors import Dtype, Value, active, constant
 from cnncalc.formats.spellings.pytorch import FUNCTIONS
 from cnncalc.graph import Array
@@ -25,23 +26,11 @@ _GIVE_SEVERAL = ("chunk", "split", "unbind", "split_with_sizes")
 _KEEP_THE_ORDER = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
 _VIEWS = (*_KEEP_THE_ORDER, *_GIVE_SEVERAL, "getitem", "permute", "transpose", "t", "narrow", "select", "expand")
 _HAVE_MACS = (*FAMILIES["convolution"], *FAMILIES["matrices"])
-_TAKE_A_BATCH = frozenset(
-    [
-        *FAMILIES["convolution"],
-        *FAMILIES["pooling"],
-        *FAMILIES["normalisation"],
-        *FAMILIES["resizing"],
-        "pixel_shuffle",
-        "pixel_unshuffle",
-        "im2col",
-    ]
+_TAKE_A_BATCH = words("pixel_shuffle pixel_unshuffle im2col").union(
+    *(FAMILIES[each] for each in ("convolution", "pooling", "normalisation", "resizing"))
 )
-_KEEP_THE_SHAPE = frozenset(
-    [
-        *FAMILIES["activation"],
-        *["sin", "cos", "tan", "triu", "tril", "flip", "roll", "cumsum", "clamp", "masked_fill", "softmax"],
-    ]
-) - {"glu"}
+_KEEP_THE_SHAPE = {*FAMILIES["activation"], *words("sin cos tan triu tril flip roll cumsum clamp masked_fill softmax")}
+_KEEP_THE_SHAPE.discard("glu")
 _ON_NUMBERS = {
     "add": operator.add,
     "sub": operator.sub,
@@ -136,7 +125,11 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
     if kind == "getitem" and any(isinstance(each, list | tuple | Operand) for each in plain[1]):
         return [_picked(py, args[0], plain[1]).operand]
     if kind in ("view", "reshape") and plain[1:] and _starts_with_the_batch(py, plain[0]):
-        plain[1:] = [(active(py).importer.batch, *ints(*plain[1:])[1:])]
+        (count, *rest), batch = ints(*plain[1:]), active(py).importer.batch
+        plain[1:] = [(batch, *rest)]
+        if count != batch:
+            message = f"the {count} in `{py.site.text}` is taken for the batch; a batch of another size would fail"
+            py.assumed[py.site] = message, "write `x.size(0)` for it"
     results = active(py).call(name, plain, options)
     is_copy = kind in ("cat", "pad") and results[0] == operands[0]  # of one tensor, or padded by nothing
     return [active(py).copy(results[0])] if is_copy else results
@@ -245,8 +238,12 @@ def _on_constants(
     except ForwardPass.Stop:
         results = []
     if not results or not all(map(scratch.known, results)):
-        why = "fails on the tensor that it is given" if results else "is not followed"
-        raise Needed(py.unknown(why).but(trusted=True))
+        unknown = py.unknown("is not followed").but(trusted=True)
+        rule = scratch.builder.diagnostics[-1].rule if results else ""
+        if rule in ("shape-mismatch", "wrong-input-size", "kernel-too-large") and py.site.code.file.path:
+            said = f"`{py.site.text}` does not fit the {format_sizes(lead.dims) or 'single'} tensor that it is given"
+            unknown.fault = Fault(rule, said, "make the sizes agree", py.site.position)
+        raise Needed(unknown)
     if kind in _HAVE_MACS and "pass" in py.frameworks:
         nodes = scratch.builder.finish([]).nodes
         active(py).spend_on_constants(
@@ -265,7 +262,8 @@ def _on_numbers(kind: str, args: list[Any], options: dict[str, Any]) -> Const | 
     if kind == "getitem" and len(other) == 1 and isinstance(other[0], int | slice):
         found = x.values[other[0]]
         return Const((len(found),), found, x.dtype) if isinstance(found, tuple) else Const((), (found,), x.dtype)
-    other = other.values[0] if isinstance(other, Const) and other.values and not other.dims else other
+    if isinstance(other, Const) and other.values and other.dims in ((), (1,) * len(x.dims)):
+        other = other.values[0]
     if kind in _ON_NUMBERS and len(args) == 2 and isinstance(other, int | float):
         values = tuple(_ON_NUMBERS[kind](each, other) for each in x.values)
         return (
@@ -309,6 +307,8 @@ def functional(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
     x = given.pop("input")
     if name.startswith("upsample"):
         name, given = "interpolate", given | ({"mode": "bilinear", "align_corners": True} if "bilinear" in name else {})
+    if name == "pad":  # an amount may be a tensor of one number
+        given["pad"] = [each.numbers(py)[0] if isinstance(each, Value) else each for each in py.listed(given["pad"])]
     if name == "interpolate":
         _check_resize(py, x, given)
     if name.startswith("adaptive_max_pool"):

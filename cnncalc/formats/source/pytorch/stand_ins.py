@@ -73,14 +73,17 @@ class TransformerEncoderLayer(nn.Module):
         self.activation = getattr(F, activation) if isinstance(activation, str) else activation
         self.norm_first = norm_first
 
+    def _sa_block(self, x, attn_mask, key_padding_mask, is_causal=False):
+        return self.dropout1(self.self_attn(x, x, x, False, attn_mask, is_causal=is_causal)[0])
+
+    def _ff_block(self, x):
+        return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
+
     def forward(self, src, src_mask=None, is_causal=False):
         def attend(x):
-            return self.dropout1(self.self_attn(x, x, x, False, src_mask, is_causal=is_causal)[0])
+            return self._sa_block(x, src_mask, None, is_causal=is_causal)
 
-        def feed(x):
-            return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
-
-        for step, norm in ((attend, self.norm1), (feed, self.norm2)):
+        for step, norm in ((attend, self.norm1), (self._ff_block, self.norm2)):
             src = src + step(norm(src)) if self.norm_first else norm(src + step(src))
         return src
 
@@ -208,6 +211,27 @@ class MLP(nn.Sequential):
                 self.extend([norm_layer(new)] if norm_layer else [])
                 self.append(activation_layer(**options))
             self.append(nn.Dropout(dropout, **options))
+
+
+def resize(img, size, antialias=True):
+    if isinstance(size, int) or len(size) == 1:
+        short = size if isinstance(size, int) else size[0]
+        size = [short * side // min(img.shape[-2:]) for side in img.shape[-2:]]
+    if tuple(size) == tuple(img.shape[-2:]):
+        return img
+    return F.interpolate(img, tuple(size), mode="bilinear", align_corners=False, antialias=bool(antialias))
+
+
+def center_crop(img, output_size):
+    (height, width), (rows, columns) = img.shape[-2:], (_pair(output_size) * 2)[:2]
+    if rows > height or columns > width:
+        return cropping_with_padding(img)
+    top, left = round((height - rows) / 2), round((width - columns) / 2)
+    return img[..., top : top + rows, left : left + columns]
+
+
+def CenterCrop(size):
+    return lambda img: center_crop(img, size)
 
 
 def _groups(side):

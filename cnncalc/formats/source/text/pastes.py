@@ -13,6 +13,7 @@ _PYTHON = ("", "py", "python", "python3", "pycon", "ipython", "ipython3", "text"
 _PROMPT = r"\s*(?:>>>|In \[\d+\]:)(?: |$)"
 _CONTINUED = r"\s*\.\.\.:?(?: |$)"
 _MAGIC = r"\s*(?:[!%?][\w%!?./]|[\w.]+\?\??\s*$|(?:pip3?|conda|apt-get|apt) install |cd |ls\b\s*(?:$|[-\w]))"
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _MOST_PROSE = 200  # lines
 
 
@@ -36,16 +37,21 @@ def _blocks(lines: list[Line]) -> Iterator[list[Line]]:
 def _parsed(file: SourceFile, lines: list[Line], is_paste: bool) -> Code | None:
     if any(re.match(_PROMPT, line.text) for line in lines[: None if is_paste else 5]):
         lines = list(_typed(lines))
+    elif is_paste and all(line.text.rstrip()[:2] in ("", ">", "> ") for line in lines):
+        lines = [line.without(2) for line in lines]
     for _ in range(_MOST_PROSE):
         try:
             return tidied(file, lines) if lines else None
         except Fault as fault:
             number = fault.position.line if fault.position else 0
             at = next((at for at, line in enumerate(lines) if line.number == number), 0)
-            prose = next((each for each in (0, at) if _is_prose(lines[each].text)), None)
-            if not is_paste or prose is None:
+            # Code that is indented among prose is at fault until the last line of that has gone.
+            outer = [at for at, line in enumerate(lines) if line.text[:1].strip() and "indent" in fault.message]
+            prose = next((each for each in (0, at, *outer) if _is_prose(lines[each].text)), None)
+            straight = lines[at]._replace(text=lines[at].text.translate(_STRAIGHT_QUOTES))
+            if not is_paste or (prose is None and straight == lines[at]):
                 raise
-            lines = lines[:prose] + lines[prose + 1 :]
+            lines = [*lines[:at], straight, *lines[at + 1 :]] if prose is None else lines[:prose] + lines[prose + 1 :]
     return tidied(file, lines)
 
 

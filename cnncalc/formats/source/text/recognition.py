@@ -28,7 +28,7 @@ _OTHER_FORMATS = {
     ),
 }
 _CODE = (
-    r"^(?:>>> |In \[\d+\]: |[ \t]*)(?:import \w|from [\w.]+ import |class \w+\(|def \w+\(|[\w.]+ ?= ?[\w.]+\("
+    r"^(?:>>> |> |In \[\d+\]: |[ \t]*)(?:import \w|from [\w.]+ import |class \w+\(|def \w+\(|[\w.]+ ?= ?[\w.]+\("
     r"|(?:\w+\.)+\w+\(|Sequential\(|\(\w+\): \w+\()"
 )
 
