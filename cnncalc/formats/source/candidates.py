@@ -68,7 +68,8 @@ def built_models(py: Interpreter) -> list[Instance]:
     if len(models) < 2:
         return models
     current = {id(part) for value in py.top.names.values() for part in (value, *getattr(value, "parts", ()))}
-    bases = [each for each in models if _is_a_base(py, each, models)]
+    held = {each: held[each] for each in models}
+    bases = [each for each in models if _is_a_base(py, each, held)]
     for is_preferred in (
         lambda each: any(_may_have_weights(py, part) for part in held[each]),
         lambda each: each not in py.applied_models or each.cls.find("__model__") != "keras",
@@ -80,10 +81,20 @@ def built_models(py: Interpreter) -> list[Instance]:
     return [*{_outline(py, each): each for each in reversed(models)}.values()][::-1]
 
 
-def _is_a_base(py: Interpreter, model: Instance, models: list[Instance]) -> bool:
-    """Whether it is unknown from the start, as a ready-made network is, and another is unknown because of it."""
-    causes = [py.spoiled[id(each)].site for each in models if id(each) in py.spoiled]
-    return causes.count(model.calls[-1].site) > 1 and id(model) in py.spoiled
+def _is_a_base(py: Interpreter, model: Instance, held: dict[Instance, list[Any]]) -> bool:
+    """Whether it is a ready-made network from which another model takes layers, or on which that depends."""
+    site, others = model.calls[-1].site, [each for each in held if each is not model]
+    if id(model) in py.spoiled:
+        return any(getattr(py.current(each), "site", None) == site for each in others)
+    is_ready_made = not (model.cls.site or site).code.file.path
+    own = _layers_in(held[model])
+    return is_ready_made and any(
+        own & theirs and theirs - own for theirs in (_layers_in(held[each]) for each in others)
+    )
+
+
+def _layers_in(parts: list[Any]) -> set[Instance]:
+    return {part for part in parts if isinstance(part, Instance) and part.state}
 
 
 def _may_have_weights(py: Interpreter, part: Any) -> bool:
@@ -95,7 +106,7 @@ def _may_have_weights(py: Interpreter, part: Any) -> bool:
 def _without_views(py: Interpreter, models: list[Instance], held: dict[Instance, list[Any]]) -> list[Instance]:
     """What is made of another model's layers only looks into it, unless it is given a name as a model of its own."""
     known = [each for each in models if id(each) not in py.spoiled]
-    layers = [{part for part in held[each] if isinstance(part, Instance) and part.state} for each in known]
+    layers = [_layers_in(held[each]) for each in known]
     views = {
         each
         for at, each in enumerate(known)

@@ -28,13 +28,15 @@ from tests.source_support import NET, outcome, read
         "c = [1]\nc.extend(c[-1] + n for n in (2, 3))\nw = c[-1]",
         "c = [1]\nc += (c[-1] + n for n in (2, 3))\nw = c[-1]",
         "c = [1, 2, 3]\nfor i, n in enumerate(c):\n    if i < 2: c[i + 1] += n\nw = c[-1]",
-        "w = 1\ndef g():\n    for n in range(9):\n        if n == 2: return\n        yield w + 2 * n\nfor n in g(): w += n",
+        "w = 1\ndef g():\n for n in range(9):\n  if n == 2: return\n  yield w + 2 * n\nfor n in g(): w += n",
         "def g():\n    yield 1\n    yield from (2, 3)\n    unknown()\nw = sum(g())",
         "pairs = iter(range(1, 5))\nw = sum(b for a, b in zip(pairs, pairs))",
         "c = [6]\ndef g(): yield c.insert(0, 1)\ng()\nw = c[0]",
         "import re, string\nw = int(re.split(r'(\\d.*)', 'k' + string.digits[6])[1])",
         "import collections\nT = collections.namedtuple('T', 'a b')\nT.__new__.__defaults__ = (6,)\nw = T(1).b",
         "import copy\na = np.array([6])\nb = copy.copy(a)\nb *= 2\nw = int(a[0])",
+        "p = partial(int, base=3)\nw = 6 if type(p) == partial and not isinstance(Net, partial) else 1",
+        "w = torch.from_numpy(np.array([1, 2, 3]).astype(np.float32)).repeat(2).numel()",
         # Unknown code that can't have changed it:
         "w = 6\nif unknown(): w = 6",
         "w = 6\nwith unknown(): x = 1 / 0",
@@ -159,6 +161,31 @@ def test_a_fault_that_the_program_handles_is_not_called_an_error(handler, rule):
 def test_the_ways_in_which_u_nets_match_their_sizes(step, shape):
     text = "import torchvision.transforms.functional as TF\n" + NET.replace("conv(x)", f"conv({step})")
     assert [*read(text, "1x8x8").outputs.values()] == [shape]
+
+
+@pytest.mark.parametrize(
+    ("step", "shape"),
+    [
+        ("reduce(y, 'b c (h p) w -> b c h', 'max', p=2)", (4, 4)),
+        ("layers.torch.Reduce('b c h w -> b c', 'mean')(y)", (4,)),
+        ("repeat(y, 'b c h w -> b c (h n) w', n=3)", (4, 24, 8)),
+        ("repeat(torch.zeros(1, 4), '() c -> b c 1 1', b=len(y)) + y", (4, 8, 8)),
+    ],
+)
+def test_einops(step, shape):
+    text = "import einops\n" + NET.replace("return self.conv(x)", f"y = self.conv(x)\n        return einops.{step}")
+    assert [*read(text, "1x8x8").outputs.values()] == [shape]
+
+
+def test_a_model_that_takes_the_layers_of_a_ready_made_one_is_the_model():
+    text = "base = models.vgg11()\nmine = nn.Sequential(nn.Conv2d(1, 3, 1), base.features[0])"
+    assert outcome(text) == 6 + 64 * 28
+    assert outcome(f"{text}\nmine[1] = nn.Conv2d(3, 1, 1)") == "several-models"
+
+
+def test_the_layers_of_a_functional_model_are_added_to_a_sequential():
+    text = "x = Input((8, 8, 1))\nold = Model(x, Dense(5)(Conv2D(2, 3)(x)))\nnew = Sequential(old.layers[:-1])"
+    assert [*read(text, name="new").outputs.values()] == [(2, 6, 6)]
 
 
 @pytest.mark.parametrize("positions", ["ops.arange(64)", "ops.expand_dims(ops.arange(64), 0)"])

@@ -207,6 +207,8 @@ def _make_sequential(py: Interpreter, model: Instance, layers: Any = None, *args
 def _add(py: Interpreter, model: Instance, layer: Any, rebuild: bool = True) -> Any:
     """As in Keras, a layer is applied as soon as the model's input is known."""
     own, layers = py.changing(model.names), model.names["_layers"]
+    if is_layer(layer) and layer.cls is INPUT_LAYER:  # out of another model's `layers`
+        layer = layer.names["_output"]
     if isinstance(layer, Symbol) and layer.step.kind == "Input" and not layers:
         return own.update(_arrived=layer, _output=layer, _start=layer)
     if not is_layer(layer) and not isinstance(layer, Unknown):

@@ -142,6 +142,8 @@ def is_instance(py: Interpreter, value: Any, of: Any) -> bool:
         raise Needed(value)
     if isinstance(value, Special):
         return value.is_instance(of)
+    if of is PARTIAL:
+        return _type(py, value) is of
     if isinstance(of, Class):
         if "__plain__" in of.names:
             return isinstance(value, of.names["__plain__"]) or (isinstance(value, Instance) and value.is_a(of))
@@ -164,6 +166,10 @@ def _is_subclass(py: Interpreter, cls: Any, of: Any) -> bool:
 def _type(py: Interpreter, value: Any) -> Any:
     if isinstance(value, Instance):
         return value.cls
+    if isinstance(value, Class):
+        return TYPES["type"]
+    if isinstance(value, Bound) and value.kwargs is not None:
+        return PARTIAL
     plain = value.kind() if isinstance(value, Special) else TYPES.get(type(value).__name__)
     return value if isinstance(value, Unknown) else plain or py.unknown("is a type that is not followed")
 
@@ -247,6 +253,7 @@ OBJECT = Class(
     (),
     {"__init__": nothing, "__init_subclass__": Descriptor("classmethod", nothing), "__setattr__": _set_name},
 )
+PARTIAL = Class("partial", (), {"__new__": lambda py, cls, function, /, *args, **kwargs: Bound(function, args, kwargs)})
 TYPES = {
     **{kind.__name__: _plain_type(kind, _converting(kind)) for kind in (int, float, str)},
     "bool": _plain_type(bool, lambda py, value=False: py.truth(value)),

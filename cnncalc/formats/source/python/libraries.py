@@ -19,7 +19,8 @@ _HARMLESS = words(
     "IPython google wandb mlflow tensorboard tensorboardX comet_ml neptune clearml torchsummary torchsummaryX "
     "torchinfo torchstat thop ptflops fvcore torchviz torchview visualkeras netron torchmetrics torcheval torchaudio "
     "torchtext albumentations librosa onnx onnxruntime tf2onnx coremltools tensorflow_datasets ignite accelerate "
-    "optuna absl fire click typer hydra omegaconf einops gym gymnasium livelossplot kagglehub requests cnncalc"
+    "optuna absl fire click typer hydra omegaconf einops gym gymnasium livelossplot kagglehub requests cnncalc "
+    "fastai skorch scikeras keras_tuner kerastuner shap lime captum pytorch_grad_cam torch_lr_finder hiddenlayer"
 )
 # Within those, the standard library and the frameworks, these may change what they are given, but for the exceptions.
 _CHANGING = (

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise, product
 from numbers import Integral, Number, Real
 from typing import TYPE_CHECKING, Any
 
-from cnncalc.formats.source.python.builtins import BUILTINS, METHODS, TYPES, first, leave, nothing, pure
+from cnncalc.formats.source.python.builtins import BUILTINS, METHODS, PARTIAL, TYPES, first, leave, nothing, pure
 from cnncalc.formats.source.python.values import (
     MISSING,
     Bound,
@@ -308,7 +308,7 @@ def standard_library() -> dict[str, Any]:
         "numpy.newaxis": None,
         "operator.itemgetter": lambda py, key: lambda py, value: py.item(value, key),
         **{f"operator.{name}": _binary(name) for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")},
-        "functools.partial": lambda py, function, *args, **kwargs: Bound(function, args, kwargs),
+        "functools.partial": PARTIAL,
         "functools.reduce": _reduce,
         "functools.cached_property": BUILTINS["property"],
         "itertools.chain": chain,

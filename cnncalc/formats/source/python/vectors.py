@@ -30,11 +30,7 @@ class Vector(Special):
             function = py.library("math.prod") if name == "prod" else BUILTINS[name.replace("tolist", "list")]
             return Bound(function, (self.numbers,))
         if name == "astype":
-            return lambda py, kind: (
-                Vector([py.call(kind, (each,)) for each in self.numbers])
-                if kind in (TYPES["int"], TYPES["float"])
-                else py.unknown("is not followed")
-            )
+            return Bound(_cast, (self,))
         return (
             (len(self.numbers),)
             if name == "shape"
@@ -63,6 +59,12 @@ class Vector(Special):
             return Vector(numbers)
         py.changing(self.numbers)[:] = numbers
         return self
+
+
+def _cast(py: Interpreter, vector: Vector, kind: Any) -> Vector:
+    name = kind.path.removeprefix("numpy.") if isinstance(kind, Unknown) else getattr(kind, "name", kind)
+    plain = TYPES[{"float32": "float", "float64": "float", "int64": "int", "float": "float", "int": "int"}[name]]
+    return Vector([py.call(plain, (each,)) for each in vector.numbers])
 
 
 def _array(py: Interpreter, values: Any) -> Any:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
 
 _MOST_VALUES = 4096
-_MAKERS = r"(zeros|ones|empty|full|rand|randn)(_like)?|sin|cos|tan"
+_MAKERS = r"(zeros|ones|empty|full|rand|randn)(_like)?|sin|cos|tan|renorm"
 _READY_MADE = (
     r"torchvision\.models\.((detection|segmentation|video|resnet|vgg|densenet|mobilenet\w*)\.)?"
     r"(get_model|alexnet|googlenet|(?!conv\d)[a-z]+_?[a-z_]*\d\w*|(convnext|swin|maxvit)_\w+)|timm\.(models\.)?create_model|torch\.hub\.load|"
@@ -181,7 +181,7 @@ def _names() -> dict[str, Any]:
         "torch.LongTensor": Bound(_legacy_tensor, (), {"dtype": "int64"}),
         "torch.autograd.Function": Class("Function", (), {"apply": Descriptor("classmethod", _own_function)}),
         "torch.Size": Class("Size", (), {"__new__": lambda py, cls, sizes: Size(py.listed(sizes)), "__plain__": Size}),
-        **dict.fromkeys(("torch.tensor", "torch.as_tensor"), _tensor),
+        **dict.fromkeys(("torch.tensor", "torch.as_tensor", "torch.from_numpy"), _tensor),
         "torch.arange": _arange,
         "torch.linspace": _linspace,
         "torch.meshgrid": _meshgrid,
@@ -215,7 +215,7 @@ def look_up(py: Interpreter, path: str) -> Any:
     module, _, name = path.rpartition(".")
     if path in _names():
         return _names()[path]
-    if name in _STAND_INS:
+    if name in _STAND_INS or (module.startswith("einops") and name in ("repeat", "reduce", "Reduce")):
         from cnncalc.formats.source.pytorch.stand_ins import TEXT
 
         return py.prelude(TEXT).names[name]

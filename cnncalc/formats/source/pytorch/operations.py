@@ -29,8 +29,9 @@ _HAVE_MACS = (*FAMILIES["convolution"], *FAMILIES["matrices"])
 _TAKE_A_BATCH = words("pixel_shuffle pixel_unshuffle im2col").union(
     *(FAMILIES[each] for each in ("convolution", "pooling", "normalisation", "resizing"))
 )
-_KEEP_THE_SHAPE = {*FAMILIES["activation"], *words("sin cos tan triu tril flip roll cumsum clamp masked_fill softmax")}
-_KEEP_THE_SHAPE.discard("glu")
+_KEEP_THE_SHAPE = words("sin cos tan triu tril flip roll cumsum clamp masked_fill softmax renorm").union(
+    name for name in FAMILIES["activation"] if name != "glu"
+)
 _ON_NUMBERS = {
     "add": operator.add,
     "sub": operator.sub,

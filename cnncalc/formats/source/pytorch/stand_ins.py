@@ -245,26 +245,49 @@ def _groups(side):
     return found
 
 
-def rearrange(tensor, pattern, **sizes):
+def reduce(tensor, pattern, reduction, **sizes):
     if "..." in pattern:
         return rearranging_with_an_ellipsis(tensor)
     before, after = [_groups(side) for side in pattern.split("->")]
     assert len(before) == tensor.dim(), "the pattern has another number of axes than the tensor"
+    old, new = sum(before, []), sum(after, [])
+    if any(name.isdigit() for name in old + new):
+        return rearranging_with_unnamed_axes(tensor)
     for group, size in zip(before, tensor.shape):
         rest = size // math.prod([sizes.get(name, 1) for name in group])
         sizes.update({name: rest for name in group if name not in sizes})
-    old, new = sum(before, []), sum(after, [])
+    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
+    assert not (gone and reduction in ("", "repeat")), "an axis is missing from the right of the pattern"
+    assert not added or reduction == "repeat", "an axis is missing from the left of the pattern"
     if [[name] for name in old] != before:
         tensor = tensor.reshape([sizes[name] for name in old])
-    tensor = tensor.permute([old.index(name) for name in new])
+    if gone:
+        method = getattr(tensor, {"max": "amax", "min": "amin"}.get(reduction, reduction))
+        tensor, old = method([old.index(name) for name in gone]), [name for name in old if name in new]
+    tensor = tensor.permute([old.index(name) for name in new if name in old])
+    if added:
+        tensor = tensor.reshape([1 if name in added else sizes[name] for name in new])
+        tensor = tensor.expand([sizes[name] for name in new])
     return tensor.reshape([math.prod([sizes[name] for name in group]) for group in after])
 
 
-class Rearrange(nn.Module):
-    def __init__(self, pattern, **sizes):
+def rearrange(tensor, pattern, **sizes):
+    return reduce(tensor, pattern, "", **sizes)
+
+
+def repeat(tensor, pattern, **sizes):
+    return reduce(tensor, pattern, "repeat", **sizes)
+
+
+class Reduce(nn.Module):
+    def __init__(self, pattern, reduction="", **sizes):
         super().__init__()
-        self.pattern, self.sizes = pattern, sizes
+        self.pattern, self.reduction, self.sizes = pattern, reduction, sizes
 
     def forward(self, input):
-        return rearrange(input, self.pattern, **self.sizes)
+        return reduce(input, self.pattern, self.reduction, **self.sizes)
+
+
+class Rearrange(Reduce):
+    pass
 """
