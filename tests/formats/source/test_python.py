@@ -5,6 +5,8 @@ import pytest
 from cnncalc.analysis import Analysis
 from tests.source_support import NET, outcome, read
 
+OPTION = "p = argparse.ArgumentParser()\np.add_argument('--w', default=6)\nw = p.parse_args().w"
+
 
 @pytest.mark.parametrize(
     "code",
@@ -37,6 +39,11 @@ from tests.source_support import NET, outcome, read
         "import copy\na = np.array([6])\nb = copy.copy(a)\nb *= 2\nw = int(a[0])",
         "p = partial(int, base=3)\nw = 6 if type(p) == partial and not isinstance(Net, partial) else 1",
         "w = torch.from_numpy(np.array([1, 2, 3]).astype(np.float32)).repeat(2).numel()",
+        "w = 1\n[w := w * n for n in (2, 3)]",
+        "c = [6]\nclass C:\n def __enter__(s): c[0] = 1\n def __exit__(s, *e): c[0] = 6\nwith C(): pass\nw = c[0]",
+        "import contextlib\nc = [1]\n@contextlib.contextmanager\ndef big():\n c[0] = 5\n try: yield\n finally: c[0] = 1"
+        "\nwith big(): w = c[0]\nw += c[0]",
+        f"import sys\nsys.argv = ['']\n{OPTION}",
         # Unknown code that can't have changed it:
         "w = 6\nif unknown(): w = 6",
         "w = 6\nwith unknown(): x = 1 / 0",
@@ -79,6 +86,9 @@ def test_python_that_is_followed(code):
         "g = (n for n in (5, 6))\nunknown(g)\nw = next(g, 1)",
         "c = [5]\ndef g():\n    if unknown(): yield 1\n    c[0] = 3\nlist(g())\nw = c[0]",
         "import re\nw = len(re.split('(a|a)*b', 'a' * 99))",
+        f"import sys\nsys.argv = ['train.py', '--w', '3']\n{OPTION}",
+        f"import sys\nsys.argv.append('--w=3')\n{OPTION}",
+        "w = 3\ntorch.set_default_dtype(torch.float64)",
         "w = eval('3')",
         "w = 3\nexec(text)",
         "w = 3\nnn.Conv2d = unknown",

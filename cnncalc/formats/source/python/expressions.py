@@ -229,12 +229,12 @@ class Expressions(Operators):
             *zip(declared.kwonlyargs, declared.kw_defaults, strict=True),
         ]
         function = Function(node, self.scope, {each.arg: self.evaluate(value) for each, value in pairs if value})
-        if self.scope.is_class and self.scope.parent:  # a class's own names are not seen from its methods
+        if self.scope.kind == "class" and self.scope.parent:  # a class's own names are not seen from its methods
             function.scope = self.scope.parent
         return function
 
     def _comprehension(self, node: _Comprehension) -> Any:
-        scope = Scope(self.scope.code, self.scope, self.scope.function)
+        scope = Scope(self.scope.code, self.scope, self.scope.function, "comprehension")
         self.new(scope.names)
         source = self.iterate(self.evaluate(node.generators[0].iter))
         produced = Lazy(self, self._produced(node, node.generators, source), scope)
@@ -292,7 +292,11 @@ class Expressions(Operators):
         return self.applied(template.format, value)
 
     def _named(self, node: ast.NamedExpr) -> Any:
-        self.assign(node.target, value := self.evaluate(node.value))
+        value, inner = self.evaluate(node.value), self.scope
+        while self.scope.kind == "comprehension" and self.scope.parent:
+            self.scope = self.scope.parent
+        self.assign(node.target, value)
+        self.scope = inner
         return value
 
     def _yield(self, node: ast.Yield | ast.YieldFrom) -> Any:

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault, SourceFile
-from cnncalc.formats.source.python.builtins import BUILTINS, plain_attribute
+from cnncalc.formats.source.python.builtins import BUILTINS
 from cnncalc.formats.source.python.libraries import (
     BARE_NAMES,
     FRAMEWORKS,
@@ -21,6 +21,7 @@ from cnncalc.formats.source.python.libraries import (
     is_library,
     only_uses_a_model,
 )
+from cnncalc.formats.source.python.methods import plain_attribute
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.python.standard import NAMESPACE, standard_library
 from cnncalc.formats.source.python.statements import Statements, last_name

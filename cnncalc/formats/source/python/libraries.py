@@ -23,14 +23,16 @@ _HARMLESS = words(
     "fastai skorch scikeras keras_tuner kerastuner shap lime captum pytorch_grad_cam torch_lr_finder hiddenlayer"
 )
 # Within those, the standard library and the frameworks, these may change what they are given, but for the exceptions.
-_CHANGING = (
-    r"torch\.(nn\.|ao|quantization|fx)|torchvision\.models\.(_utils|feature)|timm\.|"
-    r"keras\.(layers|models|Model|Sequential)|.*\.shuffle$|numpy\.(put|place|copyto|fill_diagonal|\w+\.at$)|"
-    r"(heapq|bisect|operator|builtins|ctypes|gc|runpy|unittest|weakref)\.|collections\.ChainMap|types\.MappingProxy"
+_CHANGING = tuple(
+    words(
+        "torch.nn. torch.ao torch.quantization torch.fx torchvision.models._utils torchvision.models.feature timm. "
+        "keras.layers keras.models keras.Model keras.Sequential numpy.put numpy.place numpy.copyto heapq. bisect. "
+        "operator. builtins. ctypes. gc.get runpy. unittest. weakref. collections.ChainMap types.MappingProxy"
+    )
 )
 _EXCEPTIONS = (
-    r"torch\.nn\.(init|functional|utils\.(clip|rnn|parameters))|timm\.(data|loss|optim|scheduler)|"
-    r"keras\.models\.save|.*Loss$"
+    *("torch.nn.init", "torch.nn.functional", "torch.nn.utils.clip", "torch.nn.utils.rnn", "torch.nn.utils.parameters"),
+    *("timm.data", "timm.loss", "timm.optim", "timm.scheduler", "keras.models.save"),
 )
 # The words in the name of a function that only uses a model, and in that of one that may change it all the same.
 _USING = words(
@@ -86,8 +88,8 @@ def is_library(package: str) -> bool:
 
 @cache
 def is_harmless(path: str) -> bool:
-    changes = re.match(_CHANGING, path) and not re.match(_EXCEPTIONS, path)
-    return is_library(path.partition(".")[0]) and not changes
+    changes = path.startswith(_CHANGING) and not (path.startswith(_EXCEPTIONS) or path.endswith("Loss"))
+    return is_library(path.partition(".")[0]) and not (changes or path.endswith((".shuffle", ".at")))
 
 
 def only_uses_a_model(name: str) -> bool:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-import string
 from collections.abc import Sequence
 from functools import cache, reduce
 from itertools import accumulate, pairwise, product
 from numbers import Integral, Number, Real
 from typing import TYPE_CHECKING, Any
 
-from cnncalc.formats.source.python.builtins import BUILTINS, METHODS, PARTIAL, TYPES, first, leave, nothing, pure
+from cnncalc.formats.source.python.builtins import BUILTINS, PARTIAL, TYPES, first, leave, nothing, pure
+from cnncalc.formats.source.python.methods import METHODS
 from cnncalc.formats.source.python.values import (
     MISSING,
     Bound,
@@ -29,6 +29,9 @@ from cnncalc.formats.source.python.values import (
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
 
+# A change to `sys.argv`, other than one that only empties it.
+_SETS_OPTIONS = r"sys\.argv\S* *(\+?= *(?![ =]|\[['\"][\w.]*['\"]\]|sys\.argv\[:1\])|(append|extend|insert)\()"
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 _MATH = words("ceil floor trunc sqrt log log2 log10 exp pow gcd fabs isqrt sin cos tan tanh isclose isnan isinf")
 
 
@@ -68,7 +71,9 @@ def _add_argument(py: Interpreter, parser: Instance, *flags: str, action: Any = 
 
 
 def _parse_args(py: Interpreter, parser: Instance, args: Any = None, namespace: Any = None) -> Any:
-    if (args is not None and not isinstance(args, Unknown) and len(args)) or namespace is not None:
+    if args is None or isinstance(args, Unknown):  # they are the command line's, which a notebook may have set
+        args = [each for each in py.codes if re.search(_SETS_OPTIONS, each.text)]
+    if len(args) or namespace is not None:
         return py.unknown("parses arguments, which is not followed")
     options = py.construct(NAMESPACE, (), {})
     options.names.update({name: py.setting(name, value) for name, value in parser.names.items()})
@@ -257,6 +262,11 @@ def _as_float(function: Any) -> Native:
     return pure(lambda number: float(function(number)))
 
 
+def _managed(py: Interpreter, function: Any, /, *args: Any, **kwargs: Any) -> Instance:
+    step = Bound(lambda py, steps, *_: next(py.iterate(steps), None), (py.call(function, args, kwargs),))
+    return Instance(Class("context", (), {"__enter__": step, "__exit__": step}))
+
+
 def _with_pattern(function: Any) -> Native:
     """Only short texts, and patterns with so few choices that they can't take long."""
 
@@ -346,7 +356,11 @@ def standard_library() -> dict[str, Any]:
         "inspect.isfunction": lambda py, value: isinstance(py.known(value), Function),
         "inspect.isclass": lambda py, value: isinstance(py.known(value), Class),
         **{f"re.{each.__name__}": _with_pattern(each) for each in (re.split, re.findall)},
-        **{f"string.{name}": text for name, text in vars(string).items() if isinstance(text, str) and name[0] != "_"},
+        "string.digits": "0123456789",
+        "string.ascii_lowercase": _LETTERS,
+        "string.ascii_uppercase": _LETTERS.upper(),
+        "string.ascii_letters": _LETTERS + _LETTERS.upper(),
+        "contextlib.contextmanager": lambda py, function: Bound(_managed, (function,)),
         "sys.exit": leave,
         "warnings.warn": nothing,
         # Files that were copied out of torchvision import these from beside themselves.

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from cnncalc.formats.source.python.expressions import OPERATOR_NAMES, Expressions
 from cnncalc.formats.source.python.iterators import Lazy, drained, until_unknown
 from cnncalc.formats.source.python.values import (
-    MISSING,
     Bound,
     Class,
     Context,
@@ -124,6 +123,9 @@ class Statements(Expressions):
                     if (exit := (yield from self._yielding(node.body))) and exit.ways != _CONTINUE:
                         break
                 exit = exit if exit and exit.ways == _RETURN else None
+            elif isinstance(node, ast.Try) and not node.handlers:
+                exit = yield from self._yielding(node.body)
+                exit = self.block(node.finalbody) or exit
             else:
                 raise Needed(self.unknown("yields in a way that is not followed"))
             if exit and exit.ways not in (_BREAK, _CONTINUE, _RETURN):
@@ -166,7 +168,8 @@ class Statements(Expressions):
             self.assign(target, value)
 
     def _annotated(self, node: ast.AnnAssign) -> None:
-        if self.scope.is_class and isinstance(node.target, ast.Name) and "ClassVar" not in ast.unparse(node.annotation):
+        is_field = self.scope.kind == "class" and "ClassVar" not in ast.unparse(node.annotation)
+        if is_field and isinstance(node.target, ast.Name):
             self.scope.names.setdefault("__annotations__", []).append(node.target.id)
         if node.value:
             self.assign(node.target, self.evaluate(node.value))
@@ -266,18 +269,23 @@ class Statements(Expressions):
         )
 
     def _with(self, node: ast.With) -> Exit | None:
-        outer = self.modes
-        for item in node.items:
-            value = self.evaluate(item.context_expr)
-            if isinstance(value, Context):
-                self.modes = self.modes | {value.mode: value.value}
-            entered = self.special(value, "enter") if isinstance(value, Instance) else MISSING
-            if item.optional_vars:
-                self.assign(item.optional_vars, value if entered is MISSING else entered)
+        outer, managers = self.modes, []
         try:
-            return self.block(node.body)
+            for item in node.items:
+                value = self.evaluate(item.context_expr)
+                if isinstance(value, Context):
+                    self.modes = self.modes | {value.mode: value.value}
+                elif isinstance(value, Instance):
+                    managers.append(value)
+                    value = self.call(self.attribute(value, "__enter__"))
+                if item.optional_vars:
+                    self.assign(item.optional_vars, value)
+            exit = self.block(node.body)
         finally:
             self.modes = outer
+        for each in reversed(managers):
+            self.special(each, "exit", None, None, None)
+        return exit
 
     def _try(self, node: ast.Try) -> Exit | None:
         """If the body calls unknown code, any handler may run in its place."""
@@ -349,8 +357,7 @@ class Statements(Expressions):
 
     def _class(self, node: ast.ClassDef) -> None:
         bases, outer = [self.evaluate(each) for each in node.bases], self.scope
-        self.scope = scope = Scope(outer.code, outer)
-        scope.is_class = True
+        self.scope = scope = Scope(outer.code, outer, kind="class")
         self.new(scope.names)
         try:
             self.block(node.body)

@@ -74,13 +74,15 @@ class Stream(list[Any]):
 
 
 class Scope:
-    __slots__ = ("code", "function", "is_class", "names", "outer_names", "parent", "top")
+    __slots__ = ("code", "function", "kind", "names", "outer_names", "parent", "top")
 
-    def __init__(self, code: Code, parent: Scope | None = None, function: Function | None = None) -> None:
+    def __init__(
+        self, code: Code, parent: Scope | None = None, function: Function | None = None, kind: str = ""
+    ) -> None:
         self.code, self.parent, self.function, self.names = code, parent, function, Variables()
         self.top: Scope = parent.top if parent else self
         self.outer_names: dict[str, Scope] = {}  # declared `global` or `nonlocal`
-        self.is_class = False
+        self.kind = kind  # `class` and `comprehension` have rules of their own
 
 
 class Function:

@@ -19,6 +19,7 @@ from cnncalc.formats.source.python.values import (
     Descriptor,
     Function,
     Instance,
+    Refusal,
     Size,
     words,
 )
@@ -125,6 +126,12 @@ def _reparametrised(kind: str) -> Any:
     return wrap
 
 
+def _set_default_dtype(py: Interpreter, dtype: Any) -> None:
+    if dtype is not DTYPES["float32"]:
+        help = "convert the model itself, as with `model.double()`"
+        raise Refusal("unreadable-code", "this changes the type of every new tensor", help, py.site.position)
+
+
 def _ready_made(py: Interpreter, *_: Any, **__: Any) -> Any:
     why = "is a ready-made network, whose code is not in the file"
     return py.call_blindly(MODULE, py.unknown(why))
@@ -202,6 +209,7 @@ def _names() -> dict[str, Any]:
         "torch.set_grad_enabled": lambda py, mode: Context("gradients", mode),
         "torch.nn.parallel.data_parallel": lambda py, module, inputs, *_, **__: py.call(module, (inputs,)),
         "torch.manual_seed": nothing,
+        "torch.set_default_dtype": _set_default_dtype,
         "torch.nn.SyncBatchNorm.convert_sync_batchnorm": first,
         "pytorch_lightning.LightningModule": modules.LIGHTNING,
         "torchsummary.summary": Bound(_summary, (), {"has_batch": False}),

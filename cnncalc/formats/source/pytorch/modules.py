@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.source.python.builtins import METHODS, TYPES, first, nothing, untracked
+from cnncalc.formats.source.python.builtins import TYPES, first, nothing, untracked
+from cnncalc.formats.source.python.methods import METHODS
 from cnncalc.formats.source.python.standard import ATTRIBUTE_DICT
 from cnncalc.formats.source.python.values import (
     MISSING,

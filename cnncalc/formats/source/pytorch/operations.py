@@ -64,6 +64,8 @@ def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
         operand = operand_of(py, argument)
         is_size = not is_tensor and isinstance(operand, Const) and not operand.dims and operand.values
         return argument.numbers(py)[0] if is_size else operand
+    if type(argument) is tuple and len(argument) < 8 and {*map(type, argument)} == {int}:
+        return argument
     if isinstance(argument, list | tuple):
         py.spend(1 + len(argument))
         return (list if isinstance(argument, list) else tuple)(
