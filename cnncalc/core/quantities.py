@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from fractions import Fraction
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.numbers import fraction
 
 # What a budget may limit, and the figure that it is compared with.
 BUDGET_FIGURES = {
@@ -37,7 +37,7 @@ def parse_quantity(text: str, memory: bool = False) -> int:
     units = _MEMORY_UNITS if memory else _COUNT_UNITS
     match = re.fullmatch(_QUANTITY, text.strip().lower(), re.ASCII)
     if match and match[2] in units:
-        amount = Fraction(re.sub("[,_]", "", match[1])) * units[match[2]]
+        amount = fraction(re.sub("[,_]", "", match[1])) * units[match[2]]
         if memory or amount.denominator == 1:
             return int(amount)
     what, examples = (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
-
 from cnncalc.core.diagnostics import UsageError
 
 
@@ -14,6 +12,8 @@ def is_keras_object(found: object) -> bool:
 
 def require(package: str, extra: str, purpose: str) -> None:
     """Say how to install `package` if it is missing, without importing it."""
+    from importlib.util import find_spec
+
     if find_spec(package) is None:
         raise UsageError(
             f"{purpose} needs the `{package}` package; install it with `pip install {package}`, "

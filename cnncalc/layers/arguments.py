@@ -1,15 +1,17 @@
 """How a layer declares its arguments. Readers, the JSON Schema, the reference and `layer` all work from this."""
 
 from collections.abc import Iterator
-from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cnncalc.core.shape import MAX_SIZE
 from cnncalc.core.window import Pair
 
 # Per-axis values hold one entry for all spatial axes, or one for each.
+if TYPE_CHECKING:
+    from fractions import Fraction
+
 Sizes = tuple[int, ...]
-Ratios = tuple[Fraction, ...]
+Ratios = tuple["Fraction", ...]
 Pairs = tuple[Pair, ...]
 Padding = Pairs | str
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from math import ceil, prod
 
-from cnncalc.core.numbers import divide
+from cnncalc.core.numbers import Number, divide
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.layers.arguments import Pairs, Ratios, Sizes, argument
 from cnncalc.layers.backward import KEEPS_INPUT_FOR_SHAPE, LINEAR, VIEWS_PART, Backward
@@ -106,7 +105,7 @@ class Crop(Border):
         return VIEWS_PART._replace(temporaries=len(output) > 2)
 
 
-def _scaled(size: int, ratio: Fraction) -> int:
+def _scaled(size: int, ratio: Number) -> int:
     """PyTorch multiplies in floating point, where 90 × 0.7 falls just short of 63."""
     exact = size * ratio.numerator // ratio.denominator
     return exact if float(ratio).is_integer() else exact + (int(int(size) * float(ratio)) - int(exact))

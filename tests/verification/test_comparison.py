@@ -32,7 +32,7 @@ def break_formula(monkeypatch):
     """Formulas' results are cached, and a wrong one must not outlive its test."""
 
     def forget():
-        for cached in (figures._work, builder._worked_out, builder._resized_output, estimate._kernel_need):
+        for cached in (figures._work, builder._worked_out, builder.resized_output, estimate._kernel_need):
             cached.cache_clear()
 
     forget()

@@ -87,7 +87,7 @@ def assumed_value() -> None:
 
 @raised("note", casts_doubt=True, always_shown=True)
 def uncounted_macs() -> None:
-    """A PyTorch module runs convolutions or matrix products on constants alone.
+    """A model runs convolutions or matrix products on constants alone.
 
     A learned position encoding or position bias is the usual case. That work does not depend on the input or grow with
     the batch, so it is not in the totals. PyTorch does it on every pass, and the message gives its MACs.

@@ -10,7 +10,6 @@ import pytest
 from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import ModelError, UsageError
 from cnncalc.core.limits import MAX_FILE_BYTES
-from cnncalc.formats import extras
 from cnncalc.formats.keras.read.reader import read, read_json
 from cnncalc.formats.keras.read.table import LAYERS, OPERATIONS
 from tests.formats.keras.configs import build, called, conv, functional, layer, sequential, start, tensor, wrapped
@@ -51,7 +50,7 @@ def test_files_that_are_no_model(tmp_path):
 
 
 def test_hdf5_says_how_to_install_h5py(tmp_path, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda package: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda package: None)
     (tmp_path / "net.h5").write_bytes(b"\x89HDF\r\n\x1a\n")
     with pytest.raises(UsageError, match="pip install h5py"):
         read(str(tmp_path / "net.h5"))

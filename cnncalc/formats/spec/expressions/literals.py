@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_LIST_ENTRIES, MAX_LIST_NESTING, MAX_NUMBER_BITS
-from cnncalc.core.numbers import Number
+from cnncalc.core.numbers import Number, is_fraction
 
 
 def is_number(value: object) -> bool:
     """A flag is not a number, though Python's bool is an int."""
-    return type(value) is int or isinstance(value, Fraction)
+    return type(value) is int or is_fraction(value)
 
 
 def is_true(value: object) -> bool:
@@ -69,6 +68,6 @@ def show(value: object) -> str:
     """A value as a spec would write it."""
     if isinstance(value, tuple):
         return f"[{', '.join(map(show, value[:12]))}{', …' if len(value) > 12 else ''}]"
-    if isinstance(value, Fraction):
+    if is_fraction(value):
         return f"{float(value):.10g}"
     return str(value).lower() if isinstance(value, bool) else str(value)[:80]

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_NUMBER_BITS
-from cnncalc.core.numbers import Number
+from cnncalc.core.numbers import Number, fraction, is_fraction
 from cnncalc.formats.spec.expressions.literals import are_equal, bit_length, exact, show, too_large
 
 
@@ -16,7 +15,7 @@ def invalid(message: str, help: str) -> Fault:
 
 
 def number(value: Any) -> Number:
-    if type(value) is int or isinstance(value, Fraction):
+    if type(value) is int or is_fraction(value):
         return value
     help = "index the list, as in `depths[0]`" if isinstance(value, tuple) else "check what the variables hold"
     raise invalid(f"`{show(value)}` is not a number", f"arithmetic needs numbers; {help}")
@@ -33,10 +32,10 @@ def power(base: Number, exponent: Number) -> Number:
     if (bit_length(base) - 1) * max(exponent, -exponent) > MAX_NUMBER_BITS:
         raise too_large()
     if isinstance(exponent, int) or base == 0:
-        return Fraction(base) ** (exponent if isinstance(exponent, int) else exponent.numerator)
+        return fraction(base) ** (exponent if isinstance(exponent, int) else exponent.numerator)
     if base < 0:
         raise invalid(f"{show(base)} ** {show(exponent)} is not a real number", "use a base of at least 0")
-    return Fraction(f"{math.pow(base, exponent):.14g}")  # fewer digits than a float, so whole roots come out whole
+    return fraction(f"{math.pow(base, exponent):.14g}")  # fewer digits than a float, so whole roots come out whole
 
 
 def is_in(value: Any, values: Any) -> bool:

@@ -8,12 +8,11 @@ import operator
 import re
 import warnings
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault, suggest
 from cnncalc.core.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
-from cnncalc.core.numbers import divide
+from cnncalc.core.numbers import divide, fraction
 from cnncalc.formats.spec.expressions.literals import are_equal, as_list, exact, is_true, too_large
 from cnncalc.formats.spec.expressions.operations import (
     FUNCTIONS,
@@ -90,7 +89,7 @@ def _constant(node: ast.Constant, depth: int) -> Expression:
     if isinstance(value, float) and math.isinf(value):
         raise too_large()
     if type(value) in (int, float):
-        value = exact(Fraction(repr(value)) if isinstance(value, float) else value)
+        value = exact(fraction(repr(value)) if isinstance(value, float) else value)
     elif not isinstance(value, str | bool | None):
         raise _unsupported(node)
     return lambda lookup: value

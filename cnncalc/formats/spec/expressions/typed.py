@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault, closest, suggest
 from cnncalc.core.notation import THOUSANDS
+from cnncalc.core.numbers import fraction, is_fraction
 from cnncalc.core.quantities import parse_quantity
 from cnncalc.core.shape import AXIS_NAMES, Shape, from_layout, to_layout
 from cnncalc.formats.spec.declarations import ALL_AXES
@@ -92,7 +92,7 @@ def _mistyped(value: Any, field: Field, wanted: str, tree: Tree | None, scope: S
         if tree.text == value:
             return scope.unknown_variable(value, f"give {wanted}")
         wanted += f"; where `{show(value)}` is written it names no variable, so it was taken as a word"
-    if kind not in ("flag", "choice") and any(isinstance(each, Fraction) for each in listed(value)):
+    if kind not in ("flag", "choice") and any(is_fraction(each) for each in listed(value)):
         help = "round it with `round`, `ceil`, `floor` or `make_divisible`, or divide with `//`"
         return Fault("invalid-value", f"`{field.name}` comes out as {show(value)}, which is not whole", help)
     return Fault("invalid-value", message, f"give {wanted}")
@@ -146,7 +146,7 @@ def _sizes(value: Any, field: Field) -> Shape:
 def _ratios(value: Any, field: Field) -> Ratios:
     if not all(map(is_number, _entries(value))):
         raise _Mistyped
-    return tuple(map(Fraction, _entries(value)))
+    return tuple(map(fraction, _entries(value)))
 
 
 def _padding(value: Any, field: Field) -> Padding:
