@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError, SourceFile
 from cnncalc.core.limits import MAX_CALL_DEPTH, MAX_FILE_BYTES, MAX_NOTEBOOK_BYTES
@@ -22,6 +22,7 @@ from cnncalc.graph import Graph, Origin, Source, SpecDetails
 if TYPE_CHECKING:
     from cnncalc.graph.edits import Editor
 
+T = TypeVar("T")
 _FRAMES_FOR_A_CALL = 40  # of the interpreter's own, for each call in the program
 
 
@@ -75,6 +76,17 @@ def _following() -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
+def _with_room(work: Callable[[], T]) -> T:
+    """CPython maps a new 16 KB block of frames whenever calls cross the end of one, and unmaps it on return.
+
+    The interpreter's deep calls do that thousands of times, for a tenth of a run. One large frame gets a large block.
+    """
+    return work()
+
+
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**15)
+
+
 class CodeSource:
     builds_slowly = True  # so `sizes` tries fewer by default
 
@@ -106,8 +118,8 @@ class CodeSource:
     def build(self, overrides: Overrides) -> Graph:
         try:
             with _following():
-                model = self._model(overrides)
-                graph: Graph = model.build(overrides)
+                model = _with_room(lambda: self._model(overrides))
+                graph: Graph = _with_room(lambda: model.build(overrides))
         except Fault as fault:
             graph = refused(self.path, fault)
             return graph._replace(diagnostics=[*map(self._placed, graph.diagnostics)])

@@ -44,7 +44,11 @@ def make_input(
     entries = py.entries(py.settings.inputs.get(py.route, shape))
     sizes = None if isinstance(entries, Unknown) else [None if isinstance(each, Unknown) else each for each in entries]
     if any(size is not None and (type(size) is not int or not 0 < size <= 2**31) for size in sizes or ()):
-        raise Fault("invalid-value", "the sizes of an input must be whole numbers from 1 to 2^31", "write `//` for `/`")
+        raise Fault(
+            "invalid-value",
+            "the sizes of an input must be whole numbers from 1 to 2^31",
+            "correct it; `//` gives a whole number, and `/` does not",
+        )
     unknown = (
         entries if isinstance(entries, Unknown) else next((each for each in entries if isinstance(each, Unknown)), None)
     )

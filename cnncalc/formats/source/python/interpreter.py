@@ -106,8 +106,8 @@ class Interpreter(Statements):
                     return False
                 self.node = statement
                 self.forget(statement, cause := self.unknown("fails").but(fault=error))
-                for model in self.models[made:]:  # it may be only half built
-                    self.spoil(model, cause)
+                # They may be only half built, unless a class of the program's has made them.
+                self.spoil(cause.but(parts=[each for each in self.models[made:] if not each.cls.site]), cause)
         return True
 
     def announce(self, instance: Instance) -> None:

@@ -171,7 +171,7 @@ class Operators(Objects):
                 )
             changed = self.changing(target) if isinstance(target, list | dict) else target
             result = self.applied(lambda: getattr(operator, name)(changed, self.known(key), *given))
-        if isinstance(result, Unknown) and result.fault is None:
+        if isinstance(result, Unknown) and (result.fault is None or isinstance(key, Unknown)):
             self.spoil(target, result)
             if isinstance(target, dict):  # it may be an object's attributes, or a scope's variables
                 target.update(dict.fromkeys(target, result))
