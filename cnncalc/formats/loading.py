@@ -182,7 +182,7 @@ class _ModelFile:
 
     def build(self, overrides: Overrides) -> Graph:
         if overrides.variables:
-            raise UsageError(f"--set: only specs have variables, and {self.path} is not one")
+            raise UsageError(f"--set: only specs and source code have variables, and {self.path} is neither")
         return self._source.build(overrides)
 
 

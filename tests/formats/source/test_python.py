@@ -198,6 +198,12 @@ def test_the_layers_of_a_functional_model_are_added_to_a_sequential():
     assert [*read(text, name="new").outputs.values()] == [(2, 6, 6)]
 
 
+@pytest.mark.parametrize("shape", ["(4, 4, 1)", "images.shape[1:]"])
+def test_another_input_reaches_the_model_that_a_sequential_starts_with(shape):
+    inner = f"x = Input({shape})\nbase = Model(x, Conv2D(x.shape[1], 1)(x))"
+    assert outcome(f"{inner}\nmodel = Sequential([base, Dense(1)])") == 2 * 8 + 9
+
+
 @pytest.mark.parametrize("positions", ["ops.arange(64)", "ops.expand_dims(ops.arange(64), 0)"])
 def test_an_embedding_of_positions(positions):
     head = "x = Input((8, 8, 1))\ny = Reshape((64, 2))(Conv2D(2, 1)(x))"
@@ -254,6 +260,8 @@ def test_a_forward_that_depends_on_data_or_on_unknown_code_is_refused(body):
         "x = 'a'\nwhile True: x += x",
         "x = f'{1:9999999999}'",
         "x = sum(range(10 ** 30))",
+        "x = all(range(1, 10 ** 30))",
+        "x = [1]\nx.extend(n for n in x)",
         "a = b = ()\nfor _ in range(90): a, b = (a, a), (b, b)\na == b",
         "x = " + "1 + " * 100_000 + "1",
         "model = nn.Sequential()\nmodel.append(model)",

@@ -131,9 +131,8 @@ class Model:
         call = Call(replay.importer, name, [replay.tensor(each) for each in step.sources], origin)
         if not all(map(replay.importer.known, call.operands)):
             return replay.importer.skip(call)
-        return replay.importer.refuse(
-            call, refusal(unknown, step.written.position_of(key) if key else None, self.chosen.settable)
-        )
+        position = step.written.position_of(key) if key and step.written.site.code.file.path else None
+        return replay.importer.refuse(call, refusal(unknown, position, self.chosen.settable))
 
     def _until_unknown(self, unknown: Unknown, overrides: Overrides) -> Graph:
         """A shape that the program asked for may be unknown only because a layer before it fails, or a size is open."""

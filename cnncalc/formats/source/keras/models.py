@@ -22,7 +22,7 @@ from cnncalc.formats.source.keras.symbols import (
 )
 from cnncalc.formats.source.python.builtins import nothing, untracked
 from cnncalc.formats.source.python.objects import READ_ONLY
-from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown, is_property, within
+from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown, is_property
 from cnncalc.formats.source.written import Written
 from cnncalc.formats.spellings.keras import LAYERS
 
@@ -222,22 +222,23 @@ def _add(py: Interpreter, model: Instance, layer: Any, rebuild: bool = True) -> 
             else "give it layers, and an `Input` only first"
         )
         layer = py.fail("ValueError", "a Sequential is given something that is not a layer", help)
-    first = next((each for each in within(layer)[:1] if is_layer(each)), None)
-    if first and not layers and "_start" not in own and (shape := _input_of(py, first)) is not None:
-        _add(py, model, make_input(py, shape))
+    if is_layer(layer) and not layers and "_start" not in own and (start := _input_of(py, layer)):
+        _add(py, model, start)
     py.changing(layers).append(layer)
     if "_start" in own:
         own["_output"] = py.call(layer, (own["_output"],))
     return None
 
 
-def _input_of(py: Interpreter, layer: Instance) -> Any:
-    start = layer.names.get("_arrived") if layer.is_a(MODEL) else None
-    return (
-        start.step.config.get("shape")
-        if isinstance(start, Symbol) and start.step.kind == "Input"
-        else layer.names.get("_input")
-    )
+def _input_of(py: Interpreter, layer: Instance) -> Symbol | None:
+    """That of a Sequential that starts with this layer. After a model's, `--input` changes the two together."""
+    inner = layer.names.get("_arrived") if layer.is_a(MODEL) else None
+    if not (isinstance(inner, Symbol) and inner.step.kind == "Input"):
+        return None if (shape := layer.names.get("_input")) is None else make_input(py, shape)
+    config = inner.step.config
+    start = make_input(py, config["unknown"][1] if config["shape"] is None else config["shape"])
+    start.step.config["route"] = config["route"]
+    return start
 
 
 def _pop(py: Interpreter, model: Instance) -> Any:

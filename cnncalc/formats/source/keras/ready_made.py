@@ -91,7 +91,11 @@ def _pooled(x):
 
 
 def MobileNetV2(input_shape=None, alpha=1.0, include_top=True, **options):
-    make = _application("mobilenetv2", _mobilenet, lambda x: layers.GlobalAveragePooling2D()(x))
+    rows, columns = ((224 if include_top else None,) * 2 if input_shape is None else input_shape)[:2]
+    if options.get("weights", "imagenet") == "imagenet" and not (rows == columns and rows in (96, 128, 160, 192)):
+        rows = 224
+    name = f"mobilenetv2_{alpha:.2f}_{rows}"
+    make = _application(name, _mobilenet, lambda x: layers.GlobalAveragePooling2D()(x))
     return make(include_top, input_shape=input_shape, alpha=alpha, **options)
 
 

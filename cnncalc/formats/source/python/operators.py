@@ -217,6 +217,7 @@ class Operators(Objects):
             while self.current(entries):
                 yield self.current(self.changing(entries).pop(0))
         for entry in entries:
+            self.spend(1)
             yield self.current(entry)
             if id(entries) in self.spoiled:
                 raise Needed(self.current(entries))

@@ -305,9 +305,10 @@ def _update(py: Interpreter, module: Instance, source: Any = None) -> None:
 
 def _make_sequential(py: Interpreter, module: Instance, *entries: Any) -> None:
     initialise(py, module)
-    _update(py, module, entries[0]) if len(entries) == 1 and isinstance(entries[0], dict) else _extend(
-        py, module, entries
-    )
+    if len(entries) == 1 and isinstance(entries[0], dict):
+        _update(py, module, entries[0])
+    else:
+        _extend(py, module, entries)
 
 
 def _starting_with(fill: Native) -> Native:

@@ -53,7 +53,8 @@ def operand_of(py: Interpreter, value: Value) -> Operand:
             arrays=(Array(id(value), operand.dims, operand.dtype, "param" if value.role == "param" else "buffer"),)
         )
     array = active(py).array(value)
-    return operand._replace(arrays=(array,)) if array else operand
+    others = [each for each in operand.arrays if array and each.key != array.key]  # such as a mask put on it in place
+    return operand._replace(arrays=(array, *others)) if array else operand
 
 
 def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
@@ -118,7 +119,7 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
         plain[1] = (plain[1],)
     if not _is_live(py, kind, operands):
         if kind != name and kind not in _VIEWS and kind != "resize":
-            return [args[0].operand._replace(values=None, fill=None)]
+            return [args[0].operand._replace(values=None, fill=None, arrays=_arrays_in(py, operands))]
         made = _on_constants(py, kind, plain, options, operands)
         if "pass" in py.frameworks and kind not in _VIEWS:
             active(py).importer.note_computed(kind, made[0])
@@ -196,6 +197,12 @@ def _filled(py: Interpreter, name: str, /, *args: Any, size: Any = None, dtype: 
     return constant(py, dims, dtype, fill=fill)
 
 
+def _arrays_in(py: Interpreter, operands: Sequence[Any]) -> tuple[Array, ...]:
+    """They have their names only during a pass."""
+    found = {array.key: array for each in operands for array in each.arrays} if "pass" in py.frameworks else {}
+    return tuple(found.values())
+
+
 def _on_constants(
     py: Interpreter, kind: str, args: list[Any], options: dict[str, Any], operands: list[Any]
 ) -> list[Const]:
@@ -203,11 +210,7 @@ def _on_constants(
     if not operands or (kind not in OPERATORS and kind not in _KEEP_THE_SHAPE):
         raise Needed(py.unknown("is not followed").but(trusted=True))
     lead = operands[0]
-    arrays = (
-        tuple({array.key: array for each in operands for array in each.arrays}.values())
-        if "pass" in py.frameworks
-        else ()
-    )
+    arrays = _arrays_in(py, operands)
     if kind in _KEEP_THE_SHAPE:
         return [Const(lead.dims, None, lead.dtype, arrays)]
     if kind == "getitem" and len(args[1]) == 1 and isinstance(index := args[1][0], Const) and index.dtype != "bool":
@@ -285,7 +288,7 @@ def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
     if isinstance(old, Const) and not (isinstance(value, Value) and isinstance(value.operand, Tensor)):
         if isinstance(value, Unknown) and "pass" in py.frameworks:
             raise Needed(value)
-        arrays = operand_of(py, value).arrays if isinstance(value, Value) and "pass" in py.frameworks else ()  # type: ignore[union-attr]
+        arrays = _arrays_in(py, [operand_of(py, value)]) if isinstance(value, Value) else ()
         x.become(py, old._replace(values=None, fill=None, arrays=(*old.arrays, *arrays)))
         return
     keys, dims = list(py.known(key) if isinstance(key, tuple) else [py.known(key)]), x.dims(py)

@@ -107,8 +107,9 @@ class Value(Special):
             py.changing(self.names)[name] = py.truth(value)
         elif name == "data":
             operand = value.operand if isinstance(value, Value) else value
-            is_plain = isinstance(operand, Const) and self.role
-            self.become(py, Const(operand.dims, None, operand.dtype) if is_plain else operand)
+            if isinstance(operand, Const) and self.role:
+                operand = Const(operand.dims, None, operand.dtype, operand.arrays)
+            self.become(py, operand)
 
     def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
         if name in _PROTOCOL:
