@@ -71,6 +71,15 @@ def test_a_named_model_that_cannot_be_followed_is_run(tmp_path, monkeypatch):
     assert result.exit_code == 0 and "7×8×8" in result.stdout and "so net.py is run" in result.stderr
 
 
+@pytest.mark.parametrize("shape", ["(96, 96, 3)", "images.shape[1:]"])
+def test_an_application_is_made_again_for_another_input(shape):
+    import keras
+
+    text = "keras.Sequential([keras.applications.MobileNetV2({}, 0.35, False, weights=None), keras.layers.Flatten()])"
+    graph = read(text.format(shape), "97x97x3")
+    assert [*graph.outputs.values()] == [eval(text.format((97, 97, 3)), {"keras": keras}).output_shape[1:]]
+
+
 @pytest.mark.parametrize("call", ["ResNet50(weights=None)", "MobileNetV2((97, 96, 3), 0.5, False, weights=None)"])
 def test_an_application_has_its_layers_in_keras_order(call):
     import keras

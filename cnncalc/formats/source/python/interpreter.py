@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -326,12 +327,19 @@ class Interpreter(Statements):
     def prelude(self, text: str) -> Scope:
         """The names in a piece of cnncalc's own Python, which stands in for a framework's."""
         if text not in self._known:
-            outer, file = (self.scope, self.node, self.unknown_calls), SourceFile("", text.encode())
-            self.scope = self._known[text] = Scope(Code(file, numbered(file)))
+            outer = self.scope, self.node, self.unknown_calls
+            self.scope = self._known[text] = Scope(_parsed(text))
             self.new(self.scope.names)
             self.block(self.scope.code.tree.body)
             self.scope, self.node, self.unknown_calls = outer
         return self._known[text]  # type: ignore[no-any-return]
+
+
+@cache
+def _parsed(text: str) -> Code:
+    """Once, so that a `Route` through it is the same in every run."""
+    file = SourceFile("", text.encode())
+    return Code(file, numbered(file))
 
 
 def own_function(callee: Any) -> Function | None:
