@@ -40,7 +40,7 @@ class Definition(NamedTuple):
         return len(self.name) + (self.model.longest_name if self.model else self.held.longest_name if self.held else 0)
 
 
-class Step(NamedTuple):
+class SavedCall(NamedTuple):
     definition: Definition
     call: int  # counts the calls of its definition, as a `Reference` does
     arguments: list[Any]
@@ -51,7 +51,7 @@ class Step(NamedTuple):
 class Model(NamedTuple):
     inputs: Inputs
     starts: list[dict[str, Any]]  # for each input, the config of the layer that declares it
-    steps: list[Step]
+    steps: list[SavedCall]
     outputs: list[Reference]
     size: int  # calls, with those of nested models
     longest_name: int  # with the levels of nested models
@@ -145,7 +145,7 @@ def _declared_shape(config: dict[str, Any], owner: str) -> DeclaredShape | None:
     return tuple(shape[1:])
 
 
-def _model(inputs: Inputs, steps: list[Step], outputs: list[Reference], layers: Collection[Definition]) -> Model:
+def _model(inputs: Inputs, steps: list[SavedCall], outputs: list[Reference], layers: Collection[Definition]) -> Model:
     size = sum(step.definition.size for step in steps)
     if size > MAX_ITEMS:
         raise over_limit(f"{MAX_ITEMS:,} layer calls")
@@ -165,16 +165,16 @@ def _sequential(fields: Fields, build_config: dict[str, Any], depth: int, identi
     shapes = chain((_declared_shape(config, fields.owner) for config in configs), of_first_model)
     has_input = bool(layers) and layers[0].kind == "InputLayer"
     name = layers[0].name if has_input else "input"
-    steps: list[Step] = []
+    steps: list[SavedCall] = []
     last = Reference(name, 0, 0)
-    latest: dict[str, Step] = {}
+    latest: dict[str, SavedCall] = {}
     for layer in layers[has_input:]:
         call, earlier = 0, latest.get(layer.name)
         if earlier and "name" in layer.config and layer.config == earlier.definition.config:
             layer, call = earlier.definition, earlier.call + 1  # Keras allows a name twice only for the same layer
         elif earlier or layer.name == name:  # only in a config written by hand, which may leave names out
             layer = layer._replace(name=f"{layer.name}_{len(steps) + 1}")
-        latest[layer.name] = Step(layer, call, [last], {}, [last])
+        latest[layer.name] = SavedCall(layer, call, [last], {}, [last])
         steps.append(latest[layer.name])
         last = Reference(layer.name, call, 0)
     inputs = {name: next((shape for shape in shapes if shape is not None), None)}
@@ -195,7 +195,7 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
             if layer.kind != "Softmax":
                 keywords = {key: value for key, value in keywords.items() if key not in _MASKS}
             sources = [leaf for leaf in leaves([arguments, keywords]) if isinstance(leaf, Reference)]
-            steps.append(Step(layer, call, arguments, keywords, sources))
+            steps.append(SavedCall(layer, call, arguments, keywords, sources))
     inputs: Inputs = {}
     for source in _references(fields, "input_layers"):
         if source.layer not in layers:
@@ -207,7 +207,7 @@ def _functional(fields: Fields, depth: int, identities: _Identities) -> Model:
     return _model(inputs, _needed(_in_running_order(steps, inputs, outputs), outputs), outputs, layers.values())
 
 
-def _needed(steps: list[Step], outputs: list[Reference]) -> list[Step]:
+def _needed(steps: list[SavedCall], outputs: list[Reference]) -> list[SavedCall]:
     """Without the operations that only work out `_MASKS`."""
     wanted, kept = {(each.layer, each.call) for each in outputs}, []
     for step in reversed(steps):
@@ -237,7 +237,7 @@ def _references(fields: Fields, key: str) -> list[Reference]:
 
 
 def _count_calls_from_zero(
-    steps: list[Step], outputs: list[Reference], nested: dict[str, Definition], keras_3: bool
+    steps: list[SavedCall], outputs: list[Reference], nested: dict[str, Definition], keras_3: bool
 ) -> None:
     """Keras counts a nested model's own making as its call 0: Keras 3 among the outputs only, and Keras 2 everywhere,
     for some kinds of model. Since every saved call is used, the lowest number shows which."""
@@ -251,7 +251,7 @@ def _count_calls_from_zero(
         each.call = max(each.call - 1, 0)
 
 
-def _in_running_order(steps: list[Step], inputs: Inputs, outputs: list[Reference]) -> list[Step]:
+def _in_running_order(steps: list[SavedCall], inputs: Inputs, outputs: list[Reference]) -> list[SavedCall]:
     """The file's order, except that a shared layer's later calls wait for their inputs."""
     by_key = {(step.definition.name, step.call): step for step in steps}
     done = {(name, 0) for name in inputs}

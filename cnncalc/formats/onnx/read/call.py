@@ -12,7 +12,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats import importer as base
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import normal_axis, shortened, with_rank
-from cnncalc.formats.onnx.read.program import Program, Step, invalid
+from cnncalc.formats.onnx.read.program import OnnxNode, Program, invalid
 from cnncalc.graph import Array, Origin
 from cnncalc.layers import Layer
 
@@ -27,7 +27,7 @@ class Call(base.Call):
         self,
         importer: base.Importer,
         program: Program,
-        step: Step,
+        step: OnnxNode,
         inputs: Sequence[Operand | None],
         as_exported: Sequence[Operand | None] | None = None,
     ) -> None:

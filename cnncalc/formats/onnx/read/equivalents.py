@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import Step
+from cnncalc.formats.onnx.read.program import OnnxNode
 
 _VENDOR = "com.microsoft."
 # The plain operator, and which inputs it takes. The others are scales and zero points.
@@ -46,11 +46,11 @@ _ADDED = {"FusedConv": 3, "DynamicQuantizeMatMul": 4, "MatMulIntegerToFloat": 6,
 _ADDED["SkipLayerNormalization"] = 4
 
 
-def without_sequences(steps: Sequence[Step], outputs: Sequence[str]) -> list[Step]:
+def without_sequences(steps: Sequence[OnnxNode], outputs: Sequence[str]) -> list[OnnxNode]:
     """Exporters pass the parts of a split, or of a join, through a list. Each step on it now reads the tensors."""
     lists = {step.outputs[0]: step for step in steps if step.op in ("SplitToSequence", "SequenceConstruct")}
 
-    def direct(step: Step) -> Step:
+    def direct(step: OnnxNode) -> OnnxNode:
         maker = lists.get(step.inputs[0]) if step.inputs else None
         if maker and (maker.op, step.op) == ("SplitToSequence", "SequenceAt"):
             inputs = (*(*maker.inputs, "")[:2], *step.inputs[1:])
@@ -64,7 +64,7 @@ def without_sequences(steps: Sequence[Step], outputs: Sequence[str]) -> list[Ste
     return [step for step in changed if step.outputs[0] not in done]
 
 
-def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
+def plain(step: OnnxNode, constants: dict[str, Const]) -> Iterator[OnnxNode]:
     """Any constants that the steps need are put into `constants`."""
     if step.op not in EQUIVALENTS or step.attributes.get("channels_last"):
         yield step
@@ -95,4 +95,4 @@ def plain(step: Step, constants: dict[str, Const]) -> Iterator[Step]:
         outputs[-2:] = step.outputs[3:4], step.outputs[:3]
     yield first._replace(op=op, inputs=inputs, outputs=outputs[0])
     for (op, inputs, attributes), before, after in zip(chain[1:], outputs, outputs[1:], strict=False):
-        yield Step(op, step.name and f"{step.name}_{op}", (before[0], *inputs), after, attributes, step.scope)
+        yield OnnxNode(op, step.name and f"{step.name}_{op}", (before[0], *inputs), after, attributes, step.scope)

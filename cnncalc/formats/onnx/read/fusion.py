@@ -8,7 +8,7 @@ from math import isclose, pi, sqrt
 from typing import Any, NamedTuple
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import RECURRENT, Step
+from cnncalc.formats.onnx.read.program import RECURRENT, OnnxNode
 
 # A pattern is a name for any value, a number for that constant, (OP, *inputs), or a list of alternatives.
 Pattern = Any
@@ -17,9 +17,9 @@ _COMMUTATIVE = ("Add", "Mul")
 
 class Match(NamedTuple):
     values: Mapping[str, str]
-    steps: tuple[Step, ...]
+    steps: tuple[OnnxNode, ...]
 
-    def of(self, op: str) -> list[Step]:
+    def of(self, op: str) -> list[OnnxNode]:
         return [step for step in self.steps if step.op == op]
 
 
@@ -53,7 +53,7 @@ def _layer_norm(match: Match, constants: Mapping[str, Const]) -> dict[str, Any] 
     return {"axes": axes.pop(), "epsilon": eps.uniform} if eps and eps.size == 1 and eps.values else None
 
 
-def _axes(step: Step, constants: Mapping[str, Const]) -> tuple[int, ...] | None:
+def _axes(step: OnnxNode, constants: Mapping[str, Const]) -> tuple[int, ...] | None:
     axes = constants.get(step.inputs[1], Const(())).values if step.inputs[1:] else step.attributes.get("axes")
     return axes if isinstance(axes, tuple) else None
 
@@ -111,9 +111,9 @@ class Fusion:
 
     def __init__(self, constants: Mapping[str, Const], needed: Counter[str]) -> None:
         self.constants, self.needed = constants, needed
-        self.makers: dict[str, Step] = {}  # in execution order, by first output
+        self.makers: dict[str, OnnxNode] = {}  # in execution order, by first output
 
-    def fused(self, steps: Sequence[Step]) -> list[Step]:
+    def fused(self, steps: Sequence[OnnxNode]) -> list[OnnxNode]:
         for step in steps:
             if step.op in ("Mul", "Div", "Reshape", "BatchNormalization"):
                 step = self._recognised(step)
@@ -124,7 +124,7 @@ class Fusion:
             self.makers[step.outputs[0]] = step
         return list(self.makers.values())
 
-    def _recognised(self, step: Step) -> Step:
+    def _recognised(self, step: OnnxNode) -> OnnxNode:
         self.makers[step.outputs[0]] = step
         for form in FORMS:
             for match in self._matches(form.pattern, step.outputs[0], Match({}, ())):
@@ -159,7 +159,7 @@ class Fusion:
                     matches = [new for old in matches for new in self._matches(part, name, old)]
                 yield from matches
 
-    def _with_directions_joined(self, step: Step) -> Step:
+    def _with_directions_joined(self, step: OnnxNode) -> OnnxNode:
         """A recurrent operator gives its directions an axis, which exporters at once join with the channels."""
         source, turn = step.inputs[0], self._sole_maker(step.inputs[0])
         if step.op == "Reshape" and turn and turn.inputs and turn.attributes.get("perm") == (0, 2, 1, 3):
@@ -173,7 +173,7 @@ class Fusion:
         self.makers[source] = cell._replace(attributes={**cell.attributes, "joined": 1})
         return step._replace(op=step.op.replace("Squeeze", "Identity"), inputs=(source, *step.inputs[1:]))
 
-    def _sole_maker(self, value: str) -> Step | None:
+    def _sole_maker(self, value: str) -> OnnxNode | None:
         """If just one step reads the value."""
         return self.makers.get(value) if self.needed[value] == 1 else None
 
@@ -182,7 +182,7 @@ class Fusion:
         step = self.makers.get(value)
         return step.inputs[0] if step and step.op == "Cast" and step.inputs and not step.dtype else value
 
-    def _as_tail(self, step: Step) -> Step:
+    def _as_tail(self, step: OnnxNode) -> OnnxNode:
         for source, other in (step.inputs, step.inputs[::-1]):
             maker, const = self._sole_maker(source), self.constants.get(other)
             if maker and const and const.arrays and not any(maker.outputs[1:]) and maker.dtype == step.dtype:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from cnncalc.core.overrides import DeclaredShape
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING
-from cnncalc.formats.onnx.read.program import MEASURING, RECURRENT, REGROUPING, Program, Step, readers_of
+from cnncalc.formats.onnx.read.program import MEASURING, RECURRENT, REGROUPING, OnnxNode, Program, readers_of
 from cnncalc.formats.onnx.read.weights import use_of
 
 _MOVING = (*REGROUPING, *MEASURING, "Transpose", "Einsum", "Expand", "Tile")
@@ -52,8 +52,8 @@ def channels_first(program: Program) -> tuple[Program, dict[str, tuple[int, ...]
 
 
 def _turning_step(
-    name: str, dims: DeclaredShape, readers: Mapping[str, Sequence[Step]], constants: Mapping[str, Const]
-) -> Step | None:
+    name: str, dims: DeclaredShape, readers: Mapping[str, Sequence[OnnxNode]], constants: Mapping[str, Const]
+) -> OnnxNode | None:
     """The step that puts the channels first, perhaps after some preprocessing."""
     if not 3 <= len(dims) <= 5:
         return None

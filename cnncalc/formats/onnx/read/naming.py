@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from cnncalc.core.limits import MAX_NAME_LENGTH
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import Step
+from cnncalc.formats.onnx.read.program import OnnxNode
 
 _GENERATED = re.compile(r"node_\w*|(n?\d+(_\d+)?)?|[A-Z][A-Za-z]+_\d+")
 _WEIGHT_OF_MODULE = re.compile(r"([\w.]+)\.weight")
@@ -46,8 +46,8 @@ def scope_of(name: str, metadata: Mapping[str, str]) -> str:
 
 
 def named(
-    steps: Sequence[Step], constants: Mapping[str, Const], inputs: Iterable[str], tensors: Set[str]
-) -> list[Step]:
+    steps: Sequence[OnnxNode], constants: Mapping[str, Const], inputs: Iterable[str], tensors: Set[str]
+) -> list[OnnxNode]:
     """Only the steps that give `tensors` make layers. Shape arithmetic must not take their names."""
     layers = [step for step in steps if step.outputs[0] in tensors and step.op not in ("Identity", "Cast", "CastLike")]
     scopes = _scopes(layers, constants)
@@ -65,11 +65,11 @@ def named(
     return [step._replace(name=names.get(step.outputs[0]) or _plain_name(step)) for step in steps]
 
 
-def _plain_name(step: Step) -> str:
+def _plain_name(step: OnnxNode) -> str:
     return _dotted(f"{step.scope}.{_op_word(step)}" if step.scope else step.name) or _op_word(step)
 
 
-def _scopes(steps: Sequence[Step], constants: Mapping[str, Const]) -> list[str]:
+def _scopes(steps: Sequence[OnnxNode], constants: Mapping[str, Const]) -> list[str]:
     if any(step.scope for step in steps) or not all(_GENERATED.fullmatch(step.name) for step in steps):
         # A convolution that dynamo has merged with a batch norm records the batch norm's module.
         return [
@@ -92,12 +92,12 @@ def _common_parent(first: str, second: str) -> str:
     return ".".join(level for level, _ in takewhile(lambda pair: pair[0] == pair[1], levels))
 
 
-def _module_of_weight(step: Step, constants: Mapping[str, Const]) -> str:
+def _module_of_weight(step: OnnxNode, constants: Mapping[str, Const]) -> str:
     found = (_WEIGHT_OF_MODULE.fullmatch(name) for name in step.inputs if name in constants)
     return next((match[1] for match in found if match), "")
 
 
-def _op_word(step: Step) -> str:
+def _op_word(step: OnnxNode) -> str:
     return step.op.rpartition(".")[2].lower() or "node"
 
 

@@ -12,7 +12,7 @@ from cnncalc.core.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.protobuf import FileBytes, Malformed, Message, decode_model
 from cnncalc.formats.onnx.read.naming import scope_of
-from cnncalc.formats.onnx.read.program import Branch, Described, Program, Step, invalid
+from cnncalc.formats.onnx.read.program import Branch, Described, OnnxNode, Program, invalid
 from cnncalc.formats.onnx.read.tensors import checked_dims, dtype_of, read_tensor
 from cnncalc.layers.base import Role
 
@@ -97,7 +97,7 @@ class _Parser:
             producer = "pytorch"  # the quantiser keeps that exporter's names and habits
         return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, roles)
 
-    def _graph(self, graph: Message, rename: Rename, caller: Step | None, depth: int) -> Branch:
+    def _graph(self, graph: Message, rename: Rename, caller: OnnxNode | None, depth: int) -> Branch:
         for tensor in graph.get("initializer", ()):
             self.constants[rename(tensor.get("name", ""))] = read_tensor(tensor, self.file, self.folder)
         for sparse in graph.get("sparse_initializer", ()):
@@ -105,7 +105,9 @@ class _Parser:
         outputs = tuple(rename(value.get("name", "")) for value in graph.get("output", ()))
         return Branch(list(self._steps(graph.get("node", ()), rename, caller, depth)), outputs)
 
-    def _steps(self, nodes: Sequence[Message], rename: Rename, caller: Step | None, depth: int) -> Iterator[Step]:
+    def _steps(
+        self, nodes: Sequence[Message], rename: Rename, caller: OnnxNode | None, depth: int
+    ) -> Iterator[OnnxNode]:
         for node in nodes:
             self.visited += 1
             if self.visited > MAX_ITEMS or depth >= MAX_NESTING:
@@ -120,7 +122,7 @@ class _Parser:
             else:
                 yield step
 
-    def _inlined(self, function: Message, call: Step, depth: int) -> Iterator[Step]:
+    def _inlined(self, function: Message, call: OnnxNode, depth: int) -> Iterator[OnnxNode]:
         defaults = {each.get("name", ""): self._value(each) for each in function.get("attribute_proto", ())}
         inputs, prefix = function.get("input", ()), f"{self.visited}/"
         bound = dict.fromkeys(("", *inputs), "") | dict(zip(inputs, call.inputs, strict=False))
@@ -128,7 +130,7 @@ class _Parser:
         call = call._replace(attributes=defaults | dict(call.attributes))
         return self._steps(function.get("node", ()), lambda name: bound.get(name, prefix + name), call, depth + 1)
 
-    def _step(self, node: Message, rename: Rename, caller: Step | None, depth: int) -> Step:
+    def _step(self, node: Message, rename: Rename, caller: OnnxNode | None, depth: int) -> OnnxNode:
         attributes, branches = {}, {}
         for attribute in node.get("attribute", ()):
             key, reference = attribute.get("name", ""), attribute.get("ref_attr_name")
@@ -144,9 +146,9 @@ class _Parser:
         if caller:
             name, scope = f"{caller.name}/{name or op}", scope if scope.startswith(caller.scope) else caller.scope
         inputs, outputs = (tuple(map(rename, node.get(side, ()))) for side in ("input", "output"))
-        return Step(op, name, inputs, outputs, attributes, scope, branches=branches)
+        return OnnxNode(op, name, inputs, outputs, attributes, scope, branches=branches)
 
-    def _branch(self, graph: Message, outer: Rename, caller: Step | None, depth: int) -> Branch:
+    def _branch(self, graph: Message, outer: Rename, caller: OnnxNode | None, depth: int) -> Branch:
         self.visited += 1
         own, prefix = {name for node in graph.get("node", ()) for name in node.get("output", ())}, f"{self.visited}/"
         own |= {each.get("name") for kind in ("input", "initializer") for each in graph.get(kind, ())}
@@ -166,7 +168,7 @@ def _sparse(tensor: Message) -> Const:
     return Const(checked_dims(tensor.get("dims", ())), None, dtype_of(tensor.get("values", {}).get("data_type", 0)))
 
 
-def _constant(step: Step) -> Const:
+def _constant(step: OnnxNode) -> Const:
     for name, value in step.attributes.items():
         if isinstance(value, Const):
             return value

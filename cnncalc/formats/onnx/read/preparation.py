@@ -15,7 +15,7 @@ from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fol
 from cnncalc.formats.onnx.read.fusion import Fusion
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import named
-from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, Program, Step, aliased, invalid, made_from
+from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, OnnxNode, Program, aliased, invalid, made_from
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, Dequantisation
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
 
@@ -50,7 +50,7 @@ def prepared(program: Program) -> Program:
     return program
 
 
-def _fixed_ends(steps: Iterable[Step], constants: Iterable[str]) -> set[str]:
+def _fixed_ends(steps: Iterable[OnnxNode], constants: Iterable[str]) -> set[str]:
     fixed = set(constants)
     for step in steps:
         if step.op in ("Concat", "Cast") and fixed.intersection(step.inputs[-1:]):
@@ -58,7 +58,7 @@ def _fixed_ends(steps: Iterable[Step], constants: Iterable[str]) -> set[str]:
     return fixed
 
 
-def _needed(steps: Sequence[Step], outputs: Iterable[str], but_by: Container[str]) -> set[str]:
+def _needed(steps: Sequence[OnnxNode], outputs: Iterable[str], but_by: Container[str]) -> set[str]:
     needed = set(outputs)
     for step in reversed(steps):
         if step.op not in but_by and not needed.isdisjoint(step.outputs):
@@ -66,7 +66,7 @@ def _needed(steps: Sequence[Step], outputs: Iterable[str], but_by: Container[str
     return needed
 
 
-def _with_needed_outputs(step: Step, needed: Counter[str]) -> Step:
+def _with_needed_outputs(step: OnnxNode, needed: Counter[str]) -> OnnxNode:
     """Exporters name a pool's indices and a layer's last state whether or not they are read."""
     if len(step.outputs) == 1:
         return step
@@ -86,12 +86,12 @@ def _made(program: Program) -> Counter[str]:
     return made
 
 
-def _in_order(program: Program) -> list[Step]:
+def _in_order(program: Program) -> list[OnnxNode]:
     """The file's order, unless a step comes before one that it reads, as in files that were edited."""
     made = _made(program)
     ready = {*program.inputs, *program.constants}
-    ordered: list[Step] = []
-    blocked: dict[str, list[tuple[Step, Iterator[str]]]] = {}
+    ordered: list[OnnxNode] = []
+    blocked: dict[str, list[tuple[OnnxNode, Iterator[str]]]] = {}
     waiting = [(step, iter(step.reads())) for step in reversed(program.steps)]
     while waiting:
         step, needs = waiting.pop()

@@ -21,7 +21,7 @@ RECURRENT = ("RNN", "GRU", "LSTM")
 REGROUPING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 
-class Step(NamedTuple):
+class OnnxNode(NamedTuple):
     """One ONNX node, or several that make one layer."""
 
     op: str
@@ -35,7 +35,7 @@ class Step(NamedTuple):
     scales: tuple[str, ...] = ()  # the scales and zero points that go with it
     branches: Mapping[str, Branch] = {}  # by the name of the attribute
 
-    def renamed(self, aliases: Mapping[str, str]) -> Step:
+    def renamed(self, aliases: Mapping[str, str]) -> OnnxNode:
         """Reading other values in place of these."""
         if not self.branches and aliases.keys().isdisjoint(self.inputs):
             return self
@@ -50,14 +50,14 @@ class Step(NamedTuple):
         found = [*filter(None, self.inputs)]
         for steps, outputs in self.branches.values():
             own = {name for inner in steps for name in inner.outputs}
-            found += (name for name in chain(outputs, *map(Step.reads, steps)) if name not in own)
+            found += (name for name in chain(outputs, *map(OnnxNode.reads, steps)) if name not in own)
         return found
 
 
 class Branch(NamedTuple):
     """One side of an `If`, or a loop's body."""
 
-    steps: list[Step]
+    steps: list[OnnxNode]
     outputs: tuple[str, ...]
 
 
@@ -77,7 +77,7 @@ class FoldedProduct(NamedTuple):
 
 
 class Program(NamedTuple):
-    steps: list[Step]
+    steps: list[OnnxNode]
     constants: dict[str, Const]
     in_nodes: set[str]  # the constants that are not initializers
     inputs: dict[str, Described]
@@ -95,16 +95,16 @@ class Program(NamedTuple):
     is_quantised: bool = False
 
 
-def readers_of(steps: Iterable[Step]) -> dict[str, list[Step]]:
+def readers_of(steps: Iterable[OnnxNode]) -> dict[str, list[OnnxNode]]:
     """The steps that read the entries of each value."""
-    readers: dict[str, list[Step]] = {}
+    readers: dict[str, list[OnnxNode]] = {}
     for step in steps:
         for name in () if step.op in MEASURING else step.reads():
             readers.setdefault(name, []).append(step)
     return readers
 
 
-def made_from(sources: Iterable[str], steps: Iterable[Step]) -> set[str]:
+def made_from(sources: Iterable[str], steps: Iterable[OnnxNode]) -> set[str]:
     """These values, and those whose entries depend on theirs. The steps must be in order."""
     found = set(sources)
     for step in steps:

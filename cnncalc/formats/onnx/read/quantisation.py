@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Program, Step, aliased, made_from, readers_of
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, OnnxNode, Program, aliased, made_from, readers_of
 from cnncalc.formats.onnx.read.tensors import dtype_of
 
 QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
@@ -18,7 +18,7 @@ QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 _MERGED = (*REGROUPING, "Transpose", "Relu", "Clip", "BatchNormalization", "MaxPool", "Dropout", "Add", "Mul")
 
 
-def _target(step: Step, constants: Mapping[str, Const]) -> str:
+def _target(step: OnnxNode, constants: Mapping[str, Const]) -> str:
     """The type of what a `QuantizeLinear` or a `DequantizeLinear` gives."""
     if isinstance(number := step.attributes.get("output_dtype"), int) and number:
         return dtype_of(number)
@@ -31,7 +31,7 @@ def _narrow_values(program: Program) -> dict[str, str]:
     readers = readers_of(program.steps)
     narrow: dict[str, str] = {}
 
-    def type_read_by(step: Step) -> str | None:
+    def type_read_by(step: OnnxNode) -> str | None:
         if step.op == "QuantizeLinear":
             return _target(step, program.constants)
         is_alone = sum(name not in program.constants for name in step.inputs) == 1 or step.op in REGROUPING
@@ -47,7 +47,7 @@ def _narrow_values(program: Program) -> dict[str, str]:
 class Dequantisation:
     def __init__(self, program: Program) -> None:
         self.program, self.constants, self.narrow = program, dict(program.constants), _narrow_values(program)
-        self.steps: dict[str, Step] = {}  # by first output
+        self.steps: dict[str, OnnxNode] = {}  # by first output
         self.aliases: dict[str, str] = {}
         self.data = made_from(program.inputs, program.steps)
         # Each value that the file has in floating point → the integers that stand for it.
@@ -72,7 +72,7 @@ class Dequantisation:
         }
         return self.program._replace(steps=steps, constants=self.constants, inputs=inputs, outputs=outputs)
 
-    def _keep(self, step: Step) -> None:
+    def _keep(self, step: OnnxNode) -> None:
         self.steps[step.outputs[0]] = step._replace(scales=(*step.scales, *self.waiting))
         self.waiting = []
 
@@ -82,7 +82,7 @@ class Dequantisation:
         else:
             self.waiting += scales
 
-    def _static(self, step: Step) -> None:
+    def _static(self, step: OnnxNode) -> None:
         source, output = self.integers.get(step.inputs[0], step.inputs[0]), step.outputs[0]
         if step.op in QUANTISING:
             dtype = _target(step, self.constants)
@@ -106,7 +106,7 @@ class Dequantisation:
                         self.constants[name] = const._replace(dtype=const.arrays[0].dtype)
         self._keep(step)
 
-    def _dynamic(self, step: Step, others: list[str]) -> None:
+    def _dynamic(self, step: OnnxNode, others: list[str]) -> None:
         output, data = step.outputs[0], [name for name in step.inputs if name not in self.constants]
         if step.op == "DynamicQuantizeLinear":
             self.aliases[output] = step.inputs[0]

@@ -19,7 +19,7 @@ from cnncalc.formats.onnx.read.details import loses_detail
 from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, Program, Step
+from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, OnnxNode, Program
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, Value, default_name
 from cnncalc.graph.builder import resized_output
 from cnncalc.layers import Pad
@@ -80,7 +80,7 @@ class Translation(Importer):
             step = waiting.pop()
             if step.op == "If" and (branch := self._branch_taken(step)):
                 pairs = zip(branch.outputs, step.outputs, strict=True)
-                waiting += [Step("Identity", step.name, (inner,), (outer,), {}) for inner, outer in pairs]
+                waiting += [OnnxNode("Identity", step.name, (inner,), (outer,), {}) for inner, outer in pairs]
                 waiting += [each._replace(name=f"{step.name}_{each.op.lower()}") for each in branch.steps[::-1]]
             elif step.outputs:
                 self._record(step, self._results(step))
@@ -117,9 +117,9 @@ class Translation(Importer):
         return graph._replace(spec=graph.spec._replace(ignore=ignore))
 
     def _call(self, name: str, value: Operand) -> Call:
-        return Call(self, self.program, Step("Identity", name, (), (), {}), [value])
+        return Call(self, self.program, OnnxNode("Identity", name, (), (), {}), [value])
 
-    def _branch_taken(self, step: Step) -> Branch | None:
+    def _branch_taken(self, step: OnnxNode) -> Branch | None:
         """An exporter's test of a size, as for `squeeze`, is shape arithmetic."""
         condition = self.values.get(step.inputs[0]) if step.inputs else None
         if not (isinstance(condition, Const) and condition.values):
@@ -127,7 +127,7 @@ class Translation(Importer):
         branch = step.branches.get("then_branch" if condition.values[0] else "else_branch")
         return branch if branch and len(branch.outputs) == len(step.outputs) else None
 
-    def _results(self, step: Step) -> Sequence[Operand]:
+    def _results(self, step: OnnxNode) -> Sequence[Operand]:
         inputs = [self.values.get(name) for name in step.inputs]
         given, done = (*inputs, self.batch, self.resized), self._memory.get(step.outputs[0])
         if done and done.given == given:
@@ -154,7 +154,7 @@ class Translation(Importer):
         self.builder.restore(node)
         return done._replace(given=given, nodes=[node], results=[before.of_value(*node.outputs[0])])
 
-    def _run_anew(self, step: Step, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
+    def _run_anew(self, step: OnnxNode, inputs: Sequence[Operand | None], given: tuple[object, ...]) -> Done:
         before = [self.as_exported.values.get(name) for name in step.inputs] if self.as_exported else None
         call, count = Call(self, self.program, step, inputs, before), len(self.builder.diagnostics)
         results = self._worked_out(call)
@@ -195,7 +195,7 @@ class Translation(Importer):
         call.operands = [*call.operands, *filter(None, map(self.values.get, step.reads() if step.branches else ()))]
         return self.unknown(call, step.op + _REASONS.get(step.op, ""), recorded=self._recorded_outputs(step))
 
-    def _recorded_outputs(self, step: Step) -> list[tuple[Shape, str]]:
+    def _recorded_outputs(self, step: OnnxNode) -> list[tuple[Shape, str]]:
         """A first size that is left open is taken for the batch, unless the operator itself decides it."""
         found = []
         for name in step.outputs[: 1 + max(index for index, name in enumerate(step.outputs) if name or not index)]:
@@ -208,7 +208,7 @@ class Translation(Importer):
             found.append((sizes, dtype))
         return found
 
-    def _record(self, step: Step, results: Sequence[Operand]) -> None:
+    def _record(self, step: OnnxNode, results: Sequence[Operand]) -> None:
         first = self.values[step.outputs[0]] = results[0]
         for index, name in enumerate(step.outputs[1:], 1):
             if name:
@@ -218,14 +218,14 @@ class Translation(Importer):
         if step.scales or self._scales:
             self._carry_scales(step, first)
 
-    def _check_shapes(self, step: Step) -> None:
+    def _check_shapes(self, step: OnnxNode) -> None:
         is_rearranged = bool(step.attributes.keys() & {"joined", "unread"})
         for name in step.outputs[is_rearranged:]:
             value, recorded = self.values.get(name), self.program.recorded.get(name)
             if isinstance(value, Tensor) and recorded and recorded.dims:
                 self.check_shape(value, recorded.dims)
 
-    def _carry_scales(self, step: Step, first: Operand) -> None:
+    def _carry_scales(self, step: OnnxNode, first: Operand) -> None:
         scales = (self.values.get(name) for name in step.scales)
         self._scales += [array for const in scales if isinstance(const, Const) for array in const.scales]
         if self._scales and isinstance(first, Tensor) and self.builder.node(first.node):

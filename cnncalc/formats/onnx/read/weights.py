@@ -14,8 +14,8 @@ from cnncalc.formats.onnx.read.program import (
     MEASURING,
     RECURRENT,
     REGROUPING,
+    OnnxNode,
     Program,
-    Step,
     made_from,
 )
 from cnncalc.graph import Array
@@ -46,7 +46,7 @@ _TRACED_CONSTANT = re.compile(r".*Constant(_\d+)?_output_0|(\d+/.*)|(val_)?\d+")
 _STATISTIC = re.compile(r"(running|moving)_(mean|var)")
 
 
-def use_of(step: Step, index: int) -> Use:
+def use_of(step: OnnxNode, index: int) -> Use:
     uses = _USES.get(step.op) or (("data", "setting") if step.op.startswith("Reduce") else ("data",))
     return uses[min(index, len(uses) - 1)]
 
@@ -89,7 +89,7 @@ def _is_code(program: Program, name: str, is_in_layer: bool) -> bool:
     return not _MODULE_PATH.fullmatch(name) and (is_neutral or not is_in_layer)
 
 
-def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
+def _all_steps(steps: Iterable[OnnxNode]) -> Iterator[OnnxNode]:
     for step in steps:
         for branch in step.branches.values():
             yield from _all_steps(branch.steps)
@@ -123,7 +123,7 @@ def _uses(program: Program) -> dict[str, set[Use]]:
 _NUMBER = Const(())
 
 
-def _partner(step: Step, index: int, makers: Mapping[str, Step]) -> Step | None:
+def _partner(step: OnnxNode, index: int, makers: Mapping[str, OnnxNode]) -> OnnxNode | None:
     """What makes the other operand of a sum or a product."""
     maker = makers.get(step.inputs[1 - index]) if step.op in ("Add", "Mul") and len(step.inputs) == 2 else None
     for _ in range(3):
@@ -132,7 +132,7 @@ def _partner(step: Step, index: int, makers: Mapping[str, Step]) -> Step | None:
     return maker
 
 
-def _lacks_bias(step: Step) -> bool:
+def _lacks_bias(step: OnnxNode) -> bool:
     return step.op in ("MatMul", "Gemm", "Conv", "ConvTranspose") and not any(step.inputs[2:])
 
 

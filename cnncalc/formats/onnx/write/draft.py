@@ -38,7 +38,7 @@ def check_pieces(count: int, what: str) -> None:
         raise unwritable(f"is {what}, which in ONNX takes over {MAX_PIECES:,} slices", "make it smaller")
 
 
-class Draft:
+class OnnxDraft:
     node: Node  # the one being written
 
     def __init__(self, graph: Graph) -> None:
@@ -137,7 +137,7 @@ class Draft:
         return self.op("Pad", x, pads, *([self.number(value)] if value else []), mode=mode)
 
 
-Emit = Callable[[Any, Draft], object]
+Emit = Callable[[Any, OnnxDraft], object]
 Emitters = dict[type[Layer], Emit]
 
 
@@ -163,7 +163,7 @@ def last(axes: Iterable[int], rank: int) -> list[int]:
     return [axis for axis in range(rank) if axis not in moved] + moved
 
 
-def learned(draft: Draft) -> dict[str, str]:
+def learned(draft: OnnxDraft) -> dict[str, str]:
     """The weights, drawn so that values keep their scale from layer to layer."""
     node, layer = draft.node, draft.node.layer
     arrays = layer.arrays(node.input_shapes, node.shape)

@@ -11,9 +11,9 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.read.operators.elementwise import PLAIN
 from cnncalc.formats.onnx.write.draft import (
     INT64,
-    Draft,
     Emit,
     Emitters,
+    OnnxDraft,
     cannot,
     inverse,
     last,
@@ -25,7 +25,7 @@ from cnncalc.layers.normalization import Normalization
 _PLAIN_OPS = {layer: op for op, layer in PLAIN.items()}
 
 
-def _dense(layer: layers.Dense, draft: Draft) -> None:
+def _dense(layer: layers.Dense, draft: OnnxDraft) -> None:
     weight, *bias = learned(draft).values()
     if len(draft.shape) == 1:
         draft.op("Gemm", draft.input, weight, *bias, transB=1)
@@ -35,19 +35,19 @@ def _dense(layer: layers.Dense, draft: Draft) -> None:
     draft.permute(draft.op("Add", result, *bias) if bias else result, inverse(order))
 
 
-def _embedding(layer: layers.Embedding, draft: Draft) -> None:
+def _embedding(layer: layers.Embedding, draft: OnnxDraft) -> None:
     codes = draft.op("Cast", draft.input, to=INT64)
     draft.permute(draft.main("Gather", learned(draft)["weight"], codes), (1, 0))
 
 
-def _affine(layer: Normalization, draft: Draft, dims: Shape) -> tuple[str, str]:
+def _affine(layer: Normalization, draft: OnnxDraft, dims: Shape) -> tuple[str, str]:
     return (
         draft.array("weight", dims, mean=1.0) if layer.scales else draft.filled(dims, 1.0),
         draft.array("bias", dims) if layer.shifts else draft.filled(dims, 0.0),
     )
 
 
-def _channel_norm(layer: layers.BatchNorm | layers.InstanceNorm, draft: Draft) -> None:
+def _channel_norm(layer: layers.BatchNorm | layers.InstanceNorm, draft: OnnxDraft) -> None:
     channels = draft.shape[:1]
     inputs = draft.input, *_affine(layer, draft, channels)
     if layer.track_running_stats:
@@ -60,19 +60,19 @@ def _channel_norm(layer: layers.BatchNorm | layers.InstanceNorm, draft: Draft) -
         raise cannot(what, "leave out `track_running_stats`, or use `instancenorm`")
 
 
-def _group_norm(layer: layers.GroupNorm, draft: Draft) -> None:
+def _group_norm(layer: layers.GroupNorm, draft: OnnxDraft) -> None:
     affine = _affine(layer, draft, draft.shape[:1])
     draft.op("GroupNormalization", draft.input, *affine, num_groups=layer.groups, epsilon=float(layer.eps))
 
 
-def _layer_norm(layer: layers.LayerNorm, draft: Draft) -> None:
+def _layer_norm(layer: layers.LayerNorm, draft: OnnxDraft) -> None:
     order, count = last(layer.axes, len(draft.shape)), len(layer.axes)
     affine = _affine(layer, draft, tuple(draft.shape[axis] for axis in order[-count:]))
     x = draft.permute(draft.input, order)
     draft.permute(draft.main("LayerNormalization", x, *affine, axis=-count, epsilon=float(layer.eps)), inverse(order))
 
 
-def _factor(layer: LearnedFactor, draft: Draft) -> None:
+def _factor(layer: LearnedFactor, draft: OnnxDraft) -> None:
     dims = tuple(size if axis in layer.varies_along else 1 for axis, size in enumerate(draft.shape))
     op, mean = ("PRelu", 0.25) if isinstance(layer, layers.PRelu) else ("Mul", 1.0)
     draft.op(op, draft.input, draft.array("weight", dims, mean))
@@ -82,7 +82,7 @@ def _single(op: str, **attributes: Callable[[Any], object]) -> Emit:
     return lambda layer, draft: draft.op(op, draft.input, **{name: get(layer) for name, get in attributes.items()})
 
 
-def _math(layer: layers.Math, draft: Draft) -> None:
+def _math(layer: layers.Math, draft: OnnxDraft) -> None:
     if layer.op == "square":
         draft.op("Pow", draft.input, draft.number(2.0))
     elif layer.op == "rsqrt":
@@ -91,15 +91,15 @@ def _math(layer: layers.Math, draft: Draft) -> None:
         draft.op(_PLAIN_OPS[layer], draft.input)
 
 
-def _clip(draft: Draft, *limits: float | None) -> None:
+def _clip(draft: OnnxDraft, *limits: float | None) -> None:
     draft.op("Clip", draft.input, *("" if limit is None else draft.number(limit) for limit in limits))
 
 
-def _dropout(layer: layers.Dropout, draft: Draft) -> None:
+def _dropout(layer: layers.Dropout, draft: OnnxDraft) -> None:
     draft.op("Dropout", draft.input, draft.number(min(layer.rate, 0.999)))  # ONNX's rate is below 1
 
 
-def _lrn(layer: layers.Lrn, draft: Draft) -> None:
+def _lrn(layer: layers.Lrn, draft: OnnxDraft) -> None:
     if layer.size % 2 == 0 or min(layer.alpha, layer.beta) <= 0:
         what = "an `lrn` with an even `size`, or with no positive `alpha` or `beta`"
         raise cannot(what, "use an odd `size`, and a positive `alpha` and `beta`")

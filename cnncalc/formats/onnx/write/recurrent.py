@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 
 from cnncalc import layers
-from cnncalc.formats.onnx.write.draft import Draft, Emitters, cannot, check_pieces, learned
+from cnncalc.formats.onnx.write.draft import Emitters, OnnxDraft, cannot, check_pieces, learned
 from cnncalc.formats.onnx.write.windows import window_attributes
 
 # The operator, where each of its gates is among PyTorch's, and its functions; None is the layer's `nonlinearity`.
@@ -17,19 +17,19 @@ _CELLS = {
 }
 
 
-def _first_states(layer: layers.Recurrent, draft: Draft, start: int, count: int) -> list[str]:
+def _first_states(layer: layers.Recurrent, draft: OnnxDraft, start: int, count: int) -> list[str]:
     """Those that are given, of `count` cells from the one numbered `start`."""
     channels = range(start * layer.width, (start + count) * layer.width)
     return [draft.slice(state, {0: channels}) if layer.cells[count:] else state for state in draft.node.sources[1:]]
 
 
-def _give_last(layer: layers.Recurrent, draft: Draft, states: Sequence[Sequence[str]]) -> None:
+def _give_last(layer: layers.Recurrent, draft: OnnxDraft, states: Sequence[Sequence[str]]) -> None:
     """`states` has each cell's, or each level's, last ones."""
     for value, parts in zip(draft.node.outputs[1:], zip(*states, strict=True), strict=False):
         draft.give(value.name, draft.concat(parts, 1))
 
 
-def _sequence(layer: layers.Rnn | layers.Gru | layers.Lstm, draft: Draft) -> None:
+def _sequence(layer: layers.Rnn | layers.Gru | layers.Lstm, draft: OnnxDraft) -> None:
     if layer.hidden_width != layer.width:
         raise cannot("an `lstm` with a `projection`", "use a `dense` after it instead")
     (op, gates, functions), arrays = _CELLS[type(layer)], learned(draft)
@@ -70,7 +70,7 @@ def _sequence(layer: layers.Rnn | layers.Gru | layers.Lstm, draft: Draft) -> Non
         draft.op("Identity", last[-1][0])
 
 
-def _conv_lstm(layer: layers.ConvLstm, draft: Draft) -> None:
+def _conv_lstm(layer: layers.ConvLstm, draft: OnnxDraft) -> None:
     """ONNX has no such operator, so each step is written out."""
     (channels, steps, *sizes), arrays = draft.shape, learned(draft)
     check_pieces(steps, "a `conv_lstm` over many frames")

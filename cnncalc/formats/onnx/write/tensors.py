@@ -12,8 +12,8 @@ from cnncalc.formats.onnx.read.operators.elementwise import JOINING, REDUCTIONS
 from cnncalc.formats.onnx.write.draft import (
     BOOL,
     FLOAT,
-    Draft,
     Emitters,
+    OnnxDraft,
 )
 from cnncalc.formats.refusal import opaque
 from cnncalc.layers.logic import COMPARISONS
@@ -23,7 +23,7 @@ _JOINING_OPS = {layer: op for op, layer in JOINING.items() if op != "Sum"}
 _REDUCE_OPS = {name: op for op, name in REDUCTIONS.items()}
 
 
-def _operands(draft: Draft) -> list[str]:
+def _operands(draft: OnnxDraft) -> list[str]:
     """ONNX would line a flat vector up with the last axis, not with the channels."""
     node, rank = draft.node, len(draft.node.shape)
     return [
@@ -32,13 +32,13 @@ def _operands(draft: Draft) -> list[str]:
     ]
 
 
-def _join(layer: Elementwise, draft: Draft) -> None:
+def _join(layer: Elementwise, draft: OnnxDraft) -> None:
     result, *others = _operands(draft)
     for other in others:
         result = draft.op(_JOINING_OPS[type(layer)], result, other)
 
 
-def _binary(layer: layers.Binary, draft: Draft) -> None:
+def _binary(layer: layers.Binary, draft: OnnxDraft) -> None:
     op, (a, b) = draft.op, _operands(draft)
     if layer.op in ("and", "or", "xor"):
         op("Cast", draft.main(layer.op.title(), op("Cast", a, to=BOOL), op("Cast", b, to=BOOL)), to=FLOAT)
@@ -58,12 +58,12 @@ def _binary(layer: layers.Binary, draft: Draft) -> None:
             op("Sub", a, op("Mul", whole, b))
 
 
-def _where(layer: layers.Where, draft: Draft) -> None:
+def _where(layer: layers.Where, draft: OnnxDraft) -> None:
     condition, *choices = _operands(draft)
     draft.op("Where", draft.op("Cast", condition, to=BOOL), *choices)
 
 
-def _matmul(layer: layers.Matmul, draft: Draft) -> None:
+def _matmul(layer: layers.Matmul, draft: OnnxDraft) -> None:
     """Both sides get the same number of axes, so that their batches line up."""
     node = draft.node
     left, right = (to_layout(shape, layer.layout) for shape in node.input_shapes)
@@ -79,7 +79,7 @@ def _matmul(layer: layers.Matmul, draft: Draft) -> None:
     draft.permute(result, from_layout(tuple(range(len(node.shape))), layer.layout))
 
 
-def _reduce(layer: layers.Reduce, draft: Draft) -> None:
+def _reduce(layer: layers.Reduce, draft: OnnxDraft) -> None:
     axes = [axis + 1 for axis in layer.axes]
     keepdims = int(layer.keepdims)
     if layer.op in _REDUCE_OPS:
@@ -91,7 +91,7 @@ def _reduce(layer: layers.Reduce, draft: Draft) -> None:
         draft.reshape(result, (1,))
 
 
-def _regroup(layer: layers.Flatten | layers.Reshape, draft: Draft) -> None:
+def _regroup(layer: layers.Flatten | layers.Reshape, draft: OnnxDraft) -> None:
     shape = draft.node.shape
     x = draft.permute(draft.input, to_layout(tuple(range(len(draft.shape))), layer.layout))
     if len(shape) == 1:
@@ -101,11 +101,11 @@ def _regroup(layer: layers.Flatten | layers.Reshape, draft: Draft) -> None:
         draft.permute(x, from_layout(tuple(range(len(shape))), layer.layout))
 
 
-def _rearrange(draft: Draft, split: Sequence[int], order: Sequence[int]) -> None:
+def _rearrange(draft: OnnxDraft, split: Sequence[int], order: Sequence[int]) -> None:
     draft.reshape(draft.permute(draft.reshape(draft.input, split), order), draft.node.shape)
 
 
-def _pixel_shuffle(layer: layers.PixelShuffle, draft: Draft) -> None:
+def _pixel_shuffle(layer: layers.PixelShuffle, draft: OnnxDraft) -> None:
     rank = len(draft.shape) - 1
     if rank == 2:
         draft.op("DepthToSpace", draft.input, blocksize=layer.factor, mode="CRD")
@@ -114,18 +114,18 @@ def _pixel_shuffle(layer: layers.PixelShuffle, draft: Draft) -> None:
     _rearrange(draft, (draft.node.shape[0], *(layer.factor,) * rank, *draft.shape[1:]), order)
 
 
-def _pixel_unshuffle(layer: layers.PixelUnshuffle, draft: Draft) -> None:
+def _pixel_unshuffle(layer: layers.PixelUnshuffle, draft: OnnxDraft) -> None:
     """`SpaceToDepth` puts the channels in another order."""
     split = (draft.shape[0], *(part for size in draft.node.shape[1:] for part in (size, layer.factor)))
     _rearrange(draft, split, [*range(0, len(split), 2), *range(1, len(split), 2)])
 
 
-def _channel_shuffle(layer: layers.ChannelShuffle, draft: Draft) -> None:
+def _channel_shuffle(layer: layers.ChannelShuffle, draft: OnnxDraft) -> None:
     split = (layer.groups, draft.shape[0] // layer.groups, *draft.shape[1:])
     _rearrange(draft, split, [1, 0, *range(2, len(split))])
 
 
-def _constant(layer: layers.Constant, draft: Draft) -> None:
+def _constant(layer: layers.Constant, draft: OnnxDraft) -> None:
     dims, name = (1, *layer.shape), draft.node.name
     if layer.kind == "fixed":
         value = draft.filled(dims, 0.5 if layer.value is None else layer.value)
@@ -141,7 +141,7 @@ def _constant(layer: layers.Constant, draft: Draft) -> None:
         draft.over_batch(value, layer.shape)
 
 
-def _is_batched(draft: Draft, name: str) -> bool:
+def _is_batched(draft: OnnxDraft, name: str) -> bool:
     node = draft.graph.node(name)
     return not node or bool(node.sources)
 

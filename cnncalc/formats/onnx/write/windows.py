@@ -12,8 +12,8 @@ from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.formats.onnx.read.operators.resizing import PAD_MODES
 from cnncalc.formats.onnx.write.draft import (
-    Draft,
     Emitters,
+    OnnxDraft,
     cannot,
     check_pieces,
     edges,
@@ -35,18 +35,18 @@ def window_attributes(layer: Any, shape: Shape) -> dict[str, Shape]:
     }
 
 
-def _conv(layer: layers.Conv | layers.DepthwiseConv, draft: Draft) -> None:
+def _conv(layer: layers.Conv | layers.DepthwiseConv, draft: OnnxDraft) -> None:
     groups = layer.groups if isinstance(layer, layers.Conv) else draft.shape[0]
     draft.op("Conv", draft.input, *learned(draft).values(), group=groups, **window_attributes(layer, draft.shape))
 
 
-def _separable_conv(layer: layers.SeparableConv, draft: Draft) -> None:
+def _separable_conv(layer: layers.SeparableConv, draft: OnnxDraft) -> None:
     depthwise, *pointwise = learned(draft).values()
     hidden = draft.op("Conv", draft.input, depthwise, group=draft.shape[0], **window_attributes(layer, draft.shape))
     draft.op("Conv", hidden, *pointwise)
 
 
-def _conv_transpose(layer: layers.ConvTranspose, draft: Draft) -> None:
+def _conv_transpose(layer: layers.ConvTranspose, draft: OnnxDraft) -> None:
     windows, (weight, *bias) = layer.windows(draft.shape), learned(draft).values()
     attributes = {**window_attributes(layer, draft.shape), "group": layer.groups}
     extras = tuple(each.output_padding - min(each.after, 0) for each in windows)
@@ -60,7 +60,7 @@ def _conv_transpose(layer: layers.ConvTranspose, draft: Draft) -> None:
         draft.op("Add", x, draft.op("Reshape", *bias, draft.integers((-1, *(1 for _ in windows)))))
 
 
-def _locally_connected(layer: layers.LocallyConnected, draft: Draft) -> None:
+def _locally_connected(layer: layers.LocallyConnected, draft: OnnxDraft) -> None:
     """Each tap is a slice, and each position's patch is then multiplied by its own matrix."""
     windows, arrays = layer.windows(draft.shape), learned(draft)
     count, channels, positions = prod(each.kernel for each in windows), draft.shape[0], prod(draft.node.shape[1:])
@@ -81,7 +81,7 @@ def _locally_connected(layer: layers.LocallyConnected, draft: Draft) -> None:
         draft.op("Add", result, arrays["bias"])
 
 
-def _pool(layer: layers.MaxPool | layers.AvgPool, draft: Draft) -> None:
+def _pool(layer: layers.MaxPool | layers.AvgPool, draft: OnnxDraft) -> None:
     x, windows = draft.input, layer.windows(draft.shape)
     attributes: dict[str, Any] = {**window_attributes(layer, draft.shape), "ceil_mode": int(layer.ceil_mode)}
     if isinstance(layer, layers.AvgPool):
@@ -94,14 +94,14 @@ def _pool(layer: layers.MaxPool | layers.AvgPool, draft: Draft) -> None:
     draft.op("MaxPool", x, **attributes)
 
 
-def _global_pool(layer: layers.GlobalAvgPool | layers.GlobalMaxPool, draft: Draft) -> None:
+def _global_pool(layer: layers.GlobalAvgPool | layers.GlobalMaxPool, draft: OnnxDraft) -> None:
     op = "GlobalAveragePool" if isinstance(layer, layers.GlobalAvgPool) else "GlobalMaxPool"
     pooled = draft.main(op, draft.input)
     if not layer.keepdims:
         draft.op("Flatten", pooled)
 
 
-def _adaptive_pool(layer: layers.AdaptiveAvgPool | layers.AdaptiveMaxPool, draft: Draft) -> None:
+def _adaptive_pool(layer: layers.AdaptiveAvgPool | layers.AdaptiveMaxPool, draft: OnnxDraft) -> None:
     """An axis that does not divide evenly is pooled window by window."""
     pool, reduce = (
         ("AveragePool", "ReduceMean") if isinstance(layer, layers.AdaptiveAvgPool) else ("MaxPool", "ReduceMax")
@@ -121,17 +121,17 @@ def _adaptive_pool(layer: layers.AdaptiveAvgPool | layers.AdaptiveMaxPool, draft
         draft.op(pool, x, kernel_shape=kernel, strides=kernel)
 
 
-def _crop(layer: layers.Crop, draft: Draft) -> None:
+def _crop(layer: layers.Crop, draft: OnnxDraft) -> None:
     axes = enumerate(zip(draft.shape, layer.amounts(draft.node.input_shapes), strict=True))
     if taken := {axis: range(before, size - after) for axis, (size, (before, after)) in axes if before or after}:
         draft.slice(draft.input, taken)
 
 
-def _pad(layer: layers.Pad, draft: Draft) -> None:
+def _pad(layer: layers.Pad, draft: OnnxDraft) -> None:
     draft.pad(draft.input, layer.amounts(draft.node.input_shapes), _ONNX_MODES[layer.mode])
 
 
-def _upsample(layer: layers.Upsample, draft: Draft) -> None:
+def _upsample(layer: layers.Upsample, draft: OnnxDraft) -> None:
     sizes, rank = draft.node.shape[1:], len(draft.shape) - 1
     if layer.mode == "cubic" and rank != 2:
         raise cannot(f"cubic interpolation in {rank}-D", "use `mode: linear`")

@@ -11,7 +11,7 @@ from cnncalc.core.diagnostics import Fault, ModelError
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.protobuf import MAX_BYTES, Message, encode
 from cnncalc.formats.onnx.write import pointwise, recurrent, tensors, windows
-from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Draft, Initializer
+from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Initializer, OnnxDraft
 from cnncalc.formats.refusal import refusal, unwritable
 from cnncalc.graph import Graph
 from cnncalc.layers import Embedding
@@ -52,8 +52,8 @@ def write(graph: Graph) -> bytes:
     return b"".join(encode("Model", model))
 
 
-def _drafted(graph: Graph) -> Draft:
-    draft, refusals = Draft(graph), []
+def _drafted(graph: Graph) -> OnnxDraft:
+    draft, refusals = OnnxDraft(graph), []
     for node in graph.nodes:
         try:
             draft.write(node, EMITTERS[type(node.layer)])

@@ -1,9 +1,9 @@
 """What TensorFlow Lite's converter makes of a model: int8 throughout, with its input and output, at batch 1."""
 
-from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
+from cnncalc.analysis.memory.micro.conversion.draft import INT8, ProgramDraft, View
 from cnncalc.analysis.memory.micro.conversion.keras_layers import check_keras_layer
 from cnncalc.analysis.memory.micro.conversion.order import in_converters_order
-from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_shape
+from cnncalc.analysis.memory.micro.conversion.step import LayerToConvert, cannot_run, runtime_shape
 from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
 from cnncalc.analysis.memory.micro.findings import OTHERWISE, finding
 from cnncalc.core.diagnostics import Diagnostic, Fault
@@ -15,7 +15,7 @@ from cnncalc.graph.passes import with_dtype
 def converted(graph: Graph) -> Graph:
     """A complete graph in int8, with its program, and further diagnostics for what converts badly or not at all."""
     keras = graph.native if isinstance(graph.native, KerasDetails) else KerasDetails()
-    draft, findings, views = Draft(keras, graph.layout), list[Diagnostic](), dict[str, View]()
+    draft, findings, views = ProgramDraft(keras, graph.layout), list[Diagnostic](), dict[str, View]()
     starts, outputs = [], set(graph.output_names)
 
     def bind(name: str, x: View) -> None:
@@ -38,7 +38,9 @@ def converted(graph: Graph) -> Graph:
             if inputs and all(map(draft.is_constant, inputs)):
                 result = draft.constant(shape)
             elif conversion := CONVERSIONS.get(node.layer.type_name):
-                check_keras_layer(step := Step(draft, graph, node, node.layer, inputs, shape, views, findings))
+                check_keras_layer(
+                    step := LayerToConvert(draft, graph, node, node.layer, inputs, shape, views, findings)
+                )
                 result = conversion(step)
             else:
                 raise cannot_run(f"a `{node.layer.type_name}`", OTHERWISE)

@@ -27,7 +27,7 @@ class View(NamedTuple):
     owns_tensor: bool = True  # nor the tensor behind it
 
 
-class Draft:
+class ProgramDraft:
     def __init__(self, keras: KerasDetails, layout: Layout | None) -> None:
         self.keras = keras
         self._has_channels_first = bool(keras.version) and layout == "channels_first"

@@ -1,13 +1,13 @@
 """Keras's layers that convert to something else than their nodes suggest."""
 
-from cnncalc.analysis.memory.micro.conversion.step import Step
+from cnncalc.analysis.memory.micro.conversion.step import LayerToConvert
 from cnncalc.analysis.memory.micro.findings import USE_KERAS_2, lacking, unsupported
 
 _TILING = ("RepeatVector", "repeat", "tile")
 _AT_ONCE = "apply one layer to all steps at once: `Conv1D` with a kernel of 1 is a `Dense` for each step"
 
 
-def check_keras_layer(step: Step) -> None:
+def check_keras_layer(step: LayerToConvert) -> None:
     keras, layer = step.draft.keras, step.layer
     if not (kind := keras.kind_of(step.node.name)):
         return

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
+from cnncalc.analysis.memory.micro.conversion.draft import ProgramDraft, View
 from cnncalc.analysis.memory.micro.findings import finding, unsupported
 from cnncalc.core.diagnostics import Diagnostic, Fault, Severity
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 
 
-class Step(NamedTuple):
-    draft: Draft
+class LayerToConvert(NamedTuple):
+    draft: ProgramDraft
     graph: Graph
     node: Node
     layer: Any  # the node's, of whichever type its row in the table is for
@@ -35,7 +35,7 @@ class Step(NamedTuple):
         self.findings.append(finding(self.graph, self.node.name, Fault(rule, message, help), severity))
 
 
-Conversion = Callable[[Step], View]
+Conversion = Callable[[LayerToConvert], View]
 
 
 def runtime_shape(shape: Shape) -> Shape:

@@ -8,8 +8,14 @@ from math import prod
 from typing import Any
 
 from cnncalc.analysis.memory.micro.conversion import windows
-from cnncalc.analysis.memory.micro.conversion.draft import INT8, Draft, View
-from cnncalc.analysis.memory.micro.conversion.step import Conversion, Step, cannot_run, runtime_axes, runtime_shape
+from cnncalc.analysis.memory.micro.conversion.draft import INT8, ProgramDraft, View
+from cnncalc.analysis.memory.micro.conversion.step import (
+    Conversion,
+    LayerToConvert,
+    cannot_run,
+    runtime_axes,
+    runtime_shape,
+)
 from cnncalc.analysis.memory.micro.findings import INSTEAD, OTHERWISE
 from cnncalc.core.shape import Shape
 from cnncalc.layers.logic import COMPARISONS
@@ -35,20 +41,20 @@ _MOST_PARTS = 64  # of a split, as each of them looks at all
 _GENERAL = {"gather": "GATHER", "scan": "CUMSUM"}
 
 
-def _in_float(draft: Draft, code: str, *inputs: View, shape: Shape | None = None) -> View:
+def _in_float(draft: ProgramDraft, code: str, *inputs: View, shape: Shape | None = None) -> View:
     wide = [x if draft.is_constant(x) else draft.add("DEQUANTIZE", [x], dtype=_FLOAT) for x in inputs]
     return draft.add("QUANTIZE", [draft.add(code, wide, shape, _FLOAT)])
 
 
-def _with_number(draft: Draft, code: str, x: View) -> View:
+def _with_number(draft: ProgramDraft, code: str, x: View) -> View:
     return draft.with_constant(code, x, draft.constant(()))
 
 
-def _hardsigmoid(step: Step) -> View:
+def _hardsigmoid(step: LayerToConvert) -> View:
     return _with_number(step.draft, "MUL", step.draft.rectified("RELU6", _with_number(step.draft, "ADD", step.x)))
 
 
-def _clip(step: Step) -> View:
+def _clip(step: LayerToConvert) -> View:
     draft, x, bounds = step.draft, step.x, (step.layer.min, step.layer.max)
     if code := {(0, None): "RELU", (0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1"}.get(bounds):
         return draft.rectified(code, x)
@@ -59,7 +65,7 @@ def _clip(step: Step) -> View:
     return draft.pointwise("RELU", x) if bounds[0] == 0 else _with_number(draft, "MAXIMUM", x)
 
 
-def _math(step: Step) -> View:
+def _math(step: LayerToConvert) -> View:
     draft, op, x = step.draft, step.layer.op, step.x
     if op == "softsign":
         return draft.add("DIV", [x, _with_number(draft, "ADD", draft.add("ABS", [x]))])
@@ -68,7 +74,7 @@ def _math(step: Step) -> View:
     return draft.pointwise(op.upper(), x) if op in _QUANTISED_MATH else _in_float(draft, op.upper(), x)
 
 
-def _merge(step: Step) -> View:
+def _merge(step: LayerToConvert) -> View:
     draft, code = step.draft, _MERGES[step.layer.type_name]
     lengths = step.graph.node(step.node.sources[-1])
     if code == "DIV" and lengths and lengths.sources == step.node.sources[:1] and _is_length(lengths.layer):
@@ -86,13 +92,13 @@ def _merge(step: Step) -> View:
     return reduce(pair, [x for at, x in enumerate(step.inputs) if not at or _number(step, at) != neutral])
 
 
-def _number(step: Step, position: int) -> float | None:
+def _number(step: LayerToConvert, position: int) -> float | None:
     """The value of an input that is one fixed number."""
     node = step.graph.node(step.node.sources[position])
     return getattr(node.layer, "value", None) if node and node.shape == (1,) else None
 
 
-def _concat(step: Step) -> View:
+def _concat(step: LayerToConvert) -> View:
     writers = [step.draft.writer(step.draft.base(x)) for x in step.inputs]
     are_alike = len({writer and writer.code for writer in writers}) == 1
     inputs = step.inputs if are_alike else [*map(step.draft.rescaled, step.inputs)]
@@ -103,7 +109,7 @@ def _is_length(layer: Any) -> bool:
     return bool(layer.type_name == "reduce" and layer.op == "l2" and layer.axes == (0,))
 
 
-def _binary(step: Step) -> View:
+def _binary(step: LayerToConvert) -> View:
     op = step.layer.op
     code = _BINARY.get(op, op.upper())
     if op in COMPARISONS:
@@ -111,19 +117,19 @@ def _binary(step: Step) -> View:
     return _in_float(step.draft, code, *step.inputs, shape=step.shape)
 
 
-def _power(step: Step) -> View:
+def _power(step: LayerToConvert) -> View:
     if _number(step, -1) == 2:
         return _in_float(step.draft, "SQUARE", step.x)
     return step.draft.add("POW", step.inputs, step.shape)
 
 
-def _factors(step: Step) -> View:
+def _factors(step: LayerToConvert) -> View:
     shape = step.node.shape
     varying = runtime_shape(tuple(size if axis in step.layer.varies_along else 1 for axis, size in enumerate(shape)))
     return step.weight("weight")._replace(shape=varying)
 
 
-def _dense(step: Step) -> View:
+def _dense(step: LayerToConvert) -> View:
     """Each unit has a scale of its own, but not in the converters of Keras 2's time."""
     draft, units = step.draft, step.layer.units
     x = draft.unscaled(step.x, ("MUL", "ADD", "SUB"), True)
@@ -133,11 +139,11 @@ def _dense(step: Step) -> View:
     return draft.reshaped(draft.add("FULLY_CONNECTED", [x, weight], shape, has_bias=step.layer.bias), step.shape)
 
 
-def _affine(draft: Draft, x: View, shape: Shape) -> View:
+def _affine(draft: ProgramDraft, x: View, shape: Shape) -> View:
     return draft.with_constant("ADD", draft.with_constant("MUL", x, draft.constant(shape)), draft.constant(shape))
 
 
-def _norm(step: Step) -> View:
+def _norm(step: LayerToConvert) -> View:
     draft, layer, x = step.draft, step.layer, step.x
     channels = x.shape[-1]
     if getattr(layer, "track_running_stats", False):
@@ -156,7 +162,7 @@ def _norm(step: Step) -> View:
     return draft.reshaped(x, step.shape)
 
 
-def _standardised(draft: Draft, x: View, axes: Sequence[int], learned: Shape, squares_in_int8: bool) -> View:
+def _standardised(draft: ProgramDraft, x: View, axes: Sequence[int], learned: Shape, squares_in_int8: bool) -> View:
     """As Keras 3 works out a mean and a variance, and applies them."""
     small = tuple([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     mean = windows.reduced(draft, "MEAN", x, axes, small)
@@ -173,7 +179,7 @@ def _standardised(draft: Draft, x: View, axes: Sequence[int], learned: Shape, sq
     return draft.with_constant("ADD", draft.add("MUL", [centred, factor]), draft.constant(learned))
 
 
-def _reshape(step: Step) -> View:
+def _reshape(step: LayerToConvert) -> View:
     draft, x = step.draft, step.draft.in_own_layout(step.x)
     if not draft.measures_batch or x.shape == step.shape:
         return draft.reshaped(x, step.shape)
@@ -181,7 +187,7 @@ def _reshape(step: Step) -> View:
     return draft.add("RESHAPE", [draft.base(x), size], step.shape, draft.dtype(x))
 
 
-def _softmax(step: Step) -> View:
+def _softmax(step: LayerToConvert) -> View:
     """The runtime's is along the last axis, so any other changes places with that."""
     order = list(range(len(step.shape)))
     (axis,) = runtime_axes([step.layer.axis], step.shape)
@@ -190,24 +196,24 @@ def _softmax(step: Step) -> View:
     return step.draft.transposed(step.draft.add(step.layer.type_name.upper(), [x]), order)
 
 
-def _permute(step: Step) -> View:
+def _permute(step: LayerToConvert) -> View:
     last = len(step.shape) - 1
     return step.draft.transposed(step.x, [0, *(axis or last for axis in (*step.layer.order[1:], step.layer.order[0]))])
 
 
-def _shuffle(step: Step, parts: int) -> View:
+def _shuffle(step: LayerToConvert, parts: int) -> View:
     draft, x = step.draft, step.x
     x = draft.reshaped(x, (1, prod(x.shape) // x.shape[-1], parts, x.shape[-1] // parts))
     return draft.reshaped(draft.transposed(x, (0, 1, 3, 2)), step.shape)
 
 
-def _blocks(step: Step, code: str) -> View:
+def _blocks(step: LayerToConvert, code: str) -> View:
     windows.check_rank(step, "pixel shuffle")
     x = step.x
     return step.draft.reshaped(x, step.shape) if len(x.shape) == 3 else step.draft.add(code, [x], step.shape)
 
 
-def _slice(step: Step) -> View:
+def _slice(step: LayerToConvert) -> View:
     """Slices that divide a tensor among them are one operator."""
     draft, source, shape = step.draft, step.node.sources[0], step.node.input_shapes[0]
     if step.node.name in step.views:
@@ -231,7 +237,7 @@ def _slice(step: Step) -> View:
     return windows.sliced(draft, step.x, step.shape)
 
 
-def _lstm(step: Step) -> View:
+def _lstm(step: LayerToConvert) -> View:
     """As the one fused operator, for each stacked layer and direction."""
     draft, layer, x = step.draft, step.layer, step.x
     if layer.projection or not all(map(draft.is_constant, step.inputs[1:])):
@@ -254,7 +260,7 @@ def _lstm(step: Step) -> View:
     return windows.sliced(draft, x._replace(owns_tensor=not layer.return_state), step.shape)
 
 
-def _general(step: Step) -> View:
+def _general(step: LayerToConvert) -> View:
     if step.layer.op == "view":
         return step.draft.reshaped(step.x, step.shape)
     if step.layer.op not in _GENERAL:
@@ -267,7 +273,7 @@ def _operator(code: str) -> Conversion:
 
 
 def _refused(what: str, instead: str) -> Conversion:
-    def refuse(step: Step) -> View:
+    def refuse(step: LayerToConvert) -> View:
         raise cannot_run(what, instead)
 
     return refuse

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from cnncalc.analysis.memory.micro.conversion.draft import Draft, View
-from cnncalc.analysis.memory.micro.conversion.step import Step, cannot_run, runtime_axes
+from cnncalc.analysis.memory.micro.conversion.draft import ProgramDraft, View
+from cnncalc.analysis.memory.micro.conversion.step import LayerToConvert, cannot_run, runtime_axes
 from cnncalc.analysis.memory.micro.findings import FIX_THE_BATCH, INSTEAD
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair, Window, ceil_div, word_padding
@@ -14,7 +14,7 @@ from cnncalc.core.window import Pair, Window, ceil_div, word_padding
 _NONE = (0, 0)
 
 
-def check_rank(step: Step, kind: str) -> None:
+def check_rank(step: LayerToConvert, kind: str) -> None:
     if len(step.x.shape) > 4:
         raise cannot_run(f"a 3-D {kind}", INSTEAD["CONV_3D"])
 
@@ -23,7 +23,7 @@ def _image_shape(shape: Shape) -> Shape:
     return shape if len(shape) == 4 else (1, 1, *shape[1:])
 
 
-def padded(draft: Draft, x: View, pads: Sequence[Pair], code: str = "PAD") -> View:
+def padded(draft: ProgramDraft, x: View, pads: Sequence[Pair], code: str = "PAD") -> View:
     """`pads` are for all axes but the batch."""
     shape = (1, *(size + before + after for size, (before, after) in zip(x.shape[1:], pads, strict=True)))
     amounts = draft.indices(0, 0, *(amount for pair in pads for amount in pair))
@@ -41,7 +41,7 @@ def _pads(windows: Sequence[Window]) -> list[Pair]:
     return [(each.before, max(each.after, after)) for each, after in zip(windows, reach, strict=True)]
 
 
-def _convolution_input(step: Step) -> View:
+def _convolution_input(step: LayerToConvert) -> View:
     check_rank(step, "convolution")
     draft, x, windows = step.draft, step.x, step.layer.windows(step.node.input_shapes[0])
     pads = _pads(windows)
@@ -58,12 +58,12 @@ def _convolution_input(step: Step) -> View:
     return draft.as_image(draft.unscaled(x, ("MUL", "ADD"), False))
 
 
-def _filtered(step: Step, code: str, x: View, weight: str, channels: int) -> View:
+def _filtered(step: LayerToConvert, code: str, x: View, weight: str, channels: int) -> View:
     shape = _image_shape((*step.shape[:-1], channels))
     return step.draft.add(code, [x, step.weight(weight, channels)], shape, has_bias=True)
 
 
-def convolution(step: Step) -> View:
+def convolution(step: LayerToConvert) -> View:
     """Keras's own grouped convolution stays one, however many groups it has."""
     groups = getattr(step.layer, "groups", None)
     is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and not step.draft.keras.version)
@@ -71,13 +71,13 @@ def convolution(step: Step) -> View:
     return step.draft.reshaped(_filtered(step, code, _convolution_input(step), "weight", step.shape[-1]), step.shape)
 
 
-def separable(step: Step) -> View:
+def separable(step: LayerToConvert) -> View:
     hidden = step.x.shape[-1] * step.layer.multiplier
     x = _filtered(step, "DEPTHWISE_CONV_2D", _convolution_input(step), "depthwise", hidden)
     return step.draft.reshaped(_filtered(step, "CONV_2D", x, "pointwise", step.shape[-1]), step.shape)
 
 
-def transposed(step: Step) -> View:
+def transposed(step: LayerToConvert) -> View:
     """Padding that is neither `same` nor none is cropped off afterwards."""
     check_rank(step, "convolution")
     draft, layer, windows = step.draft, step.layer, step.layer.windows(step.node.input_shapes[0])
@@ -96,7 +96,7 @@ def transposed(step: Step) -> View:
     return sliced(draft, draft.reshaped(x, shape), step.shape)
 
 
-def sliced(draft: Draft, x: View, shape: Shape) -> View:
+def sliced(draft: ProgramDraft, x: View, shape: Shape) -> View:
     if x.shape == shape:
         return x
     if x.owns_tensor and (writer := draft.writer(x)) and writer.code == "STRIDED_SLICE":  # one axis after another
@@ -105,7 +105,7 @@ def sliced(draft: Draft, x: View, shape: Shape) -> View:
     return draft.add("STRIDED_SLICE", [x, *bounds, draft.indices(*[1] * len(shape))], shape)
 
 
-def _pooled(step: Step, x: View) -> View:
+def _pooled(step: LayerToConvert, x: View) -> View:
     check_rank(step, "pool")
     code = "MAX_POOL_2D" if step.layer.op == "max" else "AVERAGE_POOL_2D"
     as_column = step.draft.keras.version == 2 and len(x.shape) == 3  # unlike its convolutions
@@ -113,7 +113,7 @@ def _pooled(step: Step, x: View) -> View:
     return step.draft.reshaped(step.draft.add(code, [step.draft.as_image(x, as_column)], shape), step.shape)
 
 
-def pool(step: Step) -> View:
+def pool(step: LayerToConvert) -> View:
     windows = step.layer.windows(step.node.input_shapes[0])
     if any(each.dilation > 1 for each in windows):
         raise cannot_run("a dilated pool", "use a plain pool")
@@ -122,17 +122,17 @@ def pool(step: Step) -> View:
     return _pooled(step, step.x if is_same else padded(step.draft, step.x, [*pads, _NONE]))
 
 
-def reduced(draft: Draft, code: str, x: View, axes: Sequence[int], shape: Shape) -> View:
+def reduced(draft: ProgramDraft, code: str, x: View, axes: Sequence[int], shape: Shape) -> View:
     kept = tuple([1 if axis in axes else size for axis, size in enumerate(x.shape)])
     return draft.add(code, [x, draft.indices(*axes)], shape, kept_shape=kept if code == "MEAN" else None)
 
 
-def global_pool(step: Step) -> View:
+def global_pool(step: LayerToConvert) -> View:
     code = "REDUCE_MAX" if step.layer.op == "max" else "MEAN"
     return reduced(step.draft, code, step.x, range(1, len(step.x.shape) - 1), step.shape)
 
 
-def adaptive_pool(step: Step) -> View:
+def adaptive_pool(step: LayerToConvert) -> View:
     if step.x.shape == step.shape:
         return step.x
     if prod(step.shape[:-1]) == 1:
@@ -142,7 +142,7 @@ def adaptive_pool(step: Step) -> View:
     return _pooled(step, step.x)
 
 
-def resize(step: Step) -> View:
+def resize(step: LayerToConvert) -> View:
     check_rank(step, "resize")
     draft, mode = step.draft, step.layer.mode
     if mode == "cubic":
@@ -151,14 +151,14 @@ def resize(step: Step) -> View:
     return draft.reshaped(draft.add(code, [draft.as_image(step.x), draft.indices(*shape[1:3])], shape), step.shape)
 
 
-def pad(step: Step) -> View:
+def pad(step: LayerToConvert) -> View:
     amounts, mode = step.layer.amounts(step.node.input_shapes), step.layer.mode
     if mode == "circular" or (mode == "edge" and max(map(max, amounts)) > 1):
         raise cannot_run(f"{mode} padding", "use `zeros` or `reflect`")
     return padded(step.draft, step.x, [*amounts[1:], amounts[0]], "PAD" if mode == "zeros" else "MIRROR_PAD")
 
 
-def reduce(step: Step) -> View:
+def reduce(step: LayerToConvert) -> View:
     draft, op, x = step.draft, step.layer.op, step.x
     axes = runtime_axes(step.layer.axes, x.shape)
     if op.startswith("arg"):
