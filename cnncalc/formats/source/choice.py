@@ -52,13 +52,8 @@ class Chosen:
         self.path, self.scope = program.path, py.top
         given = root.names.get("name") if "_trainable" in root.names else None
         is_given = isinstance(given, str) and not given.startswith(("sequential", "functional"))
-        self.name: str = program.name or (
-            root.cls.name.lstrip("_")
-            if root.cls.site
-            else str(given)
-            if is_given
-            else name or default_name(program.path)
-        )
+        name = root.cls.name.lstrip("_") if root.cls.site else str(given) if is_given else name
+        self.name: str = program.name or name or default_name(program.path)
         self.written: dict[tuple[Position, tuple[Position, ...]], Written] = {}  # by the origins of its nodes
         self.routes: dict[str, Route] = {}  # for each argument that `--set` can give, the call that takes it
         self.settable = dict(py.settable)
@@ -72,15 +67,8 @@ class Chosen:
 
     def refused(self, fault: Fault) -> Graph:
         """Its message follows the model's name."""
-        return refused(
-            self.path,
-            Fault(
-                fault.rule,
-                f"{self.name} {fault.message}",
-                fault.help,
-                fault.position or self.root.calls[-1].site.position,
-            ),
-        )
+        position = fault.position or self.root.calls[-1].site.position
+        return refused(self.path, Fault(fault.rule, f"{self.name} {fault.message}", fault.help, position))
 
     def taking(self, features: int) -> list[Written]:
         """The layers that were made for this many."""

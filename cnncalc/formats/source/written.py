@@ -67,14 +67,9 @@ def refusal(unknown: Unknown, position: Position | None, settable: dict[str, Any
         return as_predicate(unknown.fault)
     site = unknown.site
     source = site.position if site and site.code.file.path else None
-    place = (
-        f"{source.file.path}:{source.line}"
-        if source and position and source.file is not position.file
-        else f"line {source.line}"
-        if source
-        else ""
-    )
-    elsewhere = f" ({place})" if source and position and source[:2] != position[:2] else ""
+    elsewhere = ""
+    if source and position and source[:2] != position[:2]:
+        elsewhere = f" (line {source.line})" if source.file is position.file else f" ({source.file.path}:{source.line})"
     names = [name for name, value in settable.items() if isinstance(value, Unknown) and value.site == site]
     help = next((text for start, text in _ADVICE.items() if unknown.why.startswith(start)), "")
     help = help or (f"give it with `--set {names[-1]}=VALUE`" if names else "write out what it stands for")

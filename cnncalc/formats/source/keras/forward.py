@@ -18,6 +18,7 @@ from cnncalc.formats.source.written import as_predicate, refusal
 from cnncalc.graph import Graph
 
 FRAMEWORK = "Keras"
+_INPUT_DTYPES = ("int32", "int64", "uint8", "float16", "float64", "bool")
 
 
 def is_whole(cls: Class) -> bool:
@@ -52,16 +53,16 @@ class Model:
     def _build(self, overrides: Overrides) -> Graph:
         root = self.py.known(self.root)
         if has_ends(root):
-            inputs, other = self._inputs([*symbols_in(root.names["_arrived"])], overrides)
+            inputs, other = self._inputs(symbols_in(root.names["_arrived"]), overrides)
             if other:
                 return other.build(overrides)
-            return self._graph(inputs, [*symbols_in(self.py.known(root.names["_output"]))], overrides)
+            return self._graph(inputs, symbols_in(self.py.known(root.names["_output"])), overrides)
         self.py.known(root.names.get("_layers"))
         given = root.names.get("_example", root.names.get("_input"))
         declared = from_layout(tuple(given), self.layout) if isinstance(given, tuple | list) else ()
         (dims,) = self._resolved({"input": declared}, overrides)
         start, outputs = called(self.py, root, dims)
-        return self._graph({start: dims}, [*symbols_in(outputs)], overrides)
+        return self._graph({start: dims}, symbols_in(outputs), overrides)
 
     def _inputs(self, starts: list[Symbol], overrides: Overrides) -> tuple[dict[Symbol, Shape], Model | None]:
         """Their sizes. If the program has worked with other sizes than these, it is followed again for another."""
@@ -104,11 +105,7 @@ class Model:
         for symbol, dims in inputs.items():
             config = symbol.step.config
             importer.made_for = config["batch"] if type(config.get("batch")) is int else importer.made_for
-            dtype = (
-                config.get("dtype")
-                if config.get("dtype") in ("int32", "int64", "uint8", "float16", "float64", "bool")
-                else "float32"
-            )
+            dtype = config["dtype"] if config.get("dtype") in _INPUT_DTYPES else "float32"
             name = importer.builder.unique(symbol.step.name.replace(".", "_"))
             replay.made[symbol.step] = [
                 importer.add_input(name, (1, *(() if config.get("shape") == [] else dims)), str(dtype))

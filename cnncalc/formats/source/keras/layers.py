@@ -82,13 +82,8 @@ def initialise(
     own["_dtype"] = session(py).settings["dtype"] if dtype is None else dtype
     for key in ("input_shape", "batch_input_shape", "input_dim"):
         if (given := more.get(key)) is not None:
-            own["_input"] = (
-                given
-                if isinstance(given, Unknown) or key == "input_shape"
-                else (given,)
-                if key == "input_dim"
-                else given[1:]
-            )
+            shape = py.item(given, slice(1, None)) if key == "batch_input_shape" else given
+            own["_input"] = (shape,) if key == "input_dim" else shape
 
 
 def set_trainable(py: Interpreter, layer: Instance, value: Any) -> None:
@@ -259,13 +254,8 @@ def _apply(py: Interpreter, layer: Instance, /, *args: Any, training: Any = None
             config["frames"] = start, py.known(run_call(py, config.pop("layer"), (start,), {}))
             py.applied_models.add(own["layer"])
     held = config["layer"]["config"] if isinstance(config.get("layer"), dict) else config
-    result = record(
-        py,
-        step,
-        args,
-        kwargs,
-        bool(held.get("return_state") or kwargs.get("return_attention_scores") or config.get("merge_mode", "") is None),
-    )
+    gives_several = held.get("return_state") or kwargs.get("return_attention_scores")
+    result = record(py, step, args, kwargs, bool(gives_several) or config.get("merge_mode", "") is None)
     activation = own.get("activation")
     if _is_theirs(activation) or function_name(activation):
         return result
@@ -302,16 +292,9 @@ def layer_class(name: str) -> Class:
         common = {
             key: given.pop(key) for key in _OF_EVERY_LAYER if key in given and (key == "name" or key not in parameters)
         }
-        initialise(
-            py,
-            layer,
-            **common,
-            **(
-                {"input_shape": (common["input_length"],)}
-                if "input_length" in common and "input_shape" not in common
-                else {}
-            ),
-        )
+        if "input_length" in common:
+            common.setdefault("input_shape", (common["input_length"],))
+        initialise(py, layer, **common)
         if name not in LAYERS:
             given = {} if re.fullmatch(_PREPARATIONS, name) else given
         elif strange := [
@@ -327,13 +310,8 @@ def layer_class(name: str) -> Class:
             py.assumed[py.site] = message, f"if that was meant, write `({args[1]}, {args[2]})`"
         if "data_format" in parameters and given.get("data_format") is None and name != "Flatten":
             given["data_format"] = session(py).settings["data_format"]
-        layer.names.update(
-            {
-                key: value
-                for key, value in (signature.bind((), given) if name in LAYERS else given).items()
-                if key != "name"
-            }
-        )
+        arguments = signature.bind((), given) if name in LAYERS else given
+        layer.names.update({key: value for key, value in arguments.items() if key != "name"})
         layer.names["_given"] = tuple(key for key in given if not re.fullmatch(_NO_BEARING, key))
         held: Any = given.get("layer")
         if is_layer(held) and "_input" in held.names and name != "TimeDistributed":

@@ -65,15 +65,12 @@ def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) 
     }
     inputs, outputs = given.pop("inputs", None), given.pop("outputs", None)
     is_functional = inputs is not None and outputs is not None
-    initialise(
-        py,
-        model,
-        **({"name": auto_name(py, "Functional")} if is_functional and given.get("name") is None else {})
-        | {key: value for key, value in given.items() if value is not None},
-    )
+    if is_functional and given.get("name") is None:
+        given["name"] = auto_name(py, "Functional")
+    initialise(py, model, **{key: value for key, value in given.items() if value is not None})
     if not is_functional:
         return
-    starts, ends = [*symbols_in(py.known(inputs))], [*symbols_in(py.known(outputs))]
+    starts, ends = symbols_in(py.known(inputs)), symbols_in(py.known(outputs))
     if not (starts and ends) or None in (outputs if isinstance(outputs, list | tuple) else ()):
         raise Fault(
             "invalid-value", "a model's inputs and outputs must be tensors", "apply each layer, as in `Dense(10)(x)`"
@@ -125,7 +122,7 @@ def _call_model(py: Interpreter, model: Instance, inputs: Any, **_: Any) -> Any:
         return py.call(LAYER.names["call"], (model, inputs))
     own, state = model.names["_arrived"], session(py)
     given = [inputs[key] for key in own] if isinstance(own, dict) and isinstance(inputs, dict) else inputs
-    starts, arriving = [*symbols_in(own)], [*symbols_in(given)]
+    starts, arriving = symbols_in(own), symbols_in(given)
     if len(starts) != len(arriving):
         return py.fail("ValueError", f"{model.names['name']} has {len(starts)} inputs, but is given {len(arriving)}")
     for start, x in zip(starts, arriving, strict=True):
@@ -195,8 +192,8 @@ MODEL = Class(
         "build": _build,
         "layers": is_property(_layers),
         "get_layer": _get_layer,
-        "inputs": is_property(lambda py, model: [*symbols_in(py.known(py.attribute(model, "input")))]),
-        "outputs": is_property(lambda py, model: [*symbols_in(py.known(py.attribute(model, "output")))]),
+        "inputs": is_property(lambda py, model: symbols_in(py.known(py.attribute(model, "input")))),
+        "outputs": is_property(lambda py, model: symbols_in(py.known(py.attribute(model, "output")))),
     },
 )
 

@@ -96,7 +96,7 @@ class Step:
 
     @property
     def sources(self) -> list[Symbol]:
-        return list(symbols_in([self.arguments, self.keywords]))
+        return symbols_in([self.arguments, self.keywords])
 
 
 class Symbol(Special):
@@ -173,12 +173,16 @@ def _operate(py: Interpreter, x: Symbol | Constant, name: str, operands: Sequenc
     return x if name == "copy" else MISSING if name == "enter" else py.unknown("depends on the values in a tensor")
 
 
-def symbols_in(value: Any) -> Iterator[Symbol]:
-    if isinstance(value, Symbol):
-        yield value
-    elif isinstance(value, list | tuple | dict):
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | dict):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from symbols_in(each)
+            yield from _leaves(each)
+    else:
+        yield value
+
+
+def symbols_in(value: Any) -> list[Symbol]:
+    return [each for each in _leaves(value) if isinstance(each, Symbol)]
 
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -227,32 +231,14 @@ def operation(py: Interpreter, kind: str, /, *args: Any, name: Any = None, **kwa
         raise Needed(py.unknown("is not followed").but(trusted=True))
     letters = word.replace("_", "").removeprefix("reduce")
     known = FUNCTIONS[letters].positional if letters in FUNCTIONS else ()
-    step = Step(
-        py,
-        kind,
-        auto_name(py, "absolute" if word == "abs" else word),
-        {},
-        Written(py.site, word, known, known, py.calls),
-    )
-    if (
-        "dtype" in kwargs
-        and isinstance(kwargs["dtype"], Unknown)
-        and kwargs["dtype"].trusted
-        and not kwargs["dtype"].path
-    ):
+    own_name = auto_name(py, "absolute" if word == "abs" else word)
+    step = Step(py, kind, own_name, {}, Written(py.site, word, known, known, py.calls))
+    if isinstance(dtype := kwargs.get("dtype"), Unknown) and dtype.trusted and not dtype.path:
         return args[0]  # a cast to another tensor's type
     return record(py, step, args, kwargs, letters in ("split", "unstack", "moments", "topk"))
 
 
 _ON_NUMBERS: dict[str, Callable[..., Any]] = {"sqrt": lambda x: x**0.5, "maximum": max, "minimum": min, "prod": prod}
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-    else:
-        yield value
 
 
 def steps_behind(outputs: Iterable[Symbol], stop: Callable[[Symbol], bool] = lambda _: False) -> list[Step]:

@@ -43,13 +43,8 @@ class _Over(BaseException):
 
 class Pass:
     def __init__(self, model: Model, importer: ForwardPass, stop: Instance | None = None) -> None:
-        self.model, self.chosen, self.py, self.importer, self.stop = (
-            model,
-            model.chosen,
-            model.chosen.py,
-            importer,
-            stop,
-        )
+        self.model, self.importer, self.stop = model, importer, stop
+        self.chosen, self.py = model.chosen, model.chosen.py
         self.paths = dict(model.arrays)
         self.layer: Instance | None = None  # the one of PyTorch's own whose `forward` is under way
         self.modules = [model.root]

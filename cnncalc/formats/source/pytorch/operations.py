@@ -12,7 +12,7 @@ from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.core.shape import format_sizes
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.read.operation import ints, operands_in
+from cnncalc.formats.pytorch.read.operation import ints, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import FAMILIES, OPERATORS
 from cnncalc.formats.source.python.values import Instance, Needed, Unknown, words
 from cnncalc.formats.source.pytorch.tensors import Dtype, Value, active, constant
@@ -76,13 +76,9 @@ def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
         return slice(*_plain(py, (argument.start, argument.stop, argument.step), False))
     if isinstance(argument, Instance):
         return _plain(py, py.listed(argument), is_tensor)
-    return (
-        argument.name
-        if isinstance(argument, Dtype)
-        else list(py.listed(argument))
-        if isinstance(argument, range)
-        else py.known(argument)
-    )
+    if isinstance(argument, Dtype):
+        return argument.name
+    return py.listed(argument) if isinstance(argument, range) else py.known(argument)
 
 
 def operate(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -229,18 +225,9 @@ def _on_constants(
     x = scratch.add_input(
         "x", (1, *lead.dims[1:]) if batch else lead.dims, lead.dtype or "float32", 0 if batch else None
     )
-
-    def fed(argument: Any) -> Any:
-        return (
-            x
-            if argument is lead
-            else type(argument)(map(fed, argument))
-            if type(argument) in (list, tuple)
-            else argument
-        )
-
+    args, options = mapped(lambda each: x if each is lead else each, Const, [args, options])
     try:
-        results = scratch.call(kind, fed(args), {key: fed(each) for key, each in options.items()})
+        results = scratch.call(kind, args, options)
     except ForwardPass.Stop:
         results = []
     if not results or not all(map(scratch.known, results)):
