@@ -46,7 +46,8 @@ def missing_flatten(node: Node, graph: Graph) -> str | None:
     given, shape = node.layer.given(), node.input_shapes[0] if node.sources else ()
     if not (graph.framework and node.layer.type_name == "dense" and shape[1:] and "in_features" in given):
         return None
-    help = f"flatten the {format_shape(shape, graph.layout)} before it, as with `torch.flatten(x, 1)`"
+    way = "nn.Flatten()" if node.name.isdecimal() else "torch.flatten(x, 1)"  # a bare Sequential has no `x`
+    help = f"flatten the {format_shape(shape, graph.layout)} before it, as with `{way}`"
     if given["in_features"] == prod(shape):
         return help
     area, rest = divmod(given["in_features"], shape[0])

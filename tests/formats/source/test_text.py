@@ -87,3 +87,8 @@ def test_methods_without_their_class():
 def test_what_cannot_be_read_is_named(text, rule, line, words):
     (fault,) = result_of(text)["diagnostics"]
     assert fault["rule"] == rule and words in fault["message"] and line in (None, fault["line"])
+
+
+def test_a_sequential_that_lacks_its_flatten_is_told_of_the_layer():
+    (fault,) = result_of(CODE.replace("nn.Flatten(), ", ""))["diagnostics"]
+    assert "`nn.Flatten()`" in fault["help"]
