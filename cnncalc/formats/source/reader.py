@@ -147,7 +147,7 @@ class CodeSource:
     def _placed(self, diagnostic: Diagnostic) -> Diagnostic:
         """A wrong size is marked at its argument, and a place in a notebook also gets its cell."""
         written = self.written.get((diagnostic.position, diagnostic.calls))
-        if written and diagnostic.rule == "wrong-input-size":
+        if written and written.site.code.file.path and diagnostic.rule == "wrong-input-size":
             name = next((each for each in ARRIVING if each in written.parameters), "")
             diagnostic = diagnostic._replace(position=written.position_of(name))
         if diagnostic.rule == UNREADABLE and self.path.endswith(".py") and self.framework != "Keras":

@@ -204,6 +204,12 @@ def test_another_input_reaches_the_model_that_a_sequential_starts_with(shape):
     assert outcome(f"{inner}\nmodel = Sequential([base, Dense(1)])") == 2 * 8 + 9
 
 
+@pytest.mark.parametrize("model", ["models.resnet18()", "nn.Sequential(models.resnet18())"])
+def test_a_fault_inside_a_ready_made_network_is_marked_where_that_is_made(model):
+    (fault,) = read(f"import torch\nmodel = {model}", "1x64x64").diagnostics
+    assert (fault.rule, fault.position.file.path, fault.line) == ("wrong-input-size", "net.py", 2)
+
+
 @pytest.mark.parametrize("positions", ["ops.arange(64)", "ops.expand_dims(ops.arange(64), 0)"])
 def test_an_embedding_of_positions(positions):
     head = "x = Input((8, 8, 1))\ny = Reshape((64, 2))(Conv2D(2, 1)(x))"

@@ -104,6 +104,7 @@ class Pass:
         root = self.model.root.calls
         inner = written.calls[len(root) :] if written.calls[: len(root)] == root else ()
         origin = origin_of(written.site, [each for each in inner if each.site != root[-1].site])
+        origin = origin if origin.position else origin_of(written.site, root)  # all of it is ready-made
         if self.layer in self._called and self.py.scope.code.file.path:  # a fault may then lie in this call of it
             origin = origin._replace(calls=(self.py.site.position, *origin.calls))
         if origin.position:
