@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -52,6 +51,8 @@ class Result:
     def render(self, format: str, width: int | None = None) -> str:
         """In one of its command's formats. Text has ANSI styles."""
         if format == "json":
+            import json
+
             return json.dumps(self.record())
         writers: dict[str, Callable[[Grid], str]] = {
             "markdown": grids.as_markdown,

@@ -8,16 +8,18 @@ from typing import Any
 import click
 
 from cnncalc import __version__
+from cnncalc.cli.flags import QuickCommand, printing_flag
 from cnncalc.cli.output import reported_errors
 
 COMMANDS = (
     *("summary", "explain", "layer", "lint", "verify", "memory", "field", "sizes", "sweep", "diff", "draw", "convert"),
     *("list", "rules", "schema"),
 )
+_VERSION = printing_flag(["--version"], "Show the version and exit.", lambda _: f"cnncalc {__version__}")
 _GROUP_OPTIONS = ("-h", "--help", "--version")
 
 
-class _Commands(click.Group):
+class _Commands(QuickCommand, click.Group):
     """Imports only the command that runs, and takes `cnncalc MODEL` for `cnncalc summary MODEL`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -47,18 +49,21 @@ class _Commands(click.Group):
         return complete_model(ctx, None, incomplete, commands) if incomplete else commands
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, prog_name="cnncalc", message="%(prog)s %(version)s")
+@click.group(
+    cls=_Commands, params=[_VERSION], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 def cli() -> None:
     """Exact output volumes, parameters and FLOPs of convolutional networks.
 
-    MODEL is a YAML spec, - for standard input, a bundled spec's name, an .onnx, .keras, .h5 or Keras .json file, or
-    FILE.py:NAME for a PyTorch module.
+    MODEL is PyTorch or Keras code (FILE.py, FILE.py:NAME, a notebook), an .onnx, .keras, .h5, Keras .json or .tflite
+    file, a YAML spec, a bundled spec's name, or - for standard input.
 
     \b
     Examples:
       cnncalc alexnet_2012                    each layer's volume and cost
-      cnncalc net.yaml --json | jq .totals    the same for a script
+      cnncalc train.py --input 3x32x32        the same for your code, without running it
+      cnncalc memory resnet50 --for training --limit 8GB
+      cnncalc net.yaml --json | jq .totals    for a script
       cnncalc explain lenet5 conv1            the arithmetic
       cnncalc layer conv --input 227x227x3 -K 96 -F 11 -S 4
       cnncalc lint specs/                     what is broken, and how to fix it

@@ -6,11 +6,12 @@ import click
 
 from cnncalc.api.models import Options
 from cnncalc.api.summary import SORTS, analyze
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import expect_option, format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import show_note, show_results
 
 
-@click.command("summary", short_help="Each layer's volume and cost (the default command).")
+@click.command("summary", cls=QuickCommand, short_help="Each layer's volume and cost (the default command).")
 @model_argument("models", many=True)
 @model_options
 @expect_option

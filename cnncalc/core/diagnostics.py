@@ -1,6 +1,5 @@
 """The one diagnostic type, and the errors that reach callers."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -18,6 +17,8 @@ class SourceFile:
 
     @cached_property
     def lines(self) -> list[str]:
+        import json
+
         text = self.data.decode(json.detect_encoding(self.data), errors="replace")
         return re.split("\r\n|[\n\r\x85\u2028\u2029]", text)  # YAML's line breaks
 

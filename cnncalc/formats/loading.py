@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
@@ -97,6 +96,8 @@ def open_module(module: object) -> Source:
 def is_keras_json(data: bytes) -> bool:
     if b'"class_name"' not in data or not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return False
+    import json
+
     try:
         return {"class_name", "config"} <= set(json.loads(data))
     except (ValueError, RecursionError):  # cut short, so go by how it starts

@@ -10,7 +10,7 @@ import yaml
 from cnncalc.core.diagnostics import Fault, Position, SourceFile, closest
 from cnncalc.core.limits import MAX_FILE_BYTES
 from cnncalc.formats.spec.declarations import BLOCK_KEYS, ITEM_KEYS, TOP_LEVEL_KEYS
-from cnncalc.formats.spec.hints import punctuation as slips
+from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.items.item import Block, Item
 from cnncalc.formats.spec.items.naming import assign_names
 from cnncalc.formats.spec.items.reader import ItemReader
@@ -103,7 +103,7 @@ class Document:
         """Returns the keys that it stands for, whose absence then needs no report of its own."""
         meant, help = _meant_keys(key, value, self.keys)
         fault = key.fault("unknown-key", f"a spec has no key `{written(key)}`", help)
-        self._faults.add(slips.punctuation(key, value) or fault)
+        self._faults.add(punctuation.punctuation(key, value) or fault)
         return meant
 
     def _text(self, name: str) -> str:

@@ -12,7 +12,7 @@ from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.formats.spec.expressions.literals import listed, show
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.values import evaluate
-from cnncalc.formats.spec.hints import punctuation as slips
+from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.mappings import fields_of
 from cnncalc.formats.spec.syntax.tree import Mapping, Tree
@@ -42,7 +42,7 @@ def _named(tree: Mapping, scope: Scope, open_sizes: bool) -> Shape:
 
 
 def _bare(tree: Tree, scope: Scope, open_sizes: bool) -> Shape:
-    if fault := slips.arithmetic("shape", tree):
+    if fault := punctuation.arithmetic("shape", tree):
         raise fault
     entries = listed(evaluate(tree, scope)) or (None,)
     if len(entries) > 1 and entries[0] is None:  # the batch
@@ -50,7 +50,7 @@ def _bare(tree: Tree, scope: Scope, open_sizes: bool) -> Shape:
     if len(entries) > MAX_AXES:
         raise Fault("limit-exceeded", f"this shape has more than the limit of {MAX_AXES} axes", _HELP)
     sizes, file = tuple(_size(entry, scope, open_sizes) for entry in entries), scope.file
-    shape, file.layout = read_bare_shape(sizes, file.layout, file.layout_declared, partial(slips.rewritten, tree))
+    shape, file.layout = read_bare_shape(sizes, file.layout, file.layout_declared, partial(punctuation.rewritten, tree))
     return shape
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
-from cnncalc.formats.spec.hints import punctuation as slips
+from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.items.item import Item
 from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.formats.spec.syntax.keys import plain
@@ -32,7 +32,7 @@ def read_arguments(item: Item, word: Scalar, value: Tree | None, beside: list[En
         if name is None and (item.block or not is_harmless(key.text, item.spelling.type)):
             from cnncalc.formats.spec.hints.unknown_words import unknown_argument
 
-            refuse(slips.punctuation(key, given, before) or unknown_argument(key, given, item, known))
+            refuse(punctuation.punctuation(key, given, before) or unknown_argument(key, given, item, known))
         before = before if key.text.isdigit() else given
         return name
 
@@ -45,7 +45,11 @@ def read_arguments(item: Item, word: Scalar, value: Tree | None, beside: list[En
         except Fault as fault:
             refuse(fault)
     for name, (_, given) in keyed(entries, name_of, faults).items():
-        if name in _SIZE_ARGUMENTS and item.spelling.type != "embedding" and (slip := slips.arithmetic(name, given)):
+        if (
+            name in _SIZE_ARGUMENTS
+            and item.spelling.type != "embedding"
+            and (slip := punctuation.arithmetic(name, given))
+        ):
             refuse(slip)
         elif not is_null(given) or name == "layers":
             is_key = name in ITEM_KEYS and not (item.block and name in item.block.defaults)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from cnncalc.core.diagnostics import suggest
-from cnncalc.formats.spec.hints import punctuation as slips
+from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Tree, is_null, written
@@ -51,7 +51,7 @@ def mapping_of(tree: Tree, what: str, example: str, faults: Faults) -> dict[str,
     entries: dict[str, Entry] = {}
     before: Tree | None = None
     for name, (key, value) in keyed(all_entries(tree, str), lambda key, _: key.text, faults).items():
-        if fault := slips.punctuation(key, value, before):
+        if fault := punctuation.punctuation(key, value, before):
             faults.add(fault)
         else:
             entries[name], before = (key, value), value

@@ -6,7 +6,6 @@ first, guess types (`010` is 8, `1e6` is text), expand alias bombs and crash on 
 
 from __future__ import annotations
 
-import json
 import re
 from typing import Any
 
@@ -77,6 +76,8 @@ def parse_tree(file: SourceFile, data: bytes) -> tuple[Tree | None, list[Fault]]
 
 
 def _as_one_escape(pair: re.Match[bytes]) -> bytes:
+    import json
+
     return b"\\U%08x" % ord(json.loads(b'"%s"' % pair[0]))
 
 
