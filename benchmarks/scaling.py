@@ -57,10 +57,10 @@ CASES: list[tuple[str, int, str, Callable[[int], str]]] = [
 
 
 def formats(command: str) -> Iterator[str]:
-    """Read from the command itself, so that a new format is measured too."""
+    """Read from the command itself, so that a new format is measured too. Mermaid itself refuses so much."""
     flag = "--to" if command == "convert" else "--format"
     option = next(each for each in cli.get_command(click.Context(cli), command).params if flag in each.opts)
-    return (f"{flag} {choice}" for choice in option.type.choices if choice != "auto")
+    return (f"{flag} {choice}" for choice in option.type.choices if choice not in ("auto", "mermaid"))
 
 
 def rows(only: str) -> Iterator[tuple[str, ...]]:
