@@ -129,6 +129,10 @@ class CodeSource:
             Origin(site.position).diagnostic(self.path, "assumed-value", message, help, None, "note")
             for site, (message, help) in model.chosen.py.assumed.items()
         ]
+        if self.codes[0].is_printed:
+            from cnncalc.formats.source.text.printed import unprinted_settings
+
+            notes += unprinted_settings(graph)
         return graph._replace(diagnostics=[*map(self._placed, [*notes, *graph.diagnostics])], spec=details)
 
     def _model(self, overrides: Overrides) -> Any:

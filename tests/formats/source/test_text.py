@@ -92,3 +92,17 @@ def test_what_cannot_be_read_is_named(text, rule, line, words):
 def test_a_sequential_that_lacks_its_flatten_is_told_of_the_layer():
     (fault,) = result_of(CODE.replace("nn.Flatten(), ", ""))["diagnostics"]
     assert "`nn.Flatten()`" in fault["help"]
+
+
+@pytest.mark.parametrize(("size", "is_noted"), [(8, False), (9, True)])
+def test_a_printed_average_pool_is_noted_where_its_ceil_mode_would_matter(size, is_noted):
+    text = "Sequential(\n  (0): AvgPool2d(kernel_size=2, stride=2, padding=0)\n)\n"
+    result = json.loads(run("-", "--input", f"3x{size}x{size}", "--json", input=text).stdout)
+    assert result["outputs"][0]["shape"] == [3, 4, 4]
+    assert ("assumed-value" in [each["rule"] for each in result["diagnostics"]]) == is_noted
+
+
+@pytest.mark.parametrize(("start", "length", "fits"), [(0, 8, True), (1, 8, False), (-3, 3, True), (-3, 4, False)])
+def test_narrow_stays_within_its_axis(start, length, fits):
+    text = f"class Net(nn.Module):\n    def forward(self, x):\n        return x.narrow(2, {start}, {length})\n"
+    assert (run("-", "--input", "3x8x8", input=text).exit_code == 0) == fits

@@ -91,6 +91,9 @@ def _slice(
 
 
 def _narrow(op: Operation, input: Tensor, dim: int, start: int, length: int) -> Any:
+    size = op.full_dims(input)[dim]
+    if start < -size or length > (size - start if start >= 0 else -start):
+        raise op.misfit(f"takes {length:,} positions from {start:,} on, of an axis of {size:,}")
     return _slice(op, input, dim, start, start + length if start >= 0 else start + length or None)
 
 

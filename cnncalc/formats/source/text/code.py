@@ -32,6 +32,8 @@ class Line(NamedTuple):
 class Code:
     """Raises a Fault if the lines are not Python."""
 
+    is_printed = False  # made from what `print(model)` shows
+
     def __init__(self, file: SourceFile, lines: Sequence[Line], cell: int = 0) -> None:
         self.file, self.lines, self.cell = file, lines, cell
         self.text = "\n".join([line.text for line in lines])

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 
-from cnncalc.core.diagnostics import Fault, Position, SourceFile
+from cnncalc.core.diagnostics import Diagnostic, Fault, Position, SourceFile
+from cnncalc.core.wording import called
 from cnncalc.formats.source.text.code import Code, Line, numbered
+from cnncalc.graph import Graph
 
 _CHILD = r"\s*\(([\w.-]+)\): "
 
@@ -27,9 +30,19 @@ def printed(file: SourceFile) -> Code:
         if (depth := depth + line.text.count("(") - line.text.count(")")) <= 0:
             break
     code = Code(file, kept)
+    code.is_printed = True
     for call in [node for node in ast.walk(code.tree) if isinstance(node, ast.Call)]:
         _complete(call)
     return code
+
+
+def unprinted_settings(graph: Graph) -> Iterator[Diagnostic]:
+    """A note wherever what PyTorch leaves out would change a size."""
+    for node in (node for node in graph.nodes if node.layer.type_name == "avgpool"):
+        if node.layer.replace(ceil_mode=True).output_shape(node.input_shapes) != node.shape:
+            message = f"PyTorch does not print whether {called(node.name)} has `ceil_mode`; it is taken as off"
+            help = "if it is on, add `ceil_mode=True` to the line"
+            yield node.origin.diagnostic(graph.path, "assumed-value", message, help, node.name, "note")
 
 
 def _as_python(file: SourceFile, line: Line, depth: int) -> Line:
