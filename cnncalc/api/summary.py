@@ -34,7 +34,7 @@ class Summary(Result, Analysis):
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:  # type: ignore[override]
-        return check(*self.model, graph=self.graph).diagnostics
+        return check(*self.model, built=self).diagnostics
 
     @property
     def errors(self) -> list[Diagnostic]:

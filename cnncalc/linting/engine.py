@@ -36,10 +36,11 @@ def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
 
 
 def check(
-    source: Source, overrides: Overrides, settings: Settings | None = None, graph: Graph | None = None
+    source: Source, overrides: Overrides, settings: Settings | None = None, built: Analysis | None = None
 ) -> Checked:
-    """Without `settings`, those of the model's project apply. `graph` is the build, if it has been made already."""
-    graph, settings = graph or source.build(overrides), settings or SettingsFinder().of(source.path)
+    """Without `settings`, those of the model's project apply. `built` is the build, if it has been made already."""
+    built, settings = built or Analysis(source.build(overrides)), settings or SettingsFinder().of(source.path)
+    graph = built.graph
     if settings.budgets:
         graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
     graph = _expecting(graph, overrides)
@@ -47,21 +48,22 @@ def check(
         rule = {"unmet-expectation"}
         settings = settings._replace(select=settings.select and settings.select | rule, ignore=settings.ignore - rule)
     ignored = graph.spec.ignore | settings.ignore
-    network = Network(graph, doubts(graph, settings), (source, overrides), settings.memory, ignored)
+    analysis = built if graph is built.graph else Analysis(graph)
+    network = Network(analysis, doubts(graph, settings), (source, overrides), settings.memory, ignored)
     found = [*_from_reading(graph, settings), *_from_rules(network, CHECKED.values(), settings)]
     diagnostics = _merged(map(_outside_bundled, found))
     diagnostics.sort(key=lambda each: (each.path != graph.path, each.path, each.line or 0, each.column or 0))
     if fixable := [each for each in diagnostics if _is_fixable(each, graph)]:
         from cnncalc.linting.fixes.advisor import Advisor
 
-        def findings(built: Graph, name: str) -> Iterator[Diagnostic]:
-            rebuilt = network if built is graph else Network(_expecting(built, overrides))
+        def findings(other: Graph, name: str) -> Iterator[Diagnostic]:
+            rebuilt = network if other is graph else Network(Analysis(_expecting(other, overrides)))
             return map(_outside_bundled, _from_rules(rebuilt, [CHECKED[name]], settings))
 
         advisor = Advisor(source, overrides, graph, findings)
         improved = {each: advisor.improved(each) for each in fixable[:_MOST_ADVISED]}
         diagnostics = [improved.get(each, each) for each in diagnostics]
-    return Checked(network.analysis, diagnostics)
+    return Checked(analysis, diagnostics)
 
 
 def _expecting(graph: Graph, overrides: Overrides) -> Graph:

@@ -11,7 +11,7 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Graph, Node, Source
+from cnncalc.graph import Node, Source
 
 
 class Network:
@@ -19,14 +19,14 @@ class Network:
 
     def __init__(
         self,
-        graph: Graph,
+        analysis: Analysis,
         doubts: Sequence[Diagnostic] = (),
         model: tuple[Source, Overrides] | None = None,  # that it is a build of; only budgets need it
         memory: MemoryChoices = (),
         ignored: Container[str] = (),  # rules whose doubts are accepted
     ) -> None:
-        self.ignored = ignored
-        self.graph, self.analysis, self.doubts, self.model, self.memory = graph, Analysis(graph), doubts, model, memory
+        self.graph = graph = analysis.graph
+        self.analysis, self.doubts, self.model, self.memory, self.ignored = analysis, doubts, model, memory, ignored
         # The outputs, and whatever a layer that could not be built reads. All of these count as fully used.
         self._kept = {*graph.output_names, *(source for sources in graph.unbuilt.values() for source in sources)}
 
