@@ -14,7 +14,7 @@ from cnncalc.comparison.checkouts import Tree
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, open_source, split_name
-from cnncalc.graph import Graph
+from cnncalc.graph import Graph, files_read
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from cnncalc.api.sides import serve; serve()"
 
@@ -77,7 +77,7 @@ def _built(request: Request) -> Built:
             amounts = request.gate.amounts(*model, graph, request.figures)
         except ModelError as fault:
             errors = list(fault.diagnostics)
-    files = tuple(getattr(model.source, "files", (model.source.path,)))
+    files = tuple(files_read(model.source))
     return Built(graph._replace(diagnostics=errors) if errors else graph, amounts, files)
 
 

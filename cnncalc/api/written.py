@@ -14,7 +14,7 @@ from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.saving import write_file
 from cnncalc.formats.loading import STANDARD_INPUT
-from cnncalc.graph import Source
+from cnncalc.graph import Source, files_read
 from cnncalc.linting import doubts
 
 Output = str | os.PathLike[str] | None
@@ -52,12 +52,12 @@ def check_was_not_read(output: str | os.PathLike[str], source: Source) -> None:
     target = os.path.realpath(output)  # as `write_file` has it: `a.yaml/` and `nowhere/../a.yaml` are both a.yaml
     if os.path.isfile(target) and (
         os.path.basename(target) == "pyproject.toml"
-        or any(os.path.samestat(os.stat(target), each) for each in _files_read(source))
+        or any(os.path.samestat(os.stat(target), each) for each in _statuses(source))
     ):
         raise UsageError(f"{os.fspath(output)} is the model, or a file that it is read with; choose another to write")
 
 
-def _files_read(source: Source) -> Iterator[os.stat_result]:
-    for path in getattr(source, "files", (source.path,)):
+def _statuses(source: Source) -> Iterator[os.stat_result]:
+    for path in files_read(source):
         with suppress(OSError):
             yield os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path)

@@ -201,3 +201,8 @@ class Source(Protocol):
     def path(self) -> str: ...
 
     def build(self, overrides: Overrides) -> Graph: ...
+
+
+def files_read(source: Source) -> Sequence[str]:
+    """Its own first. A source that reads others has them as `files`, which is complete only after a build."""
+    return getattr(source, "files", (source.path,))

@@ -6,7 +6,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from cnncalc.graph import Graph, Source
+from cnncalc.graph import Graph, Source, files_read
 from cnncalc.linting.paths import is_within, real_path, repository_of
 from cnncalc.linting.rules import rule_named
 from cnncalc.linting.settings import SETTINGS_FILE, ProjectModel
@@ -42,7 +42,7 @@ class Changes:
     def reach(self, source: Source, graph: Graph) -> bool:
         """A file that it reads. Of a model that can't be read to its end, nobody knows which those are."""
         is_cut_short = any(rule_named(each.rule).hides_files for each in graph.diagnostics)
-        return is_cut_short or self._include(getattr(source, "files", ()))
+        return is_cut_short or self._include(files_read(source))
 
     def _include(self, paths: Iterable[str]) -> bool:
         return any(

@@ -17,7 +17,7 @@ from cnncalc.formats.source.python.objects import PYTHON_ERRORS
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.text.code import Code, numbered, too_long, with_class
 from cnncalc.formats.source.written import ARRIVING, UNREADABLE, Written
-from cnncalc.graph import Graph, Origin, Source, SpecDetails
+from cnncalc.graph import Graph, Origin, Source, SpecDetails, files_read
 
 if TYPE_CHECKING:
     from cnncalc.graph.edits import Editor
@@ -180,7 +180,7 @@ class TextFirst:
 
     @property
     def files(self) -> list[str]:
-        return [*dict.fromkeys([*self._text.files, *getattr(self._source, "files", ())])]
+        return [*dict.fromkeys([*self._text.files, *files_read(self._source)])]
 
     @property
     def editor(self) -> Editor | None:
