@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
@@ -98,3 +98,8 @@ def _likely_readings(sizes: Shape) -> list[Shape]:
 
 def _spoken(layout: Layout) -> str:
     return layout.replace("_", " ")
+
+
+def split_words(names: str | Iterable[str]) -> list[str]:
+    """The entries of `output, Weights`, or of a list of those, in lower case."""
+    return [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from cnncalc.analysis.figures import Analysis
 from cnncalc.core.diagnostics import UsageError, closest, suggest
+from cnncalc.core.notation import split_words
 from cnncalc.explanation.faults import failed_working
 from cnncalc.explanation.sheets import layer_working, total_working
 from cnncalc.explanation.steps import Step, Working
@@ -54,8 +55,7 @@ def _unknown(name: str, graph: Graph) -> str:
 
 def read_topics(names: str | Sequence[str]) -> set[str]:
     """From `output,weights`, or a list of those."""
-    words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
-    topics = {_TOPIC_ALIASES.get(word, word) for word in words}
+    topics = {_TOPIC_ALIASES.get(word, word) for word in split_words(names)}
     for word in sorted(topics.difference(TOPICS)):
         raise UsageError(f"--only: there is no topic `{word}`; {suggest(word, TOPICS, 'topics')}")
     return topics

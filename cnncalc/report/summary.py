@@ -8,6 +8,7 @@ from cnncalc.analysis import Analysis, LayerFigures, Totals
 from cnncalc.analysis.folding import Fold, fitting_depth, fold, with_activations_folded
 from cnncalc.core.diagnostics import UsageError, suggest
 from cnncalc.core.dtypes import MIXED
+from cnncalc.core.notation import split_words
 from cnncalc.core.quantities import format_bytes, format_count
 from cnncalc.core.shape import AXIS_NAMES, format_shape, format_sizes, to_layout
 from cnncalc.core.wording import setting_text
@@ -112,8 +113,7 @@ def summary_csv_rows(analysis: Analysis, columns: Sequence[str] = ()) -> Iterato
 
 def read_columns(names: str | Sequence[str]) -> tuple[str, ...]:
     """From `layer,kernel,output`, or a list of those."""
-    words = [word.strip().lower() for word in (names.split(",") if isinstance(names, str) else names)]
-    chosen = tuple(dict.fromkeys(_COLUMN_ALIASES.get(word, word) for word in words))
+    chosen = tuple(dict.fromkeys(_COLUMN_ALIASES.get(word, word) for word in split_words(names)))
     for word in chosen:
         if word not in _COLUMNS:
             raise UsageError(f"--columns: there is no column `{word}`; {suggest(word, _COLUMNS, 'columns')}")
