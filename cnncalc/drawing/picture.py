@@ -62,8 +62,10 @@ class Picture(NamedTuple):
 
 def legible_diagram(diagram: Diagram, look: Look) -> Diagram:
     """Folded further, if that is what it takes to read it at its stated width."""
+    if picture_of(diagram, look).legible:
+        return diagram
     smaller = takewhile(lambda each: len(each.boxes) < len(diagram.boxes), folded_diagrams(diagram.analysis))
-    return next((each for each in (diagram, *reversed([*smaller])) if picture_of(each, look).legible), diagram)
+    return next((each for each in reversed([*smaller]) if picture_of(each, look).legible), diagram)
 
 
 def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
@@ -76,7 +78,7 @@ def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
     if look.style == "auto" and is_chain(diagram.boxes):
         sample = sample_block(diagram)
         body = _with_inset(diagram, room, *sample) if sample else draw_volumes(diagram.boxes, graph, room)
-        if look.width and (body.width + 2 * margin) * _LEAST_POINTS > sheet.width * _PRINTED_POINTS:
+        if sample and look.width and (body.width + 2 * margin) * _LEAST_POINTS > sheet.width * _PRINTED_POINTS:
             body = draw_volumes(diagram.boxes, graph, room)  # the opened block would make all the text too small
     else:
         body = draw_flow(diagram.boxes, graph, room)
