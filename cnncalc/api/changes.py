@@ -24,10 +24,11 @@ from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, split_name
 from cnncalc.graph import Graph
+from cnncalc.linting.declared import ProjectModel
 from cnncalc.linting.discovery import SPEC_SUFFIXES
 from cnncalc.linting.paths import real_path
 from cnncalc.linting.project import project_models
-from cnncalc.linting.settings import SETTINGS_FILE, ProjectModel
+from cnncalc.linting.settings import SETTINGS_FILE
 from cnncalc.report.changes import change_record, changes_grid, overview_row
 from cnncalc.report.diff import failures, layers_grid, totals_grid
 from cnncalc.report.escape import markdown, printable

@@ -17,11 +17,12 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import MODEL_SUFFIXES, Run, open_source
 from cnncalc.graph import Source
 from cnncalc.linting.choices import read_settings
+from cnncalc.linting.declared import ProjectModel
 from cnncalc.linting.discovery import SPEC_SUFFIXES
 from cnncalc.linting.paths import shown_folder, shown_path, with_shown_paths
 from cnncalc.linting.project import Project
 from cnncalc.linting.runner import Linted, lint_source
-from cnncalc.linting.settings import ProjectModel, Settings, SettingsFinder
+from cnncalc.linting.settings import Settings, SettingsFinder
 from cnncalc.report.findings import LINT_FORMATS, findings_as, findings_grid, findings_text
 from cnncalc.report.records import diagnostic_record
 

@@ -34,7 +34,7 @@ class Summary(Result, Analysis):
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:  # type: ignore[override]
-        return check(*self.model, built=self).diagnostics
+        return check(self, *self.model)
 
     @property
     def errors(self) -> list[Diagnostic]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cnncalc.graph import Graph
-from cnncalc.linting.settings import ProjectModel
+from cnncalc.linting.declared import ProjectModel
 
 _TEXT_SUFFIXES = (".yaml", ".yml", ".py")
 _MOST_CANDIDATES = 50  # for each added model, so that moving a thousand does not take a million comparisons

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from cnncalc.core.fixes import Fix
 
 Severity = Literal["error", "warning", "note"]
 
@@ -44,25 +47,6 @@ class Position(NamedTuple):
         return self.column + self.length
 
 
-class Change(NamedTuple):
-    """What a fix does to one layer, in the words of the model's own language."""
-
-    layer: str
-    position: Position | None
-    arguments: tuple[tuple[str, str | None], ...] = ()  # None leaves one out
-    inserted: str | None = None  # a layer to put before it
-    replacement: str | None = None  # the new text for `position`, where that is all it takes
-
-
-class Fix(NamedTuple):
-    """Changes, or other input shapes, that a build has shown to get past a fault."""
-
-    text: str
-    changes: tuple[Change, ...] = ()
-    inputs: tuple[tuple[str, tuple[int, ...]], ...] = ()  # by name, channels first
-    uncovers: str | None = None  # the layer or line that then needs a change too
-
-
 class Diagnostic(NamedTuple):
     """One finding. Model files have no `position`, so their findings name only the `layer`."""
 
@@ -76,7 +60,7 @@ class Diagnostic(NamedTuple):
     notes: tuple[str, ...] = ()
     calls: tuple[Position, ...] = ()  # the block calls and includes that led here, innermost first
     occurrences: int = 1
-    fixes: tuple[Fix, ...] = ()  # the checked ones among what `help` offers
+    fixes: tuple["Fix", ...] = ()  # the checked ones among what `help` offers
 
     @property
     def line(self) -> int | None:

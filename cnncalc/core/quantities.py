@@ -7,18 +7,6 @@ import re
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.numbers import fraction
 
-# What a budget may limit, and the figure that it is compared with.
-BUDGET_FIGURES = {
-    "params": "params",
-    "macs": "macs",
-    "flops": "flops",
-    "weight_memory": "weight_bytes",
-    "peak_memory": "peak_bytes",
-    "training_memory": "training_bytes",
-    "micro_ram": "micro_ram_bytes",
-    "micro_flash": "micro_flash_bytes",
-}
-
 _PREFIXES = "kmgtp"
 _DECIMAL = {"": 1} | {prefix: 1000**power for power, prefix in enumerate(_PREFIXES, 1)}
 _COUNT_UNITS = _DECIMAL | {"b": 10**9}

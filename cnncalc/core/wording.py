@@ -7,6 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from cnncalc.core.shape import format_sizes
 from cnncalc.core.window import TransposedWindow, Window
 
+FIGURE_NOUNS = {
+    "params": "parameters",
+    "buffers": "buffer values",
+    "macs": "MACs",
+    "flops": "FLOPs",
+    "weight_bytes": "bytes of weights",
+    "peak_bytes": "bytes of activations at its peak",
+    "training_bytes": "bytes in training",
+    "micro_ram_bytes": "bytes of RAM on a microcontroller",
+    "micro_flash_bytes": "bytes of flash on a microcontroller",
+}
 _UNITS = {2: ("position",), 3: ("row", "column"), 4: ("slice", "row", "column")}
 
 

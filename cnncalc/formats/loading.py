@@ -10,7 +10,6 @@ from typing import Literal
 from cnncalc.core.diagnostics import Diagnostic, ModelError, SourceFile, UsageError, closest
 from cnncalc.core.limits import MAX_NOTEBOOK_BYTES
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.extras import is_keras_object
 from cnncalc.formats.spec import read_spec
 from cnncalc.formats.spec.files import bundled_specs, read_limited
 from cnncalc.graph import Graph, Source, default_name
@@ -76,6 +75,8 @@ def open_source(model: str, run: Run = "if_needed") -> Source:
 
 
 def open_module(module: object) -> Source:
+    from cnncalc.formats.extras import is_keras_object
+
     if is_keras_object(module):
         from cnncalc.formats.keras.read.reader import read_model
 

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cnncalc.core.diagnostics import Diagnostic, Fix
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.fixes import Fix
 from cnncalc.graph.graph import Source
 from cnncalc.graph.node import Node
 

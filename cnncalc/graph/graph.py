@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MIXED
-from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
-from cnncalc.graph.node import NO_ORIGIN, Array, Node, Origin, Value
+from cnncalc.graph.node import Array, Node, Origin, Value
+
+if TYPE_CHECKING:
+    from cnncalc.graph.budget import Budget
 
 
 class Expectation(NamedTuple):
@@ -29,15 +31,6 @@ class Expectation(NamedTuple):
         return self.subject if self.nodes is not None else self.output if self.figure == "output" else None
 
 
-class Budget(NamedTuple):
-    """An upper limit on a figure."""
-
-    figure: str
-    limit: int
-    origin: Origin = NO_ORIGIN
-    memory: MemoryChoices = ()  # what stands beside it
-
-
 class SpecDetails(NamedTuple):
     """What a spec says beside its network."""
 
@@ -45,7 +38,7 @@ class SpecDetails(NamedTuple):
     variables: Mapping[str, object] = {}
     unused_variables: Mapping[str, Origin] = {}
     expectations: Sequence[Expectation] = ()
-    budgets: Sequence[Budget] = ()
+    budgets: Sequence["Budget"] = ()
     ignore: frozenset[str] = frozenset()
     ignore_entries: Sequence[tuple[str, Position]] = ()  # every rule name written under any `ignore`
     item_outputs: Mapping[str, tuple[str, ...]] = {}  # by path, also of blocks and loops

@@ -1,5 +1,5 @@
 """Rules over an analysed graph."""
 
-from cnncalc.linting.engine import Checked, check, doubts, is_shown
+from cnncalc.linting.engine import check, doubts, is_shown
 
-__all__ = ["Checked", "check", "doubts", "is_shown"]
+__all__ = ["check", "doubts", "is_shown"]

@@ -7,9 +7,10 @@ import subprocess
 from collections.abc import Iterable, Sequence
 
 from cnncalc.graph import Graph, Source, files_read
+from cnncalc.linting.declared import ProjectModel
 from cnncalc.linting.paths import is_within, real_path, repository_of
 from cnncalc.linting.rules import rule_named
-from cnncalc.linting.settings import SETTINGS_FILE, ProjectModel
+from cnncalc.linting.settings import SETTINGS_FILE
 
 _DELETED = ("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
 

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping
 
 from cnncalc.core.diagnostics import UsageError, suggest
 from cnncalc.core.memory_settings import OPTIMIZERS, MemoryChoices, MemorySettings
-from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.formats.loading import split_name
 from cnncalc.formats.spec.files import bundled_specs
-from cnncalc.graph import Budget
+from cnncalc.graph.budget import BUDGET_FIGURES, Budget
+from cnncalc.linting.declared import ProjectModel, Table
 from cnncalc.linting.rules import unknown_rule
-from cnncalc.linting.settings import BUDGET_RULE, ProjectModel, Settings, Table
+from cnncalc.linting.settings import BUDGET_RULE, Settings
 from cnncalc.search.amounts import figure_named, read_amount
 
 _KEYS = ("select", "ignore", "budget", "strict", "verify", "exclude", *MemorySettings._fields)

@@ -1,7 +1,6 @@
-"""Builds a model and collects everything there is to say about it."""
+"""Collects everything there is to say about one build of a model."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import Diagnostic, Position
@@ -13,11 +12,6 @@ from cnncalc.linting.rules.network import Network
 from cnncalc.linting.settings import Settings, SettingsFinder
 
 _MOST_ADVISED = 50
-
-
-class Checked(NamedTuple):
-    analysis: Analysis
-    diagnostics: list[Diagnostic]
 
 
 def is_shown(diagnostic: Diagnostic) -> bool:
@@ -35,12 +29,9 @@ def doubts(graph: Graph, settings: Settings | None = None) -> list[Diagnostic]:
     return [each for each in found if each.rule not in ignored]
 
 
-def check(
-    source: Source, overrides: Overrides, settings: Settings | None = None, built: Analysis | None = None
-) -> Checked:
-    """Without `settings`, those of the model's project apply. `built` is the build, if it has been made already."""
-    built, settings = built or Analysis(source.build(overrides)), settings or SettingsFinder().of(source.path)
-    graph = built.graph
+def check(built: Analysis, source: Source, overrides: Overrides, settings: Settings | None = None) -> list[Diagnostic]:
+    """`built` is the source's build for these overrides. Without `settings`, those of the model's project apply."""
+    graph, settings = built.graph, settings or SettingsFinder().of(source.path)
     if settings.budgets:
         graph = graph._replace(spec=graph.spec._replace(budgets=(*graph.spec.budgets, *settings.budgets)))
     graph = _expecting(graph, overrides)
@@ -63,7 +54,7 @@ def check(
         advisor = Advisor(source, overrides, graph, findings)
         improved = {each: advisor.improved(each) for each in fixable[:_MOST_ADVISED]}
         diagnostics = [improved.get(each, each) for each in diagnostics]
-    return Checked(analysis, diagnostics)
+    return diagnostics
 
 
 def _expecting(graph: Graph, overrides: Overrides) -> Graph:

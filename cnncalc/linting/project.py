@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cnncalc.formats.loading import split_name
 from cnncalc.formats.spec.files import bundled_specs
+from cnncalc.linting.declared import ProjectModel
 from cnncalc.linting.discovery import folders_under, is_spec_file
 from cnncalc.linting.paths import is_within
-from cnncalc.linting.settings import ProjectModel, SettingsFinder
+from cnncalc.linting.settings import SettingsFinder
 
 
 def project_models(root: str, named: Sequence[str] = ()) -> list[ProjectModel]:

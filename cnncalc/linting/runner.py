@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cnncalc.analysis import Analysis
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
@@ -23,11 +24,11 @@ class Linted(NamedTuple):
 
 
 def lint_source(source: Source, overrides: Overrides, settings: Settings) -> Linted:
-    analysis, diagnostics = check(source, overrides, settings)
-    linted = Linted(source.path, diagnostics, bool(settings.strict))
+    graph = source.build(overrides)
+    linted = Linted(source.path, check(Analysis(graph), source, overrides, settings), bool(settings.strict))
     try:
-        if settings.verify and analysis.graph.complete:
-            linted.diagnostics.extend(_verified(analysis.graph, source, overrides))
+        if settings.verify and graph.complete:
+            linted.diagnostics.extend(_verified(graph, source, overrides))
     except UsageError as error:
         return linted._replace(refusal=f"{source.path}: {error}")
     return linted

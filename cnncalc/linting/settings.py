@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
-from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.formats.spec.files import bundled_specs
-from cnncalc.graph import Budget
+
+if TYPE_CHECKING:
+    from cnncalc.core.memory_settings import MemoryChoices
+    from cnncalc.graph.budget import Budget
+    from cnncalc.linting.declared import ProjectModel, Table
 
 # Parsing TOML would cost `summary` a tenth of its time, so only a file that may have the table is parsed.
 _MAY_HAVE_TABLE = rb"""tool\W+cnncalc|cnncalc["']?\s*(\.|=\s*\{)"""
@@ -21,11 +24,11 @@ class Settings(NamedTuple):
 
     select: frozenset[str] | None = None
     ignore: frozenset[str] = frozenset()
-    budgets: tuple[Budget, ...] = ()
+    budgets: tuple["Budget", ...] = ()
     strict: bool | None = None
     verify: bool | None = None
     exclude: tuple[re.Pattern[str], ...] = ()  # for absolute paths
-    memory: MemoryChoices = ()
+    memory: "MemoryChoices" = ()
 
     def over(self, base: "Settings") -> "Settings":
         """These choices where they were made, and otherwise those of `base`. What is asked for here is always on."""
@@ -47,23 +50,6 @@ class Settings(NamedTuple):
 NO_SETTINGS = Settings()
 
 
-class ProjectModel(NamedTuple):
-    """A spec that was found, a model that was named, or an entry of `[[tool.cnncalc.models]]`."""
-
-    model: str  # as it would be typed
-    path: str  # its file
-    options: Mapping[str, object] = {}  # as the API takes them
-    settings: Settings | None = None  # a declared model's own, over those of the table that declares it
-    declaration: tuple[str, int] | None = None  # that table's file, and which of its entries this is
-    is_typed: bool = False  # the user named it, which allows running its code
-    name: str = ""
-
-
-class Table(NamedTuple):
-    settings: Settings
-    models: list[ProjectModel]
-
-
 class SettingsFinder:
     """Gives each file's settings, reading every `pyproject.toml` once."""
 
@@ -81,28 +67,28 @@ class SettingsFinder:
             self._by_folder[folder] = self._chosen.over(nearest)
         return self._by_folder[folder]
 
-    def declared_in(self, folder: str) -> list[ProjectModel]:
+    def declared_in(self, folder: str) -> "list[ProjectModel]":
         table = self._table(os.path.abspath(folder))
         return table.models if table else []
 
-    def declared_above(self, folder: str) -> list[ProjectModel]:
+    def declared_above(self, folder: str) -> "list[ProjectModel]":
         """In this folder too."""
         return [model for table in self._above(folder) for model in table.models]
 
-    def _above(self, folder: str) -> Iterator[Table]:
+    def _above(self, folder: str) -> "Iterator[Table]":
         folder, below = os.path.abspath(folder), None
         while folder != below:
             if table := self._table(folder):
                 yield table
             folder, below = os.path.dirname(folder), folder
 
-    def _table(self, folder: str) -> Table | None:
+    def _table(self, folder: str) -> "Table | None":
         if folder not in self._tables:
             self._tables[folder] = _read(os.path.join(folder, SETTINGS_FILE))
         return self._tables[folder]
 
 
-def _read(path: str) -> Table | None:
+def _read(path: str) -> "Table | None":
     if not os.path.isfile(path):
         return None
     try:

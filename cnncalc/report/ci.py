@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cnncalc.core.diagnostics import Change, Diagnostic, Fix, Position
+from cnncalc.core.diagnostics import Diagnostic, Position
+from cnncalc.core.fixes import Change, Fix
 from cnncalc.linting.runner import Linted
 from cnncalc.report.diagnostics import headline, remarks
 from cnncalc.report.escape import printable

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cnncalc.analysis import Analysis, LayerFigures
-from cnncalc.core.diagnostics import Diagnostic, Fix, Position
+from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.numbers import Number
 from cnncalc.core.shape import Shape
+
+if TYPE_CHECKING:
+    from cnncalc.core.fixes import Fix
 
 SCHEMA_VERSION = 1
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cnncalc.core.diagnostics import Fault, UsageError, suggest
-from cnncalc.core.quantities import BUDGET_FIGURES, parse_quantity
+from cnncalc.core.quantities import parse_quantity
 from cnncalc.formats.spec.syntax.keys import plain, spellings
 from cnncalc.formats.spellings.table import FIGURES
+from cnncalc.graph.budget import BUDGET_FIGURES
 
 # Each figure's name in a limit, and in JSON. Either may be given.
 _FIELDS = BUDGET_FIGURES | {"activation_memory": "activation_bytes", "buffers": "buffers"}

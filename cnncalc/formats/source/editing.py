@@ -10,7 +10,8 @@ from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cnncalc.core.diagnostics import Change, Diagnostic, Fix
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed
 from cnncalc.formats.source.python.values import Function

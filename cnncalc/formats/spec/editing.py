@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import yaml
 
-from cnncalc.core.diagnostics import Change, Diagnostic, Fault, Fix, Position, SourceFile, UsageError
+from cnncalc.core.diagnostics import Diagnostic, Fault, Position, SourceFile, UsageError
+from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.wording import listed
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.items.arguments import read_arguments

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from inspect import cleandoc
 from typing import Any
 
-from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import MAX_SIZE
+from cnncalc.formats.spec.budgets import BESIDE_BUDGET
 from cnncalc.formats.spec.declarations import (
     ACTIVATION,
     ALL_AXES,
@@ -24,9 +24,10 @@ from cnncalc.formats.spec.declarations import (
     STRUCTURES,
     TOP_LEVEL_KEYS,
 )
-from cnncalc.formats.spec.settings import BESIDE_BUDGET, SETTINGS
+from cnncalc.formats.spec.settings import SETTINGS
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spellings import table as aliases
+from cnncalc.graph.budget import BUDGET_FIGURES
 from cnncalc.layers import Layer
 from cnncalc.layers.arguments import Argument
 

@@ -1,4 +1,4 @@
-"""The top-level values of a document for one build: layout, variables, inputs, batch, expectations and budgets."""
+"""The top-level values of a document for one build: layout, variables, inputs, batch and expectations."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ import yaml
 
 from cnncalc.core.diagnostics import Fault, SourceFile, UsageError, closest, suggest
 from cnncalc.core.dtypes import MODEL_DTYPES
-from cnncalc.core.memory_settings import OPTIMIZERS
-from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import LAYOUTS, Shape
 from cnncalc.formats.spec.declarations import EXPECT_KEYS
 from cnncalc.formats.spec.document import Document
@@ -25,7 +23,7 @@ from cnncalc.formats.spec.syntax.keys import plain, spellings
 from cnncalc.formats.spec.syntax.mappings import all_entries, fields_of
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.formats.spellings.table import AXIS_SPELLINGS, FIGURES
-from cnncalc.graph import NO_ORIGIN, Budget, Expectation, Origin
+from cnncalc.graph import NO_ORIGIN, Expectation, Origin
 from cnncalc.layers.arguments import Argument
 
 T = TypeVar("T")
@@ -35,12 +33,7 @@ SETTINGS = {
     "batch": Argument("count", "", 1),
     "dtype": Argument("choice", "", "float32", choices=MODEL_DTYPES),
 }
-BESIDE_BUDGET = {
-    "optimizer": Argument("choice", "for `training_memory`", "adam", choices=tuple(OPTIMIZERS)),
-    "amp": Argument("flag", "for `training_memory`: mixed precision", False),
-}
 _EXPECT = spellings(EXPECT_KEYS, FIGURES)
-_BUDGET = spellings([*BUDGET_FIGURES, *BESIDE_BUDGET], FIGURES | BUDGET_FIGURES)
 _CAUSAL = Argument("flag", "", False)
 
 
@@ -79,19 +72,6 @@ class Settings:
     def inputs(self) -> dict[str, Shape | None]:
         shapes = self.document.inputs
         return {name: self.attempt(read_shape, tree, self.scope) if tree else None for name, tree in shapes.items()}
-
-    def budgets(self) -> Iterator[Budget]:
-        if "budget" not in self.document.keys:
-            return
-        entries = fields_of(self.document.keys["budget"], "`budget`", _BUDGET, self.faults)
-        entries = {name: entry for name, entry in entries.items() if not trees.is_null(entry[1])}
-        beside = [(name, entries.pop(name)[1], declared) for name, declared in BESIDE_BUDGET.items() if name in entries]
-        chosen = [(name, self.attempt(read, tree, name, declared, self.scope)) for name, tree, declared in beside]
-        memory = tuple(choice for choice in chosen if choice[1] is not None)
-        for name, (key, tree) in entries.items():
-            limit = self.attempt(read_quantity, tree, self.scope, BUDGET_FIGURES[name].endswith("_bytes"))
-            if limit is not None:
-                yield Budget(BUDGET_FIGURES[name], limit, Origin(key.position), memory)
 
 
 def read_expectations(

@@ -161,9 +161,12 @@ class SpecSource:
         details = SpecDetails(
             variables=file.variables,
             expectations=build.expectations if inputs == declared and not settings.changed else (),
-            budgets=list(settings.budgets()),
             item_outputs=build.outputs,
         )
+        if "budget" in document.keys:
+            from cnncalc.formats.spec.budgets import read_budgets
+
+            details = details._replace(budgets=list(read_budgets(settings)))
         graph = builder.finish(ends, batch)._replace(spec=details)
         graph = graph if build.dtype == DEFAULT_DTYPE else with_dtype(graph, build.dtype)
         return _Expanded(graph, dict(overrides.variables), declared, input_layout, build.channels_read)

@@ -15,7 +15,6 @@ from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.limits import MAX_NAME_LENGTH
 from cnncalc.core.overrides import Overrides
-from cnncalc.core.quantities import BUDGET_FIGURES
 from cnncalc.core.shape import AXIS_NAMES, Layout, format_shape, to_layout
 from cnncalc.formats.refusal import inexpressible, refusal, unwritable
 from cnncalc.formats.spec import read_spec
@@ -24,6 +23,7 @@ from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import NULLS
 from cnncalc.formats.spellings.table import AXIS_SPELLINGS
 from cnncalc.graph import Graph, Node
+from cnncalc.graph.budget import BUDGET_FIGURES
 from cnncalc.layers.arguments import Padding
 
 _NOT_TEXT = ("true", "false", "yes", "no", "on", "off", "null")  # to other YAML tools

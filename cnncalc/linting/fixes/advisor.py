@@ -10,7 +10,8 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from cnncalc.analysis.resizing import BuildBudget, Resizer
-from cnncalc.core.diagnostics import Diagnostic, Fix
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.fixes import Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.wording import listed

@@ -7,7 +7,8 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from cnncalc.core.diagnostics import Change, Diagnostic, Fix
+from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed

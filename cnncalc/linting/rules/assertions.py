@@ -2,28 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from cnncalc.analysis.figures import Cost
-from cnncalc.core.diagnostics import Diagnostic, ModelError
-from cnncalc.core.memory_settings import settings_from
-from cnncalc.core.quantities import BUDGET_FIGURES, format_bytes
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.graph import Budget, Expectation, Graph, Origin
+from cnncalc.core.wording import FIGURE_NOUNS
+from cnncalc.graph import Expectation, Graph
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
-
-_NOUNS = {
-    "params": "parameters",
-    "buffers": "buffer values",
-    "macs": "MACs",
-    "flops": "FLOPs",
-    "weight_bytes": "bytes of weights",
-    "peak_bytes": "bytes of activations at its peak",
-    "training_bytes": "bytes in training",
-    "micro_ram_bytes": "bytes of RAM on a microcontroller",
-    "micro_flash_bytes": "bytes of flash on a microcontroller",
-}
 
 
 @rule("error", cause="output", fixer="outputs.reach_the_shape")
@@ -90,7 +76,7 @@ def _wrong_count(expectation: Expectation, expected: int, costs: Sequence[Cost])
     yield Finding(
         expectation.origin,
         expectation.layer,
-        f"{expectation.subject} has {count:,} {_NOUNS[figure]}, {abs(count - expected):,} "
+        f"{expectation.subject} has {count:,} {FIGURE_NOUNS[figure]}, {abs(count - expected):,} "
         f"{'more' if count > expected else 'fewer'} than the {expected:,} expected",
         f"if the layers are as meant, expect `{figure}: {count}`",
         (f"{expected:,}: {mix_up}",) if mix_up else (),
@@ -112,65 +98,7 @@ def over_budget(network: Network) -> Iterator[Finding]:
     -   - conv: {filters: 64, kernel: 5}
     +   - conv: {filters: 16, kernel: 5}
     """
-    graph = network.graph
-    for budget in graph.spec.budgets if graph.complete else ():
-        figure, limit, origin, _ = budget
-        try:
-            total, notes, doubts = _spent(network, budget)
-        except ModelError as error:
-            first = error.diagnostics[0]
-            yield Finding(origin, None, f"the {_NOUNS[figure]} can't be worked out: {first.message}", first.help)
-            continue
-        if total <= limit:
-            yield from _unproven(network, f"its budget of {limit:,} {_NOUNS[figure]}", origin, doubts)
-            continue
-        key = next(key for key, field in BUDGET_FIGURES.items() if field == figure)
-        where = "the budget" if origin.position else "the budget given by `--budget` or [tool.cnncalc]"
-        yield Finding(
-            origin,
-            None,
-            f"{graph.name} has {total:,} {_NOUNS[figure]}, {total - limit:,} over its budget of {limit:,}",
-            f"cut `{key}` by {-((limit - total) * 100 // total)}%, or raise {where} to at least {total}",
-            tuple(notes),
-        )
+    if network.graph.spec.budgets and network.graph.complete:
+        from cnncalc.linting.budgets import unmet_budgets
 
-
-def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str], Sequence[Diagnostic]]:
-    """The amount, where it goes, and any doubts. Raises `ModelError` if the figure's target can't run the model."""
-    if (total := getattr(network.analysis.totals, budget.figure, None)) is not None:
-        return total, _costliest(network, budget.figure, total), network.doubts
-    from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
-    from cnncalc.linting.rules import rule_named
-
-    assert network.model
-    (target, name), settings = TARGET_FIGURES[budget.figure], settings_from(network.memory, budget.memory)
-    use = Amounts(*network.model, network.analysis).use(target, settings)
-    how = f", {settings.optimizer}{' and amp' * settings.amp}" * (target == "training")
-    note = f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"
-    own = [each for each in use.diagnostics if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
-    return use.totals[name], [note], [*network.doubts, *own]
-
-
-def _unproven(network: Network, budget: str, origin: Origin, doubts: Sequence[Diagnostic]) -> Iterator[Finding]:
-    if doubts:
-        rules = ",".join(dict.fromkeys(each.rule for each in doubts))
-        message = f"{network.graph.name} may be over {budget}, since its figures are in doubt"
-        help = f"settle the doubt, or accept the figures as they are with `--ignore {rules}`"
-        yield Finding(origin, None, message, help, tuple(f"{each.rule}: {each.message}" for each in doubts[:3]))
-
-
-def _costliest(network: Network, figure: str, total: int) -> Iterator[str]:
-    amounts = zip(_amounts(network, figure), [node.name for node in network.graph.nodes], strict=True)
-    top = [(amount, name) for amount, name in sorted(amounts, key=lambda each: -each[0])[:3] if amount]
-    shown = format_bytes if figure.endswith("_bytes") else "{:,}".format
-    if top and figure == "peak_bytes":
-        yield "the most is alive during " + ", ".join(f"{name} ({shown(amount)})" for amount, name in top)
-    elif top:
-        yield "the costliest: " + ", ".join(f"{name} {shown(amount)} ({amount / total:.0%})" for amount, name in top)
-
-
-def _amounts(network: Network, figure: str) -> list[int]:
-    analysis = network.analysis
-    if figure == "peak_bytes":
-        return analysis.live_bytes
-    return [getattr(cost, figure) for cost in analysis.costs]
+        yield from unmet_budgets(network)

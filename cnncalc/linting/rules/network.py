@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.coverage import Unread, unread_positions
 from cnncalc.core.diagnostics import Diagnostic
-from cnncalc.core.memory_settings import MemoryChoices
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_shape
 from cnncalc.graph import Node, Source
+
+if TYPE_CHECKING:
+    from cnncalc.core.memory_settings import MemoryChoices
 
 
 class Network:
