@@ -7,7 +7,7 @@ from copy import copy
 
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
-from cnncalc.core.diagnostics import Diagnostic, ModelError
+from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings, settings_from
 from cnncalc.core.overrides import Overrides
 from cnncalc.graph import Graph, Source
@@ -49,13 +49,18 @@ class Gate:
         beside = [budget.memory for budget in graph.spec.budgets]
         return settings_from(self.settings(graph.path).memory, *beside, self._chosen.memory)
 
-    def amounts(self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]) -> dict[str, int]:
-        """The totals, and any other of `figures`. Raises `ModelError` if a figure's target can't run the model."""
+    def amounts(
+        self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]
+    ) -> tuple[dict[str, int], Graph]:
+        """The totals and any other of `figures`, and the graph with the doubts about those among its diagnostics.
+
+        Raises `ModelError` if a figure's target can't run the model.
+        """
         analysis = Analysis(graph)
         amounts = Amounts(source, overrides, analysis)
         beyond = {
             figure: amounts.of(figure, self.memory_settings(graph)) for figure in figures if figure in TARGET_FIGURES
         }
         if found := self.doubts(graph._replace(diagnostics=()), amounts.findings):
-            raise ModelError([each._replace(severity="error") for each in found])
-        return analysis.totals._asdict() | beyond
+            graph = graph._replace(diagnostics=[*graph.diagnostics, *found])
+        return analysis.totals._asdict() | beyond, graph

@@ -71,10 +71,10 @@ def _built(request: Request) -> Built:
     for options in request.options:
         model = load(model, **options)
     summary = Summary(model)
-    graph, errors, amounts = summary.graph, summary.errors, {}
+    graph, errors, amounts = summary.graph, summary.errors, dict[str, int]()
     if graph.complete:
         try:
-            amounts = request.gate.amounts(*model, graph, request.figures)
+            amounts, graph = request.gate.amounts(*model, graph, request.figures)
         except ModelError as fault:
             errors = list(fault.diagnostics)
     files = tuple(files_read(model.source))

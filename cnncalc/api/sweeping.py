@@ -51,7 +51,8 @@ class SweepPoints(Result, list[SweepPoint]):
         """Each point that is kept. The plot is written after the last, unless none builds."""
         sweep, plotted = self._sweep, []
         for done, point in enumerate(sweep, 1):
-            self._counts.update(failed=bool(point.error), fitting=point.fits, doubted=bool(point.doubts))
+            doubted = bool(point.doubts) and all(point.amounts[name] <= most for name, most in sweep.limits.items())
+            self._counts.update(failed=bool(point.error), fitting=point.fits, doubted=doubted)
             for doubt in point.doubts:
                 self._doubts.setdefault((doubt.rule, doubt.layer), doubt)
             self.first_error = self.first_error or point.error

@@ -48,10 +48,11 @@ def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str], Sequen
 
     assert network.model
     (target, name), settings = TARGET_FIGURES[budget.figure], settings_from(network.memory, budget.memory)
-    use = Amounts(*network.model, network.analysis).use(target, settings)
+    amounts = Amounts(*network.model, network.analysis)
+    use = amounts.use(target, settings)
     how = f", {settings.optimizer}{' and amp' * settings.amp}" * (target == "training")
     note = f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"
-    own = [each for each in use.diagnostics if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
+    own = [each for each in amounts.findings if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
     return use.totals[name], [note], [*network.doubts, *own]
 
 

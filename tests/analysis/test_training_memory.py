@@ -3,6 +3,8 @@ import json
 import pytest
 
 import cnncalc
+from tests.formats.keras import configs
+from tests.formats.tflite.files import Net
 from tests.support import run, spec
 
 # 4 samples. The input has 3×8×8 values, and each layer's output 5×8×8. The weights are 135 + 5 and 225 + 5.
@@ -132,6 +134,19 @@ def test_a_spec_cannot_loosen_a_projects_budget(tmp_path):
 def test_a_budget_that_cannot_be_worked_out_is_not_met():
     text = spec("8x8x3", "custom: {params: 4}")
     assert "can't be worked out" in budget_errors(text, budget={"training_memory": "1GiB"})[0]
+
+
+@pytest.mark.parametrize("name", ["net.json", "net.py", "net.tflite"])
+def test_keras_models_and_converted_files_are_in_doubt(name, tmp_path):
+    (net := Net((1, 8, 8, 3), "float32")).conv(net.x, 4, 3)
+    source = "import keras\nmodel = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(4, 3)])"
+    (tmp_path / "net.json").write_text(json.dumps(configs.sequential((8, 8, 3), configs.conv("conv"))))
+    (tmp_path / "net.py").write_text(source)
+    net.save(tmp_path / "net.tflite")
+    model, rule = cnncalc.load(tmp_path / name), "uncertain-training"
+    assert [cnncalc.memory(model, "training", limit="1GB", ignore=each).fits for each in ([], [rule])] == [False, True]
+    assert cnncalc.memory(model, limit="1GB").fits
+    assert [each.rule for each in cnncalc.lint(model, budget={"training_memory": "1GB"})] == ["over-budget"]
 
 
 def test_a_converted_spec_keeps_the_settings_beside_its_budget():

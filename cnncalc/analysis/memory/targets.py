@@ -72,8 +72,10 @@ class Amounts:
 
     @property
     def findings(self) -> list[Diagnostic]:
-        """Of the targets that have been measured."""
-        return [each for use in self._uses.values() for each in use.diagnostics]
+        """Of the targets that have been measured and of their builds, beyond those of the plain build."""
+        known = {(each.rule, each.message) for each in self._analysis.graph.diagnostics}
+        found = [each for use in self._uses.values() for each in (*use.graph.diagnostics, *use.diagnostics)]
+        return list({key: each for each in found if (key := (each.rule, each.message)) not in known}.values())
 
     def use(self, target: str, settings: MemorySettings) -> MemoryUse:
         if (target, settings) not in self._uses:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from cnncalc.core.diagnostics import Fault
+from cnncalc.core.diagnostics import Diagnostic, Fault
 from cnncalc.core.dtypes import DEFAULT_DTYPE
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
@@ -18,6 +18,7 @@ from cnncalc.graph import Array, Builder, Graph
 from cnncalc.graph.passes import with_overrides
 
 C = TypeVar("C", bound=Call)
+_TRAINING_HELP = "give the PyTorch module or a spec, or accept the figures with `--ignore uncertain-training`"
 
 
 class Importer:
@@ -33,6 +34,7 @@ class Importer:
     resize_help = "the file fixes this size: leave out `--input`, or make the model again at the new size"
     misfit_help = "the file contradicts itself; save the model again"
     shape_help = "if the file was edited, save the model again; otherwise don't rely on the figures from here on"
+    training_doubt = ""  # why training the model may take more than a PyTorch step of these layers
 
     def __init__(
         self, name: str, path: str, layout: Layout = "channels_first", batch: int = 1, resized: bool = False
@@ -44,6 +46,7 @@ class Importer:
         self.owners: dict[tuple[Hashable, str], str] = {}  # a call's identity and a role → the first node made for that
         self.settled: dict[Tensor, Tensor] = {}
         self.simplified: set[str] = set()  # operations whose layers have their figures, but other values
+        self.computed: dict[Hashable, tuple[int, int]] = {}  # as the graph has it
         self._checks_shapes = not resized
 
     def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
@@ -60,6 +63,14 @@ class Importer:
         if isinstance(operand, Const) or operand.batch is None or self.batch == 1:
             return operand.dims
         return replaced(operand.dims, operand.batch, operand.dims[operand.batch] * self.batch)
+
+    def note_computed(self, kind: str, const: Const) -> None:
+        """A weight that each pass makes from the stored ones, as weight norm does, takes room of its own."""
+        sizes = {array.size: array.key for array in const.arrays if array.role == "param"}
+        if const.size == max(sizes, default=None):
+            key = sizes[const.size]
+            kept, passing = self.computed.get(key, (0, 0))
+            self.computed[key] = kept + const.size, max(passing, const.size * (4 if kind == "div" else 1))
 
     def run(self, call: C, translate: Callable[[C], Tensor | Sequence[Tensor]]) -> list[Tensor]:
         """The outputs of an operation. The arrays in its operands count, whether or not a layer holds them."""
@@ -128,7 +139,11 @@ class Importer:
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
         """`arrays` are all that the model stores; those that no node holds become the graph's unused ones."""
         names = [self.run(Call(self, x.node, [x]), _settled)[0].node if self.known(x) else x.node for x in outputs]
-        graph = self.builder.finish(names)._replace(simplified=frozenset(self.simplified))
+        graph = self.builder.finish(names)._replace(simplified=frozenset(self.simplified), computed=self.computed)
+        if overrides.training and self.training_doubt:
+            message = f"training may take over twice this memory: {self.training_doubt}"
+            doubt = Diagnostic("uncertain-training", message, _TRAINING_HELP, graph.path, severity="warning")
+            graph = graph._replace(diagnostics=[*graph.diagnostics, doubt])
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         unused = {array.key: array for array in arrays if array.key not in held}
         return with_unread_listed(with_overrides(graph._replace(unused_arrays=[*unused.values()]), overrides))

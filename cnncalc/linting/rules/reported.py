@@ -46,6 +46,14 @@ def cannot_train() -> None:
     """A training step can't be worked out: a layer's backward pass is unknown, or its weights are integers."""
 
 
+@raised("warning", casts_doubt=True)
+def uncertain_training() -> None:
+    """Training memory is asked of an `.onnx` or `.tflite` file, or of a Keras model, and may be far too low.
+
+    An export lacks dropout and whatever else only training does, and Keras keeps more tensors than PyTorch.
+    """
+
+
 @raised()
 def no_solution() -> None:
     """No kernel, stride and padding give the `--output` that `cnncalc layer` was asked for."""

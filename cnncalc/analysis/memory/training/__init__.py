@@ -122,9 +122,3 @@ def _notes(graph: Graph, operations: Sequence[Operation], macs: int, settings: M
         yield f"What is kept by {abridged(estimated)} is an estimate, on the high side."
     if scores := [each.node.name for each in operations if each.wanted and _is_attention(graph, each.node)]:
         yield f"The attention scores of {abridged(scores, 3)} count in full. A fused kernel would not keep them."
-    is_export = graph.path.lower().endswith((".onnx", ".tflite"))
-    if is_export and not any(node.layer.type_name == "batchnorm" for node in graph.nodes):
-        yield (
-            "An export drops dropout, copies and weight norm, and folds batch norms away. If the model had them, "
-            "training needs up to twice these activations: give the module itself."
-        )

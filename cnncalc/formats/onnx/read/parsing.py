@@ -142,7 +142,9 @@ class _Parser:
                 attributes[key] = caller.attributes[reference]
         (domain, op, _), name = _identity(node, "op_type"), node.get("name", "")
         op = op if domain in _STANDARD_DOMAINS else f"{domain}.{op}"
-        scope = scope_of(name, _metadata(node))[:MAX_NAME_LENGTH]
+        scope = scope_of(name, metadata := _metadata(node))[:MAX_NAME_LENGTH]
+        if "FuseBatchNorm" in metadata.get("pkg.onnxscript.rewriter.rule_name", ""):
+            attributes["folded_norm"] = 1
         if caller:
             name, scope = f"{caller.name}/{name or op}", scope if scope.startswith(caller.scope) else caller.scope
         inputs, outputs = (tuple(map(rename, node.get(side, ()))) for side in ("input", "output"))

@@ -15,6 +15,7 @@ from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fol
 from cnncalc.formats.onnx.read.fusion import Fusion
 from cnncalc.formats.onnx.read.inputs import channels_first, without_weights
 from cnncalc.formats.onnx.read.naming import named
+from cnncalc.formats.onnx.read.operators.elementwise import JOINING
 from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, OnnxNode, Program, aliased, invalid, made_from
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, Dequantisation
 from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
@@ -110,7 +111,7 @@ def _simplified(program: Program) -> Program:
     """With constants folded, and without the steps that only pass data on."""
     constants, steps, importer = dict(program.constants), [], Importer("", "")
     aliases: dict[str, str] = {}
-    products = list(program.products)
+    products, computed = list(program.products), list(program.computed)
     for step in program.steps:
         step = step.renamed(aliases)
         if step.op in FOLDED and step.op not in ALWAYS_LAYERS and all(name in constants for name in step.reads()):
@@ -119,6 +120,8 @@ def _simplified(program: Program) -> Program:
                 results = fold(call)
                 if not any(step.outputs[len(results) :]):
                     constants.update(zip(step.outputs, results, strict=False))
+                    if results[0].arrays and step.op in (*JOINING, *COSTLY):
+                        computed.append((step.op.lower(), results[0]))
                     if step.op in COSTLY:
                         macs = results[0].size * call.dims()[0 if call.flag("transA") else -1]
                         products.append(FoldedProduct(step.scope or step.outputs[0], macs, results[0].arrays))
@@ -127,5 +130,5 @@ def _simplified(program: Program) -> Program:
             aliases[step.outputs[0]] = step.inputs[0]
         else:
             steps.append(step)
-    outputs = aliased(program.outputs, aliases)
-    return program._replace(steps=steps, constants=constants, outputs=outputs, products=tuple(products))
+    program = program._replace(steps=steps, constants=constants, outputs=aliased(program.outputs, aliases))
+    return program._replace(products=tuple(products), computed=tuple(computed))

@@ -91,6 +91,7 @@ class Program(NamedTuple):
     only_measured: Set[str] = frozenset()  # values that the exporter made just for their shapes
     fixed_ends: Set[str] = frozenset()  # lists of sizes that end in numbers, though the batch may be measured
     products: tuple[FoldedProduct, ...] = ()
+    computed: tuple[tuple[str, Const], ...] = ()  # each operator that does arithmetic on weights, and its result
     turned: Mapping[str, tuple[int, ...]] = {}  # for an input shown channels first, the transpose back to the file's
     is_quantised: bool = False
 

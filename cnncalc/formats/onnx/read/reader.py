@@ -12,6 +12,7 @@ from cnncalc.formats.onnx.read.inputs import is_time_first
 from cnncalc.formats.onnx.read.parsing import parse
 from cnncalc.formats.onnx.read.preparation import prepared
 from cnncalc.formats.onnx.read.program import Program
+from cnncalc.formats.onnx.read.training import with_batch_norms
 from cnncalc.formats.onnx.read.translation import Done, Translation
 from cnncalc.graph import Graph, Source
 
@@ -37,6 +38,8 @@ class OnnxSource:
             self._batched = []
 
     def build(self, overrides: Overrides) -> Graph:
+        if overrides.training and self._as_trained is not self:
+            return self._as_trained.build(overrides)
         batch, own = self._own
         declared = self._declared()
         shapes = resolve_inputs(declared, overrides.inputs, "channels_first")
@@ -45,6 +48,11 @@ class OnnxSource:
         # An open batch is worked out at the size asked for, which shows whether the figures do scale with it.
         as_exported = own if shapes != declared else None
         return self._translate(shapes, batch or overrides.batch or 1, as_exported).graph(overrides)
+
+    @cached_property
+    def _as_trained(self) -> OnnxSource:
+        program = with_batch_norms(self._program)
+        return self if program is self._program else OnnxSource(self.path, program)
 
     @cached_property
     def _own(self) -> tuple[int | None, Translation | None]:

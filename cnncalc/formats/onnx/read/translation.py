@@ -50,6 +50,7 @@ class Translation(Importer):
     resize_help = "export the model at this size, or with dynamic height and width"
     misfit_help = "the file contradicts itself; export the model again"
     shape_help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
+    training_doubt = "an export may have lost dropout, batch norms, auxiliary heads and copies"
 
     def __init__(
         self,
@@ -67,6 +68,8 @@ class Translation(Importer):
         self._outputs: list[Tensor] = []
         self._measured: list[str] = []
         self._scales: list[Array] = []  # that wait for a node to carry them
+        for op, result in program.computed:
+            self.note_computed(op, result)
 
     def start(self, name: str, dims: Shape, batch: int | None) -> None:
         x = self.add_input(name, dims, self.program.inputs[name].dtype, batch)

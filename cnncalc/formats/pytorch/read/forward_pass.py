@@ -5,7 +5,7 @@ cnncalc works out each shape itself. Where PyTorch's is at hand, it is checked a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -52,7 +52,6 @@ class ForwardPass(Importer):
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
         self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
         self._copies: set[str] = set()
-        self._computed = dict[Hashable, tuple[int, int]]()
         self.assumed: dict[str, Diagnostic] = {}
         self._last_done = "LAYER"
         self._later: dict[str, Callable[[], Tensor] | Tensor] = {}
@@ -92,14 +91,6 @@ class ForwardPass(Importer):
         """A variable holds this tensor until there are so many names; `inf` is beyond the pass."""
         if isinstance(x, Tensor):
             self._held[x.node] = max(until, self._held.get(x.node, 0))
-
-    def note_computed(self, kind: str, const: Const) -> None:
-        """A weight that each pass makes from the stored ones, as weight norm does, takes room of its own."""
-        sizes = {array.size: array.key for array in const.arrays if array.role == "param"}
-        if const.size == max(sizes, default=None):
-            key = sizes[const.size]
-            kept, passing = self._computed.get(key, (0, 0))
-            self._computed[key] = kept + const.size, max(passing, const.size * (4 if kind == "div" else 1))
 
     def later(self, make: Callable[[], Tensor], like: Tensor) -> Tensor:
         """A result that is seldom used, such as the positions of maxima. It gets its nodes only if it is."""
@@ -215,7 +206,7 @@ class ForwardPass(Importer):
         copies, simplified = (
             frozenset(map(names.__getitem__, each & names.keys())) for each in (self._copies, self.simplified)
         )
-        return graph._replace(held_until=held, copies=copies, computed=self._computed, simplified=simplified)
+        return graph._replace(held_until=held, copies=copies, computed=self.computed, simplified=simplified)
 
     def _output(self, x: Tensor) -> Tensor:
         x = self.made(x)
