@@ -15,7 +15,6 @@ from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window
 from cnncalc.graph import Graph, Node
 from cnncalc.layers.dependence import SAME_POSITION, Regrouped
-from cnncalc.layers.sliding import Sliding
 
 _LONGEST_LISTED_PERIOD = 4096
 _TRIMMING_FAMILIES = ("resize", "rearrange")
@@ -56,17 +55,13 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
 
     The outputs count as fully read, and so do the values `kept` and the inputs of a layer that failed.
     """
-    losing = [
-        node
-        for node in graph.nodes
-        if isinstance(node.layer, Sliding) and _loses_positions(node.layer.windows(node.input_shapes[0]))
-    ]
+    losing = [node for node in graph.nodes if (windows := node.sliding_windows) and _loses_positions(windows)]
     if not losing:
         return []
     views: dict[str, _View] = {}
     for node in graph.nodes:
         may_be_view = node.layer.family in _TRIMMING_FAMILIES or (views and views.keys() & node.sources[:1])
-        if may_be_view and not isinstance(node.layer, Sliding) and (view := _passed_on(node, views)):
+        if may_be_view and not node.sliding_windows and (view := _passed_on(node, views)):
             views[node.name] = view
     readers: dict[str, list[list[_Reader]]] = {
         _view_of(node.sources[0], node.input_shapes[0], views).tensor: [] for node in losing
@@ -83,7 +78,7 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
     for name, shape, user in [*uses, *((name, graph.values[name].shape, None) for name in watched & whole)]:
         if user is None or user.name not in views:
             view = _view_of(name, shape, views)
-            sliding = user if user and isinstance(user.layer, Sliding) else None
+            sliding = user if user and user.sliding_windows else None
             axes = zip(_windows(user, shape), view.offsets[1:], view.ends[1:], strict=True)
             readers[view.tensor].append([_Reader(sliding, *axis) for axis in axes])
     return [loss for tensor, found in readers.items() for loss in _losses(tensor, found)]
@@ -138,8 +133,8 @@ def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]
 
 def _windows(node: Node | None, shape: Shape) -> Sequence[Window]:
     """How a node reads each spatial axis. A slice is a window of 1 with negative padding."""
-    if node and isinstance(node.layer, Sliding):
-        return node.layer.windows(shape)
+    if node and node.sliding_windows:
+        return node.sliding_windows
     taken = (node and _taken(node)) or list(map(range, shape))
     return [
         Window(size, 1, abs(each.step), before=-min(each[0], each[-1]), after=max(each[0], each[-1]) + 1 - size)

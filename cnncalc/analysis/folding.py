@@ -56,13 +56,8 @@ def with_activations_folded(folds: Sequence[Fold], graph: Graph) -> list[Fold]:
     rows: list[Fold] = []
     for row in folds:
         node = row.layers[0].node
-        follows = rows and node.sources == (rows[-1].layers[-1].name,) and len(graph.users(node.sources[0])) == 1
-        if (
-            follows
-            and len(row.layers) == 1
-            and node.layer.family == "activation"
-            and node.sources[0] not in graph.outputs
-        ):
+        follows = rows and node.sources == (rows[-1].layers[-1].name,) and graph.only_user(node.sources[0])
+        if follows and len(row.layers) == 1 and node.layer.family == "activation":
             rows[-1] = Fold(rows[-1].name, rows[-1].layers + row.layers)
         else:
             rows.append(row)

@@ -13,7 +13,6 @@ Groups = tuple[str, ...]  # what a layer is inside, the outermost first
 
 _WORD = re.compile(r"[^_/-]+(?:(?<!\d)[_/-]\d+(?![^_/-]))?")  # `block_1` is one word, as `block1` is
 _LARGEST_BLOCK = 150
-_FOLLOWING = ("activation", "normalization", "pointwise")
 
 
 def outline(graph: Graph) -> list[Groups]:
@@ -55,7 +54,7 @@ def _by_structure(graph: Graph, tops: Sequence[str]) -> list[list[str]]:
         if _shrinks_and_grows(nodes):
             names += own
         else:
-            is_one_layer = all(node.layer.family in _FOLLOWING for node in nodes[1:])
+            is_one_layer = all(node.layer.keeps_shape for node in nodes[1:])
             names += [own[0] if is_one_layer else f"{own[0]}…{own[-1]}"] * len(own)
     return [names] if _runs(names) <= 0.75 * _runs(tops) else []
 
@@ -65,7 +64,7 @@ def _waists(graph: Graph, tops: Sequence[str], most: int) -> Iterator[int]:
     last_use = graph.last_use
     alive = {name for name in graph.inputs if name in last_use}
     for step, node in enumerate(graph.nodes):
-        follows = node.layer.family in _FOLLOWING and len(graph.users(node.sources[0])) == 1
+        follows = node.layer.keeps_shape and len(graph.users(node.sources[0])) == 1
         if step and len(alive) <= most and not follows and tops[step] != tops[step - 1]:
             yield step
         alive |= {value.name for value in node.outputs if last_use.get(value.name, 0) in range(1, len(tops))}

@@ -218,7 +218,7 @@ class Tracer:
 
     def _is_uniform(self, constant: str) -> bool:
         node = self._graph.node(constant)
-        return bool(node and "value" in node.layer.given())
+        return bool(node and node.layer.uniform_value is not None)
 
     def _lose(self, axis: Axis, place: int, index: int) -> None:
         """Marks the layer that mixes an axis away, or else the one that had shrunk it to a single position."""

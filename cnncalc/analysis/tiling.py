@@ -44,22 +44,22 @@ def settle_anchors(field: OutputField, resizer: Resizer) -> None:
 
 def _tied_layers(field: OutputField, graph: Graph) -> Iterator[str]:
     """Those that do something else in `graph`. If it is broken, only weights for each position are held against it."""
-    nodes, others = field.graph.nodes, {node.name: node for node in graph.nodes}
+    nodes = field.graph.nodes
     if not graph.complete or field.output not in graph.values:
         refused = {each.layer for each in graph.diagnostics if each.severity == "error"}
         yield from (node.name for node in nodes if node.name in refused and node.sources and node.arrays)
-    elif field.seams_via or not all(_is_sure_to_match(node, others.get(node.name)) for node in nodes):
+    elif field.seams_via or not all(_is_sure_to_match(node, graph.node(node.name)) for node in nodes):
         patterns = OutputField(graph, field.output).patterns
         for node in nodes:
-            other = others.get(node.name)
+            other = graph.node(node.name)
             if not other or _values(node) != _values(other) or field.patterns.get(node.name) != patterns.get(node.name):
                 yield node.name
 
 
 def _is_sure_to_match(node: Node, other: Node | None) -> bool:
-    """It spares most models a second trace. A slice's bounds may count from either end."""
+    """It spares most models a second trace. An index may count from either end."""
     is_same = other is not None and (node.layer, node.arrays) == (other.layer, other.arrays)
-    return is_same and node.layer.type_name != "slice"
+    return is_same and all(each.kind != "index" for each in node.layer.arguments.values())
 
 
 def _values(node: Node) -> list[object]:

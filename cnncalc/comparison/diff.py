@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.figures import Cost
 from cnncalc.comparison.alignment import Traits, align
-from cnncalc.comparison.equivalence import COMMUTATIVE, Setting, changed_settings, essence, structural_order
+from cnncalc.comparison.equivalence import Setting, changed_settings, essence, structural_order
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.graph import Graph, Node
 from cnncalc.search.amounts import figure_named, read_amount
@@ -193,4 +193,4 @@ def _is_rewired(old: Node, new: Node, renamed: Mapping[str, str], kept: set[str]
     after = [source for source in new.sources if source in kept]
     if len(before) < len(old.sources) or len(after) < len(new.sources):
         return False
-    return sorted(before) != sorted(after) if isinstance(new.layer, COMMUTATIVE) else before != after
+    return sorted(before) != sorted(after) if new.layer.commutative else before != after

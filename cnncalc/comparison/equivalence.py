@@ -7,11 +7,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cnncalc.graph import Graph, Node
-from cnncalc.layers import Add, Conv, ConvTranspose, DepthwiseConv, Layer, Maximum, Minimum, Multiply
+from cnncalc.layers import Layer
 from cnncalc.layers.base import Shapes
-from cnncalc.layers.sliding import Sliding
 
-COMMUTATIVE = (Add, Multiply, Maximum, Minimum)
 # These only check what arrives, or say in which order a file counts; neither changes a shape or a cost.
 _IMMATERIAL = ("in_channels", "in_features", "layout", "broadcast", "count_include_pad")
 
@@ -25,24 +23,19 @@ class Setting(NamedTuple):
 @lru_cache(maxsize=4096)
 def essence(layer: Layer, inputs: Shapes) -> tuple[str, tuple[tuple[str, Any], ...]]:
     """A layer's type and arguments in one spelling: `same` as its amounts, 3×3 as 3, depthwise as grouped."""
-    kind = layer.type_name
-    if isinstance(layer, DepthwiseConv):
-        shared = {name: getattr(layer, name) for name in layer.arguments if name in Conv.arguments}
-        layer = Conv(filters=inputs[0][0] * layer.multiplier, groups=inputs[0][0], **shared)
-        kind = layer.type_name
+    layer = layer.generalised(inputs[0][0]) if inputs else layer
     values = {name: getattr(layer, name) for name in layer.arguments if name not in _IMMATERIAL}
-    if isinstance(layer, Sliding | ConvTranspose):
-        windows = layer.windows(inputs[0])
+    if windows := layer.windows(inputs[0]) if inputs else ():
         values["stride"] = tuple(each.stride for each in windows)
         values["padding"] = tuple((each.before, each.after) for each in windows)
-    return kind, tuple((name, _simplest(layer, name, value)) for name, value in values.items())
+    return layer.type_name, tuple((name, _simplest(layer, name, value)) for name, value in values.items())
 
 
 def _simplest(layer: Layer, name: str, value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.6g}")  # a file may hold it in 32 bits
-    per_axis = layer.arguments[name].kind in ("sizes", "offsets", "ratios", "padding")
-    return value[:1] if per_axis and isinstance(value, tuple) and len(set(value)) == 1 else value
+    is_uniform = layer.arguments[name].is_per_axis and isinstance(value, tuple) and len(set(value)) == 1
+    return value[:1] if is_uniform else value
 
 
 def changed_settings(old: Node, new: Node) -> Iterator[Setting]:
@@ -78,7 +71,7 @@ def structural_order(graph: Graph) -> list[int]:
             seen.add(name)
             node = graph.nodes[index[name]]
             sources = list(node.sources)
-            if isinstance(node.layer, COMMUTATIVE):
+            if node.layer.commutative:
                 sources.sort(key=lambda source: -depth[source])
             waiting += [(name, True), *((source, False) for source in reversed(sources))]
     return order

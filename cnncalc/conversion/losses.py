@@ -11,7 +11,6 @@ from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MODEL_DTYPES
 from cnncalc.core.wording import abridged, listed
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Node
 from cnncalc.graph.passes import not_needed, with_dtype
-from cnncalc.layers.pooling import AdaptivePool
 
 _DTYPES = {"yaml": MODEL_DTYPES, "keras": ("float16", "bfloat16", "float64")}  # that a whole model may have
 _CONVERT_AGAIN = "for another size, convert again with `--input`"
@@ -61,12 +60,12 @@ def _follows_another(node: Node, target: str) -> bool:
 
 def _adapts(node: Node, target: str) -> bool:
     """Whether its arguments fit any size, and what it is written as does not."""
-    given, windows = node.layer.given(), node.layer.windows(node.input_shapes[0]) if node.sources else ()
-    strided_same = given.get("padding") == "same" and any(window.stride > 1 for window in windows)
+    layer, given = node.layer, node.layer.given()
+    strided_same = given.get("padding") == "same" and any(window.stride > 1 for window in node.sliding_windows)
     return (
-        (strided_same and target != "keras" and not isinstance(node.layer, layers.ConvTranspose))
+        (strided_same and target != "keras")
         or (given.get("ceil_mode", False) and target == "keras")
-        or (isinstance(node.layer, AdaptivePool) and set(node.layer.size) != {1} and target != "pytorch")
+        or (layer.family == "pooling" and max(layer.stated_sizes, default=1) > 1 and target != "pytorch")
     )
 
 

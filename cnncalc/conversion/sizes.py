@@ -98,7 +98,7 @@ def _slices_up_to(node: Node, graph: Graph) -> list[Node]:
     slices: list[Node] = []
     last: Node | None = node
     while last and isinstance(last.layer, Slice) and last.layer.axis > 0 and last.layer.step == 1:
-        if slices and (len(graph.users(last.name)) > 1 or last.name in graph.output_names):
+        if slices and not graph.only_user(last.name):
             break
         slices.insert(0, last)
         last = graph.node(last.sources[0])

@@ -11,9 +11,6 @@ from cnncalc.analysis import LayerFigures
 from cnncalc.analysis.folding import Fold
 from cnncalc.core.shape import Shape
 
-# These keep their input's shape, and are noted on the box before them.
-_FOLLOWERS = ("activation", "normalization", "pointwise")
-
 
 class Box(NamedTuple):
     name: str
@@ -38,14 +35,14 @@ def boxes_of(inputs: Mapping[str, Shape], folds: Sequence[Fold], outputs: Collec
     home = {name: index for index, name in enumerate(inputs)}
     constants: defaultdict[int, list[LayerFigures]] = defaultdict(list)  # drawn inside their one reader
     for index, row in enumerate(folds):
-        if len(row.layers) == 1 and _family(row.layers[0]) == "constant" and len(used := readers[row.name] - {-1}) == 1:
+        if len(row.layers) == 1 and not row.layers[0].node.sources and len(used := readers[row.name] - {-1}) == 1:
             constants[min(used)] += row.layers
             continue
         layers = [*constants.pop(index, ()), *row.layers]
         read = dict.fromkeys(source for layer in layers for source in layer.node.sources if source in home)
         before = boxes[home[min(read)]].layers if len(read) == 1 else []
         follows = before and before[-1].name in read and readers[before[-1].name] == {index}
-        if follows and all(_family(layer) in _FOLLOWERS for layer in layers):
+        if follows and all(layer.node.layer.keeps_shape for layer in layers):
             place = home[before[-1].name]
             before += layers
         else:
@@ -110,13 +107,9 @@ def cut_at_joins(folds: Sequence[Fold]) -> Iterator[Fold]:
 
 def _subject(row: Fold) -> list[LayerFigures]:
     last = row.layers[-1]
-    if row.name == last.name and _family(last) == "merge":  # what `cut_at_joins` cut off
+    if row.name == last.name and last.node.layer.family == "merge":  # what `cut_at_joins` cut off
         return [last]
-    main = [layer for layer in row.layers if _family(layer) not in ("constant", *_FOLLOWERS)] or row.layers[:1]
+    main = [layer for layer in row.layers if layer.node.sources and not layer.node.layer.keeps_shape] or row.layers[:1]
     if len(main) > 1:
         main = [layer for layer in main if layer.type not in ("flatten", "pad")]
     return main if len(main) == 1 else row.layers
-
-
-def _family(layer: LayerFigures) -> str:
-    return layer.node.layer.family

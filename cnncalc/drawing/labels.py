@@ -13,7 +13,6 @@ from cnncalc.core.wording import setting_text
 from cnncalc.drawing.boxes import Box
 from cnncalc.graph import Graph
 from cnncalc.layers import Conv
-from cnncalc.layers.sliding import Windowed
 from cnncalc.report.escape import printable
 from cnncalc.report.grid import shortened_text
 
@@ -83,7 +82,7 @@ def _details(box: Box, graph: Graph) -> Iterator[str]:
     elif box.subject:
         yield _operation(box.subject[0]) + times
     described, first = {layer.name for layer in box.subject}, box.layers[: len(box.layers) // box.repeats]
-    if others := list(dict.fromkeys(_type(layer) for layer in first if layer.name not in described)):
+    if others := list(dict.fromkeys(layer.node.layer.operation for layer in first if layer.name not in described)):
         listed = others[:_MOST_LISTED] + ["…"] * (len(others) > _MOST_LISTED)
         # A U has joins in every column, so theirs stay narrow.
         yield from (f"+ {each}" for each in (listed if family_of(box) == "merge" else [", ".join(listed)]))
@@ -97,27 +96,23 @@ def _details(box: Box, graph: Graph) -> Iterator[str]:
         yield f"and {len(box.outputs) - _MOST_LISTED:,} more"
 
 
-def _type(figures: LayerFigures) -> str:
-    return figures.node.layer.given()["op"] if figures.type in ("math", "binary", "operator") else figures.type
-
-
 def _operation(figures: LayerFigures) -> str:
     layer, settings = figures.node.layer, _settings(figures)
-    words = [_type(figures), *(f"{layer.arguments[name].symbol}={text}" for name, text in settings.items())]
-    if isinstance(layer, Windowed) and "kernel" not in settings:
-        words.insert(1, format_sizes(layer.kernel_sizes(figures.shape)))
+    words = [layer.operation, *(f"{layer.arguments[name].symbol}={text}" for name, text in settings.items())]
+    if (windows := figures.node.windows)[1:]:
+        words.insert(1, format_sizes(each.kernel for each in windows))
     return " ".join(words)
 
 
 def _settings(figures: LayerFigures) -> dict[str, str]:
     """Those that are written with their letter. A 1-D kernel is one, since `conv 3` would mean three filters."""
     layer = figures.node.layer
-    if not isinstance(layer, Windowed):
+    if not figures.node.windows:
         return {}
     texts = {name: setting_text(getattr(layer, name)) for name in _SETTINGS if name in layer.arguments}
     usual = {"stride": "1", "padding": "0", "dilation": "1", "groups": "1"}
     if layer.family == "pooling":
-        texts["stride"] = setting_text(layer.given().get("stride", layer.kernel))
+        texts["stride"] = setting_text(layer.given().get("stride") or layer.given()["kernel"])
         del usual["stride"]
     if len(figures.shape) > 2:
         del texts["kernel"]

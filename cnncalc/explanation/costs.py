@@ -19,7 +19,7 @@ from cnncalc.graph import Graph, Node, Value
 from cnncalc.layers import Conv, Dense, Layer, LocallyConnected
 from cnncalc.layers.base import Role
 from cnncalc.layers.convolution import Convolution
-from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
+from cnncalc.layers.pooling import Pooling
 
 _STORED: list[tuple[Role, str, str]] = [("param", "parameters", "UY"), ("buffer", "buffers", "QT")]
 
@@ -103,7 +103,7 @@ def _pooling(traced: Traced) -> Iterator[Section]:
     layer, before, after = traced.layer, traced.inputs[0][1:], traced.output[1:]
     if traced.slide:
         note = overlap_note([axis for axis in traced.slide.windows if isinstance(axis, Window)])
-    elif isinstance(layer, AdaptivePool) and any(old % new for old, new in zip(before, after, strict=True)):
+    elif layer.stated_sizes and any(old % new for old, new in zip(before, after, strict=True)):
         note = (
             "The output does not divide the input, so windows overlap: along an axis, they read the input plus the "
             "output, less the greatest common divisor of the two."
@@ -119,5 +119,5 @@ def _pooling(traced: Traced) -> Iterator[Section]:
 _SAVINGS: dict[type, Callable[[Traced], Iterator[Section]]] = {
     Layer: lambda _: iter(()),
     Convolution: _sharing,
-    **dict.fromkeys((Pool, GlobalPool, AdaptivePool), _pooling),
+    Pooling: _pooling,
 }

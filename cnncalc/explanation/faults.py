@@ -13,8 +13,8 @@ from cnncalc.explanation.steps import Section, Step, Working
 from cnncalc.explanation.symbols import shape_symbols
 from cnncalc.explanation.terms import ratio
 from cnncalc.graph import Node
-from cnncalc.layers import ConvTranspose, Dense, Layer, LayerError, Reshape
-from cnncalc.layers.sliding import Sliding
+from cnncalc.layers import Dense, Layer, LayerError, Reshape
+from cnncalc.layers.sliding import Windowed
 
 
 def failed_working(node: Node, reason: str) -> Working:
@@ -26,7 +26,7 @@ def failed_working(node: Node, reason: str) -> Working:
 
 
 def _attempts(layer: Layer, shape: Shape) -> Iterator[Section]:
-    if isinstance(layer, Sliding | ConvTranspose):
+    if isinstance(layer, Windowed):
         with suppress(LayerError):  # with the wrong number of axes, there is no formula to show
             yield trace_sizes(layer, shape)
     sizes, counts = shape_symbols(shape, "input"), count_symbols(layer)

@@ -17,12 +17,12 @@ from cnncalc.explanation.symbols import (
 )
 from cnncalc.explanation.terms import Term, exact, symbol
 from cnncalc.explanation.windows import Slide, slide
-from cnncalc.layers import Concat, Constant, ConvLstm, ConvTranspose, Layer, Matmul, Recurrent, Slice, Upsample
+from cnncalc.layers import Concat, Constant, ConvLstm, Layer, Matmul, Recurrent, Slice, Upsample
 from cnncalc.layers.base import Shapes
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.rearrange import slice_length
 from cnncalc.layers.resize import Border
-from cnncalc.layers.sliding import Sliding, Windowed
+from cnncalc.layers.sliding import Windowed
 
 T = TypeVar("T")
 _NEUTRAL_AT_ONE = ("groups", "multiplier")
@@ -61,7 +61,7 @@ def trace(layer: Layer, inputs: Shapes) -> Traced:
     return _named(for_class(_TRACERS, layer)(layer.replace(**count_symbols(layer)), inputs))
 
 
-def trace_sizes(layer: Sliding | ConvTranspose, shape: Shape) -> Section:
+def trace_sizes(layer: Windowed, shape: Shape) -> Section:
     """Only the spatial sizes, which have a working even if the window does not fit."""
     inputs = shape_symbols(shape, "input")
     moved = slide(layer, inputs)
@@ -110,7 +110,7 @@ def _constant(layer: Constant, inputs: Shapes) -> Traced:
     return Traced(layer.replace(shape=shape_symbols(layer.shape, "output", OUTPUT)), (), layer.shape)
 
 
-def _windowed(layer: Sliding | ConvTranspose, inputs: Shapes) -> Traced:
+def _windowed(layer: Windowed, inputs: Shapes) -> Traced:
     shape = shape_symbols(inputs[0], "input")
     moved = slide(layer, shape)
     output = (layer.output_shape((shape,))[0], *(axis.outputs for axis in moved.windows))

@@ -11,8 +11,7 @@ from cnncalc.core.wording import listed, unit
 from cnncalc.explanation.steps import Step, definitions
 from cnncalc.explanation.symbols import described, padding_symbols, per_axis_symbols
 from cnncalc.explanation.terms import Term
-from cnncalc.layers import ConvTranspose
-from cnncalc.layers.sliding import Sliding
+from cnncalc.layers.sliding import Windowed
 
 _WORDS = {
     (False, "same"): "Padding `same` makes the output the input divided by the stride, rounded up.",
@@ -32,10 +31,10 @@ class Slide(NamedTuple):
     notes: Sequence[str]
 
 
-def slide(layer: Sliding | ConvTranspose, shape: Shape) -> Slide:
+def slide(layer: Windowed, shape: Shape) -> Slide:
     """`shape` is in symbols."""
     real = layer.windows(tuple(map(int, shape)))
-    transposed = isinstance(layer, ConvTranspose)
+    transposed = layer.transposed
 
     def argument(name: str, neutral: int | None = None) -> Shape:
         values = [getattr(axis, name) for axis in real]

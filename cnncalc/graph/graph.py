@@ -123,6 +123,15 @@ class Graph(_Fields):
         """The nodes that read a value, in order, and once for each time that they do."""
         return self._users.get(value, ())
 
+    def only_user(self, value: str) -> Node | None:
+        """The node that reads a value, if nothing else needs it."""
+        users = self.users(value)
+        return users[0] if len(users) == 1 and value not in self.outputs else None
+
+    @cached_property
+    def failed_by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.failed}
+
     @cached_property
     def last_use(self) -> dict[str, int]:
         """For each value that is needed, the last step that reads it. An output is needed after the last step."""

@@ -1,12 +1,13 @@
 """A node of the graph: one layer, the values that it reads and writes, and the arrays that it holds."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic, Position, Severity
 from cnncalc.core.dtypes import size_in_bytes
 from cnncalc.core.shape import Shape
+from cnncalc.core.window import TransposedWindow, Window
 from cnncalc.layers.base import Layer, Role
 
 
@@ -79,6 +80,15 @@ class Node(NamedTuple):
     @property
     def dtype(self) -> str:
         return self.outputs[0].dtype
+
+    @property
+    def windows(self) -> Sequence[Window | TransposedWindow]:
+        return self.layer.windows(self.input_shapes[0]) if self.sources else ()
+
+    @property
+    def sliding_windows(self) -> tuple[Window, ...]:
+        """Those that it reads its input through."""
+        return () if self.layer.transposed else self.windows  # type: ignore[return-value]
 
     @property
     def frozen(self) -> bool:

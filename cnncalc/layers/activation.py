@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import prod
+from math import inf, prod
 from typing import ClassVar
 
 from cnncalc.core.shape import Shape
@@ -30,6 +30,7 @@ class Relu(Activation):
     """max(x, 0)."""
 
     type_name = "relu"
+    bounds = (0, inf)
     _backward = KEEPS_OUTPUT
 
 
@@ -37,6 +38,7 @@ class Relu6(Activation):
     """x clipped to 0..6."""
 
     type_name = "relu6"
+    bounds = (0, 6)
     _backward = KEEPS_INPUT
 
 
@@ -101,6 +103,7 @@ class Sigmoid(Activation):
     """1/(1 + e⁻ˣ)."""
 
     type_name = "sigmoid"
+    bounds = (0, 1)
     _backward = KEEPS_OUTPUT
 
 
@@ -108,6 +111,7 @@ class HardSigmoid(Activation):
     """`slope` × x + ½, clipped to 0..1."""
 
     type_name = "hardsigmoid"
+    bounds = (0, 1)
 
     slope: float = argument("number", "the slope between the bends", default=1 / 6)
 
@@ -126,6 +130,7 @@ class Tanh(Activation):
     """The hyperbolic tangent."""
 
     type_name = "tanh"
+    bounds = (-1, 1)
     _backward = KEEPS_OUTPUT
 
 
@@ -192,6 +197,10 @@ class Normalizer(Unweighted):
 
     axis: int = argument("axis", "the axis whose values sum to 1", default=0)
 
+    @property
+    def normalised_axis(self) -> int:
+        return self.axis
+
     def output_shape(self, inputs: Shapes) -> Shape:
         check_axes([self.axis], inputs[0])
         return inputs[0]
@@ -213,9 +222,11 @@ class Softmax(Normalizer):
     """Turns scores into probabilities."""
 
     type_name = "softmax"
+    bounds = (0, 1)
 
 
 class LogSoftmax(Normalizer):
     """The logarithm of softmax."""
 
     type_name = "log_softmax"
+    bounds = (-inf, 0)

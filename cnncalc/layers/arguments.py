@@ -48,6 +48,10 @@ class Argument(NamedTuple):
     def required(self) -> bool:
         return self.default is REQUIRED
 
+    @property
+    def is_per_axis(self) -> bool:
+        return self.kind in ("sizes", "offsets", "ratios", "padding")
+
     def fault(self, value: Any) -> str | None:
         """What is wrong with a value whatever the input, worded to follow the argument's name."""
         if value is None:

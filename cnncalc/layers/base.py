@@ -1,6 +1,6 @@
 """What every layer is: immutable typed arguments, and the facts that the rest of cnncalc asks it for.
 
-A fact that could be wrong by default is abstract, and a test fails for a layer that leaves one out.
+A test fails for a layer that leaves out an abstract fact, or whose other facts are not borne out by what it does.
 
 Formulas use only `+ - * //`, `sum` and `prod` on the integers they are given, so that `explain` can pass integers that
 record the arithmetic done with them. All figures are for a batch of one.
@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cnncalc.core.shape import Shape
@@ -72,6 +72,14 @@ class Layer:
     takes_like: ClassVar[bool] = False  # may be given another layer's shape, as a last input
     in_place: ClassVar[bool] = False
     opaque: ClassVar[bool] = False  # it is told its figures, and nothing can run it
+    passes_on: ClassVar[bool] = False  # at inference, its output is its input
+    reorders: ClassVar[bool] = False  # it only reshapes its input, or puts the axes in another order
+    is_linear: ClassVar[bool] = False  # it multiplies its input by stored weights, and at most adds a bias
+    transposed: ClassVar[bool] = False  # its windows are written, not read
+    enlarges: ClassVar[bool] = False  # its purpose is to make several positions from one
+    aligns_inputs: ClassVar[bool] = False  # they must agree axis by axis, as `clashes` says
+    commutative: ClassVar[bool] = False
+    bounds: ClassVar[tuple[float, float]] = (-inf, inf)  # that its values are known to keep within
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -110,6 +118,62 @@ class Layer:
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**{name: self.__dict__[name] for name in self._defaults} | changes)
+
+    @property
+    def operation(self) -> str:
+        """The word for what it does."""
+        return self.type_name
+
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether it only finishes the work of the layer before it."""
+        return self.family in ("activation", "normalization", "pointwise")
+
+    @property
+    def width_argument(self) -> str | None:
+        """The one that sets how many channels or units it gives."""
+        return next((name for name, declared in self.arguments.items() if declared.symbol == "K"), None)
+
+    @property
+    def stated_sizes(self) -> Shape:
+        """Those that its arguments give its output, whatever arrives."""
+        return ()
+
+    @property
+    def size_multiple(self) -> int:
+        """Each spatial size that arrives must be a multiple of this."""
+        return 1
+
+    @property
+    def works_per_axis(self) -> bool:
+        """Whether it has settings for each spatial axis, under which a further axis can be left as it is."""
+        return False
+
+    @property
+    def code_count(self) -> int | None:
+        """If its input is whole numbers to look up, how many different ones there are."""
+        return None
+
+    @property
+    def uniform_value(self) -> float | None:
+        """What every entry of its output is, if that is known."""
+        return None
+
+    @property
+    def normalised_axis(self) -> int | None:
+        """Along which it turns scores into probabilities, or their logarithms."""
+        return None
+
+    def is_depthwise(self, channels: int) -> bool:
+        return False
+
+    def generalised(self, channels: int) -> Layer:
+        """The same work and arrays as a layer of the most general type."""
+        return self
+
+    def clashes(self, axis: int, first: int, second: int) -> bool:
+        """Whether two inputs can't have these sizes along an axis."""
+        return first != second
 
     @abstractmethod
     def output_shape(self, inputs: Shapes) -> Shape:

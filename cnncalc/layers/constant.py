@@ -21,6 +21,14 @@ class Constant(Moving):
     value: float | None = argument("number", "the value of every entry; random if left out", default=None)
     kind: Role = argument("choice", "how it is counted", default="fixed", choices=("fixed", "param", "buffer"))
 
+    @property
+    def stated_sizes(self) -> Shape:
+        return self.shape
+
+    @property
+    def uniform_value(self) -> float | None:
+        return self.value
+
     def output_shape(self, inputs: Shapes) -> Shape:
         if not self.shape or min(self.shape) < 1:
             raise LayerError("invalid-value", "{name} has the shape {shape}", "make each size at least 1", self.shape)

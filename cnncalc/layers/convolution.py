@@ -23,6 +23,7 @@ class Convolution(Windowed):
     family = "convolution"
     short_form = "filters"
     takes_activation = True
+    is_linear = True
 
     stride: Sizes = argument("sizes", "the step between windows", default=(1,), symbol="S")
     dilation: Sizes = argument("sizes", "the step between a window's taps", default=(1,), symbol="d")
@@ -72,6 +73,9 @@ class Grouped(Convolution):
     def role(self, array: str) -> Role:
         return self.kind
 
+    def is_depthwise(self, channels: int) -> bool:
+        return 1 < self.groups == channels
+
     def about_arrays(self) -> str:
         if self.kind == "buffer":
             return "Its filters are stored, not learned."
@@ -108,6 +112,13 @@ class DepthwiseConv(SlidingConvolution):
 
     def output_channels(self, channels: int) -> int:
         return channels * self.multiplier
+
+    def is_depthwise(self, channels: int) -> bool:
+        return True
+
+    def generalised(self, channels: int) -> Conv:
+        shared = {name: value for name, value in self.given().items() if name != "multiplier"}
+        return Conv(filters=self.output_channels(channels), groups=channels, **shared)
 
     def arrays(self, inputs: Shapes, output: Shape) -> Arrays:
         return self._with_bias({"weight": (output[0], 1, *self.kernel_sizes(output))}, (output[0],))
@@ -197,6 +208,7 @@ class ConvTranspose(Grouped):
     """Writes a filter into the output for each input value. Padding trims the output; `same` gives input × stride."""
 
     type_name = "conv_transpose"
+    transposed = enlarges = True
 
     output_padding: Sizes = argument("offsets", "positions added at the output's end", default=(0,), symbol="O")
 

@@ -27,6 +27,7 @@ class Dense(Layer):
     family = "dense"
     short_form = "units"
     takes_activation = True
+    is_linear = True
 
     units: int = argument("count", "output values", symbol="K")
     bias: bool = argument("flag", "add a learned offset", default=True)
@@ -77,6 +78,10 @@ class Embedding(Moving):
 
     vocabulary: int = argument("count", "how many different codes there are", symbol="V")
     size: int = argument("count", "values for each code", symbol="K")
+
+    @property
+    def code_count(self) -> int:
+        return self.vocabulary
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if len(inputs[0]) > 1:

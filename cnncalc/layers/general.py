@@ -30,6 +30,10 @@ class Opaque(Layer):
 
     output: Shape | None = argument("shape", "its output's shape; by default the first input's", default=None)
 
+    @property
+    def stated_sizes(self) -> Shape:
+        return self.output or ()
+
     def output_shape(self, inputs: Shapes) -> Shape:
         if self.output is not None and min(self.output, default=0) < 1:
             raise LayerError("invalid-value", "{name} has the output {shape}", "make each size at least 1", self.output)
@@ -48,6 +52,10 @@ class Operator(Opaque, Unweighted):
     op: str = argument("choice", "the kind of work, which decides its FLOPs", choices=tuple(OPERATORS))
     length: int | None = argument("count", "for `sort` and `fft`: the values in each one", default=None)
     indices: bool = argument("flag", "also give the positions of its values, as `NAME:indices`", default=False)
+
+    @property
+    def operation(self) -> str:
+        return self.op
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if OPERATORS[self.op][1] == "halving" and self.length is None:

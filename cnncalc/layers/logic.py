@@ -23,6 +23,10 @@ class Binary(Elementwise):
 
     op: str = argument("choice", "the function", choices=BINARY_OPS)
 
+    @property
+    def operation(self) -> str:
+        return self.op
+
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.op in COMPARISONS or self.op == "floor_divide":
             return NO_GRADIENT

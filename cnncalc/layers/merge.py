@@ -27,8 +27,12 @@ class Elementwise(Unweighted):
 
     family = "merge"
     input_count = (2, None)
+    aligns_inputs = True
 
     broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=True)
+
+    def clashes(self, axis: int, first: int, second: int) -> bool:
+        return first != second and not (self.broadcast and 1 in (first, second))
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if inputs.count(inputs[0]) == len(inputs):
@@ -76,6 +80,7 @@ class Add(Elementwise):
     """Adds its inputs, which need equal shapes unless `broadcast` is set."""
 
     type_name = "add"
+    commutative = True
 
     broadcast: bool = argument("flag", "stretch axes of size 1, and a flat vector over each channel", default=False)
 
@@ -96,6 +101,7 @@ class Multiply(Elementwise):
     """Multiplies its inputs, for instance a volume by a gate of C×1×1, 1×H×W or flat C."""
 
     type_name = "multiply"
+    commutative = True
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         pair = product(0, 1)._replace(broadcasts=True)
@@ -126,6 +132,7 @@ class Maximum(Elementwise):
     """Keeps the largest of its inputs at each position."""
 
     type_name = "maximum"
+    commutative = True
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return self._keeping_inputs(inputs, output, 1.5)
@@ -135,6 +142,7 @@ class Minimum(Elementwise):
     """Keeps the smallest of its inputs at each position."""
 
     type_name = "minimum"
+    commutative = True
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return self._keeping_inputs(inputs, output, 1.5)
@@ -147,8 +155,12 @@ class Concat(Moving):
     family = "merge"
     short_form = "axis"
     input_count = (2, None)
+    aligns_inputs = True
 
     axis: int = argument("axis", "the axis to join along", default=0)
+
+    def clashes(self, axis: int, first: int, second: int) -> bool:
+        return first != second and axis != self.axis
 
     def output_shape(self, inputs: Shapes) -> Shape:
         first, axis = inputs[0], self.axis

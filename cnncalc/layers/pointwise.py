@@ -55,6 +55,10 @@ class Math(Pointwise):
 
     op: str = argument("choice", "the function", choices=MATH_OPS)
 
+    @property
+    def operation(self) -> str:
+        return self.op
+
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         plain, temporaries, widened = _DERIVATIVES[self.op]
         divisor = (Kept("its divisor", size=prod(output)),) if self.op == "softsign" else ()
@@ -79,11 +83,21 @@ class Clip(Pointwise):
         return KEEPS_INPUT._replace(temporaries=0.5)
 
 
-class Dropout(Moving):
+class PassingOn(Moving):
+    family = "pointwise"
+    passes_on = True
+
+    def output_shape(self, inputs: Shapes) -> Shape:
+        return inputs[0]
+
+    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
+        return SAME_POSITION
+
+
+class Dropout(PassingOn):
     """Zeroes random values in training; at inference, which the figures describe, it does nothing."""
 
     type_name = "dropout"
-    family = "pointwise"
     short_form = "rate"
     in_place = True
 
@@ -96,9 +110,6 @@ class Dropout(Moving):
             )
         return inputs[0]
 
-    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return SAME_POSITION
-
     def about_work(self) -> str:
         return "At inference it does nothing."
 
@@ -110,17 +121,10 @@ class Dropout(Moving):
         return Backward(why, (mask,), keeps_in_place=(mask._replace(dtype=None),))
 
 
-class Identity(Moving):
+class Identity(PassingOn):
     """Passes its input on, for instance to give it a name."""
 
     type_name = "identity"
-    family = "pointwise"
-
-    def output_shape(self, inputs: Shapes) -> Shape:
-        return inputs[0]
-
-    def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
-        return SAME_POSITION
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         return PASSES_ON

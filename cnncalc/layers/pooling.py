@@ -32,11 +32,16 @@ class Pooling(Unweighted):
 
 class Pool(Pooling, Sliding):
     short_form = "kernel"
+    pads_at_most_half = True
 
     stride: Sizes | None = argument(
         "sizes", "the step between windows; by default the kernel", default=None, symbol="S"
     )
     ceil_mode: bool = argument("flag", "round the output size up, keeping a last partial window", default=False)
+
+    @property
+    def averages_padding(self) -> bool:
+        return False
 
     def output_shape(self, inputs: Shapes) -> Shape:
         if not isinstance(self.padding, str) and self.padding != ((0, 0),):
@@ -127,8 +132,13 @@ class GlobalMaxPool(GlobalPool):
 
 class AdaptivePool(Pooling):
     short_form = "size"
+    works_per_axis = True
 
     size: Sizes = argument("sizes", "the output's spatial size", symbol="N")
+
+    @property
+    def stated_sizes(self) -> Shape:
+        return self.size
 
     def output_shape(self, inputs: Shapes) -> Shape:
         return (inputs[0][0], *per_axis(self.size, len(spatial_sizes(inputs[0])), "size"))

@@ -17,7 +17,7 @@ class Rearranging(Moving):
 
 
 class Regrouping(Rearranging):
-    in_place = True
+    in_place = reorders = True
 
     layout: Layout = argument(
         "layout",
@@ -50,6 +50,10 @@ class Reshape(Regrouping):
 
     shape: Shape = argument("shape", "the new shape; one size may be -1, for whatever is left")
 
+    @property
+    def stated_sizes(self) -> Shape:
+        return self.shape
+
     def output_shape(self, inputs: Shapes) -> Shape:
         known = [size for size in self.shape if size != -1]
         open_sizes = len(self.shape) - len(known)
@@ -73,6 +77,7 @@ class Permute(Rearranging):
 
     type_name = "permute"
     short_form = "order"
+    reorders = True
 
     order: tuple[int, ...] = argument("order", "for each output axis, the input axis that it is")
 
@@ -134,6 +139,7 @@ class PixelShuffle(Rearranging):
 
     type_name = "pixel_shuffle"
     short_form = "factor"
+    enlarges = True
 
     factor: int = argument("count", "how much each axis grows", symbol="r")
 
@@ -165,6 +171,10 @@ class PixelUnshuffle(Rearranging):
     short_form = "factor"
 
     factor: int = argument("count", "how much each axis shrinks", symbol="r")
+
+    @property
+    def size_multiple(self) -> int:
+        return self.factor
 
     def output_shape(self, inputs: Shapes) -> Shape:
         sizes = spatial_sizes(inputs[0])

@@ -35,6 +35,10 @@ class Border(Moving):
     amount: Pairs | None = argument("padding", "positions before and after each axis", default=None, symbol="P")
     axes: tuple[int, ...] | None = argument("axes", "the axes of `amount`; by default the spatial ones", default=None)
 
+    @property
+    def works_per_axis(self) -> bool:
+        return self.axes is None
+
     def amounts(self, inputs: Shapes) -> Pairs:
         """Before and after, for every axis including the channels. `like` centres, with any odd one at the end."""
         shape = inputs[0]
@@ -117,13 +121,21 @@ class Upsample(Unweighted):
     type_name = "upsample"
     family = "resize"
     short_form = "scale"
-    takes_like = True
+    takes_like = enlarges = True
 
     scale: Ratios | None = argument("ratios", "the factor; the size is rounded down", default=None, symbol="r")
     size: Sizes | None = argument("sizes", "the output's spatial size", default=None, symbol="N")
     mode: str = argument("choice", "the interpolation", default="nearest", choices=("nearest", "linear", "cubic"))
     align_corners: bool = argument("flag", "interpolate so that the corner values are kept", default=False)
     antialias: bool = argument("flag", "widen the interpolation when it shrinks, to take in every value", default=False)
+
+    @property
+    def stated_sizes(self) -> Shape:
+        return self.size or ()
+
+    @property
+    def works_per_axis(self) -> bool:
+        return self.mode == "nearest"
 
     @property
     def smooths(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from functools import lru_cache
 from math import prod
+from typing import ClassVar
 
 from cnncalc.core import window
 from cnncalc.core.shape import Shape, format_sizes
@@ -19,6 +20,9 @@ PADDING_WORDS = ("valid", "same", "causal")
 
 
 class Windowed(Layer):
+    works_per_axis = True
+    pads_at_most_half: ClassVar[bool] = False  # of its kernel, at each end
+
     kernel: Sizes = argument("sizes", "the window's size", symbol="F")
     padding: Padding = argument(
         "padding", "positions added around the input", default=((0, 0),), symbol="P", choices=PADDING_WORDS

@@ -13,7 +13,6 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Layout, Shape, format_shape, format_sizes
 from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph
-from cnncalc.layers.sliding import Windowed
 from cnncalc.report.grid import Column, Grid, shortened_text
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record, tensor_records
 from cnncalc.report.totals import FIGURE_TITLES, in_full
@@ -114,8 +113,8 @@ def tally(diff: Comparison) -> str:
 def _details(change: LayerChange, layout: Layout | None) -> Iterator[str]:
     old, new, settings = change
     if not (old and new):
-        layer, shape = change.node.layer, change.node.shape
-        kernel = f" {format_sizes(layer.kernel_sizes(shape))}" if isinstance(layer, Windowed) and shape[2:] else ""
+        layer, shape, windows = change.node.layer, change.node.shape, change.node.windows
+        kernel = f" {format_sizes(each.kernel for each in windows)}" if windows[1:] else ""
         yield f"{layer.type_name}{kernel}, output {format_shape(shape, layout)}"
         return
     for setting in settings:

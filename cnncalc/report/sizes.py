@@ -11,7 +11,6 @@ from cnncalc.analysis.coverage import Unread
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Shape, format_shape, format_sizes
 from cnncalc.core.wording import formulas, listed, positions
-from cnncalc.layers import Dense
 from cnncalc.report.grid import wrapped
 from cnncalc.report.records import SCHEMA_VERSION, diagnostic_record
 from cnncalc.search.patterns import Rule, abridged, find_rule, runs_of
@@ -121,8 +120,8 @@ def _notes(sizes: Scan) -> Iterator[str]:
         yield "A size is exact if no window stops short of the last positions of its input."
     failing = {each.layer for each in sizes.constraints if each.trial.error}
     for node in (*graph.nodes, *graph.failed):
-        if node.name in failing and isinstance(node.layer, Dense) and node.layer.in_features:
-            fixed = f"{node.name} takes exactly {node.layer.in_features:,} values, which ties the model to these sizes"
+        if node.name in failing and (features := node.layer.given().get("in_features")):
+            fixed = f"{node.name} takes exactly {features:,} values, which ties the model to these sizes"
             yield f"{fixed}. Global or adaptive pooling before it would free it."
             break
     if len(inputs[sizes.inputs[0]]) == 1:

@@ -165,10 +165,10 @@ def _cells(name: str, folds: Sequence[Fold], graph: Graph) -> list[str]:
 
 def layer_setting(layers: Sequence[LayerFigures], name: str) -> str:
     """Of the one layer among these that has a window. A padding word shows as the amounts that it comes to."""
-    nodes = [each.node for each in layers if each.node.sources and each.node.layer.windows(each.node.input_shapes[0])]
+    nodes = [each.node for each in layers if each.node.windows]
     if len(nodes) != 1:
         return ""
-    windows = nodes[0].layer.windows(nodes[0].input_shapes[0])
+    windows = nodes[0].windows
     if name == "groups":
         return str(nodes[0].layer.given().get("groups", 1)) * (name in nodes[0].layer.arguments)
     if name == "kernel":

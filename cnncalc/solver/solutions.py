@@ -12,8 +12,7 @@ from cnncalc.core.shape import Shape, format_sizes
 from cnncalc.core.window import TransposedWindow
 from cnncalc.core.wording import listed
 from cnncalc.graph import Builder, Graph, Node
-from cnncalc.layers import ConvTranspose, LayerError
-from cnncalc.layers.sliding import Sliding
+from cnncalc.layers import LayerError
 from cnncalc.linting.rules import rule_named
 from cnncalc.solver.extents import with_stand_ins
 from cnncalc.solver.single_layer import PATH, Request, build_layer, in_options, option_name
@@ -73,9 +72,9 @@ def _check(graph: Graph) -> None:
 
 
 def _with_target(node: Node, output: InputSize, graph: Graph, free_filters: bool) -> tuple[Node, Shape]:
-    layer: Any = node.layer
     shape = node.input_shapes[0]
-    channels = getattr(layer, "filters", shape[0] * getattr(layer, "multiplier", 1))
+    layer, general = node.layer, node.layer.generalised(shape[0])
+    channels = general.given()[general.width_argument] if general.width_argument else shape[0]
     try:  # no channels are declared, so that a whole shape is read in the input's order
         target = resolve_inputs({"": (0, *shape[1:])}, {None: output}, graph.layout)[""]
     except UsageError as error:
@@ -89,7 +88,6 @@ def _with_target(node: Node, output: InputSize, graph: Graph, free_filters: bool
 
 def _solutions(node: Node, unknown: Sequence[str], sizes: Shape, most: int) -> Iterator[Solution]:
     layer, shape = node.layer, node.input_shapes[0]
-    assert isinstance(layer, Sliding | ConvTranspose)
     try:
         given: Windows = layer.windows(shape)
     except LayerError:

@@ -14,9 +14,7 @@ from typing import Any, NamedTuple
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.shape import MAX_SIZE
 from cnncalc.core.window import TransposedWindow, Window, span_of
-from cnncalc.layers import ConvTranspose, LayerError
-from cnncalc.layers.pooling import Pool
-from cnncalc.layers.sliding import Sliding
+from cnncalc.layers import Layer, LayerError
 
 SETTINGS = ("kernel", "stride", "padding", "output_padding")
 AnyWindow = Window | TransposedWindow
@@ -45,9 +43,7 @@ _GRADES = (
 )
 
 
-def axis_solutions(
-    layer: Sliding | ConvTranspose, unknown: frozenset[str], size: int, target: int, most: int
-) -> list[AnyWindow]:
+def axis_solutions(layer: Layer, unknown: frozenset[str], size: int, target: int, most: int) -> list[AnyWindow]:
     """Those of the best grade that has any, by kernel, then stride, then padding. `layer` is for one axis."""
     for grade in _GRADES:
         if found := list(islice(_Search(layer, unknown, size, target, grade).solutions(), most)):
@@ -67,7 +63,7 @@ class _Search:
     def __init__(self, layer: Any, unknown: frozenset[str], size: int, target: int, grade: Grade) -> None:
         self.layer, self.unknown, self.shape, self.target, self.grade = layer, unknown, (1, size), target, grade
         self.given = layer.windows(self.shape)[0]
-        self.transposed = isinstance(layer, ConvTranspose)
+        self.transposed: bool = layer.transposed
         self.tries = 0
 
     def solutions(self) -> Iterator[AnyWindow]:
@@ -84,7 +80,7 @@ class _Search:
         if "kernel" not in self.unknown:
             yield self.given.kernel
             return
-        padded_pool = isinstance(self.layer, Pool) and not isinstance(self.layer.padding, str)
+        padded_pool = self.layer.pads_at_most_half and not isinstance(self.layer.padding, str)
         least = max(2 * self.given.before, 2 * self.given.after, 1) if padded_pool else 1
         waiting = [range(max(2**power, least), min(2 ** (power + 1), MAX_SIZE + 1)) for power in range(31, -1, -1)]
         while waiting:
@@ -97,7 +93,7 @@ class _Search:
     def _fitting_strides(self, least: int, most: int) -> Iterator[int]:
         """Those for which the target lies between the sizes that kernels from `least` to `most` give."""
         corners = {(least, self._paddings(most)[-1])}
-        if isinstance(self.layer, Pool) and self.given.dilation == 1:
+        if self.layer.pads_at_most_half and self.given.dilation == 1:
             # A pool's padding only just makes up for its kernel, so that corner would rule nothing out.
             kernels = range(least, most + 1)
             corners = {(kernel, self._paddings(kernel)[-1]) for kernel in (*kernels[:2], *kernels[-2:])}
@@ -148,7 +144,7 @@ class _Search:
         if "padding" not in self.unknown:
             return range(1)
         most = min(span_of(kernel, self.given.dilation) - 1, MAX_SIZE) if self.grade.snug else MAX_SIZE
-        most = min(most, kernel // 2) if isinstance(self.layer, Pool) else most
+        most = min(most, kernel // 2) if self.layer.pads_at_most_half else most
         return range(0, 2 * most + 1, 2 if self.grade.even else 1)
 
     def _extras(self, stride: int) -> range:

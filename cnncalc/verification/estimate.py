@@ -15,8 +15,8 @@ from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.base import Shapes
 from cnncalc.layers.convolution import SlidingConvolution
 from cnncalc.layers.merge import Elementwise
-from cnncalc.layers.pointwise import Pointwise
-from cnncalc.layers.pooling import GlobalPool, Pool
+from cnncalc.layers.pointwise import PassingOn, Pointwise
+from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 from cnncalc.layers.rearrange import Regrouping
 from cnncalc.layers.recurrent import Recurrent
 from cnncalc.layers.sliding import Sliding
@@ -144,7 +144,7 @@ def _pool(layer: Pool, site: _Site) -> _Extra:
     covered = [(window.outputs - 1) * window.stride + window.span for window in windows]
     stages = (prod(site.output[: axis + 2]) * prod(covered[axis + 1 :]) for axis in range(len(windows)))
     reads = site.batch * sum([stage * window.kernel for stage, window in zip(stages, windows, strict=True)])
-    divisors = 2 * prod(site.output[1:]) + 10 * max(site.output[1:]) if isinstance(layer, layers.AvgPool) else 0
+    divisors = 2 * prod(site.output[1:]) + 10 * max(site.output[1:]) if layer.op == "mean" else 0
     return _Extra(site.read + 3 * prod(_slabs(layer, site)) + divisors, reads)
 
 
@@ -168,9 +168,7 @@ def _adaptive(_: layers.Layer, site: _Site) -> _Extra:
 
 _EXTRAS: dict[type, Callable[[Any, _Site], _Extra]] = {
     layers.Layer: lambda _, site: _Extra(4 * site.larger),
-    **dict.fromkeys(
-        (Regrouping, layers.Concat, layers.Constant, layers.Dropout, layers.Identity), lambda _, site: _Extra(0)
-    ),
+    **dict.fromkeys((Regrouping, PassingOn, layers.Concat, layers.Constant), lambda _, site: _Extra(0)),
     **dict.fromkeys((layers.Crop, layers.Slice, layers.Permute), lambda _, site: _Extra(0)),
     **dict.fromkeys((LearnedFactor, layers.PixelShuffle, layers.PixelUnshuffle), lambda _, site: _Extra(site.read)),
     Pointwise: lambda _, site: _Extra(3 * min(site.written, MAX_THREADS * CACHE_VALUES)),
@@ -181,8 +179,7 @@ _EXTRAS: dict[type, Callable[[Any, _Site], _Extra]] = {
     Pool: _pool,
     Recurrent: _recurrent,
     GlobalPool: lambda _, site: _Extra(2 * site.read),
-    layers.AdaptiveAvgPool: _adaptive,
-    layers.AdaptiveMaxPool: _adaptive,
+    AdaptivePool: _adaptive,
     layers.Upsample: lambda layer, site: _resampling(1 if layer.mode == "nearest" else 2, site),
     layers.BatchNorm: lambda layer, site: _Extra(0 if layer.track_running_stats else 4 * site.read),
     layers.Lrn: lambda layer, site: _Extra(6 * (site.output[0] + layer.size), site.read * layer.size),

@@ -15,6 +15,7 @@ from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.verification.backend import Floats, RandomWeights
+from cnncalc.verification.backend.executor import vocabulary_of
 from cnncalc.verification.backend.weights import Fill
 from cnncalc.verification.limits import Limits
 from cnncalc.verification.own_inputs import Arrays, run_forward
@@ -115,7 +116,7 @@ class _Runner:
     def random_inputs(self, size: Shape, key: str) -> Arrays:
         weights, arrays = RandomWeights(self._seed), Arrays()
         for name, shape in self._resizer.shapes(size).items():
-            codes = min([user.layer.given().get("vocabulary", 0) for user in self._field.graph.users(name)], default=0)
+            codes = vocabulary_of(self._field.graph, name)
             label, batched = f"{key} {name}", (1, *shape)
             arrays[name] = weights.codes(label, batched, codes) if codes else weights.make(label, batched, Fill())
         return arrays

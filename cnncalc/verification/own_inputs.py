@@ -12,7 +12,6 @@ from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import AXIS_NAMES, Shape
 from cnncalc.graph import Graph, Source
-from cnncalc.layers import Embedding
 from cnncalc.verification.backend import Floats, ForwardPass, KernelError, RandomWeights
 from cnncalc.verification.limits import Limits, admitted
 
@@ -101,7 +100,7 @@ def run_forward(graph: Graph, arrays: Arrays, seed: int, limits: Limits) -> dict
     if stated := next((node for node in graph.nodes if node.layer.opaque), None):
         raise UsageError(f"{stated.name} only states its figures, so it can't be run; stop before it with `until`")
     # Codes that only an embedding reads stay as they are, since float32 holds whole numbers only up to 2^24.
-    computed = {source for node in graph.nodes if not isinstance(node.layer, Embedding) for source in node.sources}
+    computed = {source for node in graph.nodes if not node.layer.code_count for source in node.sources}
     computed.update(graph.outputs)
     with admitted(graph, limits, None), np.errstate(over="ignore"):
         inputs = {name: arrays[None if None in arrays else name] for name in graph.inputs}

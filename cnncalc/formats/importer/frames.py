@@ -7,10 +7,8 @@ from fractions import Fraction
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.layers.checks import per_axis
-from cnncalc.layers.pointwise import Pointwise
-from cnncalc.layers.pooling import AdaptivePool, GlobalPool
-from cnncalc.layers.resize import Border
-from cnncalc.layers.sliding import Windowed
+from cnncalc.layers.dependence import SAME_POSITION
+from cnncalc.layers.pooling import GlobalPool
 
 _NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
 
@@ -18,17 +16,11 @@ _NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
 def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
     """The layer that does to channels × frames × … what `layer` does to each frame, if there is one."""
     rank = len(shape) - 2
-    if isinstance(layer, Pointwise | layers.Dropout) or (
-        isinstance(layer, layers.BatchNorm) and layer.track_running_stats
-    ):
+    if layer.keeps_shape and layer.dependence((shape,), shape) is SAME_POSITION:
         return layer
     if isinstance(layer, GlobalPool):
-        layer = (layers.AdaptiveAvgPool if isinstance(layer, layers.GlobalAvgPool) else layers.AdaptiveMaxPool)(
-            size=(1,)
-        )
-    nearest = isinstance(layer, layers.Upsample) and layer.mode == "nearest"
-    on_spatial_axes = nearest or (isinstance(layer, Border) and layer.axes is None)
-    if rank > 2 or not (on_spatial_axes or isinstance(layer, Windowed | AdaptivePool)):
+        layer = (layers.AdaptiveAvgPool if layer.op == "mean" else layers.AdaptiveMaxPool)(size=(1,))
+    if rank > 2 or not layer.works_per_axis:
         return None
     listed = {name: value for name, value in layer.given().items() if isinstance(value, tuple)}
     if any(len(value) not in (1, rank) for value in listed.values()):

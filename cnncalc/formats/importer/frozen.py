@@ -33,7 +33,7 @@ def frozen_sizes(own: Graph, resized: Graph, help: str) -> list[Diagnostic]:
 
 def _covers_map(node: Node) -> list[int]:
     """The axes along which one window takes in all."""
-    windows = enumerate(node.layer.windows(node.input_shapes[0]), 1)
+    windows = enumerate(node.windows, 1)
     return [axis for axis, each in windows if node.shape[axis] == 1 < each.kernel == node.input_shapes[0][axis]]
 
 
@@ -48,7 +48,7 @@ def _kept(before: Node, node: Node, changed: Collection[int]) -> str | None:
     moved = [axis for axis in range(len(old)) if old[axis] != new[axis]]
     if layer.family == "pooling" and set(_covers_map(before)) & set(moved):
         return f"pools all of a map of {format_sizes(old[1:])}, but now gets {format_sizes(new[1:])}"
-    if isinstance(layer, layers.Upsample) and layer.size:
+    if layer.enlarges and layer.stated_sizes:
         return f"resizes to {format_sizes(node.shape[1:])}, whatever `--input` says"
     if isinstance(layer, layers.Upsample) or (isinstance(layer, layers.Pad) and layer.mode == "edge"):
         spread = [size for axis, size in enumerate(node.shape) if old[axis] == new[axis] == 1 < size]
@@ -58,8 +58,8 @@ def _kept(before: Node, node: Node, changed: Collection[int]) -> str | None:
         size, start, taken = old[layer.axis], layer.start or 0, before.shape[layer.axis]
         if node.shape[layer.axis] == taken > 1 or (layer.stop or 0) > 1 or abs(start) > max(1, (size - 1) // 2):
             return f"slices at positions that were meant for an axis of {size:,}, but now gets {new[layer.axis]:,}"
-    if isinstance(layer, layers.Reshape):
+    if layer.reorders:
         gone = {old[axis] for axis in moved} - {size for axis, size in enumerate(old) if axis not in moved} - {1}
-        if gone & set(layer.shape):
+        if gone & set(layer.stated_sizes):
             return f"reshapes to sizes that were meant for {format_sizes(old[1:] or old)}, and so mixes up its axes"
     return None

@@ -1,6 +1,39 @@
-"""A layer that a fix inserts, as PyTorch or Keras makes it."""
+"""A layer that a fix inserts, or an argument that it sets, as PyTorch or Keras spells it."""
 
 from cnncalc.graph.edits import Insertion
+from cnncalc.layers.base import Layer
+
+# The names that differ from cnncalc's: by argument, or by family or type and argument. None is for what it can't say.
+_NAMES: dict[str, dict[str, str | None]] = {
+    "PyTorch": {
+        "kernel": "kernel_size",
+        "filters": "out_channels",
+        "units": "out_features",
+        "scale": "scale_factor",
+        "embedding size": "embedding_dim",
+        "normalization in_channels": "num_features",
+        "groupnorm in_channels": "num_channels",
+        "groupnorm groups": "num_groups",
+        "recurrent in_channels": "input_size",
+        "recurrent units": "hidden_size",
+    },
+    "Keras": {
+        "kernel": "kernel_size",
+        "pooling kernel": "pool_size",
+        "stride": "strides",
+        "dilation": "dilation_rate",
+        "scale": "size",
+        "shape": "target_shape",
+        "embedding size": "output_dim",
+        **dict.fromkeys(("ceil_mode", "in_channels", "in_features")),
+    },
+}
+
+
+def argument_name(layer: Layer, name: str, framework: str) -> str | None:
+    names = _NAMES.get(framework, {})
+    keys = f"{layer.type_name} {name}", f"{layer.family} {name}", name
+    return next((names[key] for key in keys if key in names), name)
 
 
 def new_layer(step: Insertion, framework: str) -> str:

@@ -55,12 +55,11 @@ class Advisor:
         self._budget, for_sizes = (BuildBudget(graph, MOST_WORK // 2, 0, _MOST_SECONDS) for _ in range(2))
         self._graph, self._findings, self._resizer = graph, findings, Resizer(source, overrides, graph, for_sizes)
         self._editor: Editor | None = getattr(source, "editor", None)
-        self._failed = {node.name: node for node in self._graph.failed}
 
     def improved(self, diagnostic: Diagnostic) -> Diagnostic:
         """Where nothing is confirmed, the help stays as it was."""
         rule, name = rule_named(diagnostic.rule), diagnostic.layer or ""
-        node = self._graph.node(name) if rule.check else self._failed.get(name)
+        node = self._graph.node(name) if rule.check else self._graph.failed_by_name.get(name)
         if rule.cause == "output":
             return self._with_the_expected_shape(diagnostic)
         if rule.name == "wrong-input-size" and node and (help := missing_flatten(node, self._graph)):

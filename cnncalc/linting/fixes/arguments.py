@@ -9,7 +9,7 @@ from cnncalc.core.window import TransposedWindow, Window, ceil_div
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting
 from cnncalc.layers.checks import nearest_divisors
-from cnncalc.linting.fixes.paths import channel_maker, path_to, transposed_windows_of, windows_of
+from cnncalc.linting.fixes.paths import channel_maker, path_to, transposed_windows_of
 
 
 def setting(node: Node, **arguments: Given) -> Edit:
@@ -19,6 +19,11 @@ def setting(node: Node, **arguments: Given) -> Edit:
 def per_axis(numbers: Iterable[int]) -> Given:
     values = tuple(numbers)
     return values[0] if len(set(values)) == 1 else values
+
+
+def keeps_pace(window: Window) -> bool:
+    """Whether only its stride changes the size."""
+    return window.outputs == ceil_div(window.size, window.stride)
 
 
 def centred_padding(windows: tuple[Window, ...]) -> Given:
@@ -45,7 +50,7 @@ def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> di
 
 
 def fit_the_kernel(node: Node, graph: Graph) -> Iterator[Edit]:
-    windows = windows_of(node)
+    windows = node.sliding_windows
     needed = (max(ceil_div(each.span - each.size, 2), each.before, each.after) for each in windows)
     yield setting(node, padding=per_axis(needed))
     yield setting(node, padding="same")
@@ -84,12 +89,12 @@ def regroup(node: Node, graph: Graph) -> Iterator[Edit]:
 def read_to_the_end(node: Node, graph: Graph) -> Iterator[Edit]:
     if "ceil_mode" in node.layer.arguments:
         yield setting(node, ceil_mode=True)
-    for padding in dict.fromkeys([centred_padding(windows_of(node)), "same"]):
+    for padding in dict.fromkeys([centred_padding(node.sliding_windows), "same"]):
         yield setting(node, padding=padding)
 
 
 def close_the_gaps(node: Node, graph: Graph) -> Iterator[Edit]:
-    windows = windows_of(node)
+    windows = node.sliding_windows
     if any(each.dilation > 1 for each in windows):
         yield setting(node, dilation=1)
     yield setting(node, kernel=per_axis(max(each.kernel, each.stride) for each in windows))
@@ -97,7 +102,7 @@ def close_the_gaps(node: Node, graph: Graph) -> Iterator[Edit]:
 
 
 def pad_less(node: Node, graph: Graph) -> Iterator[Edit]:
-    yield setting(node, padding=per_axis(min(each.before, (each.span - 1) // 2) for each in windows_of(node)))
+    yield setting(node, padding=per_axis(min(each.before, (each.span - 1) // 2) for each in node.sliding_windows))
     yield setting(node, dilation=1)
 
 

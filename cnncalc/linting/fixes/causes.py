@@ -16,7 +16,6 @@ from cnncalc.linting.fixes.paths import (
     path_to,
     resizing,
     sides,
-    windows_of,
 )
 
 _STEPS_SHOWN = 5
@@ -28,7 +27,7 @@ def shrinking(node: Node, graph: Graph) -> Iterator[str]:
 
 
 def channels(node: Node, graph: Graph) -> Iterator[str]:
-    if node.layer.type_name == "pixel_unshuffle":  # the one layer that divides positions
+    if node.layer.size_multiple > 1:
         yield from shrinking(node, graph)
     elif maker := channel_maker(_path_before(node, graph)):
         yield from _flattening(maker, graph) or [f"the {_channels(maker.shape)} come from {called(maker.name)}"]
@@ -44,7 +43,7 @@ def disagreement(node: Node, graph: Graph) -> Iterator[str]:
 def missing_flatten(node: Node, graph: Graph) -> str | None:
     """The help for a linear layer that runs along one axis of a volume, but has features for all of one."""
     given, shape = node.layer.given(), node.input_shapes[0] if node.sources else ()
-    if not (graph.framework and node.layer.type_name == "dense" and shape[1:] and "in_features" in given):
+    if not (graph.framework and shape[1:] and "in_features" in given):
         return None
     way = "nn.Flatten()" if node.name.isdecimal() else "torch.flatten(x, 1)"  # a bare Sequential has no `x`
     help = f"flatten the {format_shape(shape, graph.layout)} before it, as with `{way}`"
@@ -92,9 +91,9 @@ def scale_between(first: Side, second: Side) -> bool:
 
 def _roundings(steps: list[Node], axes: list[int]) -> Iterator[str]:
     for number, node in enumerate(steps):
-        if len(windows_of(node)) < axes[-1]:
+        if len(node.sliding_windows) < axes[-1]:
             continue
-        windows = {axis: windows_of(node)[axis - 1] for axis in axes}
+        windows = {axis: node.sliding_windows[axis - 1] for axis in axes}
         enlarged_later = any(prod(later.shape[1:]) > prod(node.shape[1:]) for later in steps[number:])
         if dropped := {axis: window.dropped for axis, window in windows.items() if window.dropped}:
             working = formulas(windows[axis] for axis in dropped)
@@ -109,7 +108,7 @@ def _roundings(steps: list[Node], axes: list[int]) -> Iterator[str]:
 def _trail(steps: list[Node], opening: str) -> str:
     shown = steps[-_STEPS_SHOWN:]
     start, last = format_sizes(steps[0].input_shapes[main_input(steps[0])][1:]) or "flat", steps[-1]
-    if len(steps) == 1 and (windows := last.layer.windows(last.input_shapes[0])):
+    if len(steps) == 1 and (windows := last.windows):
         return f"{called(last.name)} turns {start} into {format_sizes(last.shape[1:])}: {formulas(windows)}"
     stations = [f"{format_sizes(node.shape[1:]) or 'flat'} ({called(node.name)})" for node in shown]
     return f"{opening} {' → '.join([start, *['…'] * (len(steps) > len(shown)), *stations])}"

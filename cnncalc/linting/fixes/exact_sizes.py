@@ -11,7 +11,7 @@ from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window
 from cnncalc.graph import Graph, Node
-from cnncalc.linting.fixes.paths import path_to, resizing, windows_of
+from cnncalc.linting.fixes.paths import path_to, resizing
 
 _MOST_LEAPS = 12
 FirstToDrop = Callable[[Graph], str | None]
@@ -51,7 +51,7 @@ def _around(culprit: str, graph: Graph) -> _Around:
     whole = path_to(graph.nodes[-1].name, graph)
     later = whole[len(path) :] if whole[len(path) - 1 : len(path)] == path[-1:] else []
     ahead = [path[-1], *takewhile(_is_foreseeable, resizing(later))]
-    return resizing(path[:-1]), [windows_of(node) for node in ahead]
+    return resizing(path[:-1]), [node.sliding_windows for node in ahead]
 
 
 def _shrinking(nodes: list[Node], axis: int) -> Fraction | int:
@@ -59,7 +59,7 @@ def _shrinking(nodes: list[Node], axis: int) -> Fraction | int:
     factor: Fraction | int = 1
     for node in nodes:
         old, new = (shape[axis + 1 :] for shape in (node.input_shapes[0], node.shape))
-        if windows := windows_of(node)[axis:]:
+        if windows := node.sliding_windows[axis:]:
             factor *= windows[0].stride
         elif old and new and "amount" not in node.layer.arguments:
             factor *= round(old[0] / new[0]) if old[0] > new[0] else Fraction(1, round(new[0] / old[0]))
@@ -68,9 +68,10 @@ def _shrinking(nodes: list[Node], axis: int) -> Fraction | int:
 
 def _is_foreseeable(node: Node) -> bool:
     """Unpadded and without gaps, it drops positions at every size that its stride does not divide."""
-    if not windows_of(node) or node.layer.given().get("padding") == "same" or "dropped-input" in node.origin.ignore:
+    windows = node.sliding_windows
+    if not windows or node.layer.given().get("padding") == "same" or "dropped-input" in node.origin.ignore:
         return False
-    return not any(each.before or each.after or each.ceil_mode or each.span < each.stride for each in windows_of(node))
+    return not any(each.before or each.after or each.ceil_mode or each.span < each.stride for each in windows)
 
 
 def _move(windows: list[Window], direction: int) -> int:

@@ -12,39 +12,16 @@ from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed
-from cnncalc.formats.spellings.insertions import new_layer
+from cnncalc.formats.spellings.insertions import argument_name, new_layer
 from cnncalc.graph import Builder, Graph
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
 from cnncalc.layers import LAYER_TYPES, Layer
-
-# The names that differ from cnncalc's, by argument or by family and argument. None is for what it can't say.
-_WORDS: dict[str, dict[str, str | None]] = {
-    "PyTorch": {
-        "kernel": "kernel_size",
-        "filters": "out_channels",
-        "units": "out_features",
-        "scale": "scale_factor",
-        "normalization in_channels": "num_features",
-        "recurrent in_features": "input_size",
-    },
-    "Keras": {
-        "kernel": "kernel_size",
-        "pooling kernel": "pool_size",
-        "stride": "strides",
-        "dilation": "dilation_rate",
-        "scale": "size",
-        "shape": "target_shape",
-        "ceil_mode": None,
-        "in_channels": None,
-        "in_features": None,
-    },
-}
 
 
 def with_arguments(layer: Layer, arguments: Mapping[str, Given]) -> Layer:
     def converted(name: str, value: Given) -> object:
         argument = layer.arguments[name]
-        if value is None or isinstance(value, str) or argument.kind not in ("sizes", "offsets", "ratios", "padding"):
+        if value is None or isinstance(value, str) or not argument.is_per_axis:
             return argument.default if value is None else value
         numbers = value if isinstance(value, tuple) else (value,)
         if argument.kind == "padding":
@@ -72,24 +49,22 @@ class GraphEditor(Editor):
             yield Rewrite(Fix(self._worded(changes), tuple(changes)), source)
 
     def _change(self, step: Setting) -> Change | None:
-        node, words, written = step.node, _WORDS.get(self._framework, {}), []
+        node, written = step.node, []
         for name, value in step.arguments.items():
-            word = words.get(f"{node.layer.family} {name}", words.get(name, name))
-            if self._framework == "PyTorch" and node.layer.type_name == "groupnorm":
-                word = {"groups": "num_groups", "in_channels": "num_channels"}.get(name)
-            elif name == "shape" and isinstance(value, tuple):
+            word = argument_name(node.layer, name, self._framework)
+            if name == "shape" and isinstance(value, tuple):
                 value = (-1, *value) if self._framework == "PyTorch" else to_layout(value, self._graph.layout)
             if word is None or value is None or (name == "padding" and not self._can_pad(step, value)):
                 return None
             plain = str(list(value) if isinstance(value, tuple) else value).lower()
-            written.append((word, repr(value).replace("'", '"') if words else plain))
+            written.append((word, repr(value).replace("'", '"') if self._framework else plain))
         return Change(node.name, node.origin.position, tuple(written))
 
     def _can_pad(self, step: Setting, padding: Given) -> bool:
         """Keras has only words, and PyTorch has them only for a plain convolution without a stride."""
         layer = step.node.layer
         if self._framework == "PyTorch" and isinstance(padding, str):
-            return layer.type_name in ("conv", "depthwise_conv") and max(layer.given().get("stride", [1])) == 1
+            return layer.is_linear and not layer.transposed and max(layer.given().get("stride", [1])) == 1
         return self._framework != "Keras" or isinstance(padding, str)
 
     def _worded(self, changes: list[Change]) -> str:

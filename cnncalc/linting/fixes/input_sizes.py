@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
-from cnncalc.linting.fixes.paths import clashing_axes, is_join, path_to, resizing, windows_of
+from cnncalc.linting.fixes.paths import clashing_axes, path_to, resizing
 
 _MOST_DOUBLINGS, _MOST_STEPS = 10, 130
 
@@ -91,10 +91,9 @@ class SizeSearch:
 
     def _misfit(self, graph: Graph) -> _Misfit | None:
         """The first fault that another size could mend."""
-        failed = {node.name: node for node in graph.failed}
         for each in graph.diagnostics:
-            if each.layer in failed:
-                misfit = self._misfit_of(each.rule, failed[each.layer])
+            if node := graph.failed_by_name.get(each.layer or ""):
+                misfit = self._misfit_of(each.rule, node)
             else:  # a module that failed in an operation with no layer of its own
                 misfit = _Misfit(self._all) if each.rule == "shape-mismatch" and each.severity == "error" else None
             if misfit and misfit.axes:
@@ -105,14 +104,14 @@ class SizeSearch:
     def _misfit_of(self, rule: str, node: Node) -> _Misfit | None:
         given, shapes = node.layer.given(), node.input_shapes
         if rule == "kernel-too-large":
-            return _Misfit({axis for axis, window in enumerate(windows_of(node)) if window.outputs < 1}, 1)
+            return _Misfit({axis for axis, window in enumerate(node.sliding_windows) if window.outputs < 1}, 1)
         if rule == "empty-output" and shapes[0][1:]:
             return _Misfit({shapes[0][1:].index(min(shapes[0][1:]))}, 1)
-        if rule == "not-divisible" and node.layer.type_name == "pixel_unshuffle":
-            return _Misfit({axis for axis, size in enumerate(shapes[0][1:]) if size % given["factor"]})
+        if rule == "not-divisible" and (multiple := node.layer.size_multiple) > 1:
+            return _Misfit({axis for axis, size in enumerate(shapes[0][1:]) if size % multiple})
         if rule == "shape-mismatch" and -1 in given.get("shape", ()):
             return _Misfit(self._all)
-        if rule == "shape-mismatch" and (is_join(node) or node.like):
+        if rule == "shape-mismatch" and (node.layer.aligns_inputs or node.like):
             alike = [shape for shape in shapes if len(shape) == len(shapes[0])]
             axes = {axis - 1 for shape in alike for axis in clashing_axes(node, shapes[0], shape)}
             if node.like:
@@ -130,5 +129,5 @@ def _period(merge: Node, graph: Graph) -> int:
     steps = {node.name: node for path in paths for node in resizing(path)}.values()
     if not all(node.layer.given().keys() & {"kernel", "scale"} for node in steps):
         return _MOST_STEPS
-    shrinking = [lcm(*(each.stride for each in windows_of(node))) for node in steps]
+    shrinking = [lcm(*(each.stride for each in node.sliding_windows)) for node in steps]
     return prod(shrinking) * prod(ratio.denominator for node in steps for ratio in node.layer.given().get("scale", ()))

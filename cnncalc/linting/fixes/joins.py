@@ -8,7 +8,7 @@ from math import prod
 from cnncalc.core.shape import Shape
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Insertion, Setting
-from cnncalc.linting.fixes.arguments import centred_padding, per_axis, setting, trimming_to
+from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, per_axis, setting, trimming_to
 from cnncalc.linting.fixes.causes import scale_between
 from cnncalc.linting.fixes.paths import (
     Side,
@@ -18,7 +18,7 @@ from cnncalc.linting.fixes.paths import (
     resizing,
     sides,
     transposed_windows_of,
-    windows_of,
+    width_makers,
 )
 
 
@@ -69,8 +69,8 @@ def _keep_the_size(side: Side, other: Side) -> Iterator[Edit]:
     for nodes in [*([node] for node in overlapping[-3:]), *[overlapping] * (len(overlapping) > 1)]:
         yield from _centred(nodes)
     for node in [node for node in steps if "ceil_mode" in node.layer.arguments][-2:]:
-        if any(each.travel % each.stride for each in windows_of(node)):
-            yield setting(node, ceil_mode=not windows_of(node)[0].ceil_mode)
+        if any(each.travel % each.stride for each in node.sliding_windows):
+            yield setting(node, ceil_mode=not node.sliding_windows[0].ceil_mode)
     for node in steps[-1:]:
         if windows := transposed_windows_of(node):
             yield setting(node, **trimming_to(windows, other.shape[1:]))
@@ -81,13 +81,13 @@ def _overlapping(nodes: list[Node]) -> list[Node]:
     return [
         node
         for node in nodes
-        if any(each.span >= each.stride and each.outputs != -(-each.size // each.stride) for each in windows_of(node))
-        if not all(each.span == each.stride and not each.before for each in windows_of(node))
+        if any(each.span >= each.stride and not keeps_pace(each) for each in node.sliding_windows)
+        if not all(each.span == each.stride and not each.before for each in node.sliding_windows)
     ]
 
 
 def _centred(nodes: list[Node]) -> Iterator[Edit]:
-    paddings = [centred_padding(windows_of(node)) for node in nodes]
+    paddings = [centred_padding(node.sliding_windows) for node in nodes]
     if nodes:
         yield [Setting(node, {"padding": padding}) for node, padding in zip(nodes, paddings, strict=True)]
     if any(padding != "same" for padding in paddings):
@@ -98,9 +98,9 @@ def _strides(larger: Side, smaller: Side) -> list[int]:
     return [max(round(old / new + 0.25), 1) for old, new in zip(larger.shape[1:], smaller.shape[1:], strict=True)]
 
 
-def _makers(side: Side, *arguments: str) -> list[Node]:
-    """The last layer that has one of these arguments, if any has."""
-    return [node for node in side.path if node.layer.arguments.keys() & arguments][-1:]
+def _makers(side: Side, argument: str) -> list[Node]:
+    """The last layer whose width is set by this argument, if there is one."""
+    return [node for node in side.path if node.layer.width_argument == argument][-1:]
 
 
 def _projection(merge: Node, side: Side, other: Side) -> Insertion:
@@ -111,17 +111,16 @@ def _projection(merge: Node, side: Side, other: Side) -> Insertion:
 
 def _follow(side: Side, other: Side, channels: bool, scaled: bool) -> Iterator[Edit]:
     """Gives one side the other's channels, its stride, or both."""
-    sliding = [node for node in side.path if windows_of(node) and len(node.shape) == len(side.shape)]
+    sliding = [node for node in side.path if node.sliding_windows and len(node.shape) == len(side.shape)]
     shrinks = prod(side.shape[1:]) > prod(other.shape[1:])
     striding = (sliding if shrinks else resizing(sliding))[:2] if scaled else []
-    for node in _makers(side, "filters", "units") if channels else striding:
+    for node in width_makers(side.path) if channels else striding:
         arguments: dict[str, Given] = {}
         follows = {}
-        if channels:
-            name = "units" if "units" in node.layer.arguments else "filters"
+        if channels and (name := node.layer.width_argument):
             arguments[name], follows[name] = other.shape[0], _makers(other, name)
         if scaled and node in sliding:
-            axes = zip(windows_of(node), _strides(side, other) if shrinks else _strides(other, side), strict=True)
+            axes = zip(node.sliding_windows, _strides(side, other) if shrinks else _strides(other, side), strict=True)
             steps = [each.stride * ratio if shrinks else max(each.stride // ratio, 1) for each, ratio in axes]
             arguments["stride"], follows["stride"] = per_axis(steps), resizing(other.path) * shrinks
         yield [Setting(node, arguments, follows)]

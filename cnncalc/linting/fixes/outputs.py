@@ -14,9 +14,9 @@ from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting
 from cnncalc.layers import Layer
 from cnncalc.layers.base import LayerError
-from cnncalc.linting.fixes.arguments import centred_padding, per_axis, trimming_to
+from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, per_axis, trimming_to
 from cnncalc.linting.fixes.graph_editor import with_arguments
-from cnncalc.linting.fixes.paths import is_join, main_input, path_to, transposed_windows_of, windows_of
+from cnncalc.linting.fixes.paths import main_input, path_to, transposed_windows_of, width_makers
 
 _SHAPES_KEPT, _EDITS_KEPT, _MOST_TRIED = 24, 3, 20_000
 # How unlikely a change is to be what was meant: a forgotten padding, another stride, a size made to fit by force.
@@ -28,13 +28,13 @@ _Way = tuple[int, list[Setting]]
 def reach_the_shape(name: str, target: Shape, graph: Graph, can_set: Callable[[Setting], bool]) -> Iterator[Edit]:
     """Walks the path to the value `name`, and keeps the likeliest ways to each shape that can arrive at each layer."""
     path = path_to(name, graph, by_size=True)
-    makers = [node for node in path if node.layer.arguments.keys() & {"filters", "units"}]
+    makers = width_makers(path)
     ways: dict[Shape, list[_Way]] = {_arriving(path[0]): [(0, [])]} if path else {}
     last = next((node for node in reversed(path) if node.shape[1:] != _arriving(node)[1:]), None)
     tried, is_volume = 0, last and 1 < len(target) == len(last.shape)
     for node in path:
         found: dict[Shape, list[_Way]] = {}
-        channels = _channels(node, target[0]) if makers and node is makers[-1] else {}
+        channels = _channels(node, target[0]) if node in makers else {}
         for shape, earlier in ways.items():
             options = _options(node._replace(input_shapes=(shape,)), target if node is last and is_volume else None)
             for cost, arguments in [(0, {}), *(options if tried < _MOST_TRIED else ())]:
@@ -54,7 +54,7 @@ def reach_the_shape(name: str, target: Shape, graph: Graph, can_set: Callable[[S
 
 
 def _channels(node: Node, count: int) -> dict[str, Given]:
-    return {"units" if "units" in node.layer.arguments else "filters": count} if node.shape[0] != count else {}
+    return {name: count} if node.shape[0] != count and (name := node.layer.width_argument) else {}
 
 
 def _keeping_the_size(node: Node) -> dict[str, Given]:
@@ -62,8 +62,8 @@ def _keeping_the_size(node: Node) -> dict[str, Given]:
     if transposed := transposed_windows_of(node):
         is_seed = all(each.size == 1 and not each.before for each in transposed)  # a generator's kernel is its size
         return {} if is_seed else trimming_to(transposed, [each.size * each.stride for each in transposed])
-    windows = windows_of(node)
-    if any(each.span > each.stride and each.outputs != -(-each.size // each.stride) for each in windows):
+    windows = node.sliding_windows
+    if any(each.span > each.stride and not keeps_pace(each) for each in windows):
         return {"padding": "same" if isinstance(node.layer.given().get("padding"), str) else centred_padding(windows)}
     return {}
 
@@ -78,21 +78,21 @@ def _options(node: Node, target: Shape | None) -> Iterator[_Option]:
                 yield _USUAL, {"output_padding": per_axis(extra)}
         if target:
             yield _FORCED, trimming_to(transposed, target[1:])
-    elif target and (windows := windows_of(node)):
+    elif target and (windows := node.sliding_windows):
         axes = zip(windows, target[1:], strict=True)
         needed = [ceil_div((size - 1) * each.stride + each.span - each.size, 2) for each, size in axes]
         yield _FORCED, {"padding": per_axis(max(each, 0) for each in needed)}
-    if strides := [each.stride for each in node.layer.windows(node.input_shapes[0])]:
+    if strides := [each.stride for each in node.windows]:
         yield _LIKELY, {"padding": "same"}
         yield _USUAL, {"padding": "valid" if isinstance(node.layer.given().get("padding"), str) else 0}
         yield _LIKELY, {"padding": "valid"}
         yield _RARE, {"stride": 2 if max(strides) == 1 else 1}
     if "ceil_mode" in node.layer.arguments:
         yield _USUAL, {"ceil_mode": not node.layer.given().get("ceil_mode")}
-    if node.layer.type_name == "upsample" and "scale" in node.layer.given():
+    if node.layer.enlarges and "scale" in node.layer.given():
         for scale in (2, 3, 4, 8, 16, 32):
             yield _RARE - 1, {"scale": scale}
-    elif node.layer.type_name == "upsample" and target and not node.like:
+    elif node.layer.enlarges and node.layer.stated_sizes and target:
         yield _LIKELY, {"size": per_axis(target[1:])}
 
 
@@ -102,7 +102,7 @@ def _arriving(node: Node) -> Shape:
 
 def _output(node: Node, layer: Layer, shape: Shape) -> Shape | None:
     """Of one layer, if `shape` arrives along the path and whatever else it reads keeps step."""
-    if node.like or is_join(node):
+    if node.like or node.layer.aligns_inputs:
         return shape if shape[0] != _arriving(node)[0] == node.shape[0] else (node.shape[0], *shape[1:])
     if len(node.sources) > 1:
         return node.shape if shape == _arriving(node) else None

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import TransposedWindow, Window
+from cnncalc.core.window import TransposedWindow
 from cnncalc.graph import Graph, Node
-from cnncalc.layers.merge import Concat, Elementwise
 
 _LONGEST_PATH, _MOST_BRANCHES = 500, 16
 
@@ -21,14 +20,8 @@ class Side(NamedTuple):
     path: list[Node]  # the layers since the two parted, in execution order
 
 
-def windows_of(node: Node) -> tuple[Window, ...]:
-    """Those that slide over its input."""
-    windows = node.layer.windows(node.input_shapes[0]) if node.sources else ()
-    return tuple([each for each in windows if isinstance(each, Window)])
-
-
-def transposed_windows_of(node: Node) -> tuple[TransposedWindow, ...]:
-    return tuple(each for each in node.layer.windows(node.input_shapes[0]) if isinstance(each, TransposedWindow))
+def transposed_windows_of(node: Node) -> list[TransposedWindow]:
+    return [each for each in node.windows if isinstance(each, TransposedWindow)]
 
 
 def main_input(node: Node) -> int:
@@ -59,26 +52,19 @@ def channel_maker(path: list[Node]) -> Node | None:
     return next((node for node in reversed(path) if node.shape[0] != node.input_shapes[0][0]), None)
 
 
-def is_join(node: Node) -> bool:
-    """Is it a merge whose inputs have to agree axis by axis?"""
-    return isinstance(node.layer, Concat | Elementwise)
+def width_makers(path: list[Node]) -> list[Node]:
+    """The last layer that has an argument for its channels, if any has."""
+    return [node for node in path if node.layer.width_argument][-1:]
 
 
 def clashing_axes(merge: Node, first: Shape, second: Shape) -> list[int]:
-    layer = merge.layer
-    stretches = isinstance(layer, Elementwise) and layer.broadcast
-    return [
-        axis
-        for axis, sizes in enumerate(zip(first, second, strict=False))
-        if sizes[0] != sizes[1] and not (stretches and 1 in sizes)
-        if not (isinstance(layer, Concat) and axis == layer.axis)
-    ]
+    return [axis for axis, sizes in enumerate(zip(first, second, strict=False)) if merge.layer.clashes(axis, *sizes)]
 
 
 def clashing_pair(merge: Node) -> tuple[int, int] | None:
     """Two of its inputs that disagree, if it is a merge of volumes with the same axes."""
     shapes = merge.input_shapes
-    if not is_join(merge) or len(set(map(len, shapes))) != 1:
+    if not merge.layer.aligns_inputs or len(set(map(len, shapes))) != 1:
         return None
     return next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), None)
 

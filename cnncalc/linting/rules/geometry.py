@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from cnncalc.analysis.coverage import Unread
-from cnncalc.core.window import TransposedWindow, Window, ceil_div
+from cnncalc.core.window import Window, ceil_div
 from cnncalc.core.wording import called, extent, formulas, listed, positions, unit
 from cnncalc.linting.rules.network import Network
 from cnncalc.linting.rules.registry import Finding, rule
@@ -88,10 +88,7 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
     +   - conv: {filters: 8, kernel: 1}
     """
     for node in network.graph.nodes:
-        layer = node.layer
-        if "kernel" in layer.arguments and (
-            blind := _blind_outputs(windows := (*layer.windows(node.input_shapes[0]),))
-        ):
+        if (windows := node.sliding_windows) and (blind := _blind_outputs(windows)):
             kernel = [each.kernel for each in windows]
             yield Finding(
                 node.origin,
@@ -103,10 +100,9 @@ def padding_only_window(network: Network) -> Iterator[Finding]:
 
 
 @lru_cache(maxsize=4096)
-def _blind_outputs(windows: tuple[Window | TransposedWindow, ...]) -> dict[int, int]:
+def _blind_outputs(windows: tuple[Window, ...]) -> dict[int, int]:
     """By axis, how many outputs read no real position."""
-    axes = enumerate(windows, 1)
-    return {axis: count for axis, each in axes if isinstance(each, Window) and (count := _blind_count(each))}
+    return {axis: count for axis, each in enumerate(windows, 1) if (count := _blind_count(each))}
 
 
 def _blind_count(window: Window) -> int:
@@ -133,8 +129,8 @@ def checkerboard(network: Network) -> Iterator[Finding]:
     +   - conv_transpose: {filters: 3, kernel: 4, stride: 2, padding: same}
     """
     for node in network.graph.nodes:
-        if node.layer.type_name == "conv_transpose" and node.layer.role("weight") == "param":
-            for _, kernel, stride, *_ in [each for each in node.layer.windows(node.input_shapes[0]) if each.size > 1]:
+        if node.layer.transposed and node.layer.role("weight") == "param":
+            for _, kernel, stride, *_ in [each for each in node.windows if each.size > 1]:
                 if kernel % stride:
                     yield Finding(
                         node.origin,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape, format_shape
 from cnncalc.graph import Node, Source
+from cnncalc.layers.base import Layer
 
 if TYPE_CHECKING:
     from cnncalc.core.memory_settings import MemoryChoices
@@ -42,14 +43,14 @@ class Network:
         """The values that an upsampling layer reads, however indirectly."""
         found: set[str] = set()
         for node in reversed(self.graph.nodes):
-            if node.name in found or node.layer.type_name in ("conv_transpose", "upsample", "pixel_shuffle"):
+            if node.name in found or node.layer.enlarges:
                 found.update(node.sources)
         return found
 
-    def feeder(self, node: Node, through: Container[str] = ()) -> Node | None:
-        """The layer whose output goes to `node` and nowhere else, looking past layers of the types `through`."""
+    def feeder(self, node: Node, through: Callable[[Layer], bool] = lambda _: False) -> Node | None:
+        """The layer whose output goes to `node` and nowhere else, looking past those that `through` holds for."""
         while (source := node.sources[0]) not in self._kept and len(self.graph.users(source)) == 1:
-            if not (before := self.graph.node(source)) or before.layer.type_name not in through:
+            if not (before := self.graph.node(source)) or not through(before.layer):
                 return before
             node = before
         return None
@@ -59,5 +60,4 @@ class Network:
 
 
 def is_learned_and_linear(node: Node) -> bool:
-    layer = node.layer
-    return (layer.family == "convolution" or layer.type_name == "dense") and layer.role("weight") == "param"
+    return node.layer.is_linear and node.layer.role("weight") == "param"

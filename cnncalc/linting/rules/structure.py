@@ -11,15 +11,6 @@ from cnncalc.graph import Node, Origin
 from cnncalc.linting.rules.network import Network, is_learned_and_linear
 from cnncalc.linting.rules.registry import Finding, rule
 
-_TRANSPARENT = ("dropout", "flatten", "identity")
-_SOFTMAXES = ("softmax", "log_softmax")
-_SPOILS_SCORES = {
-    **dict.fromkeys(("relu", "relu6"), "all negative scores become the same"),
-    **dict.fromkeys(
-        ("sigmoid", "hardsigmoid", "softmax"), "scores stay within 0..1 and no prediction can be confident"
-    ),
-}
-
 
 @rule("warning")
 def unused_layer(network: Network) -> Iterator[Finding]:
@@ -97,7 +88,7 @@ def missing_activation(network: Network) -> Iterator[Finding]:
     """
     for node in network.graph.nodes:
         if is_learned_and_linear(node):
-            first = network.feeder(node, _TRANSPARENT)
+            first = network.feeder(node, lambda layer: layer.passes_on or layer.type_name == "flatten")
             if first and is_learned_and_linear(first) and not _factorise(first, node):
                 yield Finding(
                     node.origin,
@@ -106,7 +97,7 @@ def missing_activation(network: Network) -> Iterator[Finding]:
                     "so they act as one linear layer",
                     f"add an activation such as `relu` after {called(first.name)}",
                     partner=first,
-                    is_taste="conv_transpose" in (first.layer.type_name, node.layer.type_name),
+                    is_taste=first.layer.transposed or node.layer.transposed,
                 )
 
 
@@ -118,11 +109,11 @@ def _factorise(first: Node, second: Node) -> bool:
         return bool(wide) and not wide & then_wide
     if not wide and channels >= first.shape[0] < second.shape[0]:
         return True
-    return first.layer.type_name == "depthwise_conv" or first.layer.given().get("groups") == channels
+    return first.layer.is_depthwise(channels)
 
 
 def _wide_axes(node: Node) -> set[int]:
-    return {axis for axis, window in enumerate(node.layer.windows(node.input_shapes[0])) if window.kernel > 1}
+    return {axis for axis, window in enumerate(node.windows) if window.kernel > 1}
 
 
 @rule("warning", follows_the_includer=True)
@@ -138,12 +129,11 @@ def single_class_softmax(network: Network) -> Iterator[Finding]:
     +   - dense: {units: 1, activation: sigmoid}
     """
     for node in network.graph.nodes:
-        if node.layer.type_name in _SOFTMAXES and node.shape[node.layer.given().get("axis", 0)] == 1:
+        if (axis := node.layer.normalised_axis) is not None and node.shape[axis] == 1:
             yield Finding(
                 node.origin,
                 node.name,
-                f"{called(node.name)} is taken over a single value, "
-                f"so it is always {int(node.layer.type_name == 'softmax')}",
+                f"{called(node.name)} is taken over a single value, so it is always {node.layer.bounds[1]}",
                 "use `sigmoid` for one yes-or-no score, or give the layer before it one output for each class"
                 + "; or choose another `axis`" * (prod(node.shape) > 1),
             )
@@ -164,8 +154,11 @@ def activation_before_softmax(network: Network) -> Iterator[Finding]:
         - softmax
     """
     for node in network.graph.nodes:
-        if node.layer.type_name in _SOFTMAXES:
-            first = network.feeder(node, (*_TRANSPARENT, "reshape", "permute"))
-            if first and (effect := _SPOILS_SCORES.get(first.layer.type_name)):
+        if node.layer.normalised_axis is not None:
+            first = network.feeder(node, lambda layer: layer.passes_on or layer.reorders)
+            if first and first.layer.bounds[0] == 0:
+                effect = "all negative scores become the same"
+                if first.layer.bounds[1] == 1:
+                    effect = "scores stay within 0..1 and no prediction can be confident"
                 message = f"{called(first.name)} feeds {called(node.name)}, so {effect}"
                 yield Finding(node.origin, node.name, message, f"remove {called(first.name)}", partner=first)

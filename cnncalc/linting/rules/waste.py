@@ -10,8 +10,6 @@ from cnncalc.graph import Node
 from cnncalc.linting.rules.network import Network, is_learned_and_linear
 from cnncalc.linting.rules.registry import Finding, rule
 
-_REORDERING = ("permute", "reshape", "dropout", "identity")
-
 
 @rule("note")
 def redundant_bias(network: Network) -> Iterator[Finding]:
@@ -59,10 +57,10 @@ def dense_dominates(network: Network) -> Iterator[Finding]:
     graph = network.graph
     total = 0
     for index, node in enumerate(graph.nodes if graph.complete else ()):
-        flatten = network.feeder(node, ("dropout", "identity")) if node.layer.type_name == "dense" else None
+        flatten = network.feeder(node, lambda layer: layer.passes_on) if node.layer.type_name == "dense" else None
         if not flatten or flatten.layer.type_name != "flatten":
             continue
-        while (before := graph.node(flatten.sources[0])) and before.layer.type_name in _REORDERING:
+        while (before := graph.node(flatten.sources[0])) and (before.layer.passes_on or before.layer.reorders):
             flatten = before  # the channels are where they were before the axes were moved
         volume, params = flatten.input_shapes[0], network.analysis.costs[index].params
         total = total or sum([cost.params for cost in network.analysis.costs])

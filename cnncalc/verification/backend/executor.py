@@ -58,12 +58,9 @@ class ForwardPass:
         self._pool = ThreadPool()
 
     def __iter__(self) -> Iterator[Measurement]:
-        vocabularies = {
-            node.sources[0]: node.layer.vocabulary for node in self._graph.nodes if isinstance(node.layer, Embedding)
-        }
         for name in self._graph.inputs:
             if self._given is None:
-                self._hold(name, self._random_input(name, vocabularies.get(name)))
+                self._hold(name, self._random_input(name))
             else:
                 self._hold(name, _read_only(self._given[name]))
         with self._pool.at_work():
@@ -74,10 +71,10 @@ class ForwardPass:
     def outputs(self) -> dict[str, Floats]:
         return {name: self._tensors[name] for name in self._graph.outputs}
 
-    def _random_input(self, name: str, vocabulary: int | None) -> Floats:
+    def _random_input(self, name: str) -> Floats:
         channels, *sizes = self._graph.inputs[name]
         key, shape = f"input {name}", (self._graph.batch, *sizes, channels)
-        if vocabulary:
+        if vocabulary := vocabulary_of(self._graph, name):
             return channels_first(self._weights.codes(key, shape, vocabulary))
         return channels_first(self._weights.make(key, shape, Fill()))
 
@@ -132,6 +129,12 @@ class ForwardPass:
         if key in self._graph.shared_keys:
             self._kept[key] = array
         return array, array.size
+
+
+def vocabulary_of(graph: Graph, name: str) -> int | None:
+    """How many different codes an input may hold, if a layer looks it up."""
+    layers = [user.layer for user in graph.users(name)]
+    return min([layer.vocabulary for layer in layers if isinstance(layer, Embedding)], default=None)
 
 
 def _memory(tensor: Floats) -> int:

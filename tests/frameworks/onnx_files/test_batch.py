@@ -112,9 +112,10 @@ def test_noise_is_a_constant_for_each_sample(tmp_path):
 
 
 def test_a_layer_that_can_not_keep_frames_apart_is_refused(tmp_path):
-    model = model_of("float[n, 6, 8, 8] x", "r = Reshape(x, c)  y = LRN<size = 3>(r)", c=[-1, 3, 8, 8])
-    (fault,) = graph_of(model, tmp_path).diagnostics
-    assert (fault.rule, fault.layer) == ("unsupported-op", "lrn")
+    body = "r = Reshape(x, c)  l = LRN<size = 3>(r)  y = InstanceNormalization(l, s, b)"
+    graph = graph_of(model_of("float[n, 6, 8, 8] x", body, c=[-1, 3, 8, 8], s=(3,), b=(3,)), tmp_path)
+    assert [(fault.rule, fault.layer) for fault in graph.diagnostics] == [("unsupported-op", "instancenormalization")]
+    assert graph.node("lrn").shape == (3, 2, 8, 8)  # it mixes only channels
 
 
 def test_a_position_encoding_that_is_tiled_over_the_batch(tmp_path):

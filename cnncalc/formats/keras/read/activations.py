@@ -91,7 +91,7 @@ def run(activation: Activation, call: Call, named: bool = True) -> Tensor:
     """Apply it to the call's input. The first node takes the layer's name if `named`, others `<layer>.<function>`."""
     x = call.x
     for index, layer in enumerate(activation(call)):
-        x = call.apply(layer, x, role="" if named and not index else getattr(layer, "op", layer.type_name))
+        x = call.apply(layer, x, role="" if named and not index else layer.operation)
     return x
 
 

@@ -92,16 +92,10 @@ def _scale(draft: KerasDraft, layer: layers.Scale) -> Code:
 
 
 def _normalization(draft: KerasDraft, layer: Normalization, kind: str, **settings: Any) -> Code:
+    if "track_running_stats" in layer.given():
+        raise cannot("a normalisation with this `track_running_stats`", "leave that argument out")
     learned: dict[str, Any] = {"center": unless(True, layer.shifts), "scale": unless(True, layer.scales)}
     return draft.layer(kind, **settings, epsilon=unless(1e-3, layer.eps), **learned)
-
-
-def _batch_norm(draft: KerasDraft, layer: layers.BatchNorm | layers.InstanceNorm) -> Code:
-    if isinstance(layer, layers.InstanceNorm) and not layer.track_running_stats:
-        return _normalization(draft, layer, "GroupNormalization", groups=-1)
-    if isinstance(layer, layers.BatchNorm) != layer.track_running_stats:
-        raise cannot("a normalisation with this `track_running_stats`", "leave that argument out")
-    return _normalization(draft, layer, "BatchNormalization")
 
 
 def _lrn(draft: KerasDraft, layer: layers.Lrn) -> Code:
@@ -126,8 +120,8 @@ WRITERS: dict[type[Layer], LayerWriter] = {
     layers.Identity: lambda draft, layer: draft.layer("Identity"),
     layers.Dense: _dense,
     layers.Embedding: lambda draft, layer: draft.layer("Embedding", layer.vocabulary, layer.size),
-    layers.BatchNorm: _batch_norm,
-    layers.InstanceNorm: _batch_norm,
+    layers.BatchNorm: lambda draft, layer: _normalization(draft, layer, "BatchNormalization"),
+    layers.InstanceNorm: lambda draft, layer: _normalization(draft, layer, "GroupNormalization", groups=-1),
     layers.GroupNorm: lambda draft, layer: _normalization(draft, layer, "GroupNormalization", groups=layer.groups),
     layers.LayerNorm: lambda draft, layer: _normalization(
         draft, layer, "LayerNormalization", axis=unless(-1, draft.axes(layer.axes))

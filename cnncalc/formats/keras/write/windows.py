@@ -16,6 +16,7 @@ from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 from cnncalc.layers.resize import Border
 
 ANOTHER_TARGET = "convert to PyTorch or ONNX instead"
+_POOLS = {"max": "MaxPooling{}", "mean": "AveragePooling{}"}
 
 
 def _amounts(pairs: Sequence[Pair]) -> object:
@@ -117,15 +118,15 @@ def _locally_connected(draft: KerasDraft, layer: layers.LocallyConnected) -> Cod
     raise cannot("a locally connected layer", f"Keras 3 dropped it; use `conv`, or {ANOTHER_TARGET}")
 
 
-def _pool(draft: KerasDraft, layer: Pool, kind: str, same: bool, pairs: Sequence[Pair]) -> Code:
+def _pool(draft: KerasDraft, layer: Pool, same: bool, pairs: Sequence[Pair]) -> Code:
     kernel, strides = compact(layer.kernel), compact(layer.stride or layer.kernel)
     if any(map(any, pairs)) and not same:
-        if isinstance(layer, layers.AvgPool) or draft.never_negative:
+        if layer.op == "mean" or draft.never_negative:
             draft.then(draft.layer("ZeroPadding{}", _amounts(pairs), part="pad"))
         else:
             draft.then(call("ops.pad", draft.x, [(0, 0), *pairs, (0, 0)], constant_values=-inf))
     padding = "same" if same and (any(map(any, pairs)) or layer.padding == "same") else None
-    return draft.layer(kind, kernel, strides=unless(kernel, strides), padding=padding)
+    return draft.layer(_POOLS[layer.op], kernel, strides=unless(kernel, strides), padding=padding)
 
 
 def _reached(windows: Sequence[Window]) -> list[Pair]:
@@ -138,7 +139,7 @@ def _max_pool(draft: KerasDraft, layer: layers.MaxPool) -> Code:
     if any(each.span != each.kernel for each in windows):
         raise cannot("a dilated pool", f"leave out `dilation`, or {ANOTHER_TARGET}")
     pairs = _reached(windows)
-    return _pool(draft, layer, "MaxPooling{}", _is_same(windows, pairs), pairs)
+    return _pool(draft, layer, _is_same(windows, pairs), pairs)
 
 
 def _avg_pool(draft: KerasDraft, layer: layers.AvgPool) -> Code:
@@ -146,30 +147,24 @@ def _avg_pool(draft: KerasDraft, layer: layers.AvgPool) -> Code:
     windows = layer.windows(draft.shape)
     pairs, given = _reached(windows), [(each.before, each.after) for each in windows]
     if not any(map(any, pairs)) or (layer.averages_padding and pairs == given):
-        return _pool(draft, layer, "AveragePooling{}", False, pairs)
+        return _pool(draft, layer, False, pairs)
     if _is_same(windows, pairs) and not (layer.averages_padding and any(map(any, given))):
-        return _pool(draft, layer, "AveragePooling{}", True, pairs)
+        return _pool(draft, layer, True, pairs)
     help = "use `padding: same`, or numeric padding without `ceil_mode` and `count_include_pad: false`"
     raise cannot("an average pool that leaves padding other than `same` out of its averages", help)
 
 
-def _global(kind: str) -> LayerWriter:
-    def write(draft: KerasDraft, layer: GlobalPool) -> Code:
-        return draft.layer(f"Global{kind}Pooling{{}}", keepdims=unless(False, layer.keepdims))
-
-    return write
+def _global_pool(draft: KerasDraft, layer: GlobalPool) -> Code:
+    return draft.layer(f"Global{_POOLS[layer.op]}", keepdims=unless(False, layer.keepdims))
 
 
-def _adaptive(kind: str) -> LayerWriter:
-    def write(draft: KerasDraft, layer: AdaptivePool) -> Code:
-        axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
-        if set(layer.size) == {1}:
-            return draft.layer(f"Global{kind}Pooling{{}}", keepdims=True)
-        if all(old % new == 0 for old, new in axes):
-            return draft.layer(f"{kind}Pooling{{}}", compact([old // new for old, new in axes]))
-        return draft.layer(f"Adaptive{kind}Pooling{{}}", compact(layer.size))
-
-    return write
+def _adaptive_pool(draft: KerasDraft, layer: AdaptivePool) -> Code:
+    kind, axes = _POOLS[layer.op], list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
+    if set(layer.size) == {1}:
+        return draft.layer(f"Global{kind}", keepdims=True)
+    if all(old % new == 0 for old, new in axes):
+        return draft.layer(kind, compact([old // new for old, new in axes]))
+    return draft.layer(f"Adaptive{kind}", compact(layer.size))
 
 
 def _is_spatial(draft: KerasDraft, layer: Border) -> bool:
@@ -259,10 +254,10 @@ WRITERS: dict[type[layers.Layer], LayerWriter] = {
     layers.LocallyConnected: _locally_connected,
     layers.MaxPool: _max_pool,
     layers.AvgPool: _avg_pool,
-    layers.GlobalMaxPool: _global("Max"),
-    layers.GlobalAvgPool: _global("Average"),
-    layers.AdaptiveMaxPool: _adaptive("Max"),
-    layers.AdaptiveAvgPool: _adaptive("Average"),
+    layers.GlobalMaxPool: _global_pool,
+    layers.GlobalAvgPool: _global_pool,
+    layers.AdaptiveMaxPool: _adaptive_pool,
+    layers.AdaptiveAvgPool: _adaptive_pool,
     layers.Pad: _pad,
     layers.Crop: _crop,
     layers.Upsample: _upsample,

@@ -14,7 +14,6 @@ from cnncalc.graph import Graph, Node
 from cnncalc.layers.merge import Elementwise
 
 WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS | recurrent.WRITERS
-_NEVER_NEGATIVE = (layers.Relu, layers.Relu6, layers.Sigmoid, layers.HardSigmoid, layers.Softmax)
 _KEEPS_SIGN = (layers.MaxPool, layers.AvgPool, layers.Concat, layers.Dropout, layers.Identity, layers.Lrn)
 
 
@@ -85,22 +84,18 @@ class _ModelWriter:
         is_operand = all(isinstance(user.layer, Elementwise | layers.Matmul) for user in users)
         return tensors.inline_constant(layer) if is_operand else None
 
-    def _only_user(self, node: Node) -> Node | None:
-        users = self.graph.users(node.name)
-        return users[0] if len(users) == 1 and node.name not in self.graph.outputs else None
-
     def _activation_of(self, node: Node) -> Node | None:
         """The next layer, if it can be this one's `activation`."""
-        user = self._only_user(node)
+        user = self.graph.only_user(node.name)
         on_channels = node.layer.takes_activation and not node.layer.given().get("axis")
         alone = not self.graph.owner(node) and node.name not in self.shared
         return user if user and on_channels and alone and user.layer in pointwise.ACTIVATION_NAMES else None
 
     def _feeds_only_dense(self, node: Node) -> bool:
-        user = self._only_user(node)
-        while user and isinstance(user.layer, layers.Dropout):
-            user = self._only_user(user)
-        return user is not None and isinstance(user.layer, layers.Dense)
+        user = self.graph.only_user(node.name)
+        while user and user.layer.passes_on:
+            user = self.graph.only_user(user.name)
+        return user is not None and user.layer.is_linear
 
     def body(self) -> list[str]:
         function, graph = self.function, self.graph
@@ -135,8 +130,8 @@ class _ModelWriter:
         draft.owner = owner.name if owner.name in self.shared else None
         draft.activation = activation and pointwise.ACTIVATION_NAMES[activation.layer]
         draft.never_negative = self.never_negative.issuperset(node.sources)
-        draft.order_matters = not (isinstance(node.layer, layers.Flatten) and self._feeds_only_dense(node))
-        if isinstance(result.layer, _NEVER_NEGATIVE) or (draft.never_negative and isinstance(node.layer, _KEEPS_SIGN)):
+        draft.order_matters = len(node.shape) > 1 or not self._feeds_only_dense(node)
+        if result.layer.bounds[0] >= 0 or (draft.never_negative and isinstance(node.layer, _KEEPS_SIGN)):
             self.never_negative.add(result.name)
         variable = self.variables[result.name] = self._variable(node.name, result.name, following)
         self.variables |= {value.name: variable for value in node.outputs[1:]}  # for its users, if it is refused

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.formats.onnx.read.operators.elementwise import PLAIN
-from cnncalc.formats.onnx.write.draft import (
-    INT64,
-    Emit,
-    Emitters,
-    OnnxDraft,
-    cannot,
-    inverse,
-    last,
-    learned,
-)
+from cnncalc.formats.onnx.write.draft import INT64, Emit, Emitters, OnnxDraft, cannot, inverse, last, learned
 from cnncalc.layers.activation import LearnedFactor
 from cnncalc.layers.normalization import Normalization
 
@@ -72,9 +64,8 @@ def _layer_norm(layer: layers.LayerNorm, draft: OnnxDraft) -> None:
     draft.permute(draft.main("LayerNormalization", x, *affine, axis=-count, epsilon=float(layer.eps)), inverse(order))
 
 
-def _factor(layer: LearnedFactor, draft: OnnxDraft) -> None:
+def _factor(op: str, mean: float, layer: LearnedFactor, draft: OnnxDraft) -> None:
     dims = tuple(size if axis in layer.varies_along else 1 for axis, size in enumerate(draft.shape))
-    op, mean = ("PRelu", 0.25) if isinstance(layer, layers.PRelu) else ("Mul", 1.0)
     draft.op(op, draft.input, draft.array("weight", dims, mean))
 
 
@@ -119,8 +110,8 @@ EMITTERS: Emitters = {
     layers.InstanceNorm: _channel_norm,
     layers.GroupNorm: _group_norm,
     layers.LayerNorm: _layer_norm,
-    layers.PRelu: _factor,
-    layers.Scale: _factor,
+    layers.PRelu: partial(_factor, "PRelu", 0.25),
+    layers.Scale: partial(_factor, "Mul", 1.0),
     **{type(layer): _single(op) for op, layer in PLAIN.items()},
     layers.Math: _math,
     layers.Relu6: lambda layer, draft: _clip(draft, 0.0, 6.0),

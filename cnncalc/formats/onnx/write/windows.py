@@ -21,8 +21,10 @@ from cnncalc.formats.onnx.write.draft import (
     tensor,
 )
 from cnncalc.layers.checks import per_axis
+from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 
 _ONNX_MODES = {mode: word for word, mode in PAD_MODES.items()}
+_POOLS = {"max": "MaxPool", "mean": "AveragePool"}
 
 
 def window_attributes(layer: Any, shape: Shape) -> dict[str, Shape]:
@@ -35,9 +37,8 @@ def window_attributes(layer: Any, shape: Shape) -> dict[str, Shape]:
     }
 
 
-def _conv(layer: layers.Conv | layers.DepthwiseConv, draft: OnnxDraft) -> None:
-    groups = layer.groups if isinstance(layer, layers.Conv) else draft.shape[0]
-    draft.op("Conv", draft.input, *learned(draft).values(), group=groups, **window_attributes(layer, draft.shape))
+def _conv(layer: layers.Conv, draft: OnnxDraft) -> None:
+    draft.op("Conv", draft.input, *learned(draft).values(), group=layer.groups, **window_attributes(layer, draft.shape))
 
 
 def _separable_conv(layer: layers.SeparableConv, draft: OnnxDraft) -> None:
@@ -81,10 +82,10 @@ def _locally_connected(layer: layers.LocallyConnected, draft: OnnxDraft) -> None
         draft.op("Add", result, arrays["bias"])
 
 
-def _pool(layer: layers.MaxPool | layers.AvgPool, draft: OnnxDraft) -> None:
+def _pool(layer: Pool, draft: OnnxDraft) -> None:
     x, windows = draft.input, layer.windows(draft.shape)
     attributes: dict[str, Any] = {**window_attributes(layer, draft.shape), "ceil_mode": int(layer.ceil_mode)}
-    if isinstance(layer, layers.AvgPool):
+    if layer.op == "mean":
         del attributes["dilations"]
         draft.op("AveragePool", x, count_include_pad=int(layer.averages_padding), **attributes)
         return
@@ -94,18 +95,15 @@ def _pool(layer: layers.MaxPool | layers.AvgPool, draft: OnnxDraft) -> None:
     draft.op("MaxPool", x, **attributes)
 
 
-def _global_pool(layer: layers.GlobalAvgPool | layers.GlobalMaxPool, draft: OnnxDraft) -> None:
-    op = "GlobalAveragePool" if isinstance(layer, layers.GlobalAvgPool) else "GlobalMaxPool"
-    pooled = draft.main(op, draft.input)
+def _global_pool(layer: GlobalPool, draft: OnnxDraft) -> None:
+    pooled = draft.main(f"Global{_POOLS[layer.op]}", draft.input)
     if not layer.keepdims:
         draft.op("Flatten", pooled)
 
 
-def _adaptive_pool(layer: layers.AdaptiveAvgPool | layers.AdaptiveMaxPool, draft: OnnxDraft) -> None:
+def _adaptive_pool(layer: AdaptivePool, draft: OnnxDraft) -> None:
     """An axis that does not divide evenly is pooled window by window."""
-    pool, reduce = (
-        ("AveragePool", "ReduceMean") if isinstance(layer, layers.AdaptiveAvgPool) else ("MaxPool", "ReduceMax")
-    )
+    pool, reduce = _POOLS[layer.op], f"Reduce{layer.op.title()}"
     x, axes = draft.input, list(zip(draft.shape, draft.node.shape, strict=True))
     if prod(draft.node.shape[1:]) == 1:
         draft.op(f"Global{pool}", x)
@@ -157,7 +155,7 @@ def _upsample(layer: layers.Upsample, draft: OnnxDraft) -> None:
 
 EMITTERS: Emitters = {
     layers.Conv: _conv,
-    layers.DepthwiseConv: _conv,
+    layers.DepthwiseConv: lambda layer, draft: _conv(layer.generalised(draft.shape[0]), draft),
     layers.SeparableConv: _separable_conv,
     layers.ConvTranspose: _conv_transpose,
     layers.LocallyConnected: _locally_connected,

@@ -14,7 +14,6 @@ from cnncalc.formats.onnx.write import pointwise, recurrent, tensors, windows
 from cnncalc.formats.onnx.write.draft import FLOAT, INT64, Initializer, OnnxDraft
 from cnncalc.formats.refusal import refusal, unwritable
 from cnncalc.graph import Graph
-from cnncalc.layers import Embedding
 
 EMITTERS = windows.EMITTERS | pointwise.EMITTERS | tensors.EMITTERS | recurrent.EMITTERS
 OPSET, IR_VERSION = 22, 10  # the first in which shape inference follows PyTorch's `ceil_mode`
@@ -76,7 +75,7 @@ def _check_size(graph: Graph, arrays: Sequence[Initializer], graph_bytes: int) -
 
 def _input_type(graph: Graph, name: str) -> int:
     users = graph.users(name)
-    holds_codes = users and name not in graph.outputs and all(isinstance(user.layer, Embedding) for user in users)
+    holds_codes = users and name not in graph.outputs and all(user.layer.code_count for user in users)
     return INT64 if holds_codes else FLOAT
 
 

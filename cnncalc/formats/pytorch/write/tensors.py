@@ -88,7 +88,7 @@ def _regroup(layer: Regrouping, node: Node) -> Statement:
     if len(new) == 1:
         return Statement(Constructor("nn.Flatten")) if source == "{0}" else formula(f"{source}.flatten(1)")
     layout = "channels_first" if prod(new) in (new[0], prod(new[1:])) else layer.layout
-    written = layer.shape if isinstance(layer, layers.Reshape) else new
+    written = layer.stated_sizes
     if prod(new) == max(new) > 1:  # so that blocks of any width can share the line
         written = tuple(1 if size == 1 else -1 for size in new)
     sizes = to_layout(written, layout)

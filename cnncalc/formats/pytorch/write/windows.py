@@ -22,20 +22,17 @@ from cnncalc.formats.pytorch.write.draft import (
 )
 from cnncalc.graph import Node
 from cnncalc.layers.convolution import Grouped, SlidingConvolution
-from cnncalc.layers.pooling import GlobalPool
+from cnncalc.layers.pooling import Pooling
 
 Windows = Sequence[Window | TransposedWindow]
 
 _PAD_MODULES = {"zeros": "Zero", "reflect": "Reflection", "edge": "Replication", "circular": "Circular"}
+_POOLS = {"max": "MaxPool", "mean": "AvgPool"}
 _INTERPOLATIONS = {"linear": {1: "linear", 2: "bilinear", 3: "trilinear"}, "cubic": {2: "bicubic"}}
 
 
 def conv(layer: layers.Conv, node: Node) -> Statement:
     return _padded(layer, node, _counted(layer, _conv(layer, node, layer.filters, layer.groups, layer.bias)))
-
-
-def depthwise_conv(layer: layers.DepthwiseConv, node: Node) -> Statement:
-    return _padded(layer, node, _conv(layer, node, node.shape[0], node.input_shapes[0][0], layer.bias))
 
 
 def separable_conv(layer: layers.SeparableConv, node: Node) -> Statement:
@@ -179,18 +176,10 @@ def _zero_pad(pairs: Sequence[Pair]) -> Constructor:
     return Constructor(f"nn.ZeroPad{len(pairs)}d", 1, padding=last_axis_first(pairs))
 
 
-def _global_pool(kind: str) -> Translation:
-    def translate(layer: GlobalPool, node: Node) -> Statement:
-        pool = Constructor(f"nn.Adaptive{kind}Pool{len(node.input_shapes[0]) - 1}d", 1, output_size=1)
-        return Statement(pool if layer.keepdims else sequential([pool, Constructor("nn.Flatten")]))
-
-    return translate
-
-
-def _adaptive_pool(kind: str) -> Translation:
-    return lambda _, node: Statement(
-        Constructor(f"nn.Adaptive{kind}Pool{len(node.shape) - 1}d", 1, output_size=compact(node.shape[1:]))
-    )
+def _adaptive_pool(layer: Pooling, node: Node) -> Statement:
+    function = f"nn.Adaptive{_POOLS[layer.op]}{len(node.input_shapes[0]) - 1}d"
+    pool = Constructor(function, 1, output_size=compact(node.shape[1:] or [1]))
+    return Statement(pool if node.shape[1:] else sequential([pool, Constructor("nn.Flatten")]))
 
 
 def _pad(layer: layers.Pad, node: Node) -> Statement:
@@ -233,16 +222,14 @@ def _upsample(layer: layers.Upsample, node: Node) -> Statement:
 
 STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.Conv: conv,
-    layers.DepthwiseConv: depthwise_conv,
+    layers.DepthwiseConv: lambda layer, node: conv(layer.generalised(node.input_shapes[0][0]), node),
     layers.SeparableConv: separable_conv,
     layers.ConvTranspose: conv_transpose,
     layers.LocallyConnected: locally_connected,
     layers.MaxPool: maxpool,
     layers.AvgPool: avgpool,
-    layers.GlobalAvgPool: _global_pool("Avg"),
-    layers.GlobalMaxPool: _global_pool("Max"),
-    layers.AdaptiveAvgPool: _adaptive_pool("Avg"),
-    layers.AdaptiveMaxPool: _adaptive_pool("Max"),
+    **dict.fromkeys((layers.GlobalAvgPool, layers.GlobalMaxPool), _adaptive_pool),
+    **dict.fromkeys((layers.AdaptiveAvgPool, layers.AdaptiveMaxPool), _adaptive_pool),
     layers.Pad: _pad,
     layers.Upsample: _upsample,
 }

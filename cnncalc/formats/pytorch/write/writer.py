@@ -109,15 +109,13 @@ def _stored(node: Node) -> dict[str, Shape]:
 
 
 def _may_be_overwritten(value: str, graph: Graph) -> bool:
-    source, is_free = graph.node(value), len(graph.users(value)) == 1 and value not in graph.outputs
-    return bool(is_free and source and isinstance(source.layer, _MAY_BE_OVERWRITTEN))
+    source = graph.node(value)
+    return bool(source and graph.only_user(value) and isinstance(source.layer, _MAY_BE_OVERWRITTEN))
 
 
 def _number(node: Node | None) -> float | None:
     """The value of a constant that is just a number."""
-    if node and isinstance(node.layer, layers.Constant) and node.layer.kind == "fixed" and prod(node.shape) == 1:
-        return node.layer.value
-    return None
+    return node.layer.uniform_value if node and prod(node.shape) == 1 and not _stored(node) else None
 
 
 def _with_number(step: Statement, node: Node, graph: Graph) -> tuple[Statement, tuple[str, ...]]:

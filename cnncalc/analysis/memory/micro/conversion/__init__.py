@@ -22,12 +22,12 @@ def converted(graph: Graph) -> Graph:
         users = graph.users(name)
         if len(users) + (name in outputs) != 1:
             # With a fixed batch, a layer with a window reads what is behind a reshape.
-            others = [user for user in users if not draft.has_fixed_batch or "kernel" not in user.layer.arguments]
+            others = [user for user in users if not draft.has_fixed_batch or not user.windows]
             x = x._replace(has_one_reader=len(others) + (name in outputs) <= 1, owns_tensor=False)
         views[name] = x
 
     for name, shape in graph.inputs.items():
-        holds_codes = any(user.layer.type_name == "embedding" for user in graph.users(name))
+        holds_codes = any(user.layer.code_count for user in graph.users(name))
         start, x = draft.add_input(name, runtime_shape(shape), "int32" if holds_codes else INT8)
         starts.append(start)
         bind(name, x)

@@ -11,7 +11,7 @@ def check_keras_layer(step: LayerToConvert) -> None:
     keras, layer = step.draft.keras, step.layer
     if not (kind := keras.kind_of(step.node.name)):
         return
-    is_repeat = keras.version == 3 and kind.startswith("UpSampling") and getattr(layer, "mode", "") == "nearest"
+    is_repeat = keras.version == 3 and kind.startswith("UpSampling") and layer.enlarges and layer.mode == "nearest"
     if is_repeat or (kind in _TILING and layer.type_name in ("upsample", "concat", "pad")):
         raise unsupported(*lacking("TILE"))
     if kind == "Softmax" and layer.type_name == "softmax" and step.node.sources == (f"{step.node.name}.merge",):

@@ -95,7 +95,7 @@ def _merge(step: LayerToConvert) -> View:
 def _number(step: LayerToConvert, position: int) -> float | None:
     """The value of an input that is one fixed number."""
     node = step.graph.node(step.node.sources[position])
-    return getattr(node.layer, "value", None) if node and node.shape == (1,) else None
+    return node.layer.uniform_value if node and node.shape == (1,) else None
 
 
 def _concat(step: LayerToConvert) -> View:
@@ -146,14 +146,14 @@ def _affine(draft: ProgramDraft, x: View, shape: Shape) -> View:
 def _norm(step: LayerToConvert) -> View:
     draft, layer, x = step.draft, step.layer, step.x
     channels = x.shape[-1]
-    if getattr(layer, "track_running_stats", False):
+    if layer.stores_statistics:
         return _affine(draft, x, (channels,))
     if layer.type_name == "layernorm":
         axes = runtime_axes(layer.axes, x.shape)
         return _standardised(
             draft, x, axes, tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape)), True
         )
-    groups = getattr(layer, "groups", channels)
+    groups = layer.given().get("groups", channels)
     x = draft.reshaped(x, (*x.shape[:-1], groups, channels // groups))
     rank = len(x.shape)
     x = _standardised(draft, x, [*range(1, rank - 2), rank - 1], (*[1] * (rank - 2), *x.shape[-2:]), False)

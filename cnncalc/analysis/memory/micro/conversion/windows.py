@@ -65,8 +65,8 @@ def _filtered(step: LayerToConvert, code: str, x: View, weight: str, channels: i
 
 def convolution(step: LayerToConvert) -> View:
     """Keras's own grouped convolution stays one, however many groups it has."""
-    groups = getattr(step.layer, "groups", None)
-    is_depthwise = groups is None or (1 < groups == step.x.shape[-1] and not step.draft.keras.version)
+    is_kept = step.draft.keras.version and "groups" in step.layer.arguments
+    is_depthwise = step.layer.is_depthwise(step.x.shape[-1]) and not is_kept
     code = "DEPTHWISE_CONV_2D" if is_depthwise else "CONV_2D"
     return step.draft.reshaped(_filtered(step, code, _convolution_input(step), "weight", step.shape[-1]), step.shape)
 
@@ -118,7 +118,7 @@ def pool(step: LayerToConvert) -> View:
     if any(each.dilation > 1 for each in windows):
         raise cannot_run("a dilated pool", "use a plain pool")
     pads = _pads(windows)
-    is_same = _is_same(windows, pads, step.x.shape[1:-1]) and not getattr(step.layer, "averages_padding", False)
+    is_same = _is_same(windows, pads, step.x.shape[1:-1]) and not step.layer.averages_padding
     return _pooled(step, step.x if is_same else padded(step.draft, step.x, [*pads, _NONE]))
 
 
