@@ -67,3 +67,47 @@ def test_an_int8_embedding():
     module.qconfig = quantization.float_qparams_weight_only_qconfig
     result = cnncalc.analyze((quantization.convert(quantization.prepare(module)), torch.ones(1, 5).long()))
     assert (result.totals.params, result.totals.weight_bytes, result.layers[-1].shape) == (160, 160 + 20 * 8, (5, 8))
+
+
+def two_layers():
+    return nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, 2)).eval()
+
+
+def through_fx(convert):
+    from torch.ao.quantization import quantize_fx
+
+    class Functional(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Parameter(torch.rand(6, 4)), nn.Parameter(torch.rand(2, 6))
+            self.shift, self.offset = nn.Parameter(torch.rand(6)), nn.Parameter(torch.rand(2))
+
+        def forward(self, x):
+            return nn.functional.linear(nn.functional.linear(x, self.first, self.shift), self.second, self.offset)
+
+    x = torch.rand(1, 4)
+    prepared = quantize_fx.prepare_fx(Functional().eval(), quantization.get_default_qconfig_mapping(), (x,))
+    prepared(x)
+    return getattr(quantize_fx, convert)(prepared)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.jit.trace(quantization.quantize_dynamic(two_layers()), torch.rand(1, 4)),
+        lambda: through_fx("convert_fx"),
+        lambda: through_fx("convert_to_reference_fx"),
+    ],
+)
+def test_packed_weights_without_a_module_of_their_own_count_apart(make):
+    totals = cnncalc.analyze(make(), input=4).totals
+    assert (totals.params, totals.unused_params, totals.macs) == (30 + 14, 0, 24 + 12)
+
+
+@pytest.mark.parametrize(("kind", "gates"), [(nn.LSTMCell, 4), (nn.GRUCell, 3), (nn.RNNCell, 1)])
+def test_an_int8_cell_beside_an_unused_head(kind, gates):
+    module = Net(lambda net, x: net.cell(x), cell=kind(8, 4), head=nn.Linear(4, 2))
+    totals = cnncalc.analyze(quantization.quantize_dynamic(module), input=8).totals
+    weights, biases = gates * 4 * (8 + 4), 2 * gates * 4
+    assert (totals.params, totals.unused_params) == (weights + biases, 10)
+    assert totals.weight_bytes == weights + 4 * biases + 2 * 8

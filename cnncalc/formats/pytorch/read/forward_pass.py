@@ -48,7 +48,7 @@ class ForwardPass(Importer):
         self.mixing = ""  # where the samples were not kept apart
         self.misfolded: Callable[[], object] | None = None  # reports a `view` that made several rows of a sample
         self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
-        self.read_apart: list[Operand] = []  # weights that were read as numbers; they count with the next operation
+        self.read_apart: list[Const] = []  # arrays that were read as numbers; they count with the next operation
         self.overwritten: set[str] = set()  # parts of tensors that may have been taken only to be assigned to
         self._held: dict[str, float] = {}  # value → how many names there were when Python let go of it
         self._copies: set[str] = set()
@@ -107,6 +107,15 @@ class ForwardPass(Importer):
     def known(self, operand: Operand) -> bool:
         return super().known(operand) or (isinstance(operand, Tensor) and operand.node in self._later)
 
+    def inputs_of_type(self, x: Tensor) -> list[str]:
+        """The inputs that `x` has its type from, with no weights in between that need that type."""
+        found = {self.made(x).node}
+        for name in self.builder.names_since(0)[::-1]:
+            node = self.builder.node(name)
+            if node and name in found and node.layer.family not in ("convolution", "dense", "recurrent"):
+                found.update(each for each in node.sources if getattr(self.builder.value(each), "dtype", "") == x.dtype)
+        return [name for name in found if not self.builder.node(name)]
+
     def call(
         self,
         name: str,
@@ -124,15 +133,25 @@ class ForwardPass(Importer):
         options = {key: value for key, value in options.items() if key not in _NO_EFFECT}
         if self._later:
             args, options = mapped(self.made, Tensor, [list(args), options])
-        operands = [*operands_in([*args, options]), *self.read_apart]
-        self.read_apart = []
+        operands = operands_in([*args, options])
         for visit in self.visits[:-1]:
             visit.is_leaf = False
         op = Operation(self, called_as or name, operands, origin, recorded)
         op.dtype, op.overwrites = recorded[0][1] if recorded else dtype, in_place
         if name not in OPERATORS:
             return self.unknown(op, f"`{op.kind}`", recorded=recorded)
-        return self.run(op, lambda op: self._translated(op, name, args, options))
+        results = self.run(op, lambda op: self._translated(op, name, args, options))
+        if op.added and self.known(results[0]):
+            self._count_read(op)
+        return results
+
+    def _count_read(self, op: Operation) -> None:
+        """A buffer that was read as a number, such as a quantiser's scale, takes no row of its own."""
+        consts, self.read_apart, node = self.read_apart, [], op.added[-1]
+        buffers = [array for each in consts for array in each.arrays if array.role == "buffer"]
+        self.builder.carry(node, buffers)
+        for row in op.count_apart(consts, but=buffers):
+            self.builder.keep_with(node, row)
 
     def _translated(self, op: Operation, name: str, args: Sequence[Any], options: Mapping[str, Any]) -> list[Tensor]:
         try:
@@ -168,6 +187,7 @@ class ForwardPass(Importer):
 
     def graph(self, returned: Sequence[Operand], arrays: Iterable[Array], overrides: Overrides) -> Graph:
         del self.visits[1:]
+        self.read_apart += [each for each in returned if isinstance(each, Const)]
         outputs = [self._output(x) for x in returned if isinstance(x, Tensor)]
         if not outputs and not self.builder.diagnostics:
             help = "return tensors, alone or in tuples, lists, dicts or dataclasses"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
@@ -24,6 +24,8 @@ _PAD_MODES = {"constant": "zeros", "reflect": "reflect", "replicate": "edge", "c
 
 def _view(op: Operation, input: Tensor, *sizes: Any, shape: Any = None, size: Any = None) -> Tensor:
     target = ints(shape or size) if shape or size else ints(*sizes)
+    if target and isinstance(target[0], str):  # the same bytes as another dtype
+        return cast(Tensor, op.then("as_strided", input))
     sample = target[1:]
     if (
         sample
@@ -70,6 +72,12 @@ def _expand(op: Operation, input: Operand, *sizes: Any, size: Any = None, implic
     old = with_rank(op.full_dims(input), len(target))
     dims = tuple(kept if new == -1 else new for kept, new in zip(old, target, strict=True))
     return input._replace(dims=dims) if isinstance(input, Const) else expanded(op, input, dims)
+
+
+def _copy(op: Operation, input: Operand, src: Operand, *_: object) -> Operand:
+    op.overwrites = False
+    typed = op.cast(src, op.dtype or src.dtype) if isinstance(src, Tensor) else src
+    return _expand(op, typed, op.full_dims(input))
 
 
 def _repeat_interleave(
@@ -203,5 +211,5 @@ REARRANGING: dict[str, Translation] = {
     ),
     "channel_shuffle": lambda op, input, groups: applied(op, layers.ChannelShuffle(groups=groups), input),
     "to": lambda op, input: op.cast(input, op.dtype or input.dtype),
-    "copy": lambda op, input, src, *_: _expand(op, src, op.full_dims(input)),
+    "copy": _copy,
 }

@@ -225,7 +225,8 @@ def _with_statistics(
     **__: object,
 ) -> Tensor:
     x, statistics = op.tensor_of(input), (running_mean, running_var)
-    if running_mean and not all(isinstance(each, Const) and op.array(each) for each in statistics):
+    are_buffers = all(isinstance(each, Const) and op.array(each) and not op.learned(each) for each in statistics)
+    if running_mean and not are_buffers:
         steps: Any = (layers.Subtract, layers.Divide, layers.Multiply, layers.Add)
         for step, other in zip(steps, (*statistics, weight, bias), strict=True):
             x = _then(op, x, step, other, len(x.dims) - 2)

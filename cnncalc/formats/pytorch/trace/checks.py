@@ -7,30 +7,38 @@ from typing import Any
 
 import torch
 
-from cnncalc.core.diagnostics import Fault
-from cnncalc.formats.pytorch.read import recurrent_ops, weighted_ops, window_ops
+from cnncalc.formats.pytorch.read import math_ops, recurrent_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.operation import mapped, within
-from cnncalc.formats.pytorch.trace.tensors import dtype_name
 
 _ONE_DTYPE = {*weighted_ops.CONVOLUTIONS, *recurrent_ops.RECURRENT, "linear", "bilinear", "matmul", "mm", "bmm"}
 _BY_SAMPLE = {*weighted_ops.CONVOLUTIONS, *window_ops.POOLS, "group_norm", "layer_norm"} - {"deform_conv2d"}
+_BY_VALUE = {*math_ops.ACTIVATIONS, *math_ops.REDUCTIONS} - {"glu", "rms_norm"}
 _LARGEST_WEIGHT = 2**26  # memory is reserved for each, though never touched
 
 
-def check_dtypes(name: str, given: Sequence[torch.Tensor]) -> None:
-    """`given` are the tensors among an operator's arguments."""
-    x, others = given[0], {each.dtype for each in given[1:]} - {given[0].dtype}
+def wrong_dtype(name: str, given: Sequence[torch.Tensor], autocast: bool) -> tuple[torch.Tensor, torch.dtype] | None:
+    """Which of the tensors among an operator's arguments has a type that it refuses, and the type that it needs."""
+    if name in ("embedding", "embedding_bag"):
+        return (given[1], torch.int64) if given[1].is_floating_point() else None
+    if autocast or not (name in _ONE_DTYPE or name in weighted_ops.NORMALIZATIONS):
+        return None
+    x, others = given[0], [each.dtype for each in given[1:] if each.dtype != given[0].dtype]
     if name in weighted_ops.NORMALIZATIONS and x.element_size() <= 2:  # their weights may stay wide
-        others.discard(torch.float32)
-    if others and (name in _ONE_DTYPE or name in weighted_ops.NORMALIZATIONS):
-        message = f"mixes {dtype_name(x.dtype)} and {dtype_name(others.pop())}, which PyTorch refuses"
-        raise Fault("invalid-model", message, "convert one of them, as `x.to(weight.dtype)` does")
+        others = [each for each in others if each != torch.float32]
+    return (x, others[0]) if others else None
 
 
 def rehearse(func: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-    """The real operator checks its arguments on a batch of no samples, and has nothing to compute."""
-    x = args[0]
-    if name in _BY_SAMPLE and all(each.numel() <= _LARGEST_WEIGHT for each in within(torch.Tensor, args[1:])):
+    """The real operator checks its arguments on a batch of no samples or on one value, with little to compute."""
+    x, others = args[0], within(torch.Tensor, [args[1:], kwargs])
+    writes = func._schema.is_mutable and (name == "copy" or torch.Tag.pointwise in func.tags) and "out" not in kwargs
+    if writes and any(stride == 0 and size > 1 for size, stride in zip(x.shape, x.stride(), strict=True)):
+        raise RuntimeError("it writes into an expanded tensor, whose values share a single memory location")
+    if name in _BY_VALUE and not (others or within(torch.dtype, [args, kwargs])):
+        func(_on_cpu(x, (1,) * x.dim()), *args[1:], **kwargs)
+    elif name == "batch_norm" and args[3] is None and not args[5]:
+        raise RuntimeError("running_mean must be defined in evaluation mode")
+    elif name in _BY_SAMPLE and all(each.numel() <= _LARGEST_WEIGHT for each in others):
         empty = _on_cpu(x, (0, *x.shape[0 if _lacks_batch(name, args) else 1 :]))
         func(empty, *mapped(lambda each: _on_cpu(each, each.shape), torch.Tensor, args[1:]), **kwargs)
 

@@ -40,9 +40,10 @@ class Trace:
     def __init__(self, module: torch.nn.Module, forward: ForwardPass, places: Places, last: object = None) -> None:
         self.module, self.forward, self.places, self.last = module, forward, places, last
         self.calls: list[tuple[torch.nn.Module, list[Shape]]] = [(module, [])]  # each with the shapes that it was given
+        self.wanted_dtypes: Mapping[str, torch.dtype] = {}  # of the inputs that an operator has refused
 
     def run(self, inputs: Mapping[str, Input], example: Example | None = None) -> tuple[list[Operand], list[Array]]:
-        """What `forward` returns, and the module's parameters."""
+        """What `forward` returns, and the module's arrays."""
         module, forward, device = self.module, self.forward, example_weight(self.module).device
         gradients = torch.set_grad_enabled(forward.training)  # so that the module's own `no_grad` shows
         # Below that level of dispatch, views of the weights and their version counters are not kept track of.
@@ -69,8 +70,16 @@ class Trace:
             tracer.slots.note_still_held()
             if isinstance(tracer.stop, ForwardPass.Stop):
                 raise tracer.stop
-            arrays = (tracer.slots.array(each) for each in module.parameters() if not is_lazy(each))
-            return outputs, [array for array in arrays if array]
+            self.wanted_dtypes = tracer.wanted_dtypes
+            return outputs, self._arrays(tracer)
+
+    def _arrays(self, tracer: Tracer) -> list[Array]:
+        tensors = [each for each in (*self.module.parameters(), *self.module.buffers()) if not is_lazy(each)]
+        try:
+            return [*filter(None, map(tracer.slots.array, tensors)), *tracer.packed.arrays()]
+        except Fault as fault:
+            self._report(fault, tracer)
+            return []
 
     def _origin(self, operator: str) -> Origin:
         """PyTorch gives attention's weights, last states and lengths unasked, so they may well go unused."""
@@ -159,8 +168,9 @@ _STAND_INS: dict[str, Any] = {"FakeQuantizeBase": _observed, "ObserverBase": _ob
 
 
 def example_weight(module: torch.nn.Module) -> torch.Tensor:
-    """A tensor with the dtype and device that the module's input needs."""
-    return next((weight for weight in module.parameters() if weight.is_floating_point()), torch.empty(0))
+    """A tensor with the dtype and device that the module's input likely needs: float32, if any weight is."""
+    weights = [weight for weight in module.parameters() if weight.is_floating_point()]
+    return min(weights, key=lambda weight: weight.dtype != torch.float32, default=torch.empty(0))
 
 
 def _renew_lazy_arrays(module: torch.nn.Module) -> None:

@@ -10,6 +10,7 @@ import torch
 
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
+from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Operand
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass, built
 from cnncalc.formats.pytorch.trace.forward import Trace, example_weight
@@ -29,6 +30,7 @@ class ModuleSource:
         self.module, self.example, self.name, self.path = module, example, name, path
         self._places = places or Places()
         self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked
+        self._dtypes: dict[str, torch.dtype] = {}  # of inputs without an example, as operators have asked for
 
     def build(self, overrides: Overrides) -> Graph:
         if overrides.variables:
@@ -39,20 +41,32 @@ class ModuleSource:
             if forward.batch > 1 and not any(each.has_batch for each in inputs.values()):
                 raise forward.Stop
             chosen = _as_given(inputs, rows) if self.example and forward.batch == 1 else inputs
-            return Trace(self.module, forward, self._places).run(chosen, self.example)
+            return self._run(Trace(self.module, forward, self._places), chosen)
 
+        known = len(self._dtypes)
         graph = built(self.name, self.path, run, overrides, {path for path, _ in self.module.named_modules()})
+        if len(self._dtypes) > known:
+            return self.build(overrides)
         if graph.complete:
             self._seen = {**{name: each.shape for name, each in inputs.items()}, **self._seen}
         return graph
 
+    def _run(self, trace: Trace, inputs: Mapping[str, Input]) -> tuple[list[Operand], list[Array]]:
+        result = trace.run(inputs, self.example)
+        if not self.example:
+            self._dtypes = {**trace.wanted_dtypes, **self._dtypes}
+        return result
+
+    def _input(self, name: str, shape: Shape) -> Input:
+        return Input(shape, self._dtypes.get(name) or example_weight(self.module).dtype)
+
     def _asked_for(self, overrides: Overrides) -> dict[str, Input]:
-        names, dtype = input_names(self.module, overrides.inputs), example_weight(self.module).dtype
+        names = input_names(self.module, overrides.inputs)
         evident = () if len(names) > 1 else self._evident
         shapes = resolve_inputs(
             {name: self._seen.get(name) or evident for name in names}, overrides.inputs, "channels_first"
         )
-        return {name: Input(shape, dtype) for name, shape in shapes.items()}
+        return {name: self._input(name, shape) for name, shape in shapes.items()}
 
     def _from_example(self, example: Example, overrides: Overrides) -> tuple[dict[str, Input], int]:
         """The inputs, and the size of the example's batch: the first axis of its first tensor."""
@@ -80,7 +94,7 @@ class ModuleSource:
             return ()
         shape = (first.in_channels, *(_PROBE_SIZE for _ in first.kernel_size))
         probe = Trace(self.module, ForwardPass(self.name, self.path, 1), self._places, first)
-        probe.run(dict.fromkeys(input_names(self.module, ()), Input(shape, example_weight(self.module).dtype)))
+        probe.run(dict.fromkeys(input_names(self.module, ()), Input(shape, example_weight(first).dtype)))
         reached, arrived = probe.calls[-1]
         fits = reached is first and arrived and arrived[0][:2] == (1, shape[0]) and len(arrived[0]) == len(shape) + 1
         return (shape[0], *(None for _ in shape[1:])) if fits else ()

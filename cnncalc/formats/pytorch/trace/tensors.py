@@ -18,6 +18,8 @@ from cnncalc.graph import Array
 from cnncalc.layers.base import Role
 
 _MAX_LISTED = 256  # the values of a constant up to this size may be positions or settings
+# The shape of the last counts bytes, and not the two values in each.
+_PACKED_DTYPES = {"quint4x2": "uint4", "quint2x4": "uint2", "float4_e2m1fn_x2": "uint8"}
 
 Data: TypeAlias = torch.Tensor | Callable[[], torch.Tensor] | None  # a constant's values, or how to work them out
 
@@ -102,7 +104,9 @@ class Slots:
         self._module, self._forward = module, forward
         self._slots: dict[int, Slot] = {}
         self._tensors: dict[int, object] = {}  # each tensor, so that its id is not reused, or a weak reference to it
-        self._named: dict[int, tuple[str, Role]] = {id(each): (path, "buffer") for path, each in module.named_buffers()}
+        self._named: dict[int, tuple[str, Role]] = {
+            id(each): (path, "buffer") for path, each in module.named_buffers() if "num_batches_tracked" not in path
+        }
         self._named |= {id(each): (path, "param") for path, each in module.named_parameters()}
         # Freezing a scripted module turns its weights into constants without names.
         self._is_frozen = isinstance(module, torch.jit.ScriptModule) and not hasattr(module._c, "training")
@@ -199,4 +203,5 @@ def hollow(meta: torch.Tensor, device: torch.device) -> Any:
 
 def dtype_name(dtype: torch.dtype) -> str:
     """`float8_e4m3fn` is `float8`, and `quint8` is `uint8`."""
-    return checked_dtype(str(dtype).removeprefix("torch.").removeprefix("q").partition("_")[0])
+    name = str(dtype).removeprefix("torch.")
+    return checked_dtype(_PACKED_DTYPES.get(name) or name.removeprefix("q").partition("_")[0])

@@ -22,7 +22,7 @@ from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped, within
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.trace import quantized
-from cnncalc.formats.pytorch.trace.checks import check_dtypes, rehearse
+from cnncalc.formats.pytorch.trace.checks import rehearse, wrong_dtype
 from cnncalc.formats.pytorch.trace.tensors import Slot, Slots, dtype_name, hollow
 from cnncalc.graph import Origin
 
@@ -55,7 +55,8 @@ class Tracer(TorchDispatchMode):
     ) -> None:
         super().__init__()
         self.forward, self.device, self.origin = forward, device, origin
-        self.slots = Slots(module, forward)
+        self.slots, self.packed = Slots(module, forward), quantized.PackedWeights(module)
+        self.wanted_dtypes: dict[str, torch.dtype] = {}  # of the inputs that an operator has refused
         self.failed: tuple[BaseException, str, list[torch.Tensor]] | None = None  # the last operator that raised
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
         self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
@@ -82,11 +83,11 @@ class Tracer(TorchDispatchMode):
         return self.refuse(unsupported(message, _WITHOUT_VALUES))
 
     def note_read(self, constants: Sequence[torch.Tensor]) -> None:
-        """A parameter that `forward` turns into a number still counts."""
+        """An array that `forward` turns into a number still counts."""
         if any(self.slots[each].is_drawn for each in constants):
             self.forward.assume("looks at a random number, which is taken to be 0.5", OTHER_DRAWS, self.origin())
         values: list[Any] = [self.slots[each].value for each in constants]
-        self.forward.read_apart += [each for each in values if any(array.role == "param" for array in each.arrays)]
+        self.forward.read_apart += [each for each in values if each.arrays]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if self.stop is None and len(self.forward.builder) >= MAX_ITEMS:
@@ -169,14 +170,16 @@ class Tracer(TorchDispatchMode):
     def _live(
         self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor], target: Any
     ) -> Any:
+        if wrong := wrong_dtype(name, given, self.has_autocast):
+            raise self._refuse_dtype(*wrong)
         first, reshapes_itself = self.slots[given[0]], torch.Tag.inplace_view in func.tags
         in_place = target is given[0] and not (first.is_copy or reshapes_itself)
         call, values = partial(self.call, name + "_" * in_place), None
-        if (dtype := self._own_dtype(name, given, kwargs)) is not None:
+        if (dtype := self._own_dtype(name, given, [args, kwargs])) is not None:
             values = call(args, kwargs)
             fits = target is None or self.forward.full_dims(values[0]) == target.shape
             if fits and all(map(self.forward.known, values)):
-                self._check(func, name, args, kwargs, given)
+                rehearse(func, name, args, kwargs)
                 if target is not None:
                     self.slots[target].write(values[0])
                     return target
@@ -206,7 +209,7 @@ class Tracer(TorchDispatchMode):
         if values is None:
             values = call(args, kwargs, metas)
         if self.forward.known(values[0]):
-            self._check(func, name, args, kwargs, given)
+            rehearse(func, name, args, kwargs)
         values += values[:1] * (len(metas) - len(values))
 
         def remake(settings: Sequence[Any], index: int, value: Tensor) -> Operand:
@@ -235,23 +238,25 @@ class Tracer(TorchDispatchMode):
         is_same = self.forward.training and isinstance(first.value, Tensor) and first.value.node == value.node
         return self.forward.copy(value, self.origin()) if is_same else value
 
-    def _check(self, func: Any, name: str, args: Sequence[Any], kwargs: Any, given: Sequence[torch.Tensor]) -> None:
-        if not self.has_autocast:  # which also converts inside operators
-            check_dtypes(name, given)
-        rehearse(func, name, args, kwargs)
+    def _refuse_dtype(self, x: torch.Tensor, wanted: torch.dtype) -> BaseException:
+        if isinstance(value := self.slots.operand(x), Tensor):
+            self.wanted_dtypes = dict.fromkeys(self.forward.inputs_of_type(value), wanted)
+        message = f"needs {dtype_name(wanted)} in `{self.called_as}`, but gets {dtype_name(x.dtype)}"
+        return self.refuse(Fault("invalid-model", message, f"convert it, as `x.to({wanted})` does"))
 
     def _passed(self, name: str, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
         value = mapped(self.slots.operand, torch.Tensor, args[0])
         value = self.forward.detach(value, self.origin()) if name == "detach" and isinstance(value, Tensor) else value
         return [value] if value.dtype == dtype_name(dtype) else self.call("to", [value], {"dtype": dtype})
 
-    def _own_dtype(self, name: str, given: Sequence[torch.Tensor], kwargs: Mapping[str, Any]) -> torch.dtype | None:
+    def _own_dtype(self, name: str, given: Sequence[torch.Tensor], arguments: Sequence[Any]) -> torch.dtype | None:
         """The type of the results, if they are sure to be laid out plainly too."""
         if name == "embedding" or name in recurrent_ops.RECURRENT:
             return given[0].dtype
         dtype = given[0].dtype
         is_alike = all(each.dtype == dtype and (each.is_contiguous() or not each.dim()) for each in given)
-        is_plain = is_alike and (dtype.is_floating_point or dtype == self.quantized_dtype) and not kwargs.get("dtype")
+        is_plain = is_alike and (dtype.is_floating_point or dtype == self.quantized_dtype)
+        is_plain &= not within(torch.dtype, arguments)
         is_plain &= not (name in weighted_ops.CONVOLUTIONS and self.slots.is_live(given[1]))
         return dtype if is_plain and name in _OWN_SHAPES else None
 
@@ -270,8 +275,6 @@ class Tracer(TorchDispatchMode):
             named["device"] = _META
         if changes_first:
             metas[0] = metas[0].detach()
-        if name == "embedding":  # only now does it show that the input holds codes
-            metas[1] = metas[1].long()
         if name in ("index", "index_put"):  # how much a fixed mask picks is known
             metas[1] = [self._positions(*pair) for pair in zip(args[1], metas[1], strict=True)]
             metas[1] = [each for entry in metas[1] for each in entry]
