@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from math import prod
 from typing import NamedTuple
 
-from cnncalc.analysis.memory.liveness import live_bytes
+from cnncalc.analysis.liveness import live_bytes
 from cnncalc.analysis.receptive_field import receptive_fields
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.dtypes import size_in_bytes
@@ -69,12 +69,12 @@ class Analysis:
 
     @cached_property
     def costs(self) -> list[Cost]:
-        graph, batch = self.graph, self.graph.batch
+        graph, batch, sizes = self.graph, self.graph.batch, self._value_bytes
         costs = []
         for node in graph.nodes:
             macs, flops = _work(node.layer, node.input_shapes, node.shape)
             params, buffers, trainable, stored = _stored(graph.own_arrays(node).values()) if node.arrays else (0,) * 4
-            written = sum([value.bytes(batch) for value in node.outputs])
+            written = sum([sizes[value.name] for value in node.outputs]) if node.outputs[1:] else sizes[node.name]
             costs.append(Cost(params, buffers, macs * batch, flops * batch, written, trainable, stored))
         return costs
 
@@ -92,12 +92,12 @@ class Analysis:
 
     @cached_property
     def input_bytes(self) -> list[int]:
-        return [value.bytes(self.graph.batch) for value in self.graph.input_values]
+        return [self._value_bytes[name] for name in self.graph.inputs]
 
     @cached_property
     def live_bytes(self) -> list[int]:
         """The activation memory that is alive during each step."""
-        return live_bytes(self.graph)
+        return live_bytes(self.graph, self._value_bytes)
 
     @cached_property
     def totals(self) -> Totals:
@@ -111,6 +111,11 @@ class Analysis:
         """Where unknown operators are all that is wrong, the least that the totals can be: those of the rest."""
         errors = {each.rule for each in self.graph.diagnostics if each.severity == "error"}
         return self._summed()._replace(unused_params=0) if errors == {"unsupported-op"} and self.graph.nodes else None
+
+    @cached_property
+    def _value_bytes(self) -> dict[str, int]:
+        batch = self.graph.batch
+        return {name: value.bytes(batch) for name, value in self.graph.values.items()}
 
     def _summed(self) -> Totals:
         inputs = Cost(0, 0, 0, 0, sum(self.input_bytes), 0, 0)

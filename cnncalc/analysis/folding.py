@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from cnncalc.analysis.figures import LayerFigures
@@ -26,13 +27,13 @@ class Fold(NamedTuple):
         return not self.total("params") and any(array.role == "param" for array in arrays)
 
     def total(self, figure: str) -> int:
-        return sum([getattr(layer, figure) for layer in self.layers])
+        return sum(map(attrgetter(figure), self.layers))
 
 
 def fold(layers: Sequence[LayerFigures], depth: int) -> list[Fold]:
     """One row for each path of `depth` parts; depth 0 folds nothing."""
-    groups = groupby(layers, lambda layer: _path(layer, depth))
-    runs = ((path, list(run)) for path, run in groups)
+    groups = groupby(zip(_paths(layers, depth), layers, strict=True), itemgetter(0))
+    runs = ((path, [layer for _, layer in run]) for path, run in groups)
     return [Fold(path if run[1:] else run[0].name, run) for path, run in runs]
 
 
@@ -41,7 +42,7 @@ def fitting_depth(layers: Sequence[LayerFigures], most_rows: int) -> int:
     if len(layers) <= most_rows:
         return 0
     depth = 1
-    while len(list(groupby(_path(layer, depth + 1) for layer in layers))) <= most_rows:
+    while len(list(groupby(_paths(layers, depth + 1)))) <= most_rows:
         depth += 1
     return depth
 
@@ -64,8 +65,10 @@ def with_activations_folded(folds: Sequence[Fold], graph: Graph) -> list[Fold]:
     return rows
 
 
-def _path(layer: LayerFigures, depth: int) -> str:
-    if 0 < depth <= len(layer.groups):
-        return layer.groups[depth - 1]
-    parts = depth - len(layer.groups)
-    return ".".join(layer.name.split(".", parts)[:parts]) if depth else layer.name
+def _paths(layers: Sequence[LayerFigures], depth: int) -> list[str]:
+    """All layers of a graph are in equally many groups."""
+    if not (depth and layers):
+        return [layer.name for layer in layers]
+    if (parts := depth - len(layers[0].groups)) <= 0:
+        return [layer.groups[depth - 1] for layer in layers]
+    return [".".join(layer.name.split(".", parts)[:parts]) for layer in layers]

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from click import style, unstyle
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.linting import is_shown
-from cnncalc.report import grid as grids
 from cnncalc.report.escape import printable
-from cnncalc.report.grid import Grid
+
+if TYPE_CHECKING:
+    from cnncalc.report.grid import Grid
 
 Record = dict[str, Any]
-Block = Grid | str  # text is already laid out, in the format that was asked for
+Block: TypeAlias = "Grid | str"  # text is already laid out, in the format that was asked for
 Progress = Callable[[int, int], object]  # called with the work done and its total
 
 
@@ -54,6 +55,8 @@ class Result:
             import json
 
             return json.dumps(self.record())
+        from cnncalc.report import grid as grids
+
         writers: dict[str, Callable[[Grid], str]] = {
             "markdown": grids.as_markdown,
             "latex": partial(grids.as_latex, wide=width is None),

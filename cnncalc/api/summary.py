@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cnncalc.analysis import Analysis
 from cnncalc.api.models import Model, ModelLike, Options, check_choice, check_count, load
@@ -13,9 +13,7 @@ from cnncalc.core.diagnostics import Diagnostic, ModelError
 from cnncalc.core.garbage import seldom_collected
 from cnncalc.graph import Graph
 from cnncalc.linting import check
-from cnncalc.report.grid import as_csv
-from cnncalc.report.records import layer_record, summary_record
-from cnncalc.report.summary import SORT_FIGURES, View, read_columns, summary_csv_rows, summary_grid
+from cnncalc.report.records import SORT_FIGURES, layer_record, summary_record
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -26,11 +24,10 @@ SORTS = tuple(SORT_FIGURES)
 class Summary(Result, Analysis):
     """The `Analysis` of one build of a model, complete or not. Its records are the layers."""
 
-    view = View()
-
     def __init__(self, model: Model, graph: Graph | None = None) -> None:
         super().__init__(graph or model.source.build(model.overrides))
         self.model = model
+        self.view: dict[str, Any] = {}  # the fields of its table's `View`; JSON loads no table
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:  # type: ignore[override]
@@ -54,11 +51,15 @@ class Summary(Result, Analysis):
     def _blocks(self, format: str, width: int | None) -> Iterator[Block]:
         if not self.graph.nodes and not self.graph.complete:
             return
+        from cnncalc.report.grid import as_csv
+        from cnncalc.report.summary import View, summary_csv_rows, summary_grid
+
+        view = View(**self.view)
         if format == "csv":
-            yield as_csv(summary_csv_rows(self, self.view.columns))
+            yield as_csv(summary_csv_rows(self, view.columns))
         else:
             bar_width = 0 if format not in ("table", "text") else 8 if (width or 160) >= 140 else 1
-            yield summary_grid(self, self.view._replace(bar_width=bar_width))
+            yield summary_grid(self, view._replace(bar_width=bar_width))
 
 
 @seldom_collected()
@@ -84,7 +85,11 @@ def analyze(
     check_count("depth", depth, 0)
     check_count("top", top, 1)
     check_choice("sort", sort, SORTS)
-    view = View(depth, sort, top, columns=read_columns(columns), fold_activations=fold_activations)
+    view: dict[str, Any] = {"depth": depth, "sort": sort, "top": top, "fold_activations": fold_activations}
+    if columns:
+        from cnncalc.report.summary import read_columns
+
+        view["columns"] = read_columns(columns)
     summary = Summary(load(model, **options))
     summary.view = view
     if summary.errors:

@@ -1,7 +1,6 @@
 """Changes to a whole graph, each a function from graph to graph."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from fnmatch import fnmatchcase
 
 from cnncalc.core.diagnostics import UsageError, suggest
 from cnncalc.core.overrides import Overrides
@@ -109,6 +108,8 @@ def with_frozen_arrays(graph: Graph, keys: Collection[Hashable]) -> Graph:
 
 
 def _is_under(name: object, pattern: str) -> bool:
+    from fnmatch import fnmatchcase
+
     return isinstance(name, str) and (fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*"))
 
 

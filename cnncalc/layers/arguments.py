@@ -1,6 +1,6 @@
 """How a layer declares its arguments. Readers, the JSON Schema, the reference and `layer` all work from this."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cnncalc.core.shape import MAX_SIZE
@@ -76,9 +76,7 @@ def argument(kind: Kind, doc: str, *, default: Any = REQUIRED, symbol: str = "",
     return Argument(kind, doc, default, symbol, choices)
 
 
-def _numbers(value: Any) -> Iterator[int]:
-    if isinstance(value, tuple):
-        for entry in value:
-            yield from _numbers(entry)
-    else:
-        yield value
+def _numbers(value: Any) -> Sequence[int]:
+    if not isinstance(value, tuple):
+        return (value,)
+    return [number for pair in value for number in pair] if value and isinstance(value[0], tuple) else value

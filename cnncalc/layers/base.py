@@ -83,12 +83,13 @@ class Layer:
     _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
-        inherited = [item for base in cls.__bases__[::-1] for item in vars(base)["arguments"].items()]
-        declared = {name: value for name, value in (*inherited, *vars(cls).items()) if isinstance(value, Argument)}
-        cls.arguments = dict(
-            sorted(declared.items(), key=lambda item: (item[0] != cls.short_form, not item[1].required))
-        )
-        cls._defaults = {name: declaration.default for name, declaration in cls.arguments.items()}
+        own = vars(cls)
+        if cls.__bases__[1:] or "short_form" in own or Argument in map(type, own.values()):  # or else it inherits both
+            inherited = [item for base in cls.__bases__[::-1] for item in base.arguments.items()]  # type: ignore[attr-defined]
+            declared = dict(inherited) | {name: value for name, value in own.items() if type(value) is Argument}
+            order = sorted(declared, key=lambda name: (name != cls.short_form, not declared[name].required))
+            cls.arguments = {name: declared[name] for name in order}
+            cls._defaults = {name: declared[name].default for name in order}
 
     def __init__(self, **given: Any) -> None:
         values = self._defaults | given

@@ -34,10 +34,11 @@ class Sampling(NamedTuple):
         return self.period == self.advance == 1 and self.reads(0) == range(1)
 
 
-class Regrouped(NamedTuple):
+class Regrouped:
     """The same values in the same order, under another shape."""
 
-    layout: Layout
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
 
 
 # One entry per output axis, None where it follows no input axis. Input axes that no entry follows are mixed away.

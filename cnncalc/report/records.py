@@ -9,11 +9,13 @@ from cnncalc.analysis import Analysis, LayerFigures
 from cnncalc.core.diagnostics import Diagnostic, Position
 from cnncalc.core.numbers import Number
 from cnncalc.core.shape import Shape
+from cnncalc.graph import Origin
 
 if TYPE_CHECKING:
     from cnncalc.core.fixes import Fix
 
 SCHEMA_VERSION = 1
+SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
 
 
 def plain_number(number: Number) -> float:
@@ -42,14 +44,11 @@ def tensor_records(shapes: Mapping[str, Shape]) -> list[dict[str, Any]]:
 
 
 def layer_record(layer: LayerFigures) -> dict[str, Any]:
-    origin = layer.node.origin
-    places = (origin.position, *origin.calls) if origin.position else ()
     return {
         "name": layer.name,
         "type": layer.type,
         "from": layer.node.sources,
-        # In the model's own file: for an included layer, that is the line of the `include`.
-        "line": next((place.line for place in places if place.file is places[-1].file), None),
+        "line": _own_line(layer.node.origin),
         "shape": layer.shape,
         "dtype": layer.dtype,
         "params": layer.params,
@@ -62,6 +61,14 @@ def layer_record(layer: LayerFigures) -> dict[str, Any]:
         "jump": layer.jump and [plain_number(jump) for jump in layer.jump],
         "whole_input": layer.whole_input,
     }
+
+
+def _own_line(origin: Origin) -> int | None:
+    """In the model's own file: for an included layer, that is the line of the `include`."""
+    position, calls, _ = origin
+    if position and calls and position.file is not calls[-1].file:
+        position = next(call for call in calls if call.file is calls[-1].file)
+    return position.line if position else None
 
 
 def diagnostic_record(diagnostic: Diagnostic) -> dict[str, Any]:

@@ -14,9 +14,8 @@ from cnncalc.core.shape import AXIS_NAMES, format_shape, format_sizes, to_layout
 from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph, Value
 from cnncalc.report.grid import ESSENTIAL, Column, Grid
-from cnncalc.report.records import layer_record, plain_number
+from cnncalc.report.records import SORT_FIGURES, layer_record, plain_number
 
-SORT_FIGURES = {"params": "params", "macs": "macs", "flops": "flops", "memory": "activation_bytes"}
 _UNFOLDED_ROWS = 60
 _COLUMNS = {
     "layer": Column("layer", shrinks=True),
@@ -122,10 +121,8 @@ def read_columns(names: str | Sequence[str]) -> tuple[str, ...]:
 
 def shape_heading(graph: Graph) -> str:
     """The order of axes in the shapes shown, such as H×W×C."""
-    rank = max(
-        map(len, (*graph.inputs.values(), *(node.shape for node in graph.nodes if len(node.shape) < 5))), default=1
-    )
-    rank = max((len(shape) for shape in graph.inputs.values() if len(shape) > 1), default=rank)
+    if (rank := max(map(len, graph.inputs.values()), default=1)) == 1:
+        rank = max((len(node.shape) for node in graph.nodes if len(node.shape) in AXIS_NAMES), default=1)
     if rank not in AXIS_NAMES:
         return (graph.layout or "channels_last").replace("_", " ")
     return format_sizes(to_layout(tuple(name[0].upper() for name in AXIS_NAMES[rank]), graph.layout))

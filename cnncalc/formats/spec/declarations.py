@@ -1,7 +1,5 @@
 """The keys and item types that exist only in specs. Expansion turns these into plain layers."""
 
-from typing import NamedTuple
-
 from cnncalc.layers import LAYER_TYPES, Dense, Layer, LogSoftmax, PRelu, Softmax
 from cnncalc.layers.activation import Activation
 from cnncalc.layers.arguments import Argument, argument
@@ -79,11 +77,11 @@ class NamedActivation(Unweighted):
 ITEM_LAYERS: dict[str, type[Layer]] = LAYER_TYPES | {"fc": Fc, "activation": NamedActivation}
 
 
-class Structure(NamedTuple):
+class Structure:
     """An item that holds other items. Its first key is required, and is the one that the short form sets."""
 
-    doc: str
-    keys: dict[str, str]
+    def __init__(self, doc: str, keys: dict[str, str]) -> None:
+        self.doc, self.keys = doc, keys
 
 
 STRUCTURES = {

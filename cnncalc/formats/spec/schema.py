@@ -184,7 +184,7 @@ def _layer(layer: type[Layer]) -> Schema:
 
 
 def _structure(name: str) -> Schema:
-    doc, keys = STRUCTURES[name]
+    doc, keys = STRUCTURES[name].doc, STRUCTURES[name].keys
     mapping = _object(_described(_STRUCTURE_VALUES, keys) | _item_keys(), aliases.ITEM_KEY_SPELLINGS)
     short = {"allOf": [_STRUCTURE_VALUES[next(iter(keys))]], "not": {"type": "object"}}
     return {"description": doc, "anyOf": [mapping, short, {"type": "null"}]}

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.dtypes import DEFAULT_DTYPE
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from cnncalc.graph.edits import Editor
 
 
-class _Expanded(NamedTuple):
+class _Expanded:
     """A complete build with no override but of its variables, and what another input size needs to reuse its nodes."""
 
-    graph: Graph
-    variables: Mapping[str, str]
-    declared: dict[str, Shape]
-    input_layout: Layout | None
-    channels_read: dict[str, int]
+    def __init__(
+        self, graph: Graph, overrides: Overrides, declared: dict[str, Shape], layout: Layout | None, build: BuildState
+    ) -> None:
+        self.graph, self.variables, self.channels_read = graph, dict(overrides.variables), build.channels_read
+        self.declared, self.input_layout = declared, layout
 
 
 class SpecSource:
@@ -123,7 +123,7 @@ class SpecSource:
         diagnostics = _in_order([*dict.fromkeys(read), *found, *graph.diagnostics], self.path)
         graph = graph._replace(diagnostics=diagnostics, spec=details)
         if graph.needs and graph.complete and not build.depends_on_size:
-            self._last = expanded._replace(graph=graph)
+            self._last, expanded.graph = expanded, graph
         return graph
 
     def _expand(self, build: BuildState, overrides: Overrides) -> _Expanded:
@@ -169,7 +169,7 @@ class SpecSource:
             details = details._replace(budgets=list(read_budgets(settings)))
         graph = builder.finish(ends, batch)._replace(spec=details)
         graph = graph if build.dtype == DEFAULT_DTYPE else with_dtype(graph, build.dtype)
-        return _Expanded(graph, dict(overrides.variables), declared, input_layout, build.channels_read)
+        return _Expanded(graph, overrides, declared, input_layout, build)
 
     @cached_property
     def _unused_variables(self) -> dict[str, Origin]:

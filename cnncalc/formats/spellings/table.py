@@ -209,7 +209,6 @@ class Spelling(NamedTuple):
 
 
 _MODULE_PREFIX = r"^(?:(?:torch|tf|tensorflow|keras|nn|layers|functional|F)\.)+"
-_TYPE_SPELLINGS = spellings([*ITEM_LAYERS, *STRUCTURES], TYPES)
 AXIS_SPELLINGS = spellings(ALL_AXES, AXES)
 ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
 
@@ -221,7 +220,7 @@ def read_type(text: str) -> Spelling | None:
     name = plain(re.sub(_MODULE_PREFIX, "", text))
     rank = re.search("([123])d", name)
     pattern = name.replace(rank[0], "#", 1) if rank else name
-    if (type_name := _TYPE_SPELLINGS.get(pattern.replace("#", "") if rank else name)) is None:
+    if (type_name := _type_spellings().get(pattern.replace("#", "") if rank else name)) is None:
         return None
     dialect = DIALECTS.get(_framework(text) + pattern) or DIALECTS.get(pattern) or Dialect()
     spelling = Spelling(type_name, int(rank[1]) if rank else None, dialect)
@@ -232,6 +231,11 @@ def read_type(text: str) -> Spelling | None:
     return spelling._replace(
         dialect=dialect._replace(defaults=tuple((ours[plain(key)], theirs[key]) for key in parameters))
     )
+
+
+@cache
+def _type_spellings() -> dict[str, str]:
+    return spellings([*ITEM_LAYERS, *STRUCTURES], TYPES)
 
 
 def signatures_of(text: str) -> "dict[str, Signature]":

@@ -27,7 +27,7 @@ def unused_layer(network: Network) -> Iterator[Finding]:
     + outputs: [box, label]
     """
     graph = network.graph
-    if not graph.complete:
+    if not graph.complete or graph.last_use.keys() >= graph.values.keys():
         return
     # For each layer None if it leads to an output, or else a dead end.
     leads_to: dict[str, Node | None] = {node.name: None for node in map(graph.node, graph.outputs) if node}

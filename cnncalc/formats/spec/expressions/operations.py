@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_NUMBER_BITS
@@ -79,23 +79,18 @@ def _sum(*numbers: Number) -> Number:
     return total
 
 
-class Function(NamedTuple):
-    apply: Callable[..., Number]
-    fewest: int = 1
-    most: float = 1  # one that takes any number of values also takes one list of them
-
-
-FUNCTIONS = {
-    "min": Function(lambda *numbers: min(numbers), 1, math.inf),
-    "max": Function(lambda *numbers: max(numbers), 1, math.inf),
-    "sum": Function(_sum, 0, math.inf),
-    "len": Function(lambda *values: len(values), 0, math.inf),
-    "round": Function(round),
-    "ceil": Function(math.ceil),
-    "floor": Function(math.floor),
-    "int": Function(math.trunc),
-    "abs": Function(abs),
-    "make_divisible": Function(make_divisible, 1, 2),
+# With the fewest and the most values that each takes. One that takes any number also takes one list of them.
+FUNCTIONS: dict[str, tuple[Callable[..., Number], int, float]] = {
+    "min": (lambda *numbers: min(numbers), 1, math.inf),
+    "max": (lambda *numbers: max(numbers), 1, math.inf),
+    "sum": (_sum, 0, math.inf),
+    "len": (lambda *values: len(values), 0, math.inf),
+    "round": (round, 1, 1),
+    "ceil": (math.ceil, 1, 1),
+    "floor": (math.floor, 1, 1),
+    "int": (math.trunc, 1, 1),
+    "abs": (abs, 1, 1),
+    "make_divisible": (make_divisible, 1, 2),
 }
 
 

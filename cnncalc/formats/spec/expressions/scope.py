@@ -9,11 +9,11 @@ from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 
 
-class Target(NamedTuple):
+class Target:
     """An earlier item: its full path, and the nodes that are its output."""
 
-    path: str
-    nodes: Sources
+    def __init__(self, path: str, nodes: Sources) -> None:
+        self.path, self.nodes = path, nodes
 
 
 class Word(str):

@@ -9,11 +9,11 @@ from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.graph import Origin
 
 
-class Share(NamedTuple):
+class Share:
     """Each layer under `path` uses the weights of its twin under `owner`."""
 
-    path: str
-    owner: str
+    def __init__(self, path: str, owner: str) -> None:
+        self.path, self.owner = path, owner
 
 
 class Place(NamedTuple):

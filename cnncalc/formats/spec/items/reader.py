@@ -1,7 +1,6 @@
 """Reads lists of layers into items, finding in each entry the word that gives its type."""
 
 import re
-from typing import NamedTuple
 
 from cnncalc.core.diagnostics import Fault, Position
 from cnncalc.core.limits import MAX_ITEMS
@@ -17,12 +16,7 @@ _TYPE_KEYS = ("type", "layer", "layertype", "classname")
 _ARGUMENT_HOLDERS = ("args", "params", "parameters", "config")  # beside `type`
 _ALSO_ARGUMENTS = ("activation", "padding", "pad", "scale")  # types that are more often meant as arguments
 _UNKNOWN_TYPE = Spelling("layer")
-
-
-class _Parts(NamedTuple):
-    word: Scalar | None  # the type as written
-    value: Tree | None  # what stands under it
-    beside: list[Entry]
+_Parts = tuple[Scalar | None, Tree | None, list[Entry]]  # the type as written, what stands under it, and what beside it
 
 
 class ItemReader:
@@ -76,7 +70,7 @@ class ItemReader:
                 return self._unknown_item(tree, parts, fault)
         block = self.blocks.get(plain(word.text))
         if (spelling := Spelling(block.name) if block else read_type(word.text)) is None:
-            return self._unknown_item(tree, parts._replace(word=word, value=value))
+            return self._unknown_item(tree, (word, value, beside))
         item = Item(word.position, spelling, block)
         read_arguments(item, word, value, beside, self.faults)
         if "ignore" in item.keys:
@@ -104,20 +98,20 @@ class ItemReader:
 
     def _split(self, tree: Tree) -> _Parts:
         if not isinstance(tree, Mapping):
-            return _Parts(tree if isinstance(tree, Scalar) and not is_null(tree) else None, None, [])
+            return tree if isinstance(tree, Scalar) and not is_null(tree) else None, None, []
         entries = all_entries(tree)
         for entry in entries:
             key, word = plain(entry[0].text), entry[1]
             if key in _TYPE_KEYS and key not in self.blocks and isinstance(word, Scalar):
                 holder = next(filter(_holds_arguments, entries), None)
-                return _Parts(word, holder[1] if holder else None, _without(entries, entry, holder))
+                return word, holder[1] if holder else None, _without(entries, entry, holder)
         # An overriding argument may come before a merged type, so look among the merged entries first.
         merged_types = [entry for entry in entries[len(tree.entries) :] if self._is_type(entry[0].text)]
         for entry in merged_types + entries:
             key = plain(entry[0].text)
             if key not in ITEM_KEY_SPELLINGS or key in self.blocks or (key == "input" and len(entries) == 1):
-                return _Parts(*entry, _without(entries, entry))
-        return _Parts(None, None, entries)
+                return (*entry, _without(entries, entry))
+        return None, None, entries
 
     def _is_type(self, text: str) -> bool:
         return plain(text) in self.blocks or (plain(text) not in _ALSO_ARGUMENTS and read_type(text) is not None)
