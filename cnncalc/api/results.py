@@ -54,7 +54,7 @@ class Result:
         if format == "json":
             import json
 
-            return json.dumps(self.record())
+            return json.dumps(self.record(), check_circular=False)
         from cnncalc.report import grid as grids
 
         writers: dict[str, Callable[[Grid], str]] = {

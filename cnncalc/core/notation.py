@@ -9,9 +9,8 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import AXIS_NAMES, LAYOUTS, Layout, Shape, format_shape, format_sizes, from_layout, to_layout
 
 THOUSANDS = r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9}"
-_ENTRY = r"(?:-?\d{1,30}|None|none|null)"
-_SEPARATOR = r"\s*[xX×,]\s*"
-_SIZES = re.compile(rf"{_ENTRY}(?:{_SEPARATOR}{_ENTRY})*", re.ASCII)
+_SEPARATORS = str.maketrans("xX×", ",,,")
+_OPEN_SIZES = ("None", "none", "null")
 
 
 def split_sizes(text: str) -> list[int | None] | None:
@@ -21,9 +20,11 @@ def split_sizes(text: str) -> list[int | None] | None:
         text = text[1:-1].strip().removesuffix(",")
     if ",0" in text:  # no size starts with 0, so `3,072` and `1,024x3` have a thousands separator
         text = re.sub(rf"(?<![\d,]){THOUSANDS}(?![\d,])", _without_separators, text)
-    if not _SIZES.fullmatch(text):
+    entries = [entry.strip() for entry in text.translate(_SEPARATORS).split(",")]
+    digits = (entry.removeprefix("-") for entry in entries if entry not in _OPEN_SIZES)
+    if not all(each.isascii() and each.isdigit() and len(each) <= 30 for each in digits):
         return None
-    return [None if entry[0] in "nN" else int(entry) for entry in re.split(_SEPARATOR, text)]
+    return [None if entry in _OPEN_SIZES else int(entry) for entry in entries]
 
 
 def _without_separators(number: re.Match[str]) -> str:

@@ -18,7 +18,7 @@ def bundled_specs() -> dict[str, str]:
     inside, beside = os.path.join(_PACKAGE, "specs"), os.path.join(os.path.dirname(_PACKAGE), "specs")
     folder = inside if os.path.isdir(inside) else beside
     names = sorted(name for name in os.listdir(folder) if name.endswith(".yaml"))
-    return {name.removesuffix(".yaml"): os.path.join(folder, name) for name in names}
+    return {name.removesuffix(".yaml"): f"{folder}{os.sep}{name}" for name in names}
 
 
 def read_limited(stream: BinaryIO) -> bytes:

@@ -53,6 +53,11 @@ class Scope(NamedTuple):
         file, build, local, inputs, prefixes, _, _, block_input, in_repeat = self
         return tuple.__new__(Scope, (file, build, local, inputs, prefixes, previous, arriving, block_input, in_repeat))
 
+    def calling(self, arguments: dict[str, Any], path: str) -> "Scope":
+        """Inside a block that is called from here."""
+        file, build, _, inputs, prefixes, previous, arriving, _, _ = self
+        return Scope(file, build, arguments, inputs, (f"{path}.", *prefixes), previous, arriving, block_input=arriving)
+
     def with_variables(self, variables: dict[str, Any], in_repeat: bool) -> "Scope":
         if len(self.local) > 16:
             self.build.spend(len(self.local) // 16)
@@ -61,10 +66,11 @@ class Scope(NamedTuple):
     def is_variable(self, name: str) -> bool:
         return name in self.local or name in self.file.variables or name == "in_channels"
 
-    def variable(self, name: str) -> Any:
-        self.build.variables_read += 1
+    def variable(self, name: str, otherwise: str | bool | None = None) -> Any:
+        """`otherwise` is what the name means if it is no variable."""
         values = self.local if name in self.local else self.file.variables
         if name in values:
+            self.build.variables_read += 1
             value = values[name]
             if value is Unknown:
                 raise Unknown
@@ -72,7 +78,10 @@ class Scope(NamedTuple):
                 self.build.spend(count_entries(value) // 2)
             return value
         if name == "in_channels" and self.arriving:
+            self.build.variables_read += 1
             return self.build.channels_of(self.arriving)
+        if otherwise is not None and name != "in_channels":
+            return otherwise
         raise self.unknown_variable(name)
 
     def unknown_variable(self, name: str, otherwise: str = "") -> Fault:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from operator import methodcaller
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
@@ -40,8 +41,7 @@ def _compiled(text: str) -> Callable[[Scope], Any]:
     elif text.isdecimal() and len(text) <= 60:  # here, since Python's expressions refuse `010`
         value = int(text)
     elif text.isidentifier():
-        word = _FLAGS.get(text.lower(), text)
-        return lambda scope: scope.variable(text) if scope.is_variable(text) else word
+        return methodcaller("variable", text, _FLAGS.get(text.lower(), text))
     elif sizes := split_sizes(text):
         value = sizes[0] if len(sizes) == 1 and text[0] not in "([" else as_list(sizes)
     else:

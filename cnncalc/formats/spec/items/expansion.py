@@ -120,12 +120,7 @@ class Expansion:
         given = {name: values.evaluate_argument(tree, scope) for name, tree in item.arguments.items()}
         place = place.calling(block, block.name, self.build.faults)
         arguments: dict[str, Any] = {}
-        inner = scope._replace(
-            local=arguments,
-            in_repeat=False,
-            block_input=scope.arriving,
-            prefixes=(f"{path}.", *scope.prefixes),
-        )
+        inner = scope.calling(arguments, path)
         for name, default in block.defaults.items():
             value = given.get(name)
             try:
