@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS, LIKE_DOC
+from cnncalc.formats.spec.declarations import ACTIVATION, LIKE_DOC, item_layers
 from cnncalc.formats.spellings import table as aliases
 from tests.doc_examples import PAGES, run_page
 from tests.support import check_generated
@@ -52,7 +52,7 @@ def layer_row(name, layer):
 def argument_rows():
     """Where an argument has several meanings, each but the commonest names its types."""
     meanings = {"like": {LIKE_DOC: []}}
-    for type_name, layer in ITEM_LAYERS.items():
+    for type_name, layer in item_layers().items():
         for name, declared in arguments_of(layer).items():
             words = code(declared.choices) if declared.choices != ACTIVATION.choices else ""
             meaning = declared.doc + (f"; or {words}" if declared.kind == "padding" else f": {words}") * bool(words)
@@ -66,7 +66,7 @@ def argument_rows():
 
 def test_the_layer_reference_is_current():
     first = ["convolution", "dense", "pooling", "normalization", "activation", "recurrent"]
-    types = sorted(ITEM_LAYERS.items(), key=lambda each: [*first, each[1].family].index(each[1].family))
+    types = sorted(item_layers().items(), key=lambda each: [*first, each[1].family].index(each[1].family))
     rows = ["| type | what it does | arguments |", "|---|---|---|", *(layer_row(*each) for each in types)]
     check_generated("layers.md", "layers", "\n".join(rows))
     check_generated("layers.md", "arguments", "\n".join(["| argument | meaning |", "|---|---|", *argument_rows()]))

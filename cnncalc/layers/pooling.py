@@ -12,8 +12,9 @@ from cnncalc.layers.backward import KEEPS_INPUT_FOR_SHAPE, LINEAR, Backward, Kep
 from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import per_axis, spatial_sizes
 from cnncalc.layers.dependence import Dependence, Sampling
-from cnncalc.layers.reduction import ABOUT_REDUCING
 from cnncalc.layers.sliding import Sliding
+
+ABOUT_MEAN = "A mean of n values takes n − 1 additions and a division."
 
 
 class Pooling(Unweighted):
@@ -21,7 +22,7 @@ class Pooling(Unweighted):
     op: ClassVar[Literal["max", "mean"]]
 
     def about_work(self) -> str:
-        return "The largest of n values takes n − 1 comparisons." if self.op == "max" else ABOUT_REDUCING["mean"]
+        return "The largest of n values takes n − 1 comparisons." if self.op == "max" else ABOUT_MEAN
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.op == "mean":

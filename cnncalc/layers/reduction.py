@@ -10,10 +10,11 @@ from cnncalc.layers.backward import KEEPS_INPUT, LINEAR, NO_GRADIENT, OUTPUT, Ba
 from cnncalc.layers.base import LayerError, Shapes, Unweighted
 from cnncalc.layers.checks import check_axes
 from cnncalc.layers.dependence import Dependence, following
+from cnncalc.layers.pooling import ABOUT_MEAN
 
 REDUCE_OPS = ("mean", "sum", "max", "min", "prod", "l1", "l2", "sum_square", "logsumexp", "argmax", "argmin")
-ABOUT_REDUCING = {
-    "mean": "A mean of n values takes n − 1 additions and a division.",
+_ABOUT_REDUCING = {
+    "mean": ABOUT_MEAN,
     "l2": "The norm of n values takes n squares, n − 1 additions and a root.",
 }
 _KEEPS_BOTH = Backward("Its slopes depend on its input and its output.", (Kept(0), Kept(OUTPUT)))
@@ -48,7 +49,7 @@ class Reduce(Unweighted):
         return following(self._kept(len(inputs[0])))
 
     def about_work(self) -> str:
-        return ABOUT_REDUCING.get(self.op, "Combining n values takes n − 1 operations.")
+        return _ABOUT_REDUCING.get(self.op, "Combining n values takes n − 1 operations.")
 
     def backward(self, inputs: Shapes, output: Shape) -> Backward:
         if self.op in ("max", "min"):

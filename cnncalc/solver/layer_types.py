@@ -8,7 +8,7 @@ from inspect import getdoc
 from typing import NamedTuple
 
 from cnncalc.core.diagnostics import UsageError, closest, suggest
-from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS
+from cnncalc.formats.spec.declarations import ACTIVATION, is_item_layer, item_layer, item_layers
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spellings.table import TYPES, argument_names, argument_spellings, read_type
 from cnncalc.layers.arguments import Argument
@@ -27,9 +27,9 @@ class LayerOption(NamedTuple):
 class LayerType:
     def __init__(self, word: str) -> None:
         spelling = read_type(word)
-        if not spelling or spelling.type not in ITEM_LAYERS:
+        if not spelling or not is_item_layer(spelling.type):
             raise UsageError(f"there is no layer type `{word}`; {_hint(word)}")
-        self.word, self.name, self.layer = word, spelling.type, ITEM_LAYERS[spelling.type]
+        self.word, self.name, self.layer = word, spelling.type, item_layer(spelling.type)
         self.doc, self.input_count = getdoc(self.layer), self.layer.input_count
         self.is_solvable, self.rank = issubclass(self.layer, Windowed), spelling.rank
         self.argument_names, self._spellings = argument_names(self.name), argument_spellings(spelling)
@@ -68,14 +68,14 @@ class LayerType:
 
 def type_families() -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
-    for name, layer in ITEM_LAYERS.items():
+    for name, layer in item_layers().items():
         families.setdefault(layer.family, []).append(name)
     return families
 
 
 def _hint(word: str) -> str:
-    known = {alias: name for name in ITEM_LAYERS for alias in (*TYPES.get(name, "").split(), name)}
-    within = sorted((name for name in ITEM_LAYERS if word and name.endswith(word.lower())), key=len)
+    known = {alias: name for name in item_layers() for alias in (*TYPES.get(name, "").split(), name)}
+    within = sorted((name for name in item_layers() if word and name.endswith(word.lower())), key=len)
     match = closest(re.sub("[123]d", "", word.lower()), known)
     guesses = within[:2] or ([known[match]] if match else [])
     return f"did you mean `{'` or `'.join(guesses)}`?" if guesses else "`cnncalc layer --help` lists them"

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 import cnncalc
-from cnncalc.formats.spec.declarations import ITEM_LAYERS
+from cnncalc.formats.spec.declarations import item_layer, item_layers
 from tests.support import run
 
 
@@ -48,11 +48,11 @@ def test_values_are_read_as_in_a_spec(words, shape, params):
     assert layer(words).exit_code == 0
 
 
-@pytest.mark.parametrize("name", ITEM_LAYERS)
+@pytest.mark.parametrize("name", item_layers())
 def test_help_lists_each_type_and_its_arguments(name):
     assert name in layer("--help").stdout.replace(",", " ").split()
     text = layer(f"{name} --help").stdout
-    assert all(f"--{argument.replace('_', '-')}" in text for argument in ITEM_LAYERS[name].arguments)
+    assert all(f"--{argument.replace('_', '-')}" in text for argument in item_layer(name).arguments)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from cnncalc.formats.keras.write.writer import WRITERS
 from cnncalc.formats.onnx.write.writer import EMITTERS
 from cnncalc.formats.pytorch.write.writer import STATEMENTS
-from cnncalc.layers import LAYER_TYPES
+from cnncalc.layers import layer_types
 from cnncalc.layers.base import Family, Layer
 from cnncalc.verification.backend.kernels import KERNELS
 
@@ -20,9 +20,9 @@ def unstated(layer):
     return facts + ["family"] * (getattr(layer, "family", None) not in get_args(Family))
 
 
-@pytest.mark.parametrize("name", LAYER_TYPES)
+@pytest.mark.parametrize("name", layer_types())
 def test_a_layer_states_every_fact(name):
-    assert unstated(LAYER_TYPES[name]) == []
+    assert unstated(layer_types()[name]) == []
 
 
 def test_no_fact_has_a_default():
@@ -33,4 +33,4 @@ def test_no_fact_has_a_default():
 
 @pytest.mark.parametrize("table", TABLES)
 def test_a_table_has_a_row_for_every_layer(table):
-    assert set(TABLES[table]) == set(LAYER_TYPES.values())
+    assert set(TABLES[table]) == set(layer_types().values())

@@ -7,7 +7,7 @@ import pytest
 
 from cnncalc.core.window import TransposedWindow
 from cnncalc.graph import Builder
-from cnncalc.layers import LAYER_TYPES, LayerError
+from cnncalc.layers import LayerError, layer_types
 from cnncalc.layers.dependence import SAME_POSITION, Regrouped
 from cnncalc.verification.backend import ForwardPass, RandomWeights
 from tests.layers.test_figures import CASES, channels_first
@@ -118,14 +118,14 @@ EVIDENCE = {
 }
 
 
-@pytest.mark.parametrize("name", LAYER_TYPES)
+@pytest.mark.parametrize("name", layer_types())
 def test_a_layer_does_what_it_states_and_states_what_it_does(name):
     nodes = cases_of(name)
     stated = {fact for fact in EVIDENCE if not any(getattr(nodes[0].layer, fact) is each for each in (None, False))}
     assert stated == {fact for fact, (combine, shows) in EVIDENCE.items() if combine(map(shows, nodes))}
 
 
-@pytest.mark.parametrize("name", LAYER_TYPES)
+@pytest.mark.parametrize("name", layer_types())
 def test_values_keep_to_what_is_stated_of_them(name):
     for node in cases_of(name):
         layer, output = node.layer, run(node, random_inputs(node))
@@ -137,7 +137,7 @@ def test_values_keep_to_what_is_stated_of_them(name):
             assert np.array_equal(run(general, random_inputs(node)), output, equal_nan=True)
 
 
-@pytest.mark.parametrize("name", LAYER_TYPES)
+@pytest.mark.parametrize("name", layer_types())
 def test_sizes_follow_the_input_unless_they_are_stated(name):
     for node in cases_of(name):
         longer, doubled = at_other_sizes(node)

@@ -3,7 +3,7 @@
 import pytest
 
 from cnncalc import explain, loads
-from cnncalc.layers import LAYER_TYPES, Conv
+from cnncalc.layers import Conv, layer_types
 from cnncalc.verification import verify_graph
 from tests.support import build, figures, spec
 
@@ -91,7 +91,7 @@ def test_figures(shape, item, output, params, buffers, macs, other_flops):
 
 
 def test_every_layer_has_a_case():
-    assert {item.partition(":")[0] for _, item, *_ in CASES} == set(LAYER_TYPES)
+    assert {item.partition(":")[0] for _, item, *_ in CASES} == set(layer_types())
 
 
 @pytest.mark.parametrize(

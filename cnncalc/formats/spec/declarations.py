@@ -1,9 +1,12 @@
 """The keys and item types that exist only in specs. Expansion turns these into plain layers."""
 
-from cnncalc.layers import LAYER_TYPES, Dense, Layer, LogSoftmax, PRelu, Softmax
-from cnncalc.layers.activation import Activation
+from functools import cache
+
+from cnncalc.layers import Layer, layer_type, layer_types, types_in
+from cnncalc.layers.activation import Activation, LogSoftmax, PRelu, Softmax
 from cnncalc.layers.arguments import Argument, argument
 from cnncalc.layers.base import Unweighted
+from cnncalc.layers.dense import Dense
 
 TOP_LEVEL_KEYS = {
     "name": "the model's name; by default the file's",
@@ -42,7 +45,7 @@ EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops", "causal")
 
 ACTIVATIONS: dict[str, type[Layer]] = {
     name: layer
-    for name, layer in LAYER_TYPES.items()
+    for name, layer in sorted(types_in("activation").items(), key=lambda each: (each[1].family, each[1].__name__))
     if (issubclass(layer, Activation) and layer is not PRelu) or layer in (Softmax, LogSoftmax)
 }
 NO_ACTIVATION = ("none", "linear")
@@ -74,7 +77,21 @@ class NamedActivation(Unweighted):
     function: str = argument("choice", "its name", default="none", choices=_FUNCTIONS)
 
 
-ITEM_LAYERS: dict[str, type[Layer]] = LAYER_TYPES | {"fc": Fc, "activation": NamedActivation}
+_SPEC_LAYERS: dict[str, type[Layer]] = {"fc": Fc, "activation": NamedActivation}
+
+
+def item_layers() -> dict[str, type[Layer]]:
+    return layer_types() | _SPEC_LAYERS
+
+
+def is_item_layer(name: str) -> bool:
+    return name in _SPEC_LAYERS or (name not in STRUCTURES and layer_type(name) is not None)
+
+
+@cache
+def item_layer(name: str) -> type[Layer]:
+    """As `item_layers()[name]`, without loading every family."""
+    return _SPEC_LAYERS.get(name) or layer_type(name) or item_layers()[name]
 
 
 class Structure:

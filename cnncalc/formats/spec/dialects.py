@@ -9,7 +9,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import MODEL_DTYPES
 from cnncalc.core.shape import AXIS_NAMES, LAYOUTS, Shape, format_sizes, from_layout, to_layout
 from cnncalc.core.window import span_of
-from cnncalc.formats.spec.declarations import ITEM_LAYERS
+from cnncalc.formats.spec.declarations import item_layer
 from cnncalc.formats.spec.expressions.literals import listed, show
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import Field, read_axis
@@ -22,9 +22,9 @@ from cnncalc.layers.arguments import Argument
 
 def translate(item: Item, values: dict[str, Any], scope: Scope, shape: Shape) -> tuple[type[Layer], bool]:
     """Rewrites `values` in our terms. Returns the layer they are for, and whether sizes that arrive decided them."""
-    if not shape and ITEM_LAYERS[item.spelling.type].input_count[0]:
+    if not shape and item_layer(item.spelling.type).input_count[0]:
         raise Unknown
-    draft = Draft(ITEM_LAYERS[item.spelling.type], values, shape, scope)
+    draft = Draft(item_layer(item.spelling.type), values, shape, scope)
     for name, value in draft.foreign.items():
         try:
             if value != "none":

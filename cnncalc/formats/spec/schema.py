@@ -18,11 +18,11 @@ from cnncalc.formats.spec.declarations import (
     BLOCK_KEYS,
     EXPECT_KEYS,
     ITEM_KEYS,
-    ITEM_LAYERS,
     LIKE_DOC,
     MERGES,
     STRUCTURES,
     TOP_LEVEL_KEYS,
+    item_layers,
 )
 from cnncalc.formats.spec.settings import SETTINGS
 from cnncalc.formats.spec.syntax.keys import plain
@@ -98,7 +98,7 @@ def json_schema() -> Schema:
     names = _one_or_list(_TEXT)
     item_keys = {"name": _TEXT, "from": names, "repeat": _whole(0), "for": {"type": "object"}, "when": {}}
     item_keys |= {"expect": _ref("expect"), "share": _TEXT, "trainable": _FLAG, "ignore": names}
-    types = {name: _layer(layer) for name, layer in ITEM_LAYERS.items()}
+    types = {name: _layer(layer) for name, layer in item_layers().items()}
     types |= {name: _structure(name) for name in STRUCTURES}
     block = _object(
         _described({"args": {"type": ["object", "array"]}, "layers": _ref("layers"), "description": _TEXT}, BLOCK_KEYS)
@@ -159,7 +159,7 @@ def _item_keys() -> dict[str, Schema]:
 
 
 def _known_type() -> Schema:
-    spelled = [*ITEM_LAYERS, *STRUCTURES, *" ".join(aliases.TYPES.values()).split(), "type", "class_name"]
+    spelled = [*item_layers(), *STRUCTURES, *" ".join(aliases.TYPES.values()).split(), "type", "class_name"]
     pattern = "[A-Z .-]|[123]d|^(" + "|".join("_?".join(plain(name)) for name in spelled) + ")$"
     return {"pattern": pattern, "not": {"type": "object", "propertyNames": {"not": {"pattern": pattern}}}}
 

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cnncalc.formats.spec.declarations import ALL_AXES, ITEM_KEYS, ITEM_LAYERS, STRUCTURES
+from cnncalc.formats.spec.declarations import ALL_AXES, ITEM_KEYS, STRUCTURES, is_item_layer, item_layer, item_layers
 from cnncalc.formats.spec.syntax.keys import plain, spellings
 
 if TYPE_CHECKING:
@@ -215,7 +215,7 @@ ITEM_KEY_SPELLINGS = spellings(ITEM_KEYS, ITEM_KEY_ALIASES)
 
 @lru_cache(maxsize=1024)
 def read_type(text: str) -> Spelling | None:
-    if text in ITEM_LAYERS or text in STRUCTURES:
+    if is_item_layer(text) or text in STRUCTURES:
         return Spelling(text, None, DIALECTS.get(text, Dialect()))
     name = plain(re.sub(_MODULE_PREFIX, "", text))
     rank = re.search("([123])d", name)
@@ -235,7 +235,7 @@ def read_type(text: str) -> Spelling | None:
 
 @cache
 def _type_spellings() -> dict[str, str]:
-    return spellings([*ITEM_LAYERS, *STRUCTURES], TYPES)
+    return spellings([*item_layers(), *STRUCTURES], TYPES)
 
 
 def signatures_of(text: str) -> "dict[str, Signature]":
@@ -258,7 +258,7 @@ def argument_names(type_name: str) -> list[str]:
     """The arguments that a spec may give a type, under their own names."""
     if type_name in STRUCTURES:
         return list(STRUCTURES[type_name].keys)
-    layer = ITEM_LAYERS[type_name]
+    layer = item_layer(type_name)
     return [*layer.arguments, *["activation"] * layer.takes_activation, *["like"] * layer.takes_like]
 
 
@@ -274,7 +274,7 @@ def argument_spellings(spelling: Spelling) -> dict[str, str]:
 
 def is_harmless(key: str, type_name: str) -> bool:
     listed = map(plain, HARMLESS_BY_TYPE.get(type_name, "").split())
-    return type_name in ITEM_LAYERS and (bool(re.fullmatch(HARMLESS, plain(key))) or plain(key) in listed)
+    return is_item_layer(type_name) and (bool(re.fullmatch(HARMLESS, plain(key))) or plain(key) in listed)
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from cnncalc.core.wording import listed
 from cnncalc.formats.spellings.insertions import argument_name, new_layer
 from cnncalc.graph import Builder, Graph
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
-from cnncalc.layers import LAYER_TYPES, Layer
+from cnncalc.layers import Layer, layer_types
 
 
 def with_arguments(layer: Layer, arguments: Mapping[str, Given]) -> Layer:
@@ -98,7 +98,7 @@ class _Edited(NamedTuple):
         for node in (*graph.nodes, *graph.failed):
             if isinstance(step := steps.get(node.name), Insertion):
                 sources = list(node.sources)
-                layer = with_arguments(LAYER_TYPES[step.type_name](), step.arguments)
+                layer = with_arguments(layer_types()[step.type_name](), step.arguments)
                 like = None if step.like is None else sources[step.like]
                 sources[step.side] = builder.add(builder.unique("<new>"), layer, (sources[step.side],), like=like)
                 node = node._replace(sources=tuple(sources))

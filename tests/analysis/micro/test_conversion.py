@@ -4,7 +4,7 @@ import pytest
 
 from cnncalc.analysis.memory.micro.conversion import converted
 from cnncalc.analysis.memory.micro.conversion.table import CONVERSIONS
-from cnncalc.layers import LAYER_TYPES
+from cnncalc.layers import layer_types
 from tests.formats.keras import configs
 from tests.formats.keras.configs import called, layer, tensor
 from tests.support import build, spec
@@ -21,7 +21,7 @@ def codes(graph):
 
 
 def test_every_type_of_layer_has_a_row():
-    assert CONVERSIONS.keys() == LAYER_TYPES.keys()
+    assert CONVERSIONS.keys() == layer_types().keys()
 
 
 @pytest.mark.parametrize(

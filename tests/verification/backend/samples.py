@@ -14,7 +14,7 @@ from cnncalc.layers.merge import Elementwise
 from cnncalc.verification.backend import ForwardPass, RandomWeights, arrays, filtering, products, sliding, threads
 from cnncalc.verification.backend.kernels import merge, normalization, reduction
 
-LAYER_CLASSES = list(layers.LAYER_TYPES.values())
+LAYER_CLASSES = list(layers.layer_types().values())
 
 
 def graph_of(layer, *shapes, like=None, batch=1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from cnncalc.core.notation import THOUSANDS, split_sizes
-from cnncalc.formats.spec.declarations import ITEM_LAYERS
+from cnncalc.formats.spec.declarations import item_layer
 from cnncalc.formats.spec.hints.punctuation import flow, rewritten
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import Mapping, Scalar, Sequence, Tree, written
@@ -20,7 +20,7 @@ def check_short_form(word: Scalar, spelling: Spelling, name: str | None, value: 
         pairs = ", ".join(written(entry)[1:-1] for entry in value.items[:12])
         help = f"remove the dashes before them, or write `- {word.text}: {{{pairs}}}`"
         raise value.fault("invalid-value", f"the arguments of `{word.text}` are a list, not a mapping", help)
-    arguments = ITEM_LAYERS[spelling.type].arguments
+    arguments = item_layer(spelling.type).arguments
     if (declared := arguments.get(name or next(iter(arguments), ""))) is None:
         return
     if isinstance(value, Scalar) and (meant := from_prose(spelling.type, value.text)):

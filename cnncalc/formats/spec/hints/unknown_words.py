@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from cnncalc.core.diagnostics import Fault, closest
-from cnncalc.formats.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
+from cnncalc.formats.spec.declarations import ITEM_KEYS, STRUCTURES, is_item_layer, item_layer, item_layers
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.formats.spec.hints.punctuation import flow, punctuation, rewritten
 from cnncalc.formats.spec.hints.transcription import from_prose, from_shorthand
@@ -87,7 +87,7 @@ def _retyped(word: Scalar, value: Tree | None, type_name: str) -> str:
 
 def _type_help(word: Scalar, value: Tree | None, blocks: list[str]) -> str:
     name = plain(word.text)
-    is_argument = any(name in argument_spellings(Spelling(type_name)) for type_name in ITEM_LAYERS)
+    is_argument = any(name in argument_spellings(Spelling(type_name)) for type_name in item_layers())
     is_type = isinstance(value, Scalar) and (value.text in blocks or read_type(value.text))
     if is_type and (not is_argument or name in ("op", "kind")):
         return f"write {rewritten(word, 'type')}"
@@ -102,10 +102,11 @@ def _type_help(word: Scalar, value: Tree | None, blocks: list[str]) -> str:
     if meant := from_shorthand(word.text):
         return f"write it like `- {meant}`"
     known = {plain(alias): type_name for type_name, aliases in TYPES.items() for alias in aliases.split()}
-    known |= {plain(other): other for other in (*ITEM_LAYERS, *STRUCTURES, *blocks)}
+    known |= {plain(other): other for other in (*item_layers(), *STRUCTURES, *blocks)}
     if match := closest(re.sub("[123]d", "", name), known):
         return f"did you mean `{known[match]}`?"
-    return f"define it under `blocks`, or use one of {', '.join([*blocks[:12], *sorted([*ITEM_LAYERS, *STRUCTURES])])}"
+    choices = [*blocks[:12], *sorted([*item_layers(), *STRUCTURES])]
+    return f"define it under `blocks`, or use one of {', '.join(choices)}"
 
 
 def _name_as_type(word: Scalar, value: Tree | None) -> str | None:
@@ -163,13 +164,13 @@ def missing_arguments(word: Scalar, item: Item, missing: list[str]) -> Fault:
 def _example(type_name: str, name: str) -> str:
     if name == "kernel" and type_name.endswith("pool"):
         return "2"
-    declared = ITEM_LAYERS[type_name].arguments.get(name) if type_name in ITEM_LAYERS else None
+    declared = item_layer(type_name).arguments.get(name) if is_item_layer(type_name) else None
     return _EXAMPLES.get(name) or (declared.choices[0] if declared and declared.choices else "…")
 
 
 def no_short_form(word: Scalar, item: Item, value: Tree) -> Fault:
     type_name, given = item.spelling.type, written(value)
-    layer = None if item.block else ITEM_LAYERS[type_name]
+    layer = None if item.block else item_layer(type_name)
     names = list(layer.arguments)[:2] if layer else []
     if layer and layer.input_count[0] > 1:
         readings = [flow(type_name, {"from": f"[previous, {given}]"})]

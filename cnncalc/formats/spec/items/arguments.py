@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.formats.spec.declarations import ITEM_KEYS, ITEM_LAYERS, STRUCTURES
+from cnncalc.formats.spec.declarations import ITEM_KEYS, STRUCTURES, item_layer
 from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.items.item import Item
 from cnncalc.formats.spec.syntax.faults import Faults
@@ -75,7 +75,7 @@ def _required(item: Item) -> list[str]:
 def _required_of(spelling: Spelling) -> list[str]:
     if spelling.type in STRUCTURES:
         return list(STRUCTURES[spelling.type].keys)[:1]
-    defaults, declared = dict(spelling.dialect.defaults), ITEM_LAYERS[spelling.type].arguments
+    defaults, declared = dict(spelling.dialect.defaults), item_layer(spelling.type).arguments
     return [name for name, argument in declared.items() if argument.required and name not in defaults]
 
 
@@ -88,7 +88,7 @@ def _short_form(item: Item, word: Scalar, value: Tree) -> list[Entry]:
     else:
         name = _short_form_of_layer(item, value)
         is_flag = isinstance(value, Scalar) and value.text.lower() == "true"
-        if not name and is_flag and ITEM_LAYERS[item.spelling.type].in_place:
+        if not name and is_flag and item_layer(item.spelling.type).in_place:
             return []  # PyTorch's `inplace`
         if not (isinstance(value, Scalar) and value.text.replace(".", "").replace("_", "").isalnum()):
             from cnncalc.formats.spec.hints.transcription import check_short_form
@@ -104,7 +104,7 @@ def _short_form(item: Item, word: Scalar, value: Tree) -> list[Entry]:
 
 
 def _short_form_of_layer(item: Item, value: Tree) -> str | None:
-    layer, dialect = ITEM_LAYERS[item.spelling.type], item.spelling.dialect
+    layer, dialect = item_layer(item.spelling.type), item.spelling.dialect
     text = value.text if isinstance(value, Scalar) else ""
     if layer.input_count[0] > 1 and isinstance(value, Sequence):
         return "from"

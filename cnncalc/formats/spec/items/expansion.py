@@ -6,7 +6,7 @@ from typing import Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_NAME_LENGTH, MAX_NESTING
-from cnncalc.formats.spec.declarations import ITEM_LAYERS, MERGES
+from cnncalc.formats.spec.declarations import MERGES, item_layer
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import read
@@ -19,7 +19,6 @@ from cnncalc.formats.spec.settings import read_expectations
 from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.tree import Tree
-from cnncalc.layers import LAYER_TYPES, Add
 from cnncalc.layers.arguments import Argument
 
 _FLAG = Argument("flag", "", True)
@@ -75,7 +74,7 @@ class Expansion:
             place = place._replace(trainable=False)
         if "share" in item.keys and (share := read_share(item.keys["share"], scope, path, suffix)):
             place = place._replace(share=share)
-        if item.block is None and item.spelling.type in ITEM_LAYERS:  # even if broken, to check its other arguments
+        if item.is_layer:  # even if broken, to check its other arguments
             return add_layer(item, scope, place, path + suffix)
         if item.broken:
             raise Unknown
@@ -99,11 +98,13 @@ class Expansion:
     def _residual(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
         if not read(item.arguments.get("skip"), "skip", _FLAG, scope):
             return self._group(item, scope, place, path)
+        from cnncalc.layers.merge import Add
+
         scope = _inside(item, scope, path)
         return add_node(scope.prefixes[0] + item.merge_name, Add(), self._branches(item, scope, place), scope, place)
 
     def _parallel(self, item: Item, scope: Scope, place: Place, path: str) -> Sources:
-        merge = LAYER_TYPES[read(item.arguments.get("merge"), "merge", _MERGE, scope)]
+        merge = item_layer(read(item.arguments.get("merge"), "merge", _MERGE, scope))
         self.build.visit(item.bodies.count([]), place.origin)
         scope = _inside(item, scope, path)
         ends = self._branches(item, scope, place)

@@ -7,7 +7,7 @@ from typing import Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape, format_shape
-from cnncalc.formats.spec.declarations import ACTIVATION, ITEM_LAYERS
+from cnncalc.formats.spec.declarations import ACTIVATION, item_layer
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import Field, convert, read_raw
 from cnncalc.formats.spec.items.item import Item, Made
@@ -48,7 +48,7 @@ def _new_layer(
 ) -> tuple[Made, bool]:
     """With whether the sizes that arrive decided it."""
     _check_rank(item, shape, scope)
-    layer, depends_on_size = ITEM_LAYERS[item.spelling.type], False
+    layer, depends_on_size = item_layer(item.spelling.type), False
     if item.spelling.dialect.quirk or values.keys() - layer.arguments.keys() - {"activation"}:
         from cnncalc.formats.spec.dialects import translate
 
@@ -63,7 +63,7 @@ def _new_layer(
 
 def _read_values(item: Item, scope: Scope, report: Report) -> tuple[dict[str, Any], bool]:
     """The values that could be read, and whether that is all of them."""
-    declared = ITEM_LAYERS[item.spelling.type].arguments
+    declared = item_layer(item.spelling.type).arguments
     values = dict(item.spelling.dialect.defaults)
     complete = not item.broken
     for name, tree in item.arguments.items():

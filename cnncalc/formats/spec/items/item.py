@@ -23,6 +23,7 @@ class Block:
 class Item:
     def __init__(self, position: Position, spelling: Spelling, block: Block | None = None) -> None:
         self.position, self.spelling, self.block = position, spelling, block
+        self.is_layer = False
         self.arguments: dict[str, Tree] = {}
         self.keys: dict[str, Tree] = {}  # those that every item takes
         self.bodies: tuple[list[Item], ...] = ()  # a structure's paths

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.formats.spec.declarations import ACTIVATIONS, ITEM_LAYERS, Fc, NamedActivation
+from cnncalc.formats.spec.declarations import ACTIVATIONS, Fc, NamedActivation, item_layer
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.items.instantiate import make_layer
@@ -12,13 +12,14 @@ from cnncalc.formats.spec.items.place import Place, Share
 from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.tree import Tree
-from cnncalc.layers import Dense, Flatten, Layer
+from cnncalc.layers import Layer
 from cnncalc.layers.base import Unweighted
+from cnncalc.layers.dense import Dense
 
 
 def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
     build, sources = scope.build, scope.arriving
-    takes_input = ITEM_LAYERS[item.spelling.type].input_count[1] != 0
+    takes_input = item_layer(item.spelling.type).input_count[1] != 0
 
     def report(fault: Fault) -> None:
         build.report(fault, place.origin, path)
@@ -39,7 +40,8 @@ def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
         layer = ACTIVATIONS[layer.function]()
     elif isinstance(layer, Fc):
         if len(shape) != 1:
-            sources = add_node(f"{path}.flatten", Flatten(layout=scope.file.value_order), sources, scope, place)
+            flatten = item_layer("flatten")(layout=scope.file.value_order)
+            sources = add_node(f"{path}.flatten", flatten, sources, scope, place)
         layer = Dense(**layer.given())
     owner = _owner(layer, path, place.share, build) if place.share else None
     sources = add_node(path, layer, sources, scope, place, like, owner)
