@@ -111,8 +111,7 @@ class Call:
     def _dtype_of(self, layer: Layer, sources: Sequence[Tensor]) -> str:
         if self.dtype and layer.family != "rearrange":
             return self.dtype
-        types = {source.dtype: None for source in sources if source.dtype}
-        return max(types, key=lambda dtype: ("float" in dtype, DTYPE_BITS[dtype]), default=DEFAULT_DTYPE)
+        return promoted([source.dtype for source in sources if source.dtype])
 
     def result(self, node: str, form: Tensor) -> Tensor:
         """A node's output, or a further one as `NODE:PART`, with its batch where `form` has it."""
@@ -215,6 +214,13 @@ class Call:
         origin = self.origin._replace(ignore=self.origin.ignore | {"unused-layer"})
         layer = Constant(shape=array.shape or (1,), kind=array.role)
         return self.add(layer, (), role, {"value": stored(array)}, dtypes=(array.dtype,), origin=origin)
+
+
+def promoted(dtypes: Sequence[str]) -> str:
+    """The type of arithmetic on all of these."""
+    if "float16" in dtypes and "bfloat16" in dtypes:  # neither holds the other
+        dtypes = [*dtypes, "float32"]
+    return max(dtypes, key=lambda dtype: ("float" in dtype, DTYPE_BITS[dtype]), default=DEFAULT_DTYPE)
 
 
 def unstretched(x: Tensor) -> Tensor:

@@ -135,7 +135,7 @@ def test_one_error_lists_every_layer_without_a_translation():
             "wrong-rank",
             "c is a Conv1D, which needs channels and 1 spatial axis",
         ),
-        (conv("c", lora_rank=2), "unsupported-op", "LoRA"),
+        (conv("c", dtype={"class_name": "DTypePolicyMap", "config": {}}), "unsupported-op", "map of dtype policies"),
         (conv("c", dtype="float12"), "unsupported-op", "c has values of type float12"),
         (layer("Dense", "c", units=1, dtype="int4_from_float32"), "unsupported-op", "quantised to int4"),
         (layer("Softmax", "c", axis=0), "unsupported-op", "across the samples of a batch"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from cnncalc import layers
 from cnncalc.formats.importer import Tensor
@@ -12,7 +11,7 @@ from cnncalc.formats.importer.reshaping import reshaped
 from cnncalc.formats.importer.slicing import split
 from cnncalc.formats.importer.tensors import normal_axis, scalar, shortened
 from cnncalc.formats.keras.read.call import Call
-from cnncalc.formats.keras.read.config import held_layer
+from cnncalc.formats.keras.read.config import Definition
 from cnncalc.layers import Layer
 
 # Each gives the layers to run in a row. It reads its settings from the call, as the function or the layer names them.
@@ -120,20 +119,20 @@ def activate(call: Call, x: Tensor, named: bool = False) -> Tensor:
     setting = call.get("activation", "linear")
     if setting == "linear":
         return x
-    settings: dict[str, Any] = {}
-    table = FUNCTIONS
     if isinstance(setting, dict) and setting.get("class_name") == "function":
         ours = str(setting.get("module")).startswith(("keras.", "tensorflow.", "tf_keras."))
         setting = setting.get("config") if ours else f"{setting.get('config')} of your own"
-    elif isinstance(setting, dict):
-        (setting, settings), table = held_layer(call, "activation"), CLASSES
-    if not isinstance(setting, str):
-        raise call.wrong("activation", "the name of a function")
     if setting == "glu":
         return gated(call, x, role="" if named else "glu")
-    if setting not in table:
-        unknown = Call(call.importer, setting, {}, call.name if named else f"{call.name}.activation", [x], call.origin)
-        unknown.operands, help = [x], "use one of Keras's standard activations"
-        recorded = [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
-        return call.importer.unknown(unknown, f"the activation {setting}", help, recorded)[0]
-    return run(table[setting], call.inner(setting, settings, "", x), named)
+    if isinstance(setting, str):
+        inner, table = call.inner(setting, {}, "", x), FUNCTIONS
+    elif isinstance(setting, dict | Definition):
+        inner, table = call.held(setting, "", x), CLASSES
+    else:
+        raise call.wrong("activation", "the name of a function")
+    if inner.kind in table:
+        return run(table[inner.kind], inner, named)
+    unknown = Call(call.importer, inner.kind, {}, call.name if named else f"{call.name}.activation", [x], call.origin)
+    unknown.operands, help = [x], "use one of Keras's standard activations"
+    recorded = [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
+    return call.importer.unknown(unknown, f"the activation {inner.kind}", help, recorded)[0]

@@ -9,6 +9,7 @@ from cnncalc import layers
 from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import combined, reduced, times, unit_length
+from cnncalc.formats.importer.call import promoted
 from cnncalc.formats.importer.matrices import einsum, product, regrouped, reordered, tensordot
 from cnncalc.formats.importer.reshaping import swapped_axes
 from cnncalc.formats.importer.tensors import normal_axis, scalar
@@ -42,15 +43,10 @@ def _merged(call: Call, kind: type[Elementwise], operands: Sequence[Any], role: 
 
 def _binary(kind: Any, dtype: str | None = None) -> Translation:
     def translate(call: Call) -> Tensor:
-        operands = [call.argument(0, "x|x1"), call.argument(1, "y|x2")]
-        return _typed(call, dtype, kind, operands)
+        call.dtype = dtype or call.dtype
+        return combine(call, kind, [call.argument(0, "x|x1"), call.argument(1, "y|x2")])
 
     return translate
-
-
-def _typed(call: Call, dtype: str | None, kind: Any, operands: Sequence[Any]) -> Tensor:
-    call.dtype = dtype
-    return combine(call, kind, operands)
 
 
 def _function(op: str) -> Translation:
@@ -61,8 +57,9 @@ def _where(call: Call) -> Tensor:
     if len(call.arguments) < 2 and not call.has("x1|x"):
         raise call.refuse("whose output's size depends on its values")
     condition, *choices = call.argument(0, "condition"), call.argument(1, "x1|x"), call.argument(2, "x2|y")
-    dtype = next((each.dtype for each in choices if isinstance(each, Tensor)), "float32")
-    return _typed(call, dtype, layers.Where, [condition, *choices])
+    dtypes = [each.dtype for each in choices if isinstance(each, Tensor)]
+    call.dtype = call.dtype or promoted(dtypes or ["int32"])
+    return combine(call, layers.Where, [condition, *choices])
 
 
 def _bias_add(call: Call) -> Tensor:
@@ -150,7 +147,7 @@ def _reduce(op: str, dtype: str | None = None) -> Callable[[Call], Tensor]:
     def translate(call: Call) -> Tensor:
         if call.has("weights"):
             raise call.refuse("with weights", "multiply by them, and take the `sum`")
-        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else dtype
+        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else dtype or call.dtype
         return reduced(call, op, call.x, call.axes_or_all(), call.flag("keep_dims|keepdims", False))
 
     return translate

@@ -11,7 +11,9 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape, from_layout
 from cnncalc.formats import importer
 from cnncalc.formats.importer import ANY_BATCH, Const, Operand, Tensor
+from cnncalc.formats.importer.call import part_of
 from cnncalc.formats.importer.tensors import normal_axis, stored
+from cnncalc.formats.keras.read.config import Definition, read_definition
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_number
 from cnncalc.formats.keras.read.values import decode, leaves
 from cnncalc.formats.per_axis import collapsed
@@ -23,6 +25,8 @@ _DATA_FORMATS: dict[str, Layout] = {
     **dict.fromkeys(("channels_first", "nchw"), "channels_first"),
     **dict.fromkeys(("channels_last", "nhwc"), "channels_last"),
 }
+
+_ONCE_A_PASS = "add them once for each pass, whatever the batch; or merge the factors into the kernel"
 
 
 class KerasImporter(importer.Importer):
@@ -80,15 +84,27 @@ class Call(importer.Call, Fields):
         call.dtype, call.weight_dtype, call.added = self.dtype, self.weight_dtype, self.added
         return call
 
+    def held(self, setting: object, part: str, *arguments: Any) -> Call:
+        """As `inner`, for a layer that is a setting of this one. Its weights keep their own type and sharing."""
+        layer = setting if isinstance(setting, Definition) else read_definition(setting)
+        call = self.inner("custom " * (layer.module == "") + layer.kind, layer.config, part, *arguments)
+        call.identity = layer.identity if layer is setting else call.identity
+        if call.has("dtype"):
+            call.follow_policy()
+            call.dtype = self.dtype
+        return call
+
     def follow_policy(self) -> None:
         """A layer computes in one type and stores its weights in another, under a name such as `mixed_float16`."""
         policy = self.values.get("dtype") or DEFAULT_DTYPE
         if isinstance(policy, dict):
+            if policy.get("class_name") == "DTypePolicyMap":
+                raise self.refuse("with a map of dtype policies", "give each layer its own policy")
             fields = Fields(Fields(policy, self.owner).mapping("config"), f"the dtype of {self.owner}")
             policy = "_from_".join(filter(None, (fields.text("mode", ""), fields.text("source_name|name"))))
         self.quantisation, _, policy = str(policy).rpartition("_from_")
-        self.dtype = checked_dtype(policy.removeprefix("mixed_"))
-        self.weight_dtype = DEFAULT_DTYPE if policy.startswith("mixed_") else self.dtype
+        self.dtype = checked_dtype(self.text("compute_dtype", policy.removeprefix("mixed_")))
+        self.weight_dtype = DEFAULT_DTYPE if policy.startswith("mixed_") else checked_dtype(policy)
 
     def get(self, key: str, *default: Any) -> Any:
         return decode(super().get(key, *default))
@@ -134,10 +150,33 @@ class Call(importer.Call, Fields):
             raise Malformed(f"{self.owner} is given something other than a tensor, a number or an array")
         return Const(tuple(dims), numbers)
 
-    def weight(self, name: str, shape: Shape, role: Role = "param", dtype: str = "") -> Const:
+    def weight(self, name: str, shape: Shape, role: Role = "param", dtype: str = "", trainable: bool = True) -> Const:
         """An array of this layer's that no layer of the graph declares by itself."""
         key = (self.name if self.identity is None else self.identity, name)
-        return stored(Array(key, shape, dtype or self.weight_dtype or DEFAULT_DTYPE, role, not dtype))
+        return stored(Array(key, shape, dtype or self.weight_dtype or DEFAULT_DTYPE, role, trainable))
+
+    def store(self, array: Array, role: str = "weight") -> str:
+        """One of its own `weight`s keeps its name."""
+        owner, name = array.key if isinstance(array.key, tuple) else (None, role)
+        return super().store(array, name if owner in (self.name, self.identity) else role)
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether its kernel is more than the one array that its layer declares."""
+        return bool(self.quantisation or self.values.get("lora_rank"))
+
+    def kernel(self, shape: Shape, scales: int = 0, role: str = "") -> Const:
+        """It is not trained if it is quantised, with so many `scales`, or has LoRA's two factors added to it."""
+        name, rank = part_of(role, "kernel"), self.integer("lora_rank", 0)
+        kernel = self.weight(name, shape, "param", self.quantisation, not (self.quantisation or rank))
+        if rank > 0:
+            for factor, sizes in {"lora_a": (*shape[:-1], rank), "lora_b": (rank, shape[-1])}.items():
+                kernel = kernel._replace(arrays=kernel.arrays + self.weight(factor, sizes, dtype="float32").arrays)
+            message = f"the totals leave out the {prod(shape) * rank:,} MACs that multiply {self.name}'s LoRA factors"
+            self.builder.report("uncounted-macs", message, _ONCE_A_PASS, self.name, self.origin, "note")
+        if self.quantisation:
+            return kernel._replace(scales=self.weight(f"{name}_scale", (scales,), "buffer").arrays)
+        return kernel
 
     def axes(self, x: Tensor, key: str = "axis") -> list[int]:
         found = sorted(normal_axis(axis, len(x.dims)) for axis in self.integers(key))

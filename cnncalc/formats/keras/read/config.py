@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class Definition(NamedTuple):
     model: Model | None
     built_for: DeclaredShape | None  # the input that its weights were made for, if the file says
     held: Definition | None = None  # what a TimeDistributed runs on each frame
+    parts: Mapping[str, Definition] = {}  # other layers among its settings, which it may share
 
     @property
     def size(self) -> int:
@@ -70,6 +71,11 @@ class _Identities:
     def __init__(self) -> None:
         self._tagged: dict[int, object] = {}
         self._untagged: dict[tuple[str, str], tuple[dict[str, Any], object]] = {}
+        self._parts: dict[object, Mapping[str, Definition]] = {}
+
+    def first(self, identity: object, parts: Mapping[str, Definition]) -> Mapping[str, Definition]:
+        """The parts that this layer had when it was first met."""
+        return parts and self._parts.setdefault(identity, parts)
 
     def of(self, kind: str, name: str, config: dict[str, Any], tag: object) -> object:
         if not isinstance(tag, int):
@@ -102,16 +108,14 @@ def read_definition(entry: object, depth: int = 0, identities: _Identities | Non
     identity = identities.of(kind, name, config, entry.get("shared_object_id"))
     is_wrapper = kind == "TimeDistributed" and module != ""
     held = read_definition(config.get("layer"), depth + 1, identities) if is_wrapper else None
-    return Definition(kind, name, config, module, identity, model, _built_for(entry.get("build_config")), held)
+    keys = ["layer"] if kind == "SpectralNormalization" else ["cell", "activation"]
+    parts = {key: read_definition(config[key], depth + 1, identities) for key in keys if is_layer(config.get(key))}
+    built_for = _built_for(entry.get("build_config"))
+    return Definition(kind, name, config, module, identity, model, built_for, held, identities.first(identity, parts))
 
 
-def held_layer(holder: Fields, key: str) -> tuple[str, dict[str, Any]]:
-    """The class and the config of a layer that is a setting of another."""
-    try:
-        layer = read_definition(holder.get(key))
-    except Malformed:
-        raise holder.wrong(key, "a layer") from None
-    return "custom " * (layer.module == "") + layer.kind, layer.config
+def is_layer(entry: object) -> bool:
+    return isinstance(entry, dict) and "class_name" in entry and isinstance(entry.get("config"), dict)
 
 
 def _built_for(build_config: object) -> DeclaredShape | None:

@@ -6,13 +6,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO, NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.limits import MAX_FILE_BYTES
 from cnncalc.formats.extras import require
 from cnncalc.formats.keras.read.fields import Malformed
+from cnncalc.graph import Array
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _MARKING_VERSIONS = re.compile(r"2\.([5-9]|\d\d)")  # of Keras; 3 tags shared layers only in an archive
@@ -23,6 +24,7 @@ class Saved(NamedTuple):
     marks_sharing: bool = False  # whether a layer that nested models share would be tagged
     rows: Mapping[str, int] = {}  # of each layer's matrix, for a Sequential in HDF5
     counts: tuple[int, int] | None = None  # Keras's own, of all weights and of trainable ones, for a model in memory
+    unused: Sequence[Array] = ()  # the weights of that model which belong to none of its layers
 
 
 def read_saved(path: str) -> Saved:

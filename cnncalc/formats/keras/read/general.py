@@ -97,8 +97,8 @@ def _difference(call: Call) -> Tensor:
 
 def _one_hot(call: Call) -> Tensor:
     dims = call.full_dims(call.x)
-    axis = normal_axis(call.integer("axis"), len(dims) + 1)
-    return _operator(call, "scatter", (*dims[:axis], call.integer("num_classes|depth"), *dims[axis:]), dtype="float32")
+    axis, call.dtype = normal_axis(call.integer("axis"), len(dims) + 1), call.dtype or "float32"
+    return _operator(call, "scatter", (*dims[:axis], call.integer("num_classes|depth"), *dims[axis:]))
 
 
 def _positive(call: Call, key: str, *default: int) -> Shape:

@@ -100,11 +100,11 @@ class Inliner:
             return [
                 Made(x) for x in importer.unknown(call, "the custom layer " * is_custom + layer.kind, help, outputs)
             ]
-        config = layer.config
+        config = {**layer.config, **layer.parts}
         if held := layer.held:
 
-            def on_frames(x: Tensor, name: str) -> Tensor:
-                inner = Call(importer, held.kind, {}, name, [x], trainable=trainable)
+            def on_frames(x: Tensor, name: str, keywords: Mapping[str, Any]) -> Tensor:
+                inner = Call(importer, held.kind, keywords, name, [x], trainable=trainable)
                 inner.operands = [x]
                 return self._call(inner, held, [Made(x)], lambda: _without_steps(records()))[0].x
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Container
 from math import prod
 from typing import Any
 
-from cnncalc.formats.keras.read.config import KERAS_PACKAGES
+from cnncalc.formats.keras.read.config import KERAS_PACKAGES, is_layer
 from cnncalc.formats.keras.read.fields import Malformed
 from cnncalc.formats.keras.read.files import Saved
+from cnncalc.graph import Array
 
 
 def saved_form(model: Any) -> Saved:
     if not hasattr(model, "to_json"):
         help = "put it in one: `keras.Sequential([keras.Input(shape), layer])`"
         raise Malformed(f"this {type(model).__name__} is a layer, and not a model", help)
-    counts = _count(model.weights), _count(model.trainable_weights)
-    trainable, model = model.trainable, _as_functional(model)
+    whole, model = model, _as_functional(model)
     try:
         entry = json.loads(model.to_json())
     except Exception as error:  # from the `get_config` of a class of the user's
@@ -24,12 +25,24 @@ def saved_form(model: Any) -> Saved:
         help = "give each class of your own a `get_config` that returns its constructor's arguments"
         raise Malformed(f"Keras can't give this model's config: {cause}", help) from None
     _tag(entry, model)
-    entry["config"]["trainable"] = trainable
-    return Saved(json.dumps(entry).encode(), marks_sharing=True, counts=counts if counts[0] else None)
+    entry["config"]["trainable"] = whole.trainable
+    used = {id(weight) for weight in _weights_in_layers(model)}
+    unused = [
+        Array(id(each), tuple(each.shape), getattr(each.dtype, "name", each.dtype))
+        for each in whole.weights
+        if id(each) not in used
+    ]
+    counts = (_count(whole.weights, used), _count(whole.trainable_weights, used)) if used else None
+    return Saved(json.dumps(entry).encode(), marks_sharing=True, counts=counts, unused=unused)
 
 
-def _count(weights: Any) -> int:
-    return sum(prod(weight.shape) for weight in weights)
+def _count(weights: Any, among: Container[int]) -> int:
+    return sum(prod(weight.shape) for weight in weights if id(weight) in among)
+
+
+def _weights_in_layers(layer: Any) -> list[Any]:
+    inside = getattr(layer, "layers", None)
+    return [weight for each in inside for weight in _weights_in_layers(each)] if inside else list(layer.weights)
 
 
 def _as_functional(model: Any) -> Any:
@@ -47,8 +60,11 @@ def _tag(entry: dict[str, Any], layer: Any) -> None:
     entry["shared_object_id"], config = id(layer), entry["config"]
     if "layers" in config:
         config.setdefault("trainable", layer.trainable)
-    if entry["class_name"] == "TimeDistributed":
-        _tag(config["layer"], layer.layer)
+    elif "Attention" in entry["class_name"] and layer.weights:  # made with `trainable=False`, it still trains its parts
+        config["trainable"] = any(weight.trainable for weight in layer.weights)
+    for key in ("layer", "cell", "activation"):
+        if is_layer(config.get(key)) and hasattr(layer, key):
+            _tag(config[key], getattr(layer, key))
     inside = {each.name: each for each in getattr(layer, "layers", ())}
     for each in config.get("layers", ()) if inside else ():
         if (name := each["config"].get("name")) in inside:

@@ -56,7 +56,7 @@ def other_counts(graph: Graph, counts: tuple[int, int]) -> Iterator[Diagnostic]:
     ours = sum(each.size for each in arrays.values()), sum(each.size for each in arrays.values() if each.trainable)
     if graph.complete and ours != counts:
         message = "Keras counts {:,} weights, {:,} of them trainable, but the model's config gives {:,} and {:,}"
-        help = "it omits a layer that is never called, a weight frozen by itself, and the settings of a layer's parts"
+        help = "it omits a weight that is frozen by itself, and the settings of a layer's parts"
         yield NO_ORIGIN.diagnostic(graph.path, "unrecorded-setting", message.format(*counts, *ours), help, None, "note")
 
 
@@ -77,8 +77,8 @@ def _named(model: Model) -> Iterator[tuple[str, Definition]]:
     for prefix, each in models:
         for layer in (step.definition for step in each.steps if not step.call):
             name = prefix + node_name(layer.name)
-            while layer.held:
-                layer = layer.held
+            while inner := layer.held or layer.parts.get("cell") or layer.parts.get("layer"):
+                layer = inner
             if layer.model:
                 models.append((f"{name}.", layer.model))
             yield name, layer

@@ -116,4 +116,6 @@ class KerasSource:
         importer.own_name, importer.is_quantised = self.own_name, self.is_quantised
         inliner = Inliner(importer, self._earlier)
         outputs = inliner.run(self.model, inliner.inputs(self.model, shapes), "", self.trainable)
-        return importer.finish(outputs, overrides), lost_uses(self.path, inliner.arrivals, self.saved.rows)
+        return importer.finish(outputs, overrides, self.saved.unused), lost_uses(
+            self.path, inliner.arrivals, self.saved.rows
+        )

@@ -12,8 +12,6 @@ from cnncalc.formats.importer.reshaping import moved_axes, reshaped
 from cnncalc.formats.importer.slicing import concatenated, flipped
 from cnncalc.formats.keras.read.arithmetic import average
 from cnncalc.formats.keras.read.call import Call, Translation
-from cnncalc.formats.keras.read.config import held_layer
-from cnncalc.formats.keras.read.fields import Fields
 from cnncalc.formats.keras.read.spatial import window, wrong_rank
 from cnncalc.formats.keras.read.values import leaves
 
@@ -87,15 +85,13 @@ def _cells(call: Call) -> list[Call]:
         return [call]
     held = call.get("cell")
     if not isinstance(held, list):
-        cell = call.inner(*held_layer(call, "cell"), "")
+        cell = call.held(held, "")
         if cell.kind != "StackedRNNCells":
             return [cell]
         held = cell.entries("cells")
     if not held:
         raise call.wrong("cell", "a cell, or a list of them")
-    return [
-        call.inner(*held_layer(Fields({"cell": each}, call.owner), "cell"), f"cell{at}") for at, each in enumerate(held)
-    ]
+    return [call.held(each, f"cell{at}") for at, each in enumerate(held)]
 
 
 def _step(call: Call) -> list[Tensor]:
@@ -108,16 +104,19 @@ def _step(call: Call) -> list[Tensor]:
 
 def _bidirectional(call: Call) -> list[Tensor]:
     (x, states), mode = _inputs(call), call.values.get("merge_mode", "concat")
-    kind, config = held_layer(call, "layer")
-    mirrored = kind, config | {"go_backwards": not config.get("go_backwards")}
-    forward = call.inner(kind, config, "forward")
-    backward = call.inner(*(held_layer(call, "backward_layer") if call.has("backward_layer") else mirrored), "backward")
+    layer = call.get("layer")
+    forward, backward = call.held(layer, "forward"), call.held(call.get("backward_layer", layer), "backward")
+    if not call.has("backward_layer"):
+        backward.values = {**backward.values, "go_backwards": not forward.flag("go_backwards", False)}
+    whole = call.held(layer, "")
     is_plain = not (states or forward.flag("return_state", False) or forward.flag("go_backwards", False))
-    alike = kind == backward.kind != "RNN" and forward.trainable == backward.trainable
-    if mode == "concat" and is_plain and alike and forward.data_format == "channels_last":
-        whole = call.inner(kind, config, "")
-        if _cell(whole) == _cell(call.inner(backward.kind, backward.values, "")):
-            return _sequence(whole, x, (), bidirectional=True)
+    alike = (
+        forward.kind != "RNN"
+        and len({(each.kind, each.trainable, each.weight_dtype) for each in (forward, backward)}) == 1
+    )
+    is_whole = mode == "concat" and is_plain and alike and forward.data_format == "channels_last"
+    if is_whole and _cell(whole) == _cell(backward):
+        return _sequence(whole, x, (), bidirectional=True)
     first, *ends = _sequence(forward, x, states[: len(states) // 2])
     second, *starts = _sequence(backward, x, states[len(states) // 2 :])
     if forward.flag("return_sequences", False):

@@ -37,7 +37,10 @@ def _on_volume(call: Call, layer: Layer, rank: int) -> Tensor:
         shape = to_layout((1, *x.dims[1:]), call.data_format)
         help = f"add an axis for the channels, as in the shape {shape}" * (len(x.dims) == rank + 1)
         raise wrong_rank(call, f"channels and {rank} spatial {'axis' if rank == 1 else 'axes'}", help=help)
-    return on_images(call, layer, x, layout=call.data_format)
+    if not (call.is_adapted and isinstance(layer, layers.Conv)):
+        return on_images(call, layer, x, layout=call.data_format)
+    shape = (*(layer.kernel * rank)[:rank], _sample(call)[0] // max(layer.groups, 1), layer.filters)
+    return on_images(call, layer, x, {"weight": call.kernel(shape)}, layout=call.data_format)
 
 
 def window(call: Call) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
 from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer.call import promoted
 from cnncalc.formats.importer.reshaping import reshaped
 from cnncalc.formats.importer.slicing import selected, stacked
 from cnncalc.formats.keras.read import (
@@ -22,7 +24,6 @@ from cnncalc.formats.keras.read import (
 )
 from cnncalc.formats.keras.read.call import Call, Translation
 from cnncalc.formats.keras.read.call import KerasImporter as KerasImporter
-from cnncalc.formats.keras.read.config import held_layer
 from cnncalc.formats.keras.read.values import decode, leaves
 from cnncalc.formats.spellings import keras as signatures
 from cnncalc.formats.spellings.keras_operations import FUNCTIONS
@@ -49,26 +50,26 @@ def _time_distributed(call: Call) -> Tensor:
     if len(dims) < 3:
         raise spatial.wrong_rank(call, "steps and at least one more axis")
     frames, held = reshaped(call, call.x, (-1, *dims[2:]), "frames"), call.get("layer")
-    y = held(frames, call.name) if callable(held) else _run_held(call, frames)
+    # Keras 3 goes round the layer's own policy, but not round those in a model.
+    policy = {} if call.importer.keras_2 else {"compute_dtype": call.dtype}
+    y = held(frames, call.name, policy) if callable(held) else _run_held(call.held(held, ""), frames, policy)
     if not call.importer.known(y):
         return y
     return reshaped(call, y, (*dims[:2], *y.dims[1:]), "sequence")
 
 
-def _run_held(call: Call, x: Tensor) -> Tensor:
-    kind, config = held_layer(call, "layer")
-    trainable = call.trainable and config.get("trainable") is not False
-    options: dict[str, Any] = {"origin": call.origin, "identity": call.identity, "trainable": trainable}
-    return run_layer(call.importer, kind, config, call.name, [x], **options)[0]
+def _run_held(call: Call, x: Tensor, keywords: Mapping[str, Any]) -> Tensor:
+    options: dict[str, Any] = {"origin": call.origin, "identity": call.identity, "trainable": call.trainable}
+    return run_layer(call.importer, call.kind, call.values, call.name, [x], keywords, **options)[0]
 
 
 def _spectral_normalization(call: Call) -> Tensor:
     """At inference it is the layer inside, and a stored vector as long as the last axis of that layer's kernel."""
-    inner, x = call.inner(*held_layer(call, "layer"), ""), call.x
+    inner, x = call.held(call.get("layer"), ""), call.x
     channels = x.dims[1] if inner.data_format == "channels_first" else x.dims[-1]
     size = channels if inner.kind.endswith("Transpose") else inner.integer("filters|units|output_dim")
-    rows = weighted.unread(call, "vector_u", size)
-    return weighted.keeping(call, _run_held(call, x), rows)
+    rows = weighted.unread(call, "vector_u", size, inner.weight_dtype or "")
+    return weighted.keeping(call, _run_held(inner, x, {"compute_dtype": call.dtype}), rows)
 
 
 LAYERS: dict[str, Translation] = {
@@ -115,6 +116,19 @@ _NO_AXIS_FOR_FRAMES = {
     *recurrent.LAYERS,
     *(kind for kind in spatial.LAYERS if "3D" in kind or kind.startswith("Locally")),
 }
+# These give integers for integers. Any other layer computes in the type of its policy.
+_KEEPING_INTEGERS = {
+    *rearranging.LAYERS,
+    *_DROPOUTS.split(),
+    *("Add", "Subtract", "Multiply", "Maximum", "Minimum"),
+    *(kind for kind in spatial.LAYERS if kind.startswith(("ZeroPadding", "Cropping", "UpSampling", "MaxPooling"))),
+}
+# These operations give floats for integers.
+_FRACTIONAL = (
+    "divide truedivide dividenonan mean average std var median logsumexp norm "
+    "sqrt rsqrt reciprocal exp expm1 log log1p log2 log10 sin cos tan tanh erf"
+)
+_TAKING_DTYPE = ("cumsum", "cumprod", "prod", "onehot", "zeroslike", "oneslike", "fulllike")
 MAX_FRAMES = 1_000
 # Keras 3 names an operation's class `TrueDivide`, and Keras 2 the function `math.truediv`.
 _BY_LETTERS = {name.replace("_", ""): translation for name, translation in OPERATIONS.items()}
@@ -176,7 +190,7 @@ def run_layer(
     `config` has the arguments that the layer was made with; Keras's defaults stand for the rest. With `operation`,
     `kind` is a function of `keras.ops`, or of TensorFlow if it starts with `tf.`. Calls with one `identity` share
     their weights. A layer that this one holds is `{"class_name": …, "config": …}`, or for a `TimeDistributed` also a
-    function of a tensor and a name.
+    function of a tensor, a name and keywords.
     """
     arguments, keywords = decode(list(arguments)), {key: decode(value) for key, value in (keywords or {}).items()}
     call = Call(importer, kind, {**config, **keywords}, name, arguments, origin, identity, trainable)
@@ -194,7 +208,17 @@ def _operation(call: Call) -> Tensor | Sequence[Tensor]:
         named = {key: value for key, value in call.values.items() if value is not None}
         call.values = dict(zip(signature.positional, call.arguments, strict=False)) | named
         call.defaults = signature.defaults
+    if name in _TAKING_DTYPE and isinstance(call.values.get("dtype"), str):
+        call.dtype = checked_dtype(call.text("dtype"))
+    elif _has_only_integers(call) and (name in _FRACTIONAL.split() or float in map(type, call.arguments)):
+        call.dtype = DEFAULT_DTYPE
+    elif _has_only_integers(call) and name in ("sum", "prod"):
+        call.dtype = promoted([call.x.dtype, "int32"])
     return _BY_LETTERS[name](call)
+
+
+def _has_only_integers(call: Call) -> bool:
+    return all("int" in each.dtype or each.dtype == "bool" for each in call.operands)
 
 
 def _layer(call: Call) -> Tensor | Sequence[Tensor]:
@@ -202,12 +226,26 @@ def _layer(call: Call) -> Tensor | Sequence[Tensor]:
     if call.kind in signatures.LAYERS:
         call.defaults = signatures.LAYERS[call.kind].defaults
     call.follow_policy()
-    if call.has("lora_rank") or call.quantisation not in ("", "int8" * (call.kind in weighted.QUANTISED)):
-        what = f"that is quantised to {call.quantisation}" if call.quantisation else "with LoRA weights"
-        raise call.refuse(what, "read the model as it was before that step")
+    if call.quantisation not in ("", "int8" * (call.kind in weighted.QUANTISED)):
+        raise call.refuse(f"that is quantised to {call.quantisation}", "read the model as it was before that step")
+    if call.kind in _KEEPING_INTEGERS and _has_only_integers(call):
+        call.dtype = None
+    given, call.arguments = call.arguments, _cast(call.arguments, call.dtype)
     if call.kind in _NO_AXIS_FOR_FRAMES and len(call.operands) == 1 and call.x.folded:
         return _frame_by_frame(call)
-    return LAYERS[call.kind](call)
+    result = LAYERS[call.kind](call)
+    is_only_cast = isinstance(result, Tensor) and call.arguments != given and result in leaves(call.arguments)
+    return call.apply(layers.Identity(), call.x) if is_only_cast else result
+
+
+def _cast(value: Any, dtype: str | None) -> Any:
+    """A layer casts the floats that it gets, even if it only moves them. They take no row for that."""
+    if isinstance(value, list):
+        return [_cast(each, dtype) for each in value]
+    is_cast = (
+        isinstance(value, Tensor) and dtype and value.dtype != dtype and "float" in value.dtype and "float" in dtype
+    )
+    return value._replace(dtype=dtype) if is_cast else value
 
 
 def _frame_by_frame(call: Call) -> list[Tensor]:

@@ -7,10 +7,9 @@ from math import prod
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.shape import Shape, to_layout
+from cnncalc.core.shape import to_layout
 from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.arithmetic import combined, unit_mean_square
-from cnncalc.formats.importer.call import part_of
 from cnncalc.formats.importer.images import affine, on_images
 from cnncalc.formats.importer.matrices import dense, einsum, embedded, spelled_out
 from cnncalc.formats.importer.reshaping import reshaped, transposed
@@ -24,7 +23,7 @@ QUANTISED = ("Dense", "EinsumDense", "Embedding")  # the layers that can have an
 def unread(call: Call, role: str, size: int, dtype: str = "") -> list[str]:
     """A row for values that Keras keeps among its weights, and so counts, but that inference does not read."""
     (array,) = call.weight(role, (size,), "buffer", dtype).arrays
-    return [] if array.key in call.importer.holders else [call.store(array, role)]
+    return [] if array.key in call.importer.holders else [call.store(array)]
 
 
 def keeping(call: Call, result: Tensor, rows: Sequence[str]) -> Tensor:
@@ -33,16 +32,9 @@ def keeping(call: Call, result: Tensor, rows: Sequence[str]) -> Tensor:
     return result
 
 
-def _kernel(call: Call, shape: Shape, scales: int, role: str = "") -> Const:
-    matrix = call.weight(part_of(role, "kernel"), shape, dtype=call.quantisation)
-    if not call.quantisation:
-        return matrix
-    return matrix._replace(scales=call.weight(part_of(role, "kernel_scale"), (scales,), "buffer").arrays)
-
-
 def projected(call: Call, x: Tensor, units: int, bias: bool, role: str = "") -> Tensor:
     """A dense layer on the last axis. In int8 it has a scale for each unit."""
-    kernel = _kernel(call, (x.dims[-1], units), units, role) if call.quantisation else None
+    kernel = call.kernel((x.dims[-1], units), units, role) if call.is_adapted else None
     return dense(call, x, units, bias, kernel, role=role)
 
 
@@ -61,12 +53,12 @@ def _einsum_dense(call: Call) -> Tensor:
     on_last_axis = kernel == given[-1] + result[-1:] and given[:-1] == result[:-1] and given != result
     if on_last_axis and bias in ("", result[-1:]):
         return activate(call, projected(call, x, sizes[result[-1]], bool(bias)))
-    if given == result and set(kernel) <= set(given) and not call.quantisation:
+    if given == result and set(kernel) <= set(given) and not call.is_adapted:
         x, axes = call.along(x, map(given.index, kernel))
         x = call.apply(layers.Scale(axes=tuple(sorted(axes))), x)
     else:
         scales = prod(sizes[letter] for letter in kernel if letter in result)
-        x = einsum(call, equation, [x, _kernel(call, tuple(sizes[letter] for letter in kernel), scales)])
+        x = einsum(call, equation, [x, call.kernel(tuple(sizes[letter] for letter in kernel), scales)])
     if bias:
         offsets = call.weight("bias", tuple(sizes[letter] if letter in bias else 1 for letter in result))
         x = combined(call, layers.Add, [x, offsets], "bias")
@@ -86,7 +78,7 @@ def _embedding(call: Call) -> Tensor:
     if call.flag("mask_zero"):
         call.simplify()
     words, size = call.integer("input_dim"), call.integer("output_dim")
-    return embedded(call, call.x, words, size, _kernel(call, (words, size), words) if call.quantisation else None)
+    return embedded(call, call.x, words, size, call.kernel((words, size), words) if call.is_adapted else None)
 
 
 def _affine(call: Call) -> dict[str, Any]:

@@ -300,7 +300,7 @@ class Replay:
     def applied(self, step: Step, name: str, arguments: Sequence[Any]) -> list[Tensor]:
         config, layer = step.config, step.layer
         if frames := config.get("frames"):  # a `TimeDistributed` around several steps
-            config = config | {"layer": lambda x, name: self._on_frames(x, name, *frames)}
+            config = config | {"layer": lambda x, name, _: self._on_frames(x, name, *frames)}
         options: dict[str, Any] = {
             "operation": layer is None,
             "origin": step.origin,
