@@ -87,6 +87,30 @@ def test_a_shared_filter_counts_once_but_an_equal_bias_for_each_layer(tmp_path):
     assert [cost.params for cost in Analysis(graph_of(net, tmp_path)).costs] == [6, 0, 6]
 
 
+def test_layers_that_share_a_weight_keep_their_own_biases(tmp_path):
+    net = Net((1, 4), "float32")
+    weight, x = net.constant((4, 4)), net.x
+    for value in (1, 2):
+        x = net.op("FULLY_CONNECTED", [x, weight, net.constant((4,), values=[value] * 4)])
+    assert [cost.params for cost in Analysis(graph_of(net, tmp_path)).costs] == [16 + 4, 4]
+
+
+def test_a_long_table_of_integers_is_a_buffer(tmp_path):
+    net = Net((1, 5), "int32")
+    net.op("GATHER", [net.constant((100,), "int32"), net.x], (1, 5))
+    totals = Analysis(graph_of(net, tmp_path)).totals
+    assert (totals.params, totals.buffers, totals.weight_bytes) == (0, 100, 400)
+
+
+def test_the_weights_of_another_signature_are_unused_but_not_those_of_a_loop(tmp_path):
+    net, other = Net((5, 1, 3), "float32"), Net((1, 4), "float32")
+    net.looped(net.x, 2)
+    other.dense(other.x, 3)
+    net.parts.append(other)
+    totals = Analysis(graph_of(net, tmp_path)).totals
+    assert (totals.params, totals.unused_params) == (2 * 3 + 2 * 2 + 2, 3 * 4 + 3)
+
+
 def test_shape_arithmetic_is_folded_and_follows_the_input(tmp_path):
     net = Net((1, 6, 4, 2), open_batch=True)
     sizes = net.op("SHAPE", [net.x], (4,), dtype="int32")

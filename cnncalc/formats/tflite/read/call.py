@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.dtypes import checked_dtype
+from cnncalc.core.dtypes import DTYPE_BITS, checked_dtype
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Call, Const, Importer, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import spoken
@@ -67,7 +67,7 @@ class OperatorCall(Call):
         found = self.operand(position)
         if isinstance(found, Tensor) or found.size != count:
             raise invalid(f"has {count:,} filters or units, but not as many stored biases")
-        key = "bias", *(array.key for array in weight.arrays)
+        key = "bias", self.record(position).buffer, *(array.key for array in weight.arrays + found.arrays)
         scales = tuple(each._replace(key=(key, index)) for index, each in enumerate(found.scales))
         return restored(found, key, (count,), scales)
 
@@ -118,10 +118,30 @@ def constant_of(program: Program, index: int) -> Const | None:
     if index == ABSENT or not (tensor.buffer or tensor.is_state or 0 in tensor.shape):
         return None
     const = Const(tensor.shape, tensor.numbers, tensor.dtype)
-    if not tensor.buffer or not tensor.shape or (tensor.dtype in _INDEX_DTYPES and not tensor.scales):
+    are_indices = tensor.dtype in _INDEX_DTYPES and not tensor.scales
+    if not tensor.buffer or not tensor.shape or (are_indices and tensor.numbers):
         return const._replace(scales=quantisation(tensor, index)) if tensor.buffer else const
-    key = tensor.buffer, tensor.size
-    return const._replace(arrays=(Array(key, tensor.shape, tensor.dtype),), scales=quantisation(tensor, key))
+    array = Array((tensor.buffer, tensor.size), tensor.shape, tensor.dtype, "buffer" if are_indices else "param")
+    return const._replace(arrays=(array,), scales=quantisation(tensor, array.key))
+
+
+def unread_arrays(program: Program) -> list[Array]:
+    """Those that a run of the program never reads, such as the weights of its other signatures."""
+    parts, called = [program], set[int]()
+    for part in parts:
+        new = {index for each in part.operators for index in each.calls} - called
+        called |= new
+        parts += [program.subprograms[index - 1] for index in new]
+    read = {
+        part.tensors[index].buffer for part in parts for each in part.operators for index in each.inputs if index >= 0
+    }
+    consts = (
+        constant_of(part, index)
+        for part in program.parts
+        for index, each in enumerate(part.tensors)
+        if each.buffer not in read and each.dtype in DTYPE_BITS
+    )
+    return [array for const in consts if const for array in const.arrays]
 
 
 def restored(const: Const, key: Hashable, dims: Shape, scales: tuple[Array, ...]) -> Const:

@@ -10,7 +10,7 @@ from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import STOP_BEFORE, Call, Const, Importer, Operand, Tensor
 from cnncalc.formats.importer.frozen import frozen_sizes
-from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation
+from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation, unread_arrays
 from cnncalc.formats.tflite.read.dilation import with_dilations
 from cnncalc.formats.tflite.read.folding import folded
 from cnncalc.formats.tflite.read.loops import with_recurrent_loops
@@ -62,7 +62,7 @@ class Translator:
     def finish(self, overrides: Overrides) -> Graph:
         importer = self.importer
         outputs = [self._output(index) for index in self._program.outputs]
-        graph = importer.finish([*outputs, *self._assigned], overrides)
+        graph = importer.finish([*outputs, *self._assigned], overrides, unread_arrays(self._program))
         program = self._program._replace(stale=self._stale, batch=importer.batch)
         if importer.resized:
             shapes = {i: importer.full_dims(x) for i, x in self._values.items() if isinstance(x, Tensor)}
