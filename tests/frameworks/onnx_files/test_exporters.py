@@ -145,7 +145,15 @@ def test_an_open_number_of_steps_is_not_the_batch(tmp_path):
     assert totals_of(source.build(Overrides({None: "7x1x4"}))).macs == macs
 
 
-def test_the_transpose_that_dynamo_stores_of_a_tied_weight_is_a_buffer(tmp_path):
-    module = Net(lambda x, table: functional.linear(table(x.long()), table.weight), table=nn.Embedding(9, 4))
-    macs, _, source = exported(module, (1, 6), tmp_path, dynamo=True)
-    assert totals_of(source.build(Overrides()))[:3] == (36, 36, macs)
+@pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.parametrize("rows", [9, 4])
+def test_the_stored_transpose_of_a_tied_weight_is_a_buffer(rows, dynamo, tmp_path):
+    def tied(x, table, other):
+        return functional.linear(other(table(x.long())), table.weight)
+
+    module = Net(tied, table=nn.Embedding(rows, 4), other=nn.Linear(4, 4, bias=False))
+    macs, _, source = exported(module, (1, 6), tmp_path, dynamo=dynamo)
+    graph = source.build(Overrides())
+    totals, size = totals_of(graph), rows * 4
+    assert (*totals[:3], totals.weight_bytes) == (size + 16, size, macs, 4 * (2 * size + 16))
+    assert types_of(graph)[-2:] == ["dense", "dense"]

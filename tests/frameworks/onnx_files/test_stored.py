@@ -39,8 +39,8 @@ class OneSample(quantization.CalibrationDataReader):
         return self.left.pop() if self.left else None
 
 
-def quantised(folder, static=True, **options):
-    onnx.save(model_of(IMAGE, NETWORK, outputs="float[1, 3] y", **WEIGHTS), folder / "float.onnx")
+def quantised(folder, static=True, model=None, **options):
+    onnx.save(model or model_of(IMAGE, NETWORK, outputs="float[1, 3] y", **WEIGHTS), folder / "float.onnx")
     paths = folder / "float.onnx", folder / "small.onnx"
     if static:
         quantization.quantize_static(*paths, OneSample(), **options)
@@ -228,6 +228,85 @@ def test_a_quantised_file_keeps_what_pytorchs_exporter_said(static, tmp_path):
     onnx.save(model, paths[0])
     quantization.quantize_static(*paths, OneSample()) if static else quantization.quantize_dynamic(*paths)
     assert totals_of(graph_of(onnx.load(paths[1]), tmp_path)).params == 2 * (16 + 4)
+
+
+@pytest.mark.parametrize("form", list(quantization.QuantFormat))
+def test_an_excluded_layer_between_quantised_ones_is_wide(form, tmp_path):
+    body = "[first] a = Conv(x, w)  [middle] c = Conv(a, v)  [last] y = Conv(c, u)"
+    model = model_of(IMAGE, body, outputs="float[1, 2, 8, 8] y", w=(4, 4, 1, 1), v=(16, 4, 1, 1), u=(2, 16, 1, 1))
+    graph = graph_of(quantised(tmp_path, model=model, quant_format=form, nodes_to_exclude=["middle"]), tmp_path)
+    assert [node.dtype for node in graph.nodes if node.layer.type_name == "conv"] == ["int8", "float32", "int8"]
+    assert totals_of(graph).peak_bytes == 4 * (4 + 16) * 64
+
+
+def test_beside_qlinear_operators_the_plain_ones_compute_in_floats(tmp_path):
+    body = "a = Conv(x, w)  [act] e = Elu(a)  [pool] p = MaxPool<kernel_shape = [1, 1]>(e)  y = Conv(p, v)"
+    model = model_of(IMAGE, body, outputs="float[1, 16, 8, 8] y", w=WEIGHTS["w"], v=WEIGHTS["v"])
+    graph = graph_of(quantised(tmp_path, model=model, quant_format=quantization.QuantFormat.QOperator), tmp_path)
+    assert (graph.node("act").dtype, totals_of(graph).peak_bytes) == ("float32", 2 * 4 * MAP)
+
+
+@pytest.mark.parametrize("options", [{}, {"extra_options": {"QuantizeBias": False}}, {"nodes_to_exclude": ["again"]}])
+def test_a_layer_that_is_called_again_is_quantised_into_buffers(options, tmp_path):
+    body = "a = Conv(x, w, b)  [again] c = Conv(a, w, b)  y = Conv(c, w, b)"
+    model = model_of(IMAGE, body, outputs="float[1, 4, 8, 8] y", w=(4, 4, 1, 1), b=(4,))
+    model = quantised(tmp_path, model=model, **options)
+    totals = totals_of(graph_of(model, tmp_path))
+    assert (totals.params, totals.trainable_params, totals.unused_params) == (20, 20, 0)
+    assert stored_bytes(model) - totals.weight_bytes in (0, 16 + 8)  # it may leave a bias that no layer reads
+
+
+@pytest.mark.parametrize(
+    ("body", "width"),
+    [
+        ("t = DequantizeLinear(w, s)  g = Gather(t, x)  q = QuantizeLinear(g, s)  y = DequantizeLinear(q, s)", 1),
+        ("y = com.microsoft.GatherBlockQuantized<bits = 8, block_size = 16>(w, x, s)", 4),
+    ],
+)
+def test_a_quantised_table(body, width, tmp_path):
+    model = with_tensor(model_of("int64[1, 5] x", body, s=0.1), "w", (10, 16), TensorProto.UINT8)
+    graph = graph_of(model, tmp_path)
+    assert (totals_of(graph)[:2], graph.nodes[0].outputs[0].bytes(1)) == ((160, 1), 5 * 16 * width)
+
+
+@pytest.mark.parametrize(
+    ("body", "buffers", "stored"),
+    [
+        ("u = Cast<to = 1>(w)  v = Mul(u, each)  y = MatMul(x, v)", 6, 24 + 24),
+        ("u = Cast<to = 1>(w)  k = Cast<to = 1>(z)  t = Sub(u, k)  v = Mul(s, t)  y = MatMul(x, v)", 2, 24 + 1 + 4),
+        (
+            "i = Cast<to = 2>(x)  p = MatMulInteger(i, w, z)  c = Cast<to = 1>(p)  t = Mul(s, each)  y = Mul(c, t)",
+            8,
+            24 + 1 + 4 + 24,
+        ),
+        ("v = DequantizeLinear(w, s, z)  f = Flatten<axis = 0>(v)  y = Concat<axis = 1>(x, f)", 2, 24 + 1 + 4),
+    ],
+)
+def test_scales_are_buffers_however_they_are_applied(body, buffers, stored, tmp_path):
+    model = with_tensor(model_of("float[1, 4] x", body, s=0.1, each=(6,)), "w", (4, 6), TensorProto.UINT8)
+    totals = totals_of(graph_of(with_tensor(model, "z", (), TensorProto.UINT8), tmp_path))
+    assert (totals.params, totals.buffers, totals.weight_bytes) == (24, buffers, stored)
+
+
+@pytest.mark.parametrize(("op", "dims"), [("MatMulNBits", (5, 2, 8)), ("MatMulBnb4", (80,))])
+def test_the_bytes_that_fill_a_last_block_are_stored_too(op, dims, tmp_path):
+    body = f"y = com.microsoft.{op}<K = 20, N = 5, block_size = 16>(x, w, s)"
+    totals = totals_of(graph_of(with_tensor(model_of("float[1, 20] x", body, s=(10,)), "w", dims, 2), tmp_path))
+    assert (totals.params, totals.weight_bytes) == (100, 80 + 40)
+
+
+@pytest.mark.parametrize(("value", "params"), [("= float[4, 1, 1] {1, 2, 3, 4}", 4), (": tensor = @slope", 8)])
+def test_a_weight_in_a_function_counts_once_unless_each_call_gives_it(value, params, tmp_path):
+    header = '<domain: "local", opset_import: ["": 17]> f <slope> (a) => (b)'
+    body = "h = local.f<slope = float[4, 1, 1] {1, 2, 3, 4}>(x)  y = local.f<slope = float[4, 1, 1] {5, 6, 7, 8}>(h)"
+    model = model_of(IMAGE, body, functions=f"{header} {{ w = Constant<value {value}>()  b = PRelu(a, w) }}")
+    assert totals_of(graph_of(model, tmp_path)).params == params
+
+
+def test_stored_indices_and_masks_are_buffers(tmp_path):
+    body = "g = Gather<axis = 1>(x, order)  r = Reshape(g, target)  y = Where(mask, r, r)"
+    model = model_of("float[1, 100] x", body, order=np.arange(100) * 37 % 100, target=[1, 100], mask=np.ones(100, bool))
+    assert totals_of(graph_of(model, tmp_path)).weight_bytes == 800 + 100
 
 
 def test_a_weight_that_only_decides_indices_counts(tmp_path):

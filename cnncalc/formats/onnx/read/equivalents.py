@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from typing import Any
 
+from cnncalc.core.window import ceil_div
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.read.program import OnnxNode
 
@@ -31,6 +33,8 @@ EQUIVALENTS: dict[str, tuple[str, Sequence[int]]] = {
             "DynamicQuantizeMatMul": ("MatMul", (0, 1)),
             "MatMulIntegerToFloat": ("MatMul", (0, 1)),
             "MatMulNBits": ("MatMul", (0, 1)),
+            "MatMulBnb4": ("MatMul", (0, 1)),
+            "GatherBlockQuantized": ("Gather", (0, 1)),
             "FusedConv": ("Conv", range(3)),
             "FusedGemm": ("Gemm", range(3)),
             "FusedMatMul": ("MatMul", range(2)),
@@ -44,6 +48,8 @@ EQUIVALENTS: dict[str, tuple[str, Sequence[int]]] = {
 # The input that is added to the result.
 _ADDED = {"FusedConv": 3, "DynamicQuantizeMatMul": 4, "MatMulIntegerToFloat": 6, "MatMulNBits": 5}
 _ADDED["SkipLayerNormalization"] = 4
+# The input that has several values in each byte, and their kind.
+_PACKED = {"MatMulNBits": (1, "uint"), "MatMulBnb4": (1, "float"), "GatherBlockQuantized": (0, "uint")}
 
 
 def without_sequences(steps: Sequence[OnnxNode], outputs: Sequence[str]) -> list[OnnxNode]:
@@ -62,6 +68,21 @@ def without_sequences(steps: Sequence[OnnxNode], outputs: Sequence[str]) -> list
     changed = list(map(direct, steps))
     done = lists.keys() - {*outputs, *(name for step in (changed if lists else ()) for name in step.reads())}
     return [step for step in changed if step.outputs[0] not in done]
+
+
+def _unpack(kind: str, step: OnnxNode, constants: dict[str, Const]) -> tuple[str, ...]:
+    """Give the weight its real shape and type. It returns the name of any bytes that only fill its blocks."""
+    (index, family), bits = _PACKED[kind], step.attributes.get("bits", 4)
+    name = "".join(step.inputs[index : index + 1])
+    if not (packed := constants.get(name)) or packed.dtype != "uint8" or not packed.dims or bits not in (2, 4, 8):
+        return ()
+    dims: Any = (*packed.dims[:-1], packed.dims[-1] * 8 // bits)
+    dims = (step.attributes.get("K"), step.attributes.get("N")) if index else dims
+    if not all(isinstance(size, int) and size > 0 for size in dims) or prod(dims) * bits > 8 * packed.size:
+        return ()
+    constants[name], spare = Const(dims, None, f"{family}{bits}"), packed.size - ceil_div(prod(dims) * bits, 8)
+    constants.update({f"{name}/padding": Const((spare,), None, "uint8")} if spare else {})
+    return (f"{name}/padding",) * bool(spare)
 
 
 def plain(step: OnnxNode, constants: dict[str, Const]) -> Iterator[OnnxNode]:
@@ -84,11 +105,13 @@ def plain(step: OnnxNode, constants: dict[str, Const]) -> Iterator[OnnxNode]:
         names = ("min", "max") if activation == "Clip" else ("alpha", "beta")
         given = {name.removeprefix("activation_"): value for name, value in step.attributes.items() if "n_" in name}
         chain.append((activation, (), given | dict(zip(names, listed if type(listed) is tuple else (), strict=False))))
-    elif kind == "MatMulNBits" and inputs and (packed := constants.get(inputs[-1])):
-        dims = step.attributes.get("K"), step.attributes.get("N")
-        if all(isinstance(size, int) and size > 0 for size in dims) and prod(dims) <= 8 * packed.size:  # type: ignore
-            constants[inputs[-1]] = Const(dims, None, f"uint{step.attributes.get('bits', 4)}")  # type: ignore[arg-type]
-    first = step._replace(scales=tuple(filter(None, rest.values())), dtype="int32" if kind.endswith("Integer") else "")
+    scales, dtype, attributes = tuple(filter(None, rest.values())), "int32" * kind.endswith("Integer"), step.attributes
+    if kind in _PACKED:
+        scales += _unpack(kind, step, constants)
+    if kind == "GatherBlockQuantized":
+        dtype = constants.get(rest.get(2, ""), Const(())).dtype  # as its scales
+        attributes = {"axis": attributes.get("gather_axis", 0)}
+    first = step._replace(scales=scales, dtype=dtype, attributes=attributes)
     # The sum that a skip's norm takes is its fourth output.
     outputs = [(f"{step.outputs[0]}/{index}",) for index in range(len(chain) - 1)] + [step.outputs]
     if kind == "SkipLayerNormalization" and any(step.outputs[3:4]):

@@ -170,7 +170,8 @@ def _fold(call: Call) -> list[Const]:
     parts = [const for index, const in inputs.items() if use_of(call.step, index) in ("data", "matrix", "vector")]
     parts = parts[:3] if call.op == "BatchNormalization" else parts  # its statistics are those of the weight
     arrays = tuple({array.key: array for part in parts for array in part.arrays}.values())
-    scales = tuple({array.key: array for part in inputs.values() for array in part.scales}.values())
+    own = filter(None, map(call.program.constants.get, call.step.scales))
+    scales = tuple({array.key: array for part in (*inputs.values(), *own) for array in part.scales}.values())
     if len(arrays) + len(scales) > MAX_KNOWN_VALUES:
         message = f"makes one constant of over the limit of {MAX_KNOWN_VALUES:,} weights"
         raise Fault("limit-exceeded", message, "export the model with constant folding")

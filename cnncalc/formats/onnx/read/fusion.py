@@ -185,7 +185,8 @@ class Fusion:
     def _as_tail(self, step: OnnxNode) -> OnnxNode:
         for source, other in (step.inputs, step.inputs[::-1]):
             maker, const = self._sole_maker(source), self.constants.get(other)
-            if maker and const and const.arrays and not any(maker.outputs[1:]) and maker.dtype == step.dtype:
+            is_as_wide = maker and (maker.dtype or "float32") == (step.dtype or "float32")
+            if maker and const and const.arrays and not any(maker.outputs[1:]) and is_as_wide:
                 following = _TAILS.get(maker.op, ())
                 if step.op in following[following.index(maker.tail[-1][0]) + 1 if maker.tail else 0 :]:
                     del self.makers[source]

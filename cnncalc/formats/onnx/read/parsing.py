@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ from cnncalc.core.limits import MAX_ITEMS, MAX_NAME_LENGTH, MAX_NESTING
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.protobuf import FileBytes, Malformed, Message, decode_model
 from cnncalc.formats.onnx.read.naming import scope_of
+from cnncalc.formats.onnx.read.origins import dynamos_marks, equal_matrices, metadata_of
 from cnncalc.formats.onnx.read.program import Branch, Described, OnnxNode, Program, invalid
 from cnncalc.formats.onnx.read.tensors import checked_dims, dtype_of, read_tensor
-from cnncalc.layers.base import Role
 
 OLDEST_OPSET = 7
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -44,29 +43,6 @@ def _described(values: Sequence[Message]) -> dict[str, Described]:
     return found
 
 
-def _metadata(message: Message) -> dict[str, str]:
-    return {entry.get("key", ""): entry.get("value", "") for entry in message.get("metadata_props", ())}
-
-
-def _roles(graph: Message) -> dict[str, Role]:
-    """PyTorch's dynamo exporter records each tensor's kind, and what a folded one was worked out from."""
-    signature = _metadata(graph).get("pkg.torch.export.ExportedProgram.graph_signature", "")
-    learned = set(re.findall(r"PARAMETER target='([^']*)'", signature))
-    found: dict[str, Role] = dict.fromkeys(re.findall(r"(?:BUFFER|TENSOR) target='([^']*)'", signature), "buffer")
-    found.update(dict.fromkeys(learned, "param"))
-    folded_away = learned - {tensor.get("name") for tensor in graph.get("initializer", ())}
-    for value in graph.get("value_info", ()) if learned else ():
-        name, metadata = value.get("name", ""), _metadata(value)
-        kind = metadata.get("pkg.torch.export.graph_signature.InputSpec.kind", "PARAMETER")
-        origins = re.findall(r"'([^']*)'", metadata.get("pkg.onnxscript.optimizer.folded_from", ""))
-        # What is made of parameters that the file holds as well, such as a tied weight's transpose, is not learned.
-        # The bias that a convolution gets from a batch norm is named after its filters.
-        is_learned = any(each in folded_away or (each.endswith("_bias") and each[:-5] in learned) for each in origins)
-        if kind != "PARAMETER" or (origins and not is_learned and name not in learned):
-            found[name] = "buffer"
-    return found
-
-
 def _identity(message: Message, name: str) -> tuple[str, ...]:
     return message.get("domain", ""), message.get(name, ""), message.get("overload", "")
 
@@ -79,6 +55,7 @@ class _Parser:
         self.functions = {_identity(each, "name"): each for each in model.get("functions", ())}
         self.constants: dict[str, Const] = {}
         self.in_nodes: set[str] = set()
+        self.first_names: dict[int, str] = {}  # of each `Constant` node
         self.visited = 0
 
     def program(self) -> Program:
@@ -92,10 +69,11 @@ class _Parser:
         steps, outputs = self._graph(graph, str, None, 0)
         inputs = {name: each for name, each in _described(graph.get("input", ())).items() if name not in self.constants}
         recorded = _described([*graph.get("value_info", ()), *graph["output"]])
-        producer, roles = self.model.get("producer_name", ""), _roles(graph)
+        producer, (roles, origins) = self.model.get("producer_name", ""), dynamos_marks(graph)
         if producer == "onnx.quantize" and (roles or any(step.scope for step in steps)):
             producer = "pytorch"  # the quantiser keeps that exporter's names and habits
-        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, roles)
+        origins = origins or (equal_matrices(graph, self.file) if producer == "pytorch" else {})
+        return Program(steps, self.constants, self.in_nodes, inputs, outputs, recorded, opset, producer, roles, origins)
 
     def _graph(self, graph: Message, rename: Rename, caller: OnnxNode | None, depth: int) -> Branch:
         for tensor in graph.get("initializer", ()):
@@ -117,8 +95,12 @@ class _Parser:
             if function := self.functions.get(_identity(node, "op_type")):
                 yield from self._inlined(function, step._replace(name=step.name or function.get("name", "")), depth)
             elif step.op == "Constant" and len(step.outputs) == 1:
-                self.constants[step.outputs[0]] = _constant(step)
-                self.in_nodes.add(step.outputs[0])
+                name, is_given = step.outputs[0], any("ref_attr_name" in each for each in node.get("attribute", ()))
+                if not is_given and (first := self.first_names.setdefault(id(node), name)) != name:
+                    yield step._replace(op="Identity", inputs=(first,), attributes={})  # in a function's further call
+                else:
+                    self.constants[name] = _constant(step)
+                    self.in_nodes.add(name)
             else:
                 yield step
 
@@ -142,7 +124,7 @@ class _Parser:
                 attributes[key] = caller.attributes[reference]
         (domain, op, _), name = _identity(node, "op_type"), node.get("name", "")
         op = op if domain in _STANDARD_DOMAINS else f"{domain}.{op}"
-        scope = scope_of(name, metadata := _metadata(node))[:MAX_NAME_LENGTH]
+        scope = scope_of(name, metadata := metadata_of(node))[:MAX_NAME_LENGTH]
         if "FuseBatchNorm" in metadata.get("pkg.onnxscript.rewriter.rule_name", ""):
             attributes["folded_norm"] = 1
         if caller:

@@ -10,6 +10,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer import Importer
 from cnncalc.formats.onnx.read.call import Call
+from cnncalc.formats.onnx.read.copies import with_copies_apart, with_copies_as_buffers
 from cnncalc.formats.onnx.read.equivalents import plain, without_sequences
 from cnncalc.formats.onnx.read.folding import ALWAYS_LAYERS, COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.fusion import Fusion
@@ -18,17 +19,20 @@ from cnncalc.formats.onnx.read.naming import named
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING
 from cnncalc.formats.onnx.read.program import MEASURING, FoldedProduct, OnnxNode, Program, aliased, invalid, made_from
 from cnncalc.formats.onnx.read.quantisation import QUANTISING, Dequantisation
-from cnncalc.formats.onnx.read.weights import with_arrays, with_parts_as_arrays
+from cnncalc.formats.onnx.read.weights import uses_in, with_arrays, with_parts_as_arrays
 
 
 def prepared(program: Program) -> Program:
+    is_explicit = any(step.op.rpartition(".")[2].startswith(("QLinear", "QGemm")) for step in program.steps)
     steps = [each for step in program.steps if any(step.outputs) for each in plain(step, program.constants)]
     program = without_weights(program._replace(steps=without_sequences(steps, program.outputs)))
     if not program.inputs:
         raise invalid("has no input")
-    program = _simplified(with_arrays(program._replace(steps=_in_order(program))))
+    uses = uses_in(program := program._replace(steps=_in_order(program)))
+    program = with_copies_as_buffers(with_arrays(program, uses), uses)
+    program = _simplified(with_copies_apart(program, uses) if program.producer == "pytorch" else program)
     if is_quantised := any(step.op in QUANTISING for step in program.steps):
-        program = Dequantisation(program).run()
+        program = Dequantisation(program, is_explicit).run()
     program, turned = channels_first(program)
     program = with_parts_as_arrays(_simplified(program))
     needed = Counter([*program.outputs, *(name for step in program.steps for name in step.reads())])

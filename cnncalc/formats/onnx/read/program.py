@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ NOISE = ("RandomNormalLike", "RandomUniformLike")
 MEASURING = ("Shape", "Size", *NOISE)
 RECURRENT = ("RNN", "GRU", "LSTM")
 REGROUPING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_QUANTISED = re.compile(r"_(quantized|(DQ_)?Q\d|Bnb4)$")
 
 
 class OnnxNode(NamedTuple):
@@ -86,6 +88,7 @@ class Program(NamedTuple):
     opset: int
     producer: str
     roles: dict[str, Role]  # of the stored tensors, where the file says
+    origins: dict[str, str]  # each that the exporter made of others → the weight that it is a copy of, or itself
     # The rest is found by `prepared`.
     data: Set[str] = frozenset()  # values whose entries depend on the inputs'
     only_measured: Set[str] = frozenset()  # values that the exporter made just for their shapes
@@ -94,6 +97,11 @@ class Program(NamedTuple):
     computed: tuple[tuple[str, Const], ...] = ()  # each operator that does arithmetic on weights, and its result
     turned: Mapping[str, tuple[int, ...]] = {}  # for an input shown channels first, the transpose back to the file's
     is_quantised: bool = False
+
+
+def stem_of(name: str) -> str:
+    """A stored tensor's name before ONNX Runtime quantised it."""
+    return _QUANTISED.sub("", name)
 
 
 def readers_of(steps: Iterable[OnnxNode]) -> dict[str, list[OnnxNode]]:

@@ -1,8 +1,8 @@
 """A quantised file as its layers, with each activation as wide as a runtime computes it.
 
 A runtime runs an operator between `DequantizeLinear` and `QuantizeLinear` on the integers, so those two make no layer
-there. Beside an operator that was left in floating point they are casts. Dynamic quantisation happens inside each
-product, whose result is a float again.
+there. Beside an operator that was left in floating point they are casts: one with unquantised weights, or any that
+computes in a file of `QLinear` operators. Dynamic quantisation happens inside each product, which gives floats again.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from cnncalc.formats.importer import Const
 from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, OnnxNode, Program, aliased, made_from, readers_of
 from cnncalc.formats.onnx.read.tensors import dtype_of
+from cnncalc.formats.onnx.read.weights import Use, use_of
 
 QUANTISING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 # What a runtime merges with the operator before, or does to integers just as well; `Add` and `Mul` by a constant.
@@ -45,7 +46,9 @@ def _narrow_values(program: Program) -> dict[str, str]:
 
 
 class Dequantisation:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, is_explicit: bool) -> None:
+        """`is_explicit` tells that the file has operators of their own for what runs on integers."""
+        self.is_explicit = is_explicit
         self.program, self.constants, self.narrow = program, dict(program.constants), _narrow_values(program)
         self.steps: dict[str, OnnxNode] = {}  # by first output
         self.aliases: dict[str, str] = {}
@@ -60,7 +63,11 @@ class Dequantisation:
             step = original.renamed(self.aliases)
             if not step.inputs:
                 self._keep(step)
-            elif step.op == "DynamicQuantizeLinear" or not self.dynamic.isdisjoint(original.inputs):
+            elif (
+                step.op == "DynamicQuantizeLinear"
+                or step.dtype == "int32"
+                or self.dynamic.intersection(original.inputs)
+            ):
                 self._dynamic(step, [name for name in original.inputs if name not in self.dynamic])
             else:
                 self._static(step)
@@ -96,8 +103,7 @@ class Dequantisation:
                 source = output
             self._give_scales(source, step.inputs[1:])
             return
-        is_fed = all(name in self.integers for name in step.inputs if name in self.data)
-        if step.op in MEASURING or (is_fed and output in self.narrow and output in self.data):
+        if step.op in MEASURING or (output in self.narrow and output in self.data and self._takes_integers(step)):
             step = step.renamed(self.integers)
             if step.op not in MEASURING:
                 step, self.integers[output] = step._replace(dtype=self.narrow[output]), output
@@ -105,6 +111,15 @@ class Dequantisation:
                     if (const := self.constants.get(name)) and const.scales and const.arrays:
                         self.constants[name] = const._replace(dtype=const.arrays[0].dtype)
         self._keep(step)
+
+    def _takes_integers(self, step: OnnxNode) -> bool:
+        def is_narrow(name: str, use: Use) -> bool:
+            if (const := self.constants.get(name)) and const.arrays and (use == "matrix" or step.op == "Gather"):
+                return any(scale.size < const.size for scale in const.scales) or const.size == 1
+            return use == "setting" or name in self.integers or name not in self.data
+
+        has_kernel = step.op in _MERGED or not self.is_explicit
+        return has_kernel and all(is_narrow(name, use_of(step, index)) for index, name in enumerate(step.inputs))
 
     def _dynamic(self, step: OnnxNode, others: list[str]) -> None:
         output, data = step.outputs[0], [name for name in step.inputs if name not in self.constants]
@@ -121,4 +136,5 @@ class Dequantisation:
             self.dynamic.update([output] * (step.op == "Cast"))
         else:
             self.dynamic.update([output] * (step.dtype == "int32"))
-            self._keep(step._replace(dtype=""))
+            is_stored = step.dtype == "int32" and step.inputs[0] in others  # it reads rows of a quantised table
+            self._keep(step._replace(dtype="float32" * is_stored))

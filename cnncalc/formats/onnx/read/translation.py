@@ -68,6 +68,7 @@ class Translation(Importer):
         self._outputs: list[Tensor] = []
         self._measured: list[str] = []
         self._scales: list[Array] = []  # that wait for a node to carry them
+        self._has_scales = any(const.scales for const in program.constants.values())
         for op, result in program.computed:
             self.note_computed(op, result)
 
@@ -218,7 +219,7 @@ class Translation(Importer):
                 self.values[name] = results[index] if results[index:] else first  # one that failed stands for all
         if not self.resized:
             self._check_shapes(step)
-        if step.scales or self._scales:
+        if self._has_scales:
             self._carry_scales(step, first)
 
     def _check_shapes(self, step: OnnxNode) -> None:
@@ -229,7 +230,7 @@ class Translation(Importer):
                 self.check_shape(value, recorded.dims)
 
     def _carry_scales(self, step: OnnxNode, first: Operand) -> None:
-        scales = (self.values.get(name) for name in step.scales)
+        scales = (self.values.get(name) for name in (*step.scales, *(step.inputs if isinstance(first, Tensor) else ())))
         self._scales += [array for const in scales if isinstance(const, Const) for array in const.scales]
         if self._scales and isinstance(first, Tensor) and self.builder.node(first.node):
             self.builder.carry(first.node, self._scales)

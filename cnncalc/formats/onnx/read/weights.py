@@ -17,14 +17,15 @@ from cnncalc.formats.onnx.read.program import (
     OnnxNode,
     Program,
     made_from,
+    stem_of,
 )
+from cnncalc.formats.onnx.read.tensors import CODES
 from cnncalc.graph import Array
 
 Use = Literal["matrix", "vector", "data", "scale", "setting"]  # the first two are a layer's places for its weights
 
 _NORMS = [f"{kind}Normalization" for kind in ("Batch", "Instance", "Group", "Layer", "RMS")]
 _RESHAPING = (*REGROUPING, "Identity", "Transpose", "Cast")
-_PASSING = ("Identity", "QuantizeLinear", "DequantizeLinear")
 _WITH_SETTINGS = """Expand Tile Slice Split Pad Resize Upsample Clip Dropout TopK CumSum CumProd Trilu CastLike DFT STFT
     AffineGrid Col2Im CenterCropPad OneHot GatherElements GatherND SplitToSequence"""
 # The use of each of an operator's inputs, the last standing for the rest. Those of other operators are all data.
@@ -39,6 +40,8 @@ _USES: dict[str, tuple[Use, ...]] = {
     "DeformConv": ("data", "matrix", "data", "vector", "data"),
     "Gather": ("data", "setting"),
 }
+_QUANTISED_DTYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16)}
+_MAX_SETTING = 32  # values in a shape, or in a list of paddings
 _MODULE_PATH = re.compile(r"\w+(\.\w+)*\.[A-Za-z_]\w*")
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*")
 _FILLER = re.compile(r"(val|ones|zeros|full)(_like)?(_\d+)?")
@@ -51,42 +54,46 @@ def use_of(step: OnnxNode, index: int) -> Use:
     return uses[min(index, len(uses) - 1)]
 
 
-def with_arrays(program: Program) -> Program:
-    """Each stored tensor that is a weight or a scale gets its `Array`. The steps must be in order."""
-    uses = _uses(program)
+def with_arrays(program: Program, uses: Mapping[str, set[Use]]) -> Program:
+    """Each stored tensor that is a weight, a scale or a buffer of the module gets its `Array`."""
     # This exporter's own constants have names like `onnx::Mul_7`, so a plain name is an attribute of the module.
     from_torchscript = program.producer == "pytorch" and any(step.name[:1] == "/" for step in program.steps[:99])
 
     def marked(name: str, const: Const) -> Const:
-        stem = name.removesuffix("_quantized")
+        stem = stem_of(name)
         role = program.roles.get(stem)
         array = Array(name, const.dims, const.dtype, "buffer" if _STATISTIC.search(name) else role or "param")
-        used = uses[name]
+        used = uses.get(name, set())
         is_in_layer = "matrix" in used or "vector" in used
-        if "scale" in used and not is_in_layer:
-            return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
-        if const.dtype in ("int64", "bool", "string") or used == {"setting"} or _is_code(program, name, is_in_layer):
-            return const
         is_named = role == "param" or _MODULE_PATH.fullmatch(stem) or (from_torchscript and _ATTRIBUTE.fullmatch(stem))
+        is_setting = const.dtype in ("int64", "bool", "string") or used == {"setting"}
+        is_declared = program.producer == "pytorch" and (is_named or role) and stem not in program.origins
+        is_table = is_setting and const.size > (1 if is_declared else _MAX_SETTING)  # of indices, or a mask
+        if (is_table and used and const.dtype != "string" and name not in program.in_nodes) or (
+            "scale" in used and not is_in_layer
+        ):
+            return const._replace(scales=(array._replace(role="buffer", dtype=checked_dtype(const.dtype)),))
+        if is_setting or _is_code(program, name, used):
+            return const
         if is_in_layer or (const.dtype != "int32" and (const.size > 1 or (is_named and used))):
             return const._replace(arrays=(array._replace(dtype=checked_dtype(const.dtype)),))
         return const
 
-    program = program._replace(constants={name: marked(name, const) for name, const in program.constants.items()})
-    return _with_copies_apart(program, uses) if program.producer == "pytorch" else program
+    return program._replace(constants={name: marked(name, const) for name, const in program.constants.items()})
 
 
-def _is_code(program: Program, name: str, is_in_layer: bool) -> bool:
+def _is_code(program: Program, name: str, used: set[Use]) -> bool:
     """Whether it is a tensor that the model's code made, or an exporter's ones and zeros."""
-    stem, uniform = name.removesuffix("_quantized"), program.constants[name].uniform
-    is_neutral = uniform in (0, 1) or (stem != name and uniform is not None)
+    stem, const = stem_of(name), program.constants[name]
+    is_unread = const.dtype not in CODES and used == {"vector"}  # the values of int4 and float8
+    is_neutral = const.uniform in (0, 1) or (stem != name and (const.uniform is not None or is_unread))
     if program.producer not in CAREFUL_PRODUCERS:
         return False
     if name not in program.in_nodes:
         return (is_neutral and bool(_FILLER.fullmatch(stem))) or (stem != name and "/Constant" in name)
     if program.producer == "cnncalc" or _TRACED_CONSTANT.fullmatch(name):
         return True
-    return not _MODULE_PATH.fullmatch(name) and (is_neutral or not is_in_layer)
+    return not _MODULE_PATH.fullmatch(name) and (is_neutral or used.isdisjoint(("matrix", "vector")))
 
 
 def _all_steps(steps: Iterable[OnnxNode]) -> Iterator[OnnxNode]:
@@ -96,7 +103,8 @@ def _all_steps(steps: Iterable[OnnxNode]) -> Iterator[OnnxNode]:
         yield step
 
 
-def _uses(program: Program) -> dict[str, set[Use]]:
+def uses_in(program: Program) -> dict[str, set[Use]]:
+    """Of each value. The steps must be in order."""
     steps = list(_all_steps(program.steps))
     makers = {name: step for step in steps for name in step.outputs}
     data = made_from(program.inputs, steps)
@@ -105,14 +113,16 @@ def _uses(program: Program) -> dict[str, set[Use]]:
         uses[name].add("data")
     for name in (name for step in steps for name in step.scales):
         uses[name].add("scale")
+    scaling = _scaling(program, [step for step in steps if data.isdisjoint(step.outputs)])
     for step in reversed(steps):
         later = set[Use]().union(*(uses[name] for name in step.outputs if name))
         if not data.isdisjoint(step.outputs) and "setting" in later:  # such as an index that the model works out
             later = later - {"setting"} | {"data"}
         passes_on = later and (later <= {"scale", "setting"} or step.op in _RESHAPING or "uantizeLinear" in step.op)
         for index, name in enumerate(step.inputs):
-            use, partner = use_of(step, index), _partner(step, index, makers)
-            if partner and step.op == "Mul" and partner.op == "DynamicQuantizeLinear":
+            use, partner = use_of(step, index), partner_of(step, index, makers)
+            is_integral = partner and (partner.op == "DynamicQuantizeLinear" or partner.dtype == "int32")
+            if (is_integral and step.op == "Mul") or scaling.get(step.outputs[0]) == name:
                 use = "scale"
             elif partner and step.op == "Add" and _lacks_bias(partner) and program.constants.get(name, _NUMBER).dims:
                 use = "vector"
@@ -120,10 +130,23 @@ def _uses(program: Program) -> dict[str, set[Use]]:
     return uses
 
 
+def _scaling(program: Program, steps: Iterable[OnnxNode]) -> dict[str, str]:
+    """Some tools dequantise with a cast and plain arithmetic. Each such step's output → its scale or zero point."""
+    sizes = {name: const.size for name, const in program.constants.items() if const.dtype in _QUANTISED_DTYPES}
+    found = {}
+    for step in steps if sizes else ():
+        if step.op in ("Cast", "Sub", "Mul", "Add") and not sizes.keys().isdisjoint(step.inputs):
+            *others, weight = sorted(step.inputs, key=lambda name: sizes.get(name, 0))
+            sizes[step.outputs[0]] = sizes[weight]
+            if others and sizes[weight] > 1:
+                found[step.outputs[0]] = others[0]
+    return found
+
+
 _NUMBER = Const(())
 
 
-def _partner(step: OnnxNode, index: int, makers: Mapping[str, OnnxNode]) -> OnnxNode | None:
+def partner_of(step: OnnxNode, index: int, makers: Mapping[str, OnnxNode]) -> OnnxNode | None:
     """What makes the other operand of a sum or a product."""
     maker = makers.get(step.inputs[1 - index]) if step.op in ("Add", "Mul") and len(step.inputs) == 2 else None
     for _ in range(3):
@@ -134,47 +157,6 @@ def _partner(step: OnnxNode, index: int, makers: Mapping[str, OnnxNode]) -> Onnx
 
 def _lacks_bias(step: OnnxNode) -> bool:
     return step.op in ("MatMul", "Gemm", "Conv", "ConvTranspose") and not any(step.inputs[2:])
-
-
-def _with_copies_apart(program: Program, uses: Mapping[str, set[Use]]) -> Program:
-    """The TorchScript exporter stores equal tensors once, and copies them with `Identity`.
-
-    Equal matrices are one weight that is used twice. Vectors are often equal by chance, as in an untrained model, so a
-    copy of one is the same array only where its layer's matrix is the same too, or where a module is called again:
-    its steps are then `/norm_1/Mul` for `/norm/Mul`, and its reshaped vectors have names like `onnx::Mul_7`.
-    """
-    constants, makers = dict(program.constants), {step.outputs[0]: step for step in program.steps}
-
-    def unquantised(name: str) -> str:
-        for op in ("DequantizeLinear", "QuantizeLinear"):
-            name = maker.inputs[0] if (maker := makers.get(name)) and maker.op == op and maker.inputs else name
-        return name
-
-    copies = {
-        name: unquantised(step.inputs[0]) for name, step in makers.items() if step.op == "Identity" and step.inputs
-    }
-    originals = {name: source for name, source in copies.items() if constants.get(source, _NUMBER).arrays}
-    names = {step.name for step in program.steps}
-    places: dict[str, tuple[str, ...]] = {}  # a stored array or a copy → the array, and the layer that it serves
-    for step in program.steps if originals else ():
-        first_call = re.sub(r"_\d+/", "/", step.name)
-        for index, name in enumerate(map(unquantised, step.inputs) if step.op not in _PASSING else ()):
-            layer = _partner(step, index, makers) or step
-            matrices = [
-                unquantised(each) for at, each in enumerate(layer.inputs) if at and use_of(layer, at) == "matrix"
-            ]
-            module = [first_call] if step.scope and first_call in names and "::" in name else []
-            if (matrices or module) and (name in originals or name in constants):
-                places.setdefault(name, tuple(originals.get(each, each) for each in (name, *(matrices or module))))
-    keys = {place: name for name, place in sorted(places.items(), key=lambda item: item[0] in constants)}
-    apart = {}
-    for name, original in originals.items():
-        const = constants[original]
-        is_vector = const.size == max(const.dims, default=1) or const.uniform is not None or name in places
-        if is_vector and "matrix" not in uses[name]:
-            apart[name] = const._replace(arrays=(const.arrays[0]._replace(key=keys.get(places.get(name, ()), name)),))
-    steps = [step for step in program.steps if step.outputs[0] not in apart]
-    return program._replace(steps=steps, constants=constants | apart)
 
 
 def with_parts_as_arrays(program: Program) -> Program:
