@@ -107,7 +107,9 @@ def test_packed_weights_without_a_module_of_their_own_count_apart(make):
 @pytest.mark.parametrize(("kind", "gates"), [(nn.LSTMCell, 4), (nn.GRUCell, 3), (nn.RNNCell, 1)])
 def test_an_int8_cell_beside_an_unused_head(kind, gates):
     module = Net(lambda net, x: net.cell(x), cell=kind(8, 4), head=nn.Linear(4, 2))
-    totals = cnncalc.analyze(quantization.quantize_dynamic(module), input=8).totals
+    result = cnncalc.analyze(quantization.quantize_dynamic(module), input=8)
+    totals = result.totals
+    assert {value.dtype for value in result.graph.values.values()} == {"float32"}
     weights, biases = gates * 4 * (8 + 4), 2 * gates * 4
     assert (totals.params, totals.unused_params) == (weights + biases, 10)
     assert totals.weight_bytes == weights + 4 * biases + 2 * 8

@@ -11,11 +11,14 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Fault
+from cnncalc.core.dtypes import DEFAULT_DTYPE
 from cnncalc.core.overrides import Overrides
+from cnncalc.core.shape import Shape
 from cnncalc.core.wording import abridged, called
 from cnncalc.formats.importer import Const, Importer, MixesSamples, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.importer.unknown import with_unread_listed
+from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.naming import Names, Row, Visit
 from cnncalc.formats.pytorch.read.operation import Operation, Recorded, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import OPERATORS
@@ -24,6 +27,7 @@ from cnncalc.graph.passes import with_overrides
 
 # A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
 TELLING_BATCH = 83
+_TYPED_BY_WEIGHTS = ("convolution", "dense", "recurrent")
 _ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 _NO_EFFECT = {"inplace", "out", "device", "layout", "pin_memory", "memory_format", "non_blocking", "_stacklevel"}
 
@@ -40,9 +44,13 @@ class ForwardPass(Importer):
     class Stop(BaseException):
         """The model does not keep the samples apart, so the pass is made again for one."""
 
+    class Retyped(Stop):
+        """An input needs another type than it was taken to have, so the pass is made again with that."""
+
     def __init__(self, name: str, path: str, batch: int, modules: Container[str] = (), training: bool = False) -> None:
         super().__init__(name, path, batch=batch)
         self.training, self.names, self.visits = training, Names(modules), [Visit("", 0)]
+        self.input_dtypes: dict[str, str] = {}  # those that are settled, by an example or by the layer that reads one
         self.without_gradients = False  # inside the module's own `torch.no_grad()`
         self.minds_the_batch = False  # whether a batch of one might do better, or give a plainer message
         self.mixing = ""  # where the samples were not kept apart
@@ -107,14 +115,20 @@ class ForwardPass(Importer):
     def known(self, operand: Operand) -> bool:
         return super().known(operand) or (isinstance(operand, Tensor) and operand.node in self._later)
 
-    def inputs_of_type(self, x: Tensor) -> list[str]:
-        """The inputs that `x` has its type from, with no weights in between that need that type."""
-        found = {self.made(x).node}
-        for name in self.builder.names_since(0)[::-1]:
-            node = self.builder.node(name)
-            if node and name in found and node.layer.family not in ("convolution", "dense", "recurrent"):
-                found.update(each for each in node.sources if getattr(self.builder.value(each), "dtype", "") == x.dtype)
-        return [name for name in found if not self.builder.node(name)]
+    def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
+        return super().add_input(name, dims, self.input_dtypes.get(name, dtype), batch)
+
+    def _retype_inputs(self, x: Operand, wanted: str) -> None:
+        """Start again, if `x` has its type from inputs that were free to have another."""
+        waiting, behind = [x.node] if isinstance(x, Tensor) else [], set()
+        for name in waiting:
+            if name not in behind and (value := self.builder.value(name)) and value.dtype == x.dtype:
+                behind.add(name)
+                node = self.builder.node(name)
+                waiting += node.sources if node and node.layer.family not in _TYPED_BY_WEIGHTS else ()
+        if free := [name for name in behind if not (self.builder.node(name) or name in self.input_dtypes)]:
+            self.input_dtypes |= dict.fromkeys(free, wanted)
+            raise self.Retyped
 
     def call(
         self,
@@ -134,6 +148,9 @@ class ForwardPass(Importer):
         if self._later:
             args, options = mapped(self.made, Tensor, [list(args), options])
         operands = operands_in([*args, options])
+        # An operator that states its dtype, as a quantised one does, converts what it gets.
+        if operands[1:] and not dtype and (wrong := wrong_dtype(name, [each.dtype for each in operands])):
+            self._retype_inputs(operands[wrong[0]], wrong[1])
         for visit in self.visits[:-1]:
             visit.is_leaf = False
         op = Operation(self, called_as or name, operands, origin, recorded)
@@ -257,21 +274,26 @@ class ForwardPass(Importer):
 
 def built(name: str, path: str, run: Run, overrides: Overrides, modules: Container[str] = ()) -> Graph:
     """`run` makes the calls of one pass, and gives what `forward` returns and all the arrays of the model."""
-    several = ForwardPass(name, path, TELLING_BATCH, modules, overrides.training)
-    graph = None
-    try:
-        graph = several.graph(*run(several), overrides)
-        if graph.complete or not several.minds_the_batch:
-            return graph
-    except ForwardPass.Stop:
-        pass
-    one = ForwardPass(name, path, 1, modules, overrides.training)
-    single = one.graph(*run(one), overrides)
+    input_dtypes: dict[str, str] = {}
+
+    def attempt(batch: int) -> tuple[ForwardPass, Graph | None]:
+        forward = ForwardPass(name, path, batch, modules, overrides.training)
+        forward.input_dtypes = input_dtypes
+        try:
+            return forward, forward.graph(*run(forward), overrides)
+        except ForwardPass.Stop as stop:
+            return attempt(batch) if isinstance(stop, ForwardPass.Retyped) else (forward, None)
+
+    several, graph = attempt(TELLING_BATCH)
+    if graph and (graph.complete or not several.minds_the_batch):
+        return graph
+    single = attempt(1)[1]
+    assert single
     if several.mixing and single.complete and single.batch > 1:
         message = (
             f"{several.mixing} does not keep the samples apart, so the figures are {single.batch:,} × those of one"
         )
-        warning = NO_ORIGIN.diagnostic(path, "fixed-size", message, one.batch_help, None, "warning")
+        warning = NO_ORIGIN.diagnostic(path, "fixed-size", message, several.batch_help, None, "warning")
         return single._replace(diagnostics=[*single.diagnostics, warning])
     return single if graph is None or single.complete or len(single.nodes) >= len(graph.nodes) else graph
 

@@ -7,25 +7,12 @@ from typing import Any
 
 import torch
 
-from cnncalc.formats.pytorch.read import math_ops, recurrent_ops, weighted_ops, window_ops
+from cnncalc.formats.pytorch.read import math_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.operation import mapped, within
 
-_ONE_DTYPE = {*weighted_ops.CONVOLUTIONS, *recurrent_ops.RECURRENT, "linear", "bilinear", "matmul", "mm", "bmm"}
 _BY_SAMPLE = {*weighted_ops.CONVOLUTIONS, *window_ops.POOLS, "group_norm", "layer_norm"} - {"deform_conv2d"}
 _BY_VALUE = {*math_ops.ACTIVATIONS, *math_ops.REDUCTIONS} - {"glu", "rms_norm"}
 _LARGEST_WEIGHT = 2**26  # memory is reserved for each, though never touched
-
-
-def wrong_dtype(name: str, given: Sequence[torch.Tensor], autocast: bool) -> tuple[torch.Tensor, torch.dtype] | None:
-    """Which of the tensors among an operator's arguments has a type that it refuses, and the type that it needs."""
-    if name in ("embedding", "embedding_bag"):
-        return (given[1], torch.int64) if given[1].is_floating_point() else None
-    if autocast or not (name in _ONE_DTYPE or name in weighted_ops.NORMALIZATIONS):
-        return None
-    x, others = given[0], [each.dtype for each in given[1:] if each.dtype != given[0].dtype]
-    if name in weighted_ops.NORMALIZATIONS and x.element_size() <= 2:  # their weights may stay wide
-        others = [each for each in others if each != torch.float32]
-    return (x, others[0]) if others else None
 
 
 def rehearse(func: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:

@@ -40,7 +40,6 @@ class Trace:
     def __init__(self, module: torch.nn.Module, forward: ForwardPass, places: Places, last: object = None) -> None:
         self.module, self.forward, self.places, self.last = module, forward, places, last
         self.calls: list[tuple[torch.nn.Module, list[Shape]]] = [(module, [])]  # each with the shapes that it was given
-        self.wanted_dtypes: Mapping[str, torch.dtype] = {}  # of the inputs that an operator has refused
 
     def run(self, inputs: Mapping[str, Input], example: Example | None = None) -> tuple[list[Operand], list[Array]]:
         """What `forward` returns, and the module's arrays."""
@@ -70,7 +69,6 @@ class Trace:
             tracer.slots.note_still_held()
             if isinstance(tracer.stop, ForwardPass.Stop):
                 raise tracer.stop
-            self.wanted_dtypes = tracer.wanted_dtypes
             return outputs, self._arrays(tracer)
 
     def _arrays(self, tracer: Tracer) -> list[Array]:
@@ -91,7 +89,10 @@ class Trace:
 
     def _tensor(self, tracer: Tracer, name: str, wanted: Input) -> torch.Tensor:
         dims, batch = ((1, *wanted.shape), 0) if wanted.has_batch else (wanted.shape, None)
-        return tracer.tensor(self.forward.add_input(name, dims, dtype_name(wanted.dtype), batch), wanted.dtype)
+        if wanted.dtype:
+            self.forward.input_dtypes[name] = dtype_name(wanted.dtype)
+        x = self.forward.add_input(name, dims, dtype_name(example_weight(self.module).dtype), batch)
+        return tracer.tensor(x, wanted.dtype or getattr(torch, x.dtype))
 
     def _run_users_module(self, arguments: Example) -> Any:
         module = self.module
@@ -169,7 +170,7 @@ _STAND_INS: dict[str, Any] = {"FakeQuantizeBase": _observed, "ObserverBase": _ob
 
 def example_weight(module: torch.nn.Module) -> torch.Tensor:
     """A tensor with the dtype and device that the module's input likely needs: float32, if any weight is."""
-    weights = [weight for weight in module.parameters() if weight.is_floating_point()]
+    weights = [weight for weight in module.parameters() if weight.is_floating_point() and weight.itemsize > 1]
     return min(weights, key=lambda weight: weight.dtype != torch.float32, default=torch.empty(0))
 
 

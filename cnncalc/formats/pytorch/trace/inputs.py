@@ -14,7 +14,7 @@ from cnncalc.core.shape import Shape
 
 class Input(NamedTuple):
     shape: Shape  # without the batch, if it has one
-    dtype: torch.dtype
+    dtype: torch.dtype | None = None  # by default, what its first layer needs
     has_batch: bool = True
 
 

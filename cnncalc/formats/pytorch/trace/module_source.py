@@ -10,7 +10,6 @@ import torch
 
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
-from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Operand
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass, built
 from cnncalc.formats.pytorch.trace.forward import Trace, example_weight
@@ -30,7 +29,6 @@ class ModuleSource:
         self.module, self.example, self.name, self.path = module, example, name, path
         self._places = places or Places()
         self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked
-        self._dtypes: dict[str, torch.dtype] = {}  # of inputs without an example, as operators have asked for
 
     def build(self, overrides: Overrides) -> Graph:
         if overrides.variables:
@@ -41,24 +39,12 @@ class ModuleSource:
             if forward.batch > 1 and not any(each.has_batch for each in inputs.values()):
                 raise forward.Stop
             chosen = _as_given(inputs, rows) if self.example and forward.batch == 1 else inputs
-            return self._run(Trace(self.module, forward, self._places), chosen)
+            return Trace(self.module, forward, self._places).run(chosen, self.example)
 
-        known = len(self._dtypes)
         graph = built(self.name, self.path, run, overrides, {path for path, _ in self.module.named_modules()})
-        if len(self._dtypes) > known:
-            return self.build(overrides)
         if graph.complete:
             self._seen = {**{name: each.shape for name, each in inputs.items()}, **self._seen}
         return graph
-
-    def _run(self, trace: Trace, inputs: Mapping[str, Input]) -> tuple[list[Operand], list[Array]]:
-        result = trace.run(inputs, self.example)
-        if not self.example:
-            self._dtypes = {**trace.wanted_dtypes, **self._dtypes}
-        return result
-
-    def _input(self, name: str, shape: Shape) -> Input:
-        return Input(shape, self._dtypes.get(name) or example_weight(self.module).dtype)
 
     def _asked_for(self, overrides: Overrides) -> dict[str, Input]:
         names = input_names(self.module, overrides.inputs)
@@ -66,7 +52,7 @@ class ModuleSource:
         shapes = resolve_inputs(
             {name: self._seen.get(name) or evident for name in names}, overrides.inputs, "channels_first"
         )
-        return {name: self._input(name, shape) for name, shape in shapes.items()}
+        return {name: Input(shape) for name, shape in shapes.items()}
 
     def _from_example(self, example: Example, overrides: Overrides) -> tuple[dict[str, Input], int]:
         """The inputs, and the size of the example's batch: the first axis of its first tensor."""

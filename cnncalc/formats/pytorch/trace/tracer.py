@@ -18,11 +18,12 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_ITEMS
 from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.pytorch.read import general_ops, math_ops, recurrent_ops, weighted_ops, window_ops
+from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped, within
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.pytorch.trace import quantized
-from cnncalc.formats.pytorch.trace.checks import rehearse, wrong_dtype
+from cnncalc.formats.pytorch.trace.checks import rehearse
 from cnncalc.formats.pytorch.trace.tensors import Slot, Slots, dtype_name, hollow
 from cnncalc.graph import Origin
 
@@ -56,7 +57,6 @@ class Tracer(TorchDispatchMode):
         super().__init__()
         self.forward, self.device, self.origin = forward, device, origin
         self.slots, self.packed = Slots(module, forward), quantized.PackedWeights(module)
-        self.wanted_dtypes: dict[str, torch.dtype] = {}  # of the inputs that an operator has refused
         self.failed: tuple[BaseException, str, list[torch.Tensor]] | None = None  # the last operator that raised
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
         self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
@@ -170,8 +170,7 @@ class Tracer(TorchDispatchMode):
     def _live(
         self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any], given: list[torch.Tensor], target: Any
     ) -> Any:
-        if wrong := wrong_dtype(name, given, self.has_autocast):
-            raise self._refuse_dtype(*wrong)
+        self._check_dtypes(name, args, kwargs, [dtype_name(each.dtype) for each in given])
         first, reshapes_itself = self.slots[given[0]], torch.Tag.inplace_view in func.tags
         in_place = target is given[0] and not (first.is_copy or reshapes_itself)
         call, values = partial(self.call, name + "_" * in_place), None
@@ -238,11 +237,11 @@ class Tracer(TorchDispatchMode):
         is_same = self.forward.training and isinstance(first.value, Tensor) and first.value.node == value.node
         return self.forward.copy(value, self.origin()) if is_same else value
 
-    def _refuse_dtype(self, x: torch.Tensor, wanted: torch.dtype) -> BaseException:
-        if isinstance(value := self.slots.operand(x), Tensor):
-            self.wanted_dtypes = dict.fromkeys(self.forward.inputs_of_type(value), wanted)
-        message = f"needs {dtype_name(wanted)} in `{self.called_as}`, but gets {dtype_name(x.dtype)}"
-        return self.refuse(Fault("invalid-model", message, f"convert it, as `x.to({wanted})` does"))
+    def _check_dtypes(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any], dtypes: Sequence[str]) -> None:
+        if (wrong := wrong_dtype(name, dtypes)) and not self.has_autocast:  # which also converts inside operators
+            self.call(name, args, kwargs)  # an input may get that type, or its layer may find a worse fault
+            message = f"needs {wrong[1]} in `{self.called_as}`, but gets {dtypes[wrong[0]]}"
+            raise Fault("invalid-model", message, f"convert it, as `x.to(torch.{wrong[1]})` does")
 
     def _passed(self, name: str, dtype: torch.dtype, args: Sequence[Any], *_: object) -> list[Any]:
         value = mapped(self.slots.operand, torch.Tensor, args[0])
