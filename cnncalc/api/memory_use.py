@@ -113,7 +113,7 @@ def memory(
 
     fit = Fit(limits, fits=False, is_in_doubt=True) if limits else None
     if limits and not gate.doubts(graph, use.diagnostics):
-        fit = find_fit(Resizer(*summary.model, graph), use, unless_in_doubt, limits, "batch" in TARGETS[target].options)
+        fit = find_fit(Resizer(*summary.model, graph), use, unless_in_doubt, limits)
     if plot is not None:
         _write_plot(plot, summary.model, use, memory_title(target, use), limits)
     return Memory(target, summary, use, fit, depth)

@@ -43,19 +43,26 @@ def find_fit(
     use: MemoryUse,
     measure: Callable[[Graph], Mapping[str, int] | None],
     limits: Sequence[MemoryLimit],
-    has_batch: bool,
 ) -> Fit:
-    """`use` is of the resizer's graph. `measure` gives the totals of a build, or None to pass it over."""
+    """`use` is of the resizer's graph. `measure` gives the totals of another build, or None to pass it over."""
+    own = resizer.graph
+    fixed = use.fixed_bytes if all(use.fixed_bytes < limit.usable for limit in limits) else 0
 
-    def fullness(graph: Graph) -> float | None:
-        is_own = graph.nodes is resizer.graph.nodes and graph.batch == resizer.graph.batch
+    def fullness(totals: Mapping[str, int]) -> float:
+        """It starts from 0 at no size, as the search's first guess assumes."""
+        return max([(totals[limit.figure] - fixed) / (limit.usable - fixed) for limit in limits])
+
+    def resized(graph: Graph) -> float | None:
         try:
-            totals = use.totals if is_own else measure(graph)
+            totals = use.totals if graph is own else measure(graph)
         except ModelError:
             return None
-        return max([totals[limit.figure] / limit.usable for limit in limits]) if totals else None
+        return fullness(totals) if totals else None
 
-    batch = largest_batch(resizer.graph, fullness, 1) if has_batch else None
-    graph = largest_input(resizer, fullness, 1)
+    def rebatched(graph: Graph) -> float:
+        return fullness(use.at_batch(graph.batch) if use.at_batch and graph.batch != own.batch else use.totals)
+
+    batch = largest_batch(own, rebatched, 1) if use.at_batch else None
+    graph = largest_input(resizer, resized, 1)
     fits = all(use.totals[limit.figure] <= limit.usable for limit in limits)
     return Fit(limits, fits, False, batch, graph and graph.inputs, not resizer.budget.is_spent)

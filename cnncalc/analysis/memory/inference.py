@@ -24,4 +24,9 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     totals = {"weight_bytes": weights, "activation_bytes": analysis.totals.activation_bytes, "peak_bytes": peak}
     parts = [Part("weights", weights, "parameters and buffers"), Part("activations", peak, "the most at one time")]
     steps = [Moment(node.name, weights + live) for node, _, live in rows]
-    return MemoryUse(graph, totals | {"total_bytes": weights + peak}, parts, steps, layers, _NOTES)
+    use = MemoryUse(graph, totals | {"total_bytes": weights + peak}, parts, steps, layers, _NOTES, fixed_bytes=weights)
+    return use._replace(at_batch=lambda batch: {"total_bytes": weights + _peak(graph._replace(batch=batch))})
+
+
+def _peak(graph: Graph) -> int:
+    return Analysis(graph).totals.peak_bytes

@@ -1,6 +1,6 @@
 """What every target of `cnncalc memory` is asked, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic
@@ -35,6 +35,8 @@ class MemoryUse(NamedTuple):
     details: Mapping[str, Any] = {}  # further keys of the JSON
     lists: Mapping[str, Sequence[Part]] = {}  # further small tables, by their titles
     margins: Mapping[str, int] = {}  # by how much a total that is a prediction may be too low
+    fixed_bytes: int = 0  # of the limited total, what grows with neither the batch nor the input; it guides a search
+    at_batch: Callable[[int], Mapping[str, int]] | None = None  # the limited totals, for a target that has a batch
 
     @property
     def peak(self) -> Moment | None:

@@ -18,11 +18,10 @@ _BATCH_COUNTER_BYTES = 8  # beside each running mean
 
 
 class _Step:
-    """The walk, and what stays in memory beside it."""
+    """The operations, and what stays in memory throughout. Neither depends on the batch."""
 
     def __init__(self, graph: Graph, settings: MemorySettings) -> None:
-        self.operations = plan(graph, settings.amp)
-        self.walk = walk = Walk(graph, self.operations)
+        self.graph, self.operations = graph, plan(graph, settings.amp)
         held = [(each, name, array) for each in self.operations for name, array in each.node.arrays.items()]
         stored = {array.key: array.bytes for _, _, array in held if array.role != "fixed"}
         self.weights = sum([*stored.values(), *[each.bytes for each in graph.unused_arrays if each.role != "fixed"]])
@@ -35,24 +34,29 @@ class _Step:
         )
         copies, passing_copies = OPTIMIZERS[settings.optimizer]
         self.resident = self.weights + copies * self.gradients + counters + fixed
-        self.update = walk.input_bytes + (1 + passing_copies) * self.gradients
-        self.peak = self.resident + max([self.update, *walk.forward, *filter(None, walk.backward)])
+        self.update = (1 + passing_copies) * self.gradients
+
+    def peak(self, walk: Walk) -> int:
+        return self.resident + max([walk.input_bytes + self.update, *walk.forward, *filter(None, walk.backward)])
+
+    def at_batch(self, batch: int) -> dict[str, int]:
+        return {"peak_bytes": self.peak(Walk(self.graph._replace(batch=batch), self.operations))}
 
 
 def limited_totals(graph: Graph, settings: MemorySettings) -> dict[str, int]:
-    return {"peak_bytes": _Step(graph, settings).peak}
+    return _Step(graph, settings).at_batch(graph.batch)
 
 
 def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     step, costs = _Step(graph, settings), Analysis(graph).costs
-    operations, walk, resident, gradients = step.operations, step.walk, step.resident, step.gradients
+    operations, walk, resident, gradients = step.operations, Walk(graph, step.operations), step.resident, step.gradients
     copies, passing_copies = OPTIMIZERS[settings.optimizer]
     state = copies * gradients
     names = [node.name for node in graph.nodes]
     steps = [Moment(name, resident + size, "forward") for name, size in zip(names, walk.forward, strict=True)]
     backward = zip(names[::-1], walk.backward[::-1], strict=True)
     steps += [Moment(name, resident + size, "backward") for name, size in backward if size is not None]
-    steps.append(Moment("optimizer", resident + step.update, "step"))
+    steps.append(Moment("optimizer", resident + walk.input_bytes + step.update, "step"))
     walked = zip(operations, costs, walk.saved, walk.forward, walk.backward, strict=True)
     layers = [
         _row(operation, cost, saved, resident + max(forward, back or 0), graph.batch)
@@ -65,7 +69,7 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         "gradient_bytes": gradients,
         "optimizer_bytes": state,
         "saved_bytes": sum([row["saved_bytes"] for row in layers]),
-        "peak_bytes": step.peak,
+        "peak_bytes": step.peak(walk),
     }
     kept = f"{settings.optimizer} keeps {('nothing', 'one copy', 'two copies')[copies]}"
     parts = [
@@ -75,7 +79,8 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         Part("saved activations", totals["saved_bytes"], "kept for the backward pass"),
     ]
     notes = list(_notes(graph, operations, totals["macs"], settings))
-    return MemoryUse(graph, totals, parts, steps, layers, notes, details=settings._asdict())
+    use = MemoryUse(graph, totals, parts, steps, layers, notes, details=settings._asdict())
+    return use._replace(fixed_bytes=resident, at_batch=step.at_batch)
 
 
 def _row(operation: Operation, cost: Cost, saved: list[Saved], live: int, batch: int) -> dict[str, Any]:
