@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from math import gcd, lcm
 from operator import sub
-from typing import NamedTuple
 
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Window
@@ -20,16 +19,21 @@ _LONGEST_LISTED_PERIOD = 4096
 _TRIMMING_FAMILIES = ("resize", "rearrange")
 
 
-class Unread(NamedTuple):
+class Unread:
     """What is lost along one axis of one tensor. `dropped`, `skipped` or both are above 0."""
 
-    tensor: str  # the input or node whose positions these are
-    axis: int  # of its shape, so 1 is the first spatial axis
-    node: Node  # the convolution or pool that is responsible
-    window: Window  # of `node` on this axis; its size is after any padding or cropping between `tensor` and `node`
-    dropped: int  # positions after the last window, because the division was not whole
-    skipped: int  # positions between windows, out of every `period`
-    period: int
+    def __init__(
+        self,
+        tensor: str,  # the input or node whose positions these are
+        axis: int,  # of its shape, so 1 is the first spatial axis
+        node: Node,  # the convolution or pool that is responsible
+        window: Window,  # of `node` on this axis; its size is after any padding or cropping between `tensor` and `node`
+        dropped: int,  # positions after the last window, because the division was not whole
+        skipped: int,  # positions between windows, out of every `period`
+        period: int,
+    ) -> None:
+        self.tensor, self.axis, self.node, self.window = tensor, axis, node, window
+        self.dropped, self.skipped, self.period = dropped, skipped, period
 
 
 class _View:

@@ -1,7 +1,5 @@
 """`load` and `loads`, and the options that every function takes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, TypeVar
@@ -58,7 +56,7 @@ ModelLike = Model | str | os.PathLike[str] | _PyTorchModule | _KerasModel | tupl
 
 
 @seldom_collected()
-def load(model: ModelLike, **options: Unpack[Options]) -> Model:
+def load(model: ModelLike, **options: "Unpack[Options]") -> Model:
     """Read a model once, to use it often. Faults in it show when it is used.
 
     Args:
@@ -84,7 +82,7 @@ def load(model: ModelLike, **options: Unpack[Options]) -> Model:
 
 
 @seldom_collected()
-def loads(text: str, **options: Unpack[Options]) -> Model:
+def loads(text: str, **options: "Unpack[Options]") -> Model:
     """Read a spec from `text`, with the `options` of `load`.
 
     >>> loads("{input: 8x8x3, layers: [maxpool: 2]}").source.path

@@ -95,13 +95,14 @@ def _from_rules(network: Network, rules: Iterable[Rule], settings: Settings) -> 
         name = rule.name
         if not rule.check or name in graph.spec.ignore or not settings.enables(name):
             continue
-        for origin, layer, message, help, notes, partner, is_taste in rule.check(network):
-            involved = (origin, partner.origin) if partner else (origin,)
+        for found in rule.check(network):
+            involved = (found.origin, found.partner.origin) if found.partner else (found.origin,)
             if any(name in each.ignore for each in involved):
                 continue
             if rule.follows_the_includer or not all(_is_borrowed(each.position, each.calls) for each in involved):
-                severity = "note" if is_taste else rule.severity
-                yield origin.diagnostic(graph.path, name, message, help, layer, severity)._replace(notes=notes)
+                severity = "note" if found.is_taste else rule.severity
+                diagnostic = found.origin.diagnostic(graph.path, name, found.message, found.help, found.layer, severity)
+                yield diagnostic._replace(notes=found.notes)
 
 
 def _is_borrowed(position: Position | None, calls: tuple[Position, ...]) -> bool:

@@ -10,14 +10,19 @@ if TYPE_CHECKING:
     from cnncalc.linting.rules.network import Network
 
 
-class Finding(NamedTuple):
-    origin: Origin
-    layer: str | None
-    message: str
-    help: str
-    notes: tuple[str, ...] = ()
-    partner: Node | None = None  # the other layer involved; an `ignore` on either silences the finding
-    is_taste: bool = False  # well-known networks do it too, so it is a note whatever the rule's severity
+class Finding:
+    def __init__(
+        self,
+        origin: Origin,
+        layer: str | None,
+        message: str,
+        help: str,
+        notes: tuple[str, ...] = (),
+        partner: Node | None = None,  # the other layer involved; an `ignore` on either silences the finding
+        is_taste: bool = False,  # well-known networks do it too, so it is a note whatever the rule's severity
+    ) -> None:
+        self.origin, self.layer, self.message, self.help, self.notes = origin, layer, message, help, notes
+        self.partner, self.is_taste = partner, is_taste
 
 
 Check = Callable[["Network"], Iterator[Finding]]
