@@ -12,7 +12,6 @@ from cnncalc.api.gates import Gate
 from cnncalc.api.models import Model, ModelLike, Options, Pairs, pairs_of
 from cnncalc.api.results import Block, Record, Result, error_message, unanswered
 from cnncalc.api.sides import Built, Request, build_side
-from cnncalc.comparison.checkouts import trees_of
 from cnncalc.comparison.diff import Allowance, Comparison, compare, read_allowances
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.garbage import seldom_collected
@@ -137,7 +136,12 @@ def _borrowed(request: Request, built: Built, other: Built, is_old: bool) -> str
 def _in_their_trees(requests: list[Request]) -> Iterator[Request]:
     named = [each.model.source.path if isinstance(each.model, Model) else each.model for each in requests]
     paths = [_file_of(each) for each in named if isinstance(each, str)]
-    for request, name, tree in zip(requests, named, trees_of(*paths) if len(paths) == 2 else (None, None), strict=True):
+    if len(paths) < 2 or not any(path.lower().endswith(CODE_SUFFIXES) for path in paths):
+        yield from requests
+        return
+    from cnncalc.comparison.checkouts import trees_of
+
+    for request, name, tree in zip(requests, named, trees_of(*paths), strict=True):
         if not (tree and isinstance(name, str) and _file_of(name).lower().endswith(CODE_SUFFIXES)):
             yield request
         else:

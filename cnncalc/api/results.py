@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from click import style, unstyle
 
 from cnncalc.core.diagnostics import Diagnostic, ModelError
-from cnncalc.linting import is_shown
 from cnncalc.report.escape import printable
 
 if TYPE_CHECKING:
@@ -102,6 +101,8 @@ def unanswered(diagnostics: Sequence[Diagnostic], record: Callable[[Sequence[Dia
 
 
 def messages_of(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
+    from cnncalc.linting import is_shown  # not at the top, which `--help` and `--version` load
+
     for diagnostic in diagnostics:
         if is_shown(diagnostic):
             from cnncalc.report.diagnostics import diagnostic_text

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cnncalc.api.gates import Gate
 from cnncalc.api.models import Model, ModelLike, Options, load
 from cnncalc.api.summary import Summary
-from cnncalc.comparison.checkouts import Tree
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.core.overrides import Overrides
 from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, open_source, split_name
 from cnncalc.graph import Graph, files_read
+
+if TYPE_CHECKING:
+    from cnncalc.comparison.checkouts import Tree
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from cnncalc.api.sides import serve; serve()"
 

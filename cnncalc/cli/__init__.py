@@ -11,10 +11,23 @@ from cnncalc import __version__
 from cnncalc.cli.flags import QuickCommand, printing_flag
 from cnncalc.cli.output import reported_errors
 
-COMMANDS = (
-    *("summary", "explain", "layer", "lint", "verify", "memory", "field", "sizes", "sweep", "diff", "draw", "convert"),
-    *("list", "rules", "schema"),
-)
+COMMANDS = {
+    "summary": "Each layer's volume and cost (the default command).",
+    "explain": "The arithmetic behind each figure, with the numbers filled in.",
+    "layer": "One layer with no file, or the settings that give a size.",
+    "lint": "What is broken, suspicious or over budget, and how to fix it.",
+    "verify": "Check the figures against a real NumPy forward pass.",
+    "memory": "The memory to run or train a model, and what fits in a limit.",
+    "field": "How far an output reads: margins for tiles, and whether it is causal.",
+    "sizes": "Which input sizes work.",
+    "sweep": "The totals across variables and input sizes.",
+    "diff": "What a change does to shapes and costs.",
+    "draw": "A picture: SVG, an HTML page, DOT or Mermaid.",
+    "convert": "The same network as a spec, PyTorch, Keras or ONNX.",
+    "list": "The bundled specs.",
+    "rules": "The lint rules, or the manual of one.",
+    "schema": "The JSON Schema of specs, for editors.",
+}
 _VERSION = printing_flag(["--version"], "Show the version and exit.", lambda _: f"cnncalc {__version__}")
 _GROUP_OPTIONS = ("-h", "--help", "--version")
 
@@ -26,14 +39,22 @@ class _Commands(QuickCommand, click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"cnncalc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"cnncalc.cli.{cmd_name}").command
+        command.short_help = COMMANDS[cmd_name]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, *_GROUP_OPTIONS):
             from cnncalc.cli.options import check_not_a_command
 
             if not ctx.resilient_parsing:
-                check_not_a_command(args[0], COMMANDS)
+                check_not_a_command(args[0], list(COMMANDS))
             args = ["summary", *args]
         with reported_errors():  # --help and --version print from here
             return super().parse_args(ctx, args)

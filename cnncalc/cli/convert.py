@@ -7,13 +7,14 @@ import click
 
 from cnncalc.api.conversion import WRITERS, conversion
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import show_written, terminal_size
 
 _TARGETS_BY_SUFFIX = {".yaml": "yaml", ".yml": "yaml", ".onnx": "onnx"}
 
 
-@click.command("convert", short_help="The same network as a spec, PyTorch, Keras or ONNX.")
+@click.command("convert", cls=QuickCommand)
 @model_argument()
 @click.option(
     "--to",

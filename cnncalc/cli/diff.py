@@ -8,6 +8,7 @@ import click
 from cnncalc.api.comparing import USUAL_LAYERS, diff
 from cnncalc.api.models import Options
 from cnncalc.api.results import Result
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import (
     assignments,
     complete_model,
@@ -20,7 +21,7 @@ from cnncalc.cli.options import (
 from cnncalc.cli.output import progress_bar, show_results
 
 
-@click.command("diff", short_help="What a change does to shapes and costs.")
+@click.command("diff", cls=QuickCommand)
 @click.argument("models", nargs=-1, metavar="OLD NEW | --base REV [MODEL]...", shell_complete=complete_model)
 @click.option("--base", metavar="REV", help="Compare each MODEL, or every model, with itself at this git revision.")
 @click.option(

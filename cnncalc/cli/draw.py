@@ -7,11 +7,12 @@ import click
 
 from cnncalc.api.drawing import FORMATS, STYLES, THEMES, drawing, look_of
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import show_written, terminal_size
 
 
-@click.command("draw", short_help="A picture: SVG, an HTML page, DOT or Mermaid.")
+@click.command("draw", cls=QuickCommand)
 @model_argument()
 @click.option("--output", "-o", metavar="FILE", type=click.Path(), help="An .svg, .html, .dot, .mmd or .json file.")
 @click.option(

@@ -6,6 +6,7 @@ import click
 
 from cnncalc.api.explaining import explain
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import expect_option, format_option, model_argument, model_options
 from cnncalc.cli.output import show_results
 
@@ -13,7 +14,7 @@ FORMATS = ("text", "json", "markdown", "latex")
 unwrapped_option = click.option("--wide", is_flag=True, help="Break no line, whatever the terminal's width.")
 
 
-@click.command("explain", short_help="The arithmetic behind each figure, with the numbers filled in.")
+@click.command("explain", cls=QuickCommand)
 @model_argument()
 @click.argument("layer", required=False)
 @click.option("--only", metavar="A,B", help="Keep some of: output, weights, sharing, pooling, work, memory, field.")

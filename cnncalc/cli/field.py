@@ -7,12 +7,13 @@ import click
 
 from cnncalc.api.fields import field
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import show_results
 from cnncalc.cli.verify import run_options
 
 
-@click.command("field", short_help="How far an output reads: margins for tiles, and whether it is causal.")
+@click.command("field", cls=QuickCommand)
 @model_argument()
 @click.option("--tile", metavar="SIZE", help="Say how much of a tile of this size is overlap (512, 64x256x256).")
 @click.option("--verify", is_flag=True, help="Show the answers on a NumPy forward pass.")

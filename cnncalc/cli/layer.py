@@ -12,6 +12,7 @@ from cnncalc.api import LAYOUTS, UsageError
 from cnncalc.api.results import Result
 from cnncalc.api.single_layer import MOST_REPEATS, MOST_SOLUTIONS, LayerType, layer, solve, solve_input, type_families
 from cnncalc.cli.explain import FORMATS, unwrapped_option
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import batch_option, dtype_option, format_option
 from cnncalc.cli.output import show_results
 
@@ -24,7 +25,7 @@ _METAVARS = {
 }
 
 
-class _Types(click.Group):
+class _Types(QuickCommand, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in type_families().values() for name in names]
 
@@ -41,13 +42,7 @@ class _Types(click.Group):
             formatter.write_dl([(family, ", ".join(names)) for family, names in sorted(type_families().items())])
 
 
-@click.group(
-    "layer",
-    cls=_Types,
-    subcommand_metavar="TYPE [OPTIONS]",
-    options_metavar="",
-    short_help="One layer with no file, or the settings that give a size.",
-)
+@click.group("layer", cls=_Types, subcommand_metavar="TYPE [OPTIONS]", options_metavar="")
 def command() -> None:
     """Work out one layer with no file or, with --output, find the settings that give a size.
 
@@ -109,7 +104,7 @@ def _type_command(kind: LayerType) -> click.Command:
     if solves:
         options.append(click.Option(["-k"], hidden=True, expose_value=False, callback=_refuse_small_k))
     settings = {"token_normalize_func": normalized}
-    return click.command(kind.word, params=options, help=kind.doc, context_settings=settings)(run)
+    return click.command(kind.word, QuickCommand, params=options, help=kind.doc, context_settings=settings)(run)
 
 
 def _refuse_small_k(ctx: click.Context, param: click.Parameter, value: str | None) -> None:

@@ -10,6 +10,7 @@ from cnncalc import __version__
 from cnncalc.api import counted
 from cnncalc.api.linting import LINT_FORMATS, Linted, Linter, findings_as
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import (
     assignments,
     complete_model,
@@ -22,7 +23,7 @@ from cnncalc.cli.options import (
 from cnncalc.cli.output import show, show_error, show_note
 
 
-@click.command("lint", short_help="What is broken, suspicious or over budget, and how to fix it.")
+@click.command("lint", cls=QuickCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...", shell_complete=complete_model)
 @click.option(
     "--select",

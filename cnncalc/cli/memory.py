@@ -7,11 +7,12 @@ import click
 
 from cnncalc.api.memory_use import TARGETS, memory
 from cnncalc.api.models import Options
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option, gate_options, model_argument, model_options, wide_option
 from cnncalc.cli.output import show_results
 
 
-@click.command("memory", short_help="The memory to run or train a model, and what fits in a limit.")
+@click.command("memory", cls=QuickCommand)
 @model_argument()
 @click.option("--for", "target", type=click.Choice(list(TARGETS)), default="inference", help="By default inference.")
 @click.option("--limit", metavar="SIZE", help="Say whether it fits in this, and the largest batch and input that do.")

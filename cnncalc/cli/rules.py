@@ -5,11 +5,12 @@ from functools import partial
 import click
 
 from cnncalc.api.rules import Rules
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import complete_rule, format_option
 from cnncalc.cli.output import show_results
 
 
-@click.command("rules", short_help="The lint rules, or the manual of one.")
+@click.command("rules", cls=QuickCommand)
 @click.argument("name", required=False, shell_complete=complete_rule)
 @format_option("text", "json", "markdown")
 def command(name: str | None, output_format: str) -> None:

@@ -5,11 +5,12 @@ import json
 import click
 
 from cnncalc.api.catalog import json_schema
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option
 from cnncalc.cli.output import show
 
 
-@click.command("schema", short_help="The JSON Schema of specs, for editors.")
+@click.command("schema", cls=QuickCommand)
 @format_option("json")
 def command(output_format: str) -> None:
     """Print a JSON Schema with which editors complete and check specs.

@@ -5,11 +5,12 @@ import click
 from cnncalc.api.models import Options
 from cnncalc.api.results import Result
 from cnncalc.api.sizing import sizes
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import format_option, model_argument, model_options
 from cnncalc.cli.output import progress_bar, show_results
 
 
-@click.command("sizes", short_help="Which input sizes work.")
+@click.command("sizes", cls=QuickCommand)
 @model_argument()
 @click.option(
     "--range", "span", metavar="LO..HI", help="The sizes to try. By default 1..1024, or what suits the input."

@@ -11,7 +11,7 @@ from cnncalc.cli.options import expect_option, format_option, model_argument, mo
 from cnncalc.cli.output import show_note, show_results
 
 
-@click.command("summary", cls=QuickCommand, short_help="Each layer's volume and cost (the default command).")
+@click.command("summary", cls=QuickCommand)
 @model_argument("models", many=True)
 @model_options
 @expect_option

@@ -9,11 +9,12 @@ from cnncalc.api import ModelError
 from cnncalc.api.gates import Gate
 from cnncalc.api.models import Options, load
 from cnncalc.api.sweeping import SweepPoints
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import assignments, format_option, gate_options, model_argument, model_options, wide_option
 from cnncalc.cli.output import progress_bar, show, show_messages, show_note, show_results, terminal_width
 
 
-@click.command("sweep", short_help="The totals across variables and input sizes.")
+@click.command("sweep", cls=QuickCommand)
 @model_argument()
 @click.option(
     "--over",

@@ -7,6 +7,7 @@ import click
 from cnncalc.api import MAX_RUN_BYTES, MAX_RUN_SECONDS
 from cnncalc.api.models import Options
 from cnncalc.api.results import Result
+from cnncalc.cli.flags import QuickCommand
 from cnncalc.cli.options import Command, expect_option, format_option, model_argument, model_options, wide_option
 from cnncalc.cli.output import progress_bar, show_results
 
@@ -26,7 +27,7 @@ def run_options(command: Command) -> Command:
     return command
 
 
-@click.command("verify", short_help="Check the figures against a real NumPy forward pass.")
+@click.command("verify", cls=QuickCommand)
 @model_argument("models", many=True)
 @model_options
 @expect_option

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import shutil
 from contextlib import suppress
+from stat import S_IMODE
 
 from cnncalc.core.diagnostics import UsageError
 
@@ -24,7 +24,7 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
             stream.write(data)
         if not is_device:
             with suppress(FileNotFoundError):
-                shutil.copymode(target, scratch)
+                os.chmod(scratch, S_IMODE(os.stat(target).st_mode))
             os.replace(scratch, target)
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}") from None

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, groupby
-from statistics import mode
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -125,7 +125,7 @@ class Blocks:
                 for instance in instances:
                     vars(instance.call).update(vars(instance.body.modules[""]))
                 continue
-            word = mode(instance.word for instance in instances)
+            word = Counter(instance.word for instance in instances).most_common(1)[0][0]
             numbered = (f"{word}{number if number > 1 else ''}" for number in count(1))
             name = next(name for name in numbered if name not in self._taken)
             self._taken.add(name)
