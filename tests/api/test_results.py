@@ -16,6 +16,7 @@ CALLS = {
     "verify lenet5": lambda: cnncalc.verify("lenet5"),
     "explain lenet5 conv1": lambda: cnncalc.explain("lenet5", "conv1"),
     "memory lenet5": lambda: cnncalc.memory("lenet5"),
+    "memory lenet5 --for training": lambda: cnncalc.memory("lenet5", "training"),
     "field lenet5 --until conv2": lambda: cnncalc.field("lenet5", until="conv2"),
     "layer conv -i 8x8x3 -K 2 -F 3": lambda: cnncalc.layer("conv", "8x8x3", filters=2, kernel=3),
     "layer conv -i 8 -F 3": lambda: cnncalc.layer("conv", 8, kernel=3),

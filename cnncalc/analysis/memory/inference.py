@@ -1,5 +1,7 @@
 """The memory of one forward pass that keeps nothing for training."""
 
+from functools import partial
+
 from cnncalc.analysis.figures import Analysis
 from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
 from cnncalc.core.memory_settings import MemorySettings
@@ -25,8 +27,9 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
     parts = [Part("weights", weights, "parameters and buffers"), Part("activations", peak, "the most at one time")]
     steps = [Moment(node.name, weights + live) for node, _, live in rows]
     use = MemoryUse(graph, totals | {"total_bytes": weights + peak}, parts, steps, layers, _NOTES, fixed_bytes=weights)
-    return use._replace(at_batch=lambda batch: {"total_bytes": weights + _peak(graph._replace(batch=batch))})
+    return use._replace(at_batch=partial(_at_batch, graph))
 
 
-def _peak(graph: Graph) -> int:
-    return Analysis(graph).totals.peak_bytes
+def _at_batch(graph: Graph, batch: int) -> dict[str, int]:
+    totals = Analysis(graph._replace(batch=batch)).totals
+    return {"total_bytes": totals.weight_bytes + totals.peak_bytes}
