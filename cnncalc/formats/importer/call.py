@@ -153,13 +153,17 @@ class Call:
         done = self.importer.settled.get(x)
         if done is None or not self.importer.known(done):
             if x.swapped:
-                swap = Permute(order=(1, 0, *range(2, len(x.dims))))
-                done = x._replace(node=self.add(swap, [x], "frames"), swapped=False)
+                done = self.turned(x)
             else:
                 counts = tuple(size if axis in x.stretched else 1 for axis, size in enumerate(x.dims))
                 done = repeated(self, unstretched(x), counts, "expand")
             self.importer.settled[x] = done
         return done
+
+    def turned(self, x: Tensor) -> Tensor:
+        """Its value goes from frames × channels × … to channels × frames × …, or back."""
+        swap = Permute(order=(1, 0, *range(2, len(x.dims))))
+        return x._replace(node=self.add(swap, [x], "frames"), swapped=not x.swapped)
 
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         """It takes a node only if the width changes."""

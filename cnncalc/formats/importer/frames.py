@@ -30,8 +30,3 @@ def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:
         for name, value in listed.items()
     }
     return layer.replace(**changes)
-
-
-def swap(rank: int) -> layers.Permute:
-    """Between frames × channels × … and channels × frames × …, either way."""
-    return layers.Permute(order=(1, 0, *range(2, rank)))

@@ -7,7 +7,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Layout, from_layout, to_layout
 from cnncalc.formats.importer.call import Call, Weights
 from cnncalc.formats.importer.faults import MixesSamples, unsupported
-from cnncalc.formats.importer.frames import per_frame, swap
+from cnncalc.formats.importer.frames import per_frame
 from cnncalc.formats.importer.reshaping import transposed
 from cnncalc.formats.importer.tensors import Tensor, spoken
 from cnncalc.layers.pooling import GlobalPool
@@ -44,7 +44,7 @@ def on_images(
     if not x.folded:
         return call.result(call.add(layer, [x], role, weights), x)
     if x.layout == "channels_first" and not x.swapped:
-        x = x._replace(node=call.add(swap(len(x.dims)), [x], "frames"), swapped=True)
+        x = call.turned(x)
     if (widened := per_frame(layer, x.shape)) is None:
         if layer.family == "resize":
             return _as_more_channels(call, layer, x, role)

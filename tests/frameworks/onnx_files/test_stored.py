@@ -256,6 +256,12 @@ def test_a_layer_that_is_called_again_is_quantised_into_buffers(options, tmp_pat
     assert stored_bytes(model) - totals.weight_bytes in (0, 16 + 8)  # it may leave a bias that no layer reads
 
 
+def test_numbered_biases_of_different_layers_are_no_copies(tmp_path):
+    sizes = {"w": (4, 4, 1, 1), "v": (4, 4, 1, 1), "b1": (4,), "b10": (4,)}
+    model = model_of(IMAGE, "a = Conv(x, w, b1)  y = Conv(a, v, b10)", outputs="float[1, 4, 8, 8] y", **sizes)
+    assert totals_of(graph_of(quantised(tmp_path, model=model), tmp_path)).params == 2 * (16 + 4)
+
+
 @pytest.mark.parametrize(
     ("body", "width"),
     [

@@ -68,7 +68,7 @@ def _facts(graph: Graph) -> Iterator[Backward | None]:
                 facts = facts._replace(output="new")
             if node.overwrites and node.sources[0] in views:  # autograd copies the gradient of the view's base, twice
                 facts = facts._replace(temporaries=facts.temporaries + 2, temporaries_for=(), as_view=True)
-            if facts.as_view or (facts.output != "new" and node.layer.type_name != "identity"):
+            if facts.as_view or (facts.output != "new" and not node.layer.passes_on):
                 views.add(node.name)
             if computed and facts.keeps:
                 size = sum([computed.pop(each.key)[0] for each in node.arrays.values() if each.key in computed])

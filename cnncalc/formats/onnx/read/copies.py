@@ -47,9 +47,10 @@ def _rescaled_biases(program: Program) -> dict[str, str]:
     return {
         bias: first
         for bias, weight in weights.items()
-        for first in (bias[:-2], bias[:-1])
-        if bias[len(first) :].isdigit() and weight in (weights.get(first), weights.get(f"{first}0"))
-        if stem_of(weight) != weight or bias not in program.constants
+        if stem_of(weight) != weight or bias not in program.constants  # one of them is quantised
+        for digits in (1, 2)
+        for first in (f"{bias[:-digits]}0", bias[:-digits])  # the quantiser may have dropped the very first
+        if bias[-digits:].isdigit() and weights.get(first) == weight
     }
 
 

@@ -245,7 +245,7 @@ def _fits_any_size(call: Call, nodes: Sequence[Node]) -> bool:
     layer, source = nodes[0].layer, call.builder.node(tensors[0].node)
     is_uneven = call.step.attributes.get("auto_pad") == "SAME_LOWER" or (source and isinstance(source.layer, Pad))
     is_uneven = is_uneven or (isinstance(pads, tuple) and pads[: len(pads) // 2] * 2 != pads)
-    return not (is_uneven or layer.type_name in ("custom", "matmul") or layer.given().get("broadcast"))
+    return not (is_uneven or layer.opaque or layer.type_name == "matmul" or layer.given().get("broadcast"))
 
 
 def _is_alike(old: object, new: object) -> bool:
