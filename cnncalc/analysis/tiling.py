@@ -33,7 +33,7 @@ def settle_anchors(field: OutputField, resizer: Resizer) -> None:
     steps = [(axis.step or length) if axis else 0 for axis, length in zip(field.axes, field.lengths, strict=True)]
     # A power of two times the step leaves any padding up to a round size as it is.
     growth = [step and step << (old // step // 2).bit_length() for old, step in zip(field.lengths, steps, strict=True)]
-    if not (graph := _attempt(tuple(map(add, field.lengths, growth)), resizer)):
+    if not (graph := resizer.at(tuple(map(add, field.lengths, growth)))):
         return
     if tied := next(_tied_layers(field, graph), None):
         field.marks += [Mark("anchored", axis, tied) for axis, step in enumerate(steps) if step]
@@ -46,7 +46,7 @@ def _tied_layers(field: OutputField, graph: Graph) -> Iterator[str]:
     """Those that do something else in `graph`. If it is broken, only weights for each position are held against it."""
     nodes = field.graph.nodes
     if not graph.complete or field.output not in graph.values:
-        refused = {each.layer for each in graph.diagnostics if each.severity == "error"}
+        refused = {each.layer for each in graph.errors}
         yield from (node.name for node in nodes if node.name in refused and node.sources and node.arrays)
     elif field.seams_via or not all(_is_sure_to_match(node, graph.node(node.name)) for node in nodes):
         patterns = OutputField(graph, field.output).patterns
@@ -98,12 +98,8 @@ def _smallest(axes: list[AxisField | None], size: Shape) -> Shape:
 
 def _axes_at(size: Shape, field: OutputField, resizer: Resizer) -> list[AxisField | None] | None:
     """Crops and rounding may differ at a size that is not whole steps from the input's."""
-    if not ((graph := _attempt(size, resizer)) and graph.complete and field.output in graph.values):
+    if not ((graph := resizer.at(size)) and graph.complete and field.output in graph.values):
         return None
     other = OutputField(graph, field.output)
     own, others = ([reads for reads, _ in each.patterns.values()] for each in (field, other))
     return other.axes if own == others else None
-
-
-def _attempt(size: Shape, resizer: Resizer) -> Graph | None:
-    return resizer.attempt(resizer.shapes(size)) if len(size) == len(resizer.axes) else None

@@ -15,7 +15,7 @@ from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.garbage import seldom_collected
 from cnncalc.drawing.diagram import diagram_of
 from cnncalc.drawing.languages import as_dot, as_mermaid, diagram_record, empty_record
-from cnncalc.drawing.picture import Look, legible_diagram, picture_of, read_width
+from cnncalc.drawing.picture import Look, legible_picture, picture_of, read_width
 from cnncalc.drawing.svg import THEMES, svg_text
 from cnncalc.linting import doubts
 
@@ -83,9 +83,10 @@ def drawing(
     summary = Summary(load(model, **options))
     if summary.errors:
         raise unanswered(summary.errors, lambda errors: empty_record(summary.graph, errors) | {"output": None})
-    diagram = diagram_of(summary, depth)
+    diagram, picture = diagram_of(summary, depth), None
     if look.width and depth is None and format in ("svg", "html"):
-        diagram = legible_diagram(diagram, look)
+        picture = legible_picture(diagram, look)
+        diagram = picture.diagram
 
     def as_html() -> str:
         from cnncalc.drawing.page import as_page
@@ -93,7 +94,7 @@ def drawing(
         return as_page(diagram, look)
 
     writers: dict[str, Callable[[], str]] = {
-        "svg": lambda: _Svg(svg_text(picture_of(diagram, look).root)),
+        "svg": lambda: _Svg(svg_text((picture or picture_of(diagram, look)).root)),
         "html": as_html,
         "dot": lambda: as_dot(diagram),
         "mermaid": lambda: as_mermaid(diagram),

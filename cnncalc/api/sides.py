@@ -28,7 +28,7 @@ class Built(NamedTuple):
 
     @property
     def errors(self) -> list[Diagnostic]:
-        return [each for each in self.graph.diagnostics if each.severity == "error"]
+        return self.graph.errors
 
 
 class Request(NamedTuple):

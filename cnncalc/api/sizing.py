@@ -14,6 +14,7 @@ from cnncalc.api.summary import Summary
 from cnncalc.core.diagnostics import ModelError
 from cnncalc.core.garbage import seldom_collected
 from cnncalc.linting import doubts
+from cnncalc.linting.rules import is_incurable
 from cnncalc.report.sizes import sizes_record, sizes_text, unsized_record
 from cnncalc.search.baseline import starting_point
 from cnncalc.search.sizes import Scan, read_range, scan_sizes
@@ -71,7 +72,7 @@ def sizes(
     tried = None if range is None else read_range(range)
     start = starting_point(*load(model, **options), {None: _STAND_IN})
     own = Summary(Model(start.source, start.overrides), start.graph)
-    if start.is_incurable:
+    if is_incurable(start.graph):
         raise unanswered(own.errors, partial(unsized_record, start.source.path))
     resizer = Resizer(*own.model, own.graph, axes=_words(axis), names=_words(vary))
     found = Sizes(*scan_sizes(resizer, start.size_is_open, tried, progress))

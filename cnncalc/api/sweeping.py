@@ -16,6 +16,7 @@ from cnncalc.api.written import Output, check_was_not_read
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.core.garbage import seldom_collected
 from cnncalc.core.saving import write_file
+from cnncalc.linting.rules import is_incurable
 from cnncalc.report.grid import as_csv
 from cnncalc.report.sweep import csv_header, csv_row, fit_note, flat_record, point_record, sweep_grid, unswept_record
 from cnncalc.search.sweep import Sweep, SweepPoint, check_dimensions, read_dimension, read_limits, sweep_start
@@ -40,7 +41,7 @@ class SweepPoints(Result, list[SweepPoint]):
         dimensions, limits = [read_dimension(*each) for each in pairs_of(over)], read_limits(pairs_of(within))
         check_dimensions(dimensions, model.overrides)
         start = sweep_start(*model, dimensions)
-        if start.is_incurable:
+        if is_incurable(start.graph):
             raise unanswered(Summary(Model(start.source, start.overrides), start.graph).errors, unswept_record)
         self._sweep, self._plot, self._counts = Sweep(start, dimensions, limits, gate), plot, Counter[str]()
         self._doubts: dict[object, Diagnostic] = {}

@@ -27,7 +27,7 @@ def essence(layer: Layer, inputs: Shapes) -> tuple[str, tuple[tuple[str, Any], .
     values = {name: getattr(layer, name) for name in layer.arguments if name not in _IMMATERIAL}
     if windows := layer.windows(inputs[0]) if inputs else ():
         values["stride"] = tuple(each.stride for each in windows)
-        values["padding"] = tuple((each.before, each.after) for each in windows)
+        values["padding"] = tuple(each.padding for each in windows)
     return layer.type_name, tuple((name, _simplest(layer, name, value)) for name, value in values.items())
 
 

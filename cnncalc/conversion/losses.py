@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Diagnostic, Severity
 from cnncalc.core.dtypes import AUXILIARY_DTYPES, DEFAULT_DTYPE, MODEL_DTYPES
 from cnncalc.core.wording import abridged, listed
-from cnncalc.graph import NO_ORIGIN, Array, Graph, Node
-from cnncalc.graph.passes import not_needed, with_dtype
+from cnncalc.graph import NO_ORIGIN, Graph, Node
+from cnncalc.graph.passes import reaching_outputs, with_dtype
 
 _DTYPES = {"yaml": MODEL_DTYPES, "keras": ("float16", "bfloat16", "float64")}  # that a whole model may have
 _CONVERT_AGAIN = "for another size, convert again with `--input`"
@@ -27,8 +27,8 @@ class Loss(NamedTuple):
 
 def writable(graph: Graph) -> Graph:
     """With one dtype, and without the arrays that nodes only carry."""
-    graph = graph._replace(nodes=[node._replace(arrays=_declared(node)) for node in graph.nodes])
-    return with_dtype(graph, graph.dtype if graph.dtype in MODEL_DTYPES else DEFAULT_DTYPE)
+    nodes = [node._replace(arrays={name: node.arrays[name] for name in node.layer_arrays}) for node in graph.nodes]
+    return with_dtype(graph._replace(nodes=nodes), graph.dtype if graph.dtype in MODEL_DTYPES else DEFAULT_DTYPE)
 
 
 def losses(graph: Graph, frozen: Sequence[str], target: str) -> list[Diagnostic]:
@@ -43,10 +43,6 @@ def losses(graph: Graph, frozen: Sequence[str], target: str) -> list[Diagnostic]
             each = origin.diagnostic(graph.path, "lossy-conversion", message, loss.help, layer, loss.severity)
             found += [each] * (each.rule not in graph.spec.ignore | origin.ignore)
     return found
-
-
-def _declared(node: Node) -> Mapping[str, Array]:
-    return {name: node.arrays[name] for name in node.layer.arrays(node.input_shapes, node.shape)}
 
 
 def _where(test: Callable[[Node, str], object]) -> Callable[[Graph, str], list[str]]:
@@ -92,9 +88,8 @@ def _other_biases(node: Node, target: str) -> bool:
 
 
 def _unread_buffers(graph: Graph, target: str) -> list[str]:
-    sources = {value.name: node.sources for node in graph.nodes for value in node.outputs}
-    unread = not_needed("", ["", *sources], {"": tuple(graph.output_names), **sources})
-    return [node.name for node in graph.nodes if node.arrays and unread.issuperset(each.name for each in node.outputs)]
+    needed = {node.name for node in reaching_outputs(graph)}
+    return [node.name for node in graph.nodes if node.arrays and node.name not in needed]
 
 
 def _unused_arrays(graph: Graph, target: str) -> list[str]:
@@ -118,7 +113,7 @@ _LOSSES = (
     Loss(_ALL, _widths, "what is {} in the original is float32 in the result", f"for memory, {_OWN_FIGURES}"),
     Loss(
         _ALL,
-        _where(lambda node, target: len(_declared(node)) < len(node.arrays)),
+        _where(lambda node, target: len(node.layer_arrays) < len(node.arrays)),
         "the result leaves out the quantisation scales, or other buffers, that come with {}",
         f"for buffers and memory, {_OWN_FIGURES}",
     ),

@@ -18,7 +18,7 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
     graph = resizer.graph
     # Doubling keeps what divides evenly, and an odd size tells rounding up from rounding down.
     sizes = [tuple(2 * size + odd for size in resizer.own_size) for odd in (0, 1)]
-    others = [other for size in sizes if (other := resizer.attempt(resizer.shapes(size)))]
+    others = [other for size in sizes if (other := resizer.at(size))]
     nodes: list[Node] = []
     frozen: list[str] = []
     for node in graph.nodes:

@@ -50,6 +50,15 @@ class Window(NamedTuple):
         return span_of(self.kernel, self.dilation)
 
     @property
+    def padding(self) -> Pair:
+        return self.before, self.after
+
+    @property
+    def needed_padding(self) -> Pair:
+        """With what `ceil_mode` lets the last window hang over."""
+        return self.before, max(self.after, self.overhang)
+
+    @property
     def travel(self) -> int:
         """W − F + 2P: how far the window can move."""
         return self.size - self.span + (self.before + self.after)
@@ -93,6 +102,10 @@ class TransposedWindow(NamedTuple):
     @property
     def span(self) -> int:
         return span_of(self.kernel, self.dilation)
+
+    @property
+    def padding(self) -> Pair:
+        return self.before, self.after
 
     @property
     def outputs(self) -> int:

@@ -40,13 +40,8 @@ def memory_plot(steps: Sequence[Moment], title: str, limit: int | None = None, t
         tops = [(x(step + side), y(steps[step].bytes)) for step in members for side in (0, 1)]
         outline = marks.coordinates((start, _BOTTOM), *dict.fromkeys(tops), (stop, _BOTTOM))
         element(root, "polygon", points=outline, class_=_PHASE_HUES[index % len(_PHASE_HUES)])
-        _label(
-            root,
-            phase or f"{len(steps):,} steps, in the order that they run",
-            (start + stop) / 2,
-            _BOTTOM + 20,
-            "muted",
-        )
+        caption = phase or f"{len(steps):,} steps, in the order that they run"
+        _label(root, caption, (start + stop) / 2, _BOTTOM + 20, "muted")
     if limit:
         element(root, "line", x1=_LEFT, x2=_RIGHT, y1=y(limit), y2=y(limit), class_="line", stroke_dasharray="6 4")
         element(root, "text", "limit", x=_RIGHT, y=y(limit) + 14, class_="ink", text_anchor="end")

@@ -101,7 +101,7 @@ def _totals(parent: Element, analysis: Analysis) -> None:
 
 
 def _picture(parent: Element, diagram: Diagram, look: Look, opens: Opener) -> None:
-    root, shown, _ = picture_of(diagram, look._replace(title=False))
+    _, root, shown, _ = picture_of(diagram, look._replace(title=False))
     root.set("role", "group")  # an image's parts would be hidden from a screen reader
     for box, group in shown:
         if box.layers:

@@ -55,17 +55,19 @@ def read_width(text: str) -> float:
 
 
 class Picture(NamedTuple):
+    diagram: Diagram
     root: Element
     shown: list[tuple[Box, Element]]
     legible: bool  # at its stated width
 
 
-def legible_diagram(diagram: Diagram, look: Look) -> Diagram:
+def legible_picture(diagram: Diagram, look: Look) -> Picture:
     """Folded further, if that is what it takes to read it at its stated width."""
-    if picture_of(diagram, look).legible:
-        return diagram
+    if (whole := picture_of(diagram, look)).legible:
+        return whole
     smaller = takewhile(lambda each: len(each.boxes) < len(diagram.boxes), folded_diagrams(diagram.analysis))
-    return next((each for each in reversed([*smaller]) if picture_of(each, look).legible), diagram)
+    pictures = (picture_of(each, look) for each in reversed([*smaller]))
+    return next((each for each in pictures if each.legible), whole)
 
 
 def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
@@ -99,7 +101,7 @@ def picture_of(diagram: Diagram, look: Look = _USUAL) -> Picture:
     _place(root, body, margin + (width - body.width) / 2, margin + top)
     for panel in key:
         _place(root, panel, margin, height - margin - panel.height)
-    return Picture(root, body.shown, points >= _LEAST_POINTS / FONT_SIZE)
+    return Picture(diagram, root, body.shown, points >= _LEAST_POINTS / FONT_SIZE)
 
 
 def _heading(graph: Graph, costs: str, line: float) -> Panel:

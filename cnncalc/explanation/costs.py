@@ -24,13 +24,9 @@ from cnncalc.layers.pooling import Pooling
 _STORED: list[tuple[Role, str, str]] = [("param", "parameters", "UY"), ("buffer", "buffers", "QT")]
 
 
-def value_bytes(dtype: str) -> int:
-    bits = DTYPE_BITS[dtype]
-    return symbol("b", bits // 8, f"bytes for each {dtype} value")
-
-
 def bytes_of(count: int, dtype: str) -> int:
-    return size_in_bytes(count, dtype) if DTYPE_BITS[dtype] % 8 else count * value_bytes(dtype)
+    width, spare_bits = divmod(DTYPE_BITS[dtype], 8)
+    return size_in_bytes(count, dtype) if spare_bits else count * symbol("b", width, f"bytes for each {dtype} value")
 
 
 class Holdings(NamedTuple):
@@ -43,7 +39,7 @@ class Holdings(NamedTuple):
 
 
 def holdings(graph: Graph, node: Node) -> Holdings:
-    known, own = node.layer.arrays(node.input_shapes, node.shape), graph.own_arrays(node)
+    known, own = node.layer_arrays, graph.own_arrays(node)
 
     def sizes(names: Set[str]) -> tuple[int, int]:
         arrays = [node.arrays[name] for name in names]

@@ -21,7 +21,7 @@ _TOPIC_ALIASES = {"shape": "output", "params": "weights", "macs": "work", "flops
 def select_working(analysis: Analysis, name: str | None = None, total: bool = True) -> list[Working]:
     """Those layers that can be built, then those that can't, or else their total."""
     graph = analysis.graph
-    one_layer = any(node.name == name for node in (*graph.nodes, *graph.failed))
+    one_layer = name in analysis.by_name or name in graph.failed_by_name
 
     def meant(layer: str) -> bool:
         return layer == name if one_layer else name is None or layer.startswith(f"{name}.")
@@ -34,7 +34,7 @@ def select_working(analysis: Analysis, name: str | None = None, total: bool = Tr
     workings = [
         each._replace(sections=[*each.sections, kept[each.name]]) if each.name in kept else each for each in workings
     ]
-    reasons = {each.layer: each.message for each in reversed(graph.diagnostics) if each.severity == "error"}
+    reasons = {each.layer: each.message for each in reversed(graph.errors)}
     # What was asked for may never have been reached, and then the faults before it are its explanation.
     failed = [node for node in graph.failed if meant(node.name)] or ([] if layers else graph.failed)
     workings += [failed_working(node, reasons.get(node.name, "it does not fit its input")) for node in failed]

@@ -50,7 +50,7 @@ def slide(layer: Windowed, shape: Shape) -> Slide:
         if each != 1
     )
     meaning = "padding: positions trimmed from the output" if transposed else described(layer, "padding")[1]
-    pairs = padding_symbols(tuple((axis.before, axis.after) for axis in real), meaning)
+    pairs = padding_symbols(tuple(axis.padding for axis in real), meaning)
     lasts = argument("output_padding", 0) if transposed else argument("ceil_mode")
     windows: list[Window | TransposedWindow] = [
         TransposedWindow(size, span, stride, 1, *pair, last)

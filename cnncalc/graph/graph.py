@@ -80,6 +80,10 @@ class Graph(_Fields):
     def complete(self) -> bool:
         return all(diagnostic.severity != "error" for diagnostic in self.diagnostics)
 
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [each for each in self.diagnostics if each.severity == "error"]
+
     @cached_property
     def inputs(self) -> dict[str, Shape]:
         return {value.name: value.shape for value in self.input_values}

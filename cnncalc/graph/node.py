@@ -82,6 +82,11 @@ class Node(NamedTuple):
         return self.outputs[0].dtype
 
     @property
+    def layer_arrays(self) -> dict[str, Shape]:
+        """Without those that it only carries."""
+        return self.layer.arrays(self.input_shapes, self.shape)
+
+    @property
     def windows(self) -> Sequence[Window | TransposedWindow]:
         return self.layer.windows(self.input_shapes[0]) if self.sources else ()
 

@@ -56,6 +56,16 @@ def not_needed(last: str, candidates: Iterable[str], needs: Mapping[str, tuple[s
     return left
 
 
+def reaching_outputs(graph: Graph) -> list[Node]:
+    """The nodes whose values go into an output."""
+    needed, read = [], set(graph.output_names)
+    for node in reversed(graph.nodes):
+        if any(value.name in read for value in node.outputs):
+            needed.append(node)
+            read.update(node.sources)
+    return needed[::-1]
+
+
 def paths(graph: Graph) -> list[str]:
     """The name of every layer, and every path that leads to one, the outermost first."""
     split = [name.split(".") for name in graph.needs]

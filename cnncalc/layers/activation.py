@@ -147,6 +147,10 @@ class LearnedFactor(Pointwise):
             return tuple(sorted(self.axes))
         return () if self.per_channel is False else (0,)
 
+    def factor_shape(self, shape: Shape) -> Shape:
+        """With the axes of its input, so that it broadcasts."""
+        return tuple(size if axis in self.varies_along else 1 for axis, size in enumerate(shape))
+
     def output_shape(self, inputs: Shapes) -> Shape:
         if self.per_channel is not None and self.axes is not None:
             raise LayerError("conflicting-arguments", "{name} has both `per_channel` and `axes`", "keep one of them")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from math import prod
 
 from cnncalc.core.shape import LAYOUTS, Layout, Shape, axis_name, format_sizes
@@ -134,7 +135,16 @@ class Slice(Rearranging):
         return VIEWS_PART if self.step > 0 else LINEAR._replace(temporaries=1)
 
 
-class PixelShuffle(Rearranging):
+class Shuffle(Rearranging):
+    @abstractmethod
+    def as_permutation(self, shape: Shape, output: Shape) -> tuple[Shape, list[int]]:
+        """The axes that it splits its input into, and the order in which it then joins them."""
+
+    def backward(self, inputs: Shapes, output: Shape) -> Backward:
+        return LINEAR
+
+
+class PixelShuffle(Shuffle):
     """Moves channels into space, enlarging each spatial axis by `factor`."""
 
     type_name = "pixel_shuffle"
@@ -160,11 +170,13 @@ class PixelShuffle(Rearranging):
 
         return (None, *(Sampling(axis, reads, self.factor, ordered=True) for axis in range(1, len(output))))
 
-    def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR
+    def as_permutation(self, shape: Shape, output: Shape) -> tuple[Shape, list[int]]:
+        rank = len(shape) - 1
+        order = [axis for block in range(1, rank + 1) for axis in (rank + block, block)]
+        return (output[0], *[self.factor] * rank, *shape[1:]), [0, *order]
 
 
-class PixelUnshuffle(Rearranging):
+class PixelUnshuffle(Shuffle):
     """Moves space into channels, shrinking each spatial axis by `factor`."""
 
     type_name = "pixel_unshuffle"
@@ -193,11 +205,12 @@ class PixelUnshuffle(Rearranging):
 
         return (None, *(Sampling(axis, reads, advance=self.factor) for axis in range(1, len(output))))
 
-    def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR
+    def as_permutation(self, shape: Shape, output: Shape) -> tuple[Shape, list[int]]:
+        split = (shape[0], *(part for size in output[1:] for part in (size, self.factor)))
+        return split, [*range(0, len(split), 2), *range(1, len(split), 2)]
 
 
-class ChannelShuffle(Rearranging):
+class ChannelShuffle(Shuffle):
     """Interleaves groups of channels, as in ShuffleNet."""
 
     type_name = "channel_shuffle"
@@ -212,5 +225,5 @@ class ChannelShuffle(Rearranging):
     def dependence(self, inputs: Shapes, output: Shape) -> Dependence:
         return SAME_POSITION
 
-    def backward(self, inputs: Shapes, output: Shape) -> Backward:
-        return LINEAR
+    def as_permutation(self, shape: Shape, output: Shape) -> tuple[Shape, list[int]]:
+        return (self.groups, shape[0] // self.groups, *shape[1:]), [1, 0, *range(2, len(shape) + 1)]

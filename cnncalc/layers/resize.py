@@ -139,8 +139,11 @@ class Upsample(Unweighted):
 
     @property
     def smooths(self) -> bool:
-        """If so, `align_corners` has no effect."""
         return self.antialias and self.mode != "nearest"
+
+    @property
+    def aligns_corners(self) -> bool:
+        return self.align_corners and self.mode != "nearest" and not self.antialias
 
     def output_shape(self, inputs: Shapes) -> Shape:
         sizes = spatial_sizes(inputs[0])
@@ -169,7 +172,7 @@ class Upsample(Unweighted):
 
     def _sampling(self, axis: int, shape: Shape, output: Shape) -> Sampling:
         old, new = shape[axis], output[axis]
-        aligned = self.align_corners and self.mode != "nearest" and not self.smooths
+        aligned = self.aligns_corners
         if aligned:
             step = divide(old - 1, max(new - 1, 1))
         elif self.scale:

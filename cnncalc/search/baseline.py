@@ -5,21 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.overrides import InputSize, Overrides
 from cnncalc.graph import Graph, Source
-
-# Faults in how a model is written, which no input size or value of a variable mends.
-_INCURABLE = frozenset(
-    (
-        *("invalid-yaml", "not-a-spec", "invalid-model", "unsupported-op", "duplicate-key", "duplicate-name"),
-        *("unknown-layer", "unknown-key", "missing-key", "ambiguous-layer", "ambiguous-argument"),
-    )
-)
-
-
-def errors_of(graph: Graph) -> list[Diagnostic]:
-    return [each for each in graph.diagnostics if each.severity == "error"]
 
 
 class Start(NamedTuple):
@@ -27,11 +15,6 @@ class Start(NamedTuple):
     overrides: Overrides  # those that gave `graph`
     graph: Graph
     size_is_open: bool  # whether a stand-in had to be given for an input's size
-
-    @property
-    def is_incurable(self) -> bool:
-        """Whether every other build would fail as this one did."""
-        return any(not self.graph.inputs or each.rule in _INCURABLE for each in errors_of(self.graph))
 
 
 def starting_point(source: Source, overrides: Overrides, stand_ins: Mapping[str | None, InputSize]) -> Start:

@@ -18,7 +18,7 @@ from cnncalc.core.shape import MAX_SIZE, Layout, Shape, format_sizes
 from cnncalc.formats.spec.source import SpecSource
 from cnncalc.graph import Graph, Source, SpecDetails
 from cnncalc.search.amounts import figure_named, read_amount
-from cnncalc.search.baseline import Start, errors_of, starting_point
+from cnncalc.search.baseline import Start, starting_point
 from cnncalc.search.values import check_count, read_values
 
 _SETTINGS = ("batch", "dtype")
@@ -155,7 +155,7 @@ class Sweep:
         amounts: dict[str, int] = {}
         try:
             graph = self.source.build(overrides := self._overrides_for(chosen))
-            if not (error := next(iter(errors_of(graph)), None)):
+            if not (error := next(iter(graph.errors), None)):
                 figures = [*self.limits, *(each.figure for each in graph.spec.budgets)]
                 amounts, graph = self._judge.amounts(self.source, overrides, graph, figures)
         except UsageError as refusal:

@@ -11,7 +11,6 @@ from cnncalc.analysis.resizing import Resizer
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.graph import Graph
-from cnncalc.search.baseline import errors_of
 
 
 class Trial(NamedTuple):
@@ -30,7 +29,7 @@ class Examiner:
 
     def trial(self, size: int | Shape) -> Trial:
         graph = self._build(size)
-        if errors := errors_of(graph):
+        if errors := graph.errors:
             return Trial(errors[0], None)
         self.fixed_sizes.update({each.layer: each for each in graph.diagnostics if each.rule == "fixed-size"})
         return Trial(None, next((drop for key, drop in _drops(graph).items() if key not in self.held_drops), None))

@@ -20,11 +20,10 @@ def with_stand_ins(request: Request) -> tuple[Request, list[str]]:
     if not kind.is_solvable or len(request.inputs) != 1:
         return request, []
     size = None if isinstance(request.inputs[0], tuple) else _sizes(request.inputs[0])
-    lacks_filters = "filters" in kind.layer.arguments and "filters" not in given
     if size and (len(size) == 1 or (not request.layout and _is_size(request, size))):
         request = _at(request, size)
         missing += ["channels"] * ("in_channels" not in given)
-    if lacks_filters:
+    if "filters" in kind.layer.arguments and "filters" not in given:
         request = request._replace(arguments={**given, "filters": given.get("groups", 1)})
         missing.append("filters")
     return request, missing

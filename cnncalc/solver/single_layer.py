@@ -40,9 +40,8 @@ def build_layer(request: Request) -> Graph:
     _check_complete(request)
     lines = _spec_lines(request)
     graph = read_spec("\n".join(line for _, line in lines).encode(), PATH).build(request.overrides)
-    misfits = {node.name for node in graph.failed}
     for found in graph.diagnostics:
-        if found.layer not in misfits or rule_named(found.rule).cause == "argument":
+        if found.layer not in graph.failed_by_name or rule_named(found.rule).cause == "argument":
             option = lines[min(found.line or 1, len(lines)) - 1][0]
             found = in_options(found, request)
             raise UsageError(f"{f'{option}: ' * (option not in found.message)}{found.message}; {found.help}")

@@ -96,7 +96,7 @@ def _solutions(node: Node, unknown: Sequence[str], sizes: Shape, most: int) -> I
     alike = len(set(problems)) == 1
     found = {
         (one, size, target): axis_solutions(one, frozenset(unknown), size, target, most if alike else _MOST_COMBINED)
-        for one, size, target in set(problems)
+        for one, size, target in dict.fromkeys(problems)
     }
     combined: list[Windows] = []
     for choice in product(*found.values()):
@@ -117,7 +117,7 @@ def _settings(windows: Windows) -> dict[str, Any]:
     return {
         "kernel": tuple(axis.kernel for axis in windows),
         "stride": tuple(axis.stride for axis in windows),
-        "padding": tuple((axis.before, axis.after) for axis in windows),
+        "padding": tuple(axis.padding for axis in windows),
         "output_padding": extras or None,
     }
 

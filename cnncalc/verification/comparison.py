@@ -85,7 +85,7 @@ def _total(figures: list[Measurement]) -> WorkDone:
 
 def _with_carried(measured: Measurement, graph: Graph, node: Node) -> Measurement:
     """No kernel knows of the arrays that a node only carries, such as quantisation scales; the model lists them."""
-    known = node.layer.arrays(node.input_shapes, node.shape)
+    known = node.layer_arrays
     carried = [array for name, array in graph.own_arrays(node).items() if name not in known]
     params, buffers = (sum([array.size for array in carried if array.role == role]) for role in ("param", "buffer"))
     return measured._replace(params=measured.params + params, buffers=measured.buffers + buffers)

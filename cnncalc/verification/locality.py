@@ -130,7 +130,7 @@ class _Runner:
         return (slice(None), *[slice(None) if axis is None else parts[axis] for axis in self._field.followed])
 
     def builds_at(self, size: Shape) -> bool:
-        graph = None if size in self._graphs else self._resizer.attempt(self._resizer.shapes(size))
+        graph = None if size in self._graphs else self._resizer.at(size)
         if graph and graph.complete and self._field.output in graph.values:
             self._graphs[size] = OutputField(graph, self._field.output).graph
         return size in self._graphs

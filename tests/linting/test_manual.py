@@ -23,7 +23,7 @@ def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(name):
 
 
 def rule_names_in(module):
-    """Dashed words that are passed to something that makes a diagnostic, or that stand for a `rule`."""
+    """Dashed words that are passed to something that makes a diagnostic, or stand for or are compared with a `rule`."""
     for node in ast.walk(ast.parse(module.read_text(encoding="utf-8"))):
         values = []
         if isinstance(node, ast.Call):
@@ -31,6 +31,8 @@ def rule_names_in(module):
             if re.search("fault|error|diagnostic|report|malformed|misfit|refus|__init__", called, re.IGNORECASE):
                 values = node.args
             values = [*values, *(keyword.value for keyword in node.keywords if keyword.arg == "rule")]
+        elif isinstance(node, ast.Compare) and re.search(r"\brule(\.name)?$", ast.unparse(node.left)):
+            values = list(ast.walk(node.comparators[0]))
         elif isinstance(node, ast.arguments) and any(each.arg == "rule" for each in node.args):
             values = node.defaults
         for value in values:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from itertools import product
 from random import Random
 
@@ -118,3 +121,9 @@ def test_a_whole_shape_sets_the_filters():
 def test_a_fault_that_no_window_mends_is_reported():
     with pytest.raises(cnncalc.ModelError, match="can't split 3 input channels"):
         cnncalc.solve("conv", "8x8x3", 4, groups=2, kernel=20)
+
+
+def test_equally_simple_solutions_come_in_the_same_order_in_every_process():
+    command = [sys.executable, "-m", "cnncalc", "layer", "conv_transpose", "--input=7x9x4", "--output=14x18", "-P1"]
+    environments = [os.environ | {"PYTHONHASHSEED": str(seed)} for seed in range(1, 7)]
+    assert len({subprocess.check_output(command, env=each) for each in environments}) == 1

@@ -83,6 +83,10 @@ class Resizer:
         graph = self.budget.build(lambda: self.build(shapes))
         return graph if graph and graph.inputs == shapes else None
 
+    def at(self, size: Shape) -> Graph | None:
+        """An attempt with one size for each varied axis."""
+        return self.attempt(self.shapes(size)) if len(size) == len(self.axes) else None
+
     def _axis(self, word: str, rank: int) -> int:
         for axis, name in self.axis_names.items():
             if word.lower() == name or (word.lower() == name[0] and rank in AXIS_NAMES):

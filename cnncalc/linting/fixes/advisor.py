@@ -109,8 +109,7 @@ class Advisor:
 
     def _sizes_that_give(self, name: str, shape: Shape) -> Iterator[_Offer]:
         for sizes in input_sizes(name, shape, self._graph):
-            fits = len(sizes) == len(self._resizer.axes)
-            if fits and (built := self._resizer.attempt(self._resizer.shapes(sizes))) and _gives(built, name, shape):
+            if (built := self._resizer.at(sizes)) and _gives(built, name, shape):
                 yield _Offer((fix := self._resizing(sizes)).text, [fix])
 
     def _as_written(self, message: str, node: Node) -> str:
@@ -137,9 +136,7 @@ class Advisor:
 
     def _works_from(self, least: Shape, node: Node | None, best: _Outcome) -> bool:
         """Do larger inputs get as far? A dense layer or a merge may take only a few sizes."""
-        graphs = (
-            self._resizer.attempt(self._resizer.shapes(tuple(size + more for size in least))) for more in _LARGER_BY
-        )
+        graphs = (self._resizer.at(tuple(size + more for size in least)) for more in _LARGER_BY)
         return all((found := self._outcome(graph, node)) and found.stops_at == best.stops_at for graph in graphs)
 
     def _resizing(self, sizes: Shape, uncovers: str = "") -> Fix:
@@ -208,7 +205,7 @@ class Advisor:
             named = len(graph.needs) == len(self._graph.needs) and all(graph.node(each.name) for each in needed)
             if again or not (named or not Counter(map(_place, needed)) - Counter(map(_place, graph.nodes))):
                 return None
-        new = [each for each in graph.diagnostics if each.severity == "error" and _fault(each) not in self._faults]
+        new = [each for each in graph.errors if _fault(each) not in self._faults]
         unmet = sum(1 for _ in self._findings(graph, "unmet-expectation"))
         return _Outcome(bool(new), unmet, (new[0].layer or f"line {new[0].line}") if new else "")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from math import gcd
 
 from cnncalc.core.window import TransposedWindow, Window, ceil_div
+from cnncalc.formats.per_axis import compact
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting
 from cnncalc.layers.checks import nearest_divisors
@@ -16,11 +17,6 @@ def setting(node: Node, **arguments: Given) -> Edit:
     return [Setting(node, arguments)]
 
 
-def per_axis(numbers: Iterable[int]) -> Given:
-    values = tuple(numbers)
-    return values[0] if len(set(values)) == 1 else values
-
-
 def keeps_pace(window: Window) -> bool:
     """Whether only its stride changes the size."""
     return window.outputs == ceil_div(window.size, window.stride)
@@ -29,7 +25,7 @@ def keeps_pace(window: Window) -> bool:
 def centred_padding(windows: tuple[Window, ...]) -> Given:
     """The padding under which only the stride changes the size."""
     totals = [each.span - (1 if each.span % 2 else each.stride) for each in windows]
-    return "same" if any(total % 2 or total < 0 for total in totals) else per_axis(total // 2 for total in totals)
+    return "same" if any(total % 2 or total < 0 for total in totals) else compact(total // 2 for total in totals)
 
 
 def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> dict[str, Given]:
@@ -41,21 +37,21 @@ def trimming_to(windows: Iterable[TransposedWindow], sizes: Iterable[int]) -> di
         for (each, _), over in zip(axes, excess, strict=True)
     ]
     extra = [2 * trimmed - over for trimmed, over in zip(padding, excess, strict=True)]
-    values = {}
-    if [(each.before, each.after) for each, _ in axes] != [(trimmed, trimmed) for trimmed in padding]:
-        values["padding"] = per_axis(padding)
+    values: dict[str, Given] = {}
+    if [each.padding for each, _ in axes] != [(trimmed, trimmed) for trimmed in padding]:
+        values["padding"] = compact(padding)
     if [each.output_padding for each, _ in axes] != extra:
-        values["output_padding"] = per_axis(extra)
+        values["output_padding"] = compact(extra)
     return values
 
 
 def fit_the_kernel(node: Node, graph: Graph) -> Iterator[Edit]:
     windows = node.sliding_windows
     needed = (max(ceil_div(each.span - each.size, 2), each.before, each.after) for each in windows)
-    yield setting(node, padding=per_axis(needed))
+    yield setting(node, padding=compact(needed))
     yield setting(node, padding="same")
     fitting = (min((each.travel + each.span - 1) // each.dilation + 1, each.kernel) for each in windows)
-    yield setting(node, kernel=per_axis(fitting))
+    yield setting(node, kernel=compact(fitting))
 
 
 def trim_less(node: Node, graph: Graph) -> Iterator[Edit]:
@@ -97,12 +93,12 @@ def close_the_gaps(node: Node, graph: Graph) -> Iterator[Edit]:
     windows = node.sliding_windows
     if any(each.dilation > 1 for each in windows):
         yield setting(node, dilation=1)
-    yield setting(node, kernel=per_axis(max(each.kernel, each.stride) for each in windows))
-    yield setting(node, stride=per_axis(min(each.kernel, each.stride) for each in windows))
+    yield setting(node, kernel=compact(max(each.kernel, each.stride) for each in windows))
+    yield setting(node, stride=compact(min(each.kernel, each.stride) for each in windows))
 
 
 def pad_less(node: Node, graph: Graph) -> Iterator[Edit]:
-    yield setting(node, padding=per_axis(min(each.before, (each.span - 1) // 2) for each in node.sliding_windows))
+    yield setting(node, padding=compact(min(each.before, (each.span - 1) // 2) for each in node.sliding_windows))
     yield setting(node, dilation=1)
 
 
@@ -110,7 +106,7 @@ def even_the_overlap(node: Node, graph: Graph) -> Iterator[Edit]:
     windows = [
         each._replace(kernel=ceil_div(each.kernel, each.stride) * each.stride) for each in transposed_windows_of(node)
     ]
-    kernel = per_axis(each.kernel for each in windows)
+    kernel = compact(each.kernel for each in windows)
     if node.layer.given().get("padding") != "same":
         yield setting(node, kernel=kernel, **trimming_to(windows, node.shape[1:]))
     yield setting(node, kernel=kernel)

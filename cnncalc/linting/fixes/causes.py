@@ -8,15 +8,7 @@ from math import isqrt, prod
 from cnncalc.core.shape import format_shape, format_sizes
 from cnncalc.core.wording import called, formulas, listed, positions
 from cnncalc.graph import Graph, Node
-from cnncalc.linting.fixes.paths import (
-    Side,
-    channel_maker,
-    clashing_axes,
-    main_input,
-    path_to,
-    resizing,
-    sides,
-)
+from cnncalc.linting.fixes.paths import Side, channel_maker, clashing_axes, main_input, path_to, resizing, sides
 
 _STEPS_SHOWN = 5
 

@@ -36,7 +36,7 @@ def _leap(resizer: Resizer, first_to_drop: FirstToDrop, around: _Around, directi
         ]
         moves = [max(moves)] * len(sizes) if is_square else moves
         sizes = tuple(size + direction * move for size, move in zip(sizes, moves, strict=True))
-        built = resizer.attempt(resizer.shapes(sizes)) if min(sizes) > 0 and any(moves) else None
+        built = resizer.at(sizes) if min(sizes) > 0 and any(moves) else None
         if not built or not built.complete:
             break
         if not (still := first_to_drop(built)):

@@ -43,9 +43,9 @@ class GraphEditor(Editor):
             call, merge = new_layer(first, self._framework), first.node
             text = f"pass {merge.sources[first.side]} through `{call}` before {merge.name}"
             yield Rewrite(Fix(text, (Change(merge.name, merge.origin.position, inserted=call),)), source)
-        elif len(
-            changes := [each for step in edit if isinstance(step, Setting) and (each := self._change(step))]
-        ) == len(edit):
+            return
+        changes = [each for step in edit if isinstance(step, Setting) and (each := self._change(step))]
+        if len(changes) == len(edit):
             yield Rewrite(Fix(self._worded(changes), tuple(changes)), source)
 
     def _change(self, step: Setting) -> Change | None:

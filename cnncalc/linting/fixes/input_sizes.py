@@ -40,14 +40,14 @@ class SizeSearch:
             return {}
         if found := self._walk(smallest, 1):
             return found
-        graph = self._at(smallest)
+        graph = self._resizer.at(smallest)
         return {smallest: graph} if graph else {}
 
     def _walk(self, sizes: Shape, direction: int) -> dict[Shape, Graph]:
         merge, turns = None, 0
         for _ in range(_MOST_STEPS):
             too_far = direction < 0 and any(2 * new < old for new, old in zip(sizes, self._start, strict=True))
-            if too_far or not (graph := self._at(sizes)):
+            if too_far or not (graph := self._resizer.at(sizes)):
                 break
             if not (misfit := self._misfit(graph)):
                 return {sizes: graph}
@@ -67,7 +67,7 @@ class SizeSearch:
                 break
             floors |= {axis: sizes[axis] for axis in misfit.axes}
             sizes = tuple(2 * size if axis in misfit.axes else size for axis, size in enumerate(sizes))
-            if not (graph := self._at(sizes)):
+            if not (graph := self._resizer.at(sizes)):
                 return None
             misfit = self._misfit(graph)
         else:
@@ -75,7 +75,7 @@ class SizeSearch:
         for axis in [0] if self._square else sorted(floors):
             while (step := (sizes[axis] - floors[axis]) // 2) > 0:
                 middle = self._moved(sizes, self._all if self._square else {axis}, -step)
-                if not (graph := self._at(middle)):
+                if not (graph := self._resizer.at(middle)):
                     return None
                 if (misfit := self._misfit(graph)) and misfit.direction > 0:
                     floors[axis] = middle[axis]
@@ -83,19 +83,16 @@ class SizeSearch:
                     sizes = middle
         return sizes
 
-    def _at(self, sizes: Shape) -> Graph | None:
-        return self._resizer.attempt(self._resizer.shapes(sizes))
-
     def _moved(self, sizes: Shape, axes: set[int], step: int) -> Shape:
         return tuple(size + step if axis in axes else size for axis, size in enumerate(sizes))
 
     def _misfit(self, graph: Graph) -> _Misfit | None:
         """The first fault that another size could mend."""
-        for each in graph.diagnostics:
+        for each in graph.errors:
             if node := graph.failed_by_name.get(each.layer or ""):
                 misfit = self._misfit_of(each.rule, node)
             else:  # a module that failed in an operation with no layer of its own
-                misfit = _Misfit(self._all) if each.rule == "shape-mismatch" and each.severity == "error" else None
+                misfit = _Misfit(self._all) if each.rule == "shape-mismatch" else None
             if misfit and misfit.axes:
                 along_its_axes = not self._square and misfit.axes <= self._all
                 return misfit if along_its_axes else misfit._replace(axes=self._all)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from math import prod
 
 from cnncalc.core.shape import Shape
+from cnncalc.formats.per_axis import compact
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Insertion, Setting
-from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, per_axis, setting, trimming_to
+from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, setting, trimming_to
 from cnncalc.linting.fixes.causes import scale_between
 from cnncalc.linting.fixes.paths import (
     Side,
@@ -37,7 +38,7 @@ def make_them_agree(node: Node, graph: Graph) -> Iterator[Edit]:
             yield from _keep_the_size(side, other)
     if (scaled or 0 in axes) and not shortcut.path:
         projection = _projection(node, shortcut, main)
-        stride = {"stride": per_axis(_strides(shortcut, main))} if main.shape[1:] else {}
+        stride = {"stride": compact(_strides(shortcut, main))} if main.shape[1:] else {}
         follows = {"filters": _makers(main, "filters"), "stride": resizing(main.path)} if stride else {}
         yield [projection._replace(arguments={**projection.arguments, **stride}, follows=follows, is_shortcut=True)]
     for side, other in turns:
@@ -122,5 +123,5 @@ def _follow(side: Side, other: Side, channels: bool, scaled: bool) -> Iterator[E
         if scaled and node in sliding:
             axes = zip(node.sliding_windows, _strides(side, other) if shrinks else _strides(other, side), strict=True)
             steps = [each.stride * ratio if shrinks else max(each.stride // ratio, 1) for each, ratio in axes]
-            arguments["stride"], follows["stride"] = per_axis(steps), resizing(other.path) * shrinks
+            arguments["stride"], follows["stride"] = compact(steps), resizing(other.path) * shrinks
         yield [Setting(node, arguments, follows)]

@@ -10,11 +10,12 @@ from itertools import product
 
 from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.core.window import ceil_div
+from cnncalc.formats.per_axis import compact
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting
 from cnncalc.layers import Layer
 from cnncalc.layers.base import LayerError
-from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, per_axis, trimming_to
+from cnncalc.linting.fixes.arguments import centred_padding, keeps_pace, trimming_to
 from cnncalc.linting.fixes.graph_editor import with_arguments
 from cnncalc.linting.fixes.paths import main_input, path_to, transposed_windows_of, width_makers
 
@@ -74,14 +75,14 @@ def _options(node: Node, target: Shape | None) -> Iterator[_Option]:
         yield _USUAL if len(keeping) == 1 else _LIKELY, keeping
     if transposed := transposed_windows_of(node):
         for extra in product(*(range(min(each.stride, 8 // len(transposed))) for each in transposed)):
-            if {"output_padding": per_axis(extra)} != keeping:
-                yield _USUAL, {"output_padding": per_axis(extra)}
+            if {"output_padding": compact(extra)} != keeping:
+                yield _USUAL, {"output_padding": compact(extra)}
         if target:
             yield _FORCED, trimming_to(transposed, target[1:])
     elif target and (windows := node.sliding_windows):
         axes = zip(windows, target[1:], strict=True)
         needed = [ceil_div((size - 1) * each.stride + each.span - each.size, 2) for each, size in axes]
-        yield _FORCED, {"padding": per_axis(max(each, 0) for each in needed)}
+        yield _FORCED, {"padding": compact(max(each, 0) for each in needed)}
     if strides := [each.stride for each in node.windows]:
         yield _LIKELY, {"padding": "same"}
         yield _USUAL, {"padding": "valid" if isinstance(node.layer.given().get("padding"), str) else 0}
@@ -93,7 +94,7 @@ def _options(node: Node, target: Shape | None) -> Iterator[_Option]:
         for scale in (2, 3, 4, 8, 16, 32):
             yield _RARE - 1, {"scale": scale}
     elif node.layer.enlarges and node.layer.stated_sizes and target:
-        yield _LIKELY, {"size": per_axis(target[1:])}
+        yield _LIKELY, {"size": compact(target[1:])}
 
 
 def _arriving(node: Node) -> Shape:

@@ -61,14 +61,6 @@ def clashing_axes(merge: Node, first: Shape, second: Shape) -> list[int]:
     return [axis for axis, sizes in enumerate(zip(first, second, strict=False)) if merge.layer.clashes(axis, *sizes)]
 
 
-def clashing_pair(merge: Node) -> tuple[int, int] | None:
-    """Two of its inputs that disagree, if it is a merge of volumes with the same axes."""
-    shapes = merge.input_shapes
-    if not merge.layer.aligns_inputs or len(set(map(len, shapes))) != 1:
-        return None
-    return next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), None)
-
-
 def branches(merge: Node, graph: Graph) -> list[Node]:
     """The layers on the way to some of its inputs, and not to all."""
     paths = [{node.name: node for node in path_to(source, graph)} for source in merge.sources[:_MOST_BRANCHES]]
@@ -77,7 +69,11 @@ def branches(merge: Node, graph: Graph) -> list[Node]:
 
 
 def sides(merge: Node, graph: Graph) -> list[Side]:
-    pair = clashing_pair(merge) or ()
+    """Two of its inputs that disagree, if it is a merge of volumes with the same axes."""
+    shapes = merge.input_shapes
+    if not merge.layer.aligns_inputs or len(set(map(len, shapes))) != 1:
+        return []
+    pair = next(((0, at) for at, shape in enumerate(shapes) if clashing_axes(merge, shapes[0], shape)), ())
     paths = [path_to(merge.sources[at], graph) for at in pair]
     found = []
     for at, path, other in zip(pair, paths, paths[::-1], strict=True):

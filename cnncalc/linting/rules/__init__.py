@@ -3,10 +3,11 @@
 from functools import cache
 
 from cnncalc.core.diagnostics import Fault, closest
+from cnncalc.graph import Graph
 from cnncalc.linting.rules import assertions, geometry, structure, waste  # noqa: F401 (they fill CHECKED)
 from cnncalc.linting.rules.registry import CHECKED, RAISED, Rule
 
-__all__ = ["CHECKED", "Rule", "all_rules", "rule_named", "unknown_rule"]
+__all__ = ["CHECKED", "Rule", "all_rules", "is_incurable", "rule_named", "unknown_rule"]
 
 
 @cache
@@ -18,6 +19,11 @@ def all_rules() -> dict[str, Rule]:
 
 def rule_named(name: str) -> Rule:
     return CHECKED.get(name) or all_rules()[name]
+
+
+def is_incurable(graph: Graph) -> bool:
+    """Whether a build at any other size, or with any other variables, would fail as this one did."""
+    return any(not graph.inputs or rule_named(each.rule).cause == "text" for each in graph.errors)
 
 
 def unknown_rule(name: str) -> Fault | None:

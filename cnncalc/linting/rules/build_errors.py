@@ -3,7 +3,7 @@
 from cnncalc.linting.rules.registry import raised
 
 
-@raised(cause="window", resizes=True, fixer="arguments.fit_the_kernel", trace="causes.shrinking")
+@raised(cause="window", fixer="arguments.fit_the_kernel", trace="causes.shrinking")
 def kernel_too_large() -> None:
     """A window does not fit its input.
 
@@ -16,7 +16,7 @@ def kernel_too_large() -> None:
     """
 
 
-@raised(resizes=True, fixer="joins.make_them_agree", trace="causes.disagreement", casts_doubt=True)
+@raised(fixer="joins.make_them_agree", trace="causes.disagreement", casts_doubt=True)
 def shape_mismatch() -> None:
     """Volumes that are joined, or a reshape and its input, don't agree.
 
@@ -30,7 +30,7 @@ def shape_mismatch() -> None:
     """
 
 
-@raised(resizes=True, fixer="arguments.declare_what_arrives", trace="causes.channels")
+@raised(fixer="arguments.declare_what_arrives", trace="causes.channels")
 def wrong_input_size() -> None:
     """A declared `in_channels` or `in_features` is not what arrives.
 
@@ -78,7 +78,7 @@ def dense_on_volume() -> None:
     """
 
 
-@raised(resizes=True, fixer="arguments.regroup", trace="causes.channels")
+@raised(fixer="arguments.regroup", trace="causes.channels")
 def not_divisible() -> None:
     """Channels or positions don't split evenly into groups or blocks.
 
@@ -102,7 +102,7 @@ def invalid_padding() -> None:
     """
 
 
-@raised(cause="window", resizes=True, fixer="arguments.trim_less", trace="causes.shrinking")
+@raised(cause="window", fixer="arguments.trim_less", trace="causes.shrinking")
 def empty_output() -> None:
     """A crop, a slice or a resize leaves nothing.
 

@@ -40,7 +40,7 @@ class Rule(NamedTuple):
     check: Check | None  # None where a reader, the builder or a command raises it
     fixer: str | None = None  # from the node and its graph to edits that might mend it, the likeliest first
     trace: str | None = None  # from the same to notes on where the fault arose
-    resizes: bool = False  # another input size may mend it
+    resizes: bool = False  # of a rule with a check: another input size may mend it
     cause: Cause | None = None
     casts_doubt: bool = False  # in a model that builds, it means that the figures may be wrong
     hides_files: bool = False  # a build that stops at it has not shown which files the model reads

@@ -141,7 +141,7 @@ def syntax_error() -> None:
     """Source code is not valid Python."""
 
 
-@raised(cause="text", hides_files=True)
+@raised(hides_files=True)
 def unreadable_code() -> None:
     """A model in source code depends on something that only running the program would show.
 

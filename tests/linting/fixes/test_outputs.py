@@ -108,3 +108,8 @@ def test_expect_is_checked_whatever_else_is_chosen(options):
 def test_a_bad_expect_is_refused(given, message):
     result = run("lenet5", "--expect", given)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_the_width_of_an_embedding_is_its_size():
+    found = unmet("10", "embedding: {vocabulary: 50, size: 8}", "{length: 10, channels: 16}")
+    assert [dict(change.arguments) for change in found.fixes[0].changes] == [{"size": "16"}]

@@ -51,10 +51,10 @@ def _leaky_relu(draft: KerasDraft, layer: layers.LeakyRelu) -> Code:
 
 
 def _clip(draft: KerasDraft, layer: layers.Clip) -> Code:
-    if layer.min is None or layer.max is None:
-        return call(
-            *(("ops.minimum", draft.x, layer.max) if layer.min is None else ("ops.maximum", draft.x, layer.min))
-        )
+    if layer.min is None:
+        return call("ops.minimum", draft.x, layer.max)
+    if layer.max is None:
+        return call("ops.maximum", draft.x, layer.min)
     return call("ops.clip", draft.x, layer.min, layer.max)
 
 
@@ -86,7 +86,7 @@ def _scale(draft: KerasDraft, layer: layers.Scale) -> Code:
     letters = ascii_lowercase[: len(axes) + 1]
     factor = "".join(letter for letter, axis in zip(letters[1:], axes, strict=False) if axis in layer.varies_along)
     if not factor or len(letters) <= len(axes):
-        weight = tuple(draft.shape[axis] if axis in layer.varies_along else 1 for axis in axes)
+        weight = last(layer.factor_shape(draft.shape))
         return Code(f"{draft.x} * {draft.layer(draft.helper('Weight'), weight, value=1.0)}")
     return draft.layer("EinsumDense", f"{letters},{factor}->{letters}", last(draft.shape), kernel_initializer="ones")
 

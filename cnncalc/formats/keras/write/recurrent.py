@@ -56,7 +56,7 @@ def _lstm(draft: KerasDraft, layer: layers.Lstm) -> Code:
 
 def _conv_lstm(draft: KerasDraft, layer: layers.ConvLstm) -> Code:
     conv = layer.convolution
-    pairs = [(each.before, each.after) for each in conv.windows(draft.shape[1:])]
+    pairs = [each.padding for each in conv.windows(draft.shape[1:])]
     if layer.padding != "same" and any(map(any, pairs)):
         padded = draft.function.variables.take(f"{draft.node.name}_padded")
         draft.function.lines.append(f"{padded} = {call('ops.pad', draft.x, [(0, 0), (0, 0), *pairs, (0, 0)])}")

@@ -53,18 +53,15 @@ def window_settings(draft: KerasDraft, layer: Convolution, padding: str | None) 
 def _sliding_settings(draft: KerasDraft, layer: SlidingConvolution) -> dict[str, Any]:
     """Pads first where no padding word will do. With a stride, numbers equal `same` only at some input sizes."""
     windows = layer.windows(draft.shape)
-    pairs = [(each.before, each.after) for each in windows]
-    padding = None
-    if layer.padding == "same":
-        padding = "same"
-    elif any(map(any, pairs)):
-        if all(each.stride == 1 for each in windows) and _is_same(windows, pairs):
-            padding = "same"
-        elif isinstance(layer, layers.Conv) and pairs == [(windows[0].span - 1, 0)]:
-            padding = "causal"
-        else:
-            draft.then(draft.layer("ZeroPadding{}", _amounts(pairs), part="pad"))
-    return window_settings(draft, layer, padding)
+    pairs = [each.padding for each in windows]
+    is_padded = any(map(any, pairs))
+    if layer.padding == "same" or (is_padded and max(layer.stride) == 1 and _is_same(windows, pairs)):
+        return window_settings(draft, layer, "same")
+    if is_padded and isinstance(layer, layers.Conv) and pairs == [(windows[0].span - 1, 0)]:
+        return window_settings(draft, layer, "causal")
+    if is_padded:
+        draft.then(draft.layer("ZeroPadding{}", _amounts(pairs), part="pad"))
+    return window_settings(draft, layer, None)
 
 
 def _conv(draft: KerasDraft, layer: layers.Conv) -> Code:
@@ -129,23 +126,18 @@ def _pool(draft: KerasDraft, layer: Pool, same: bool, pairs: Sequence[Pair]) -> 
     return draft.layer(_POOLS[layer.op], kernel, strides=unless(kernel, strides), padding=padding)
 
 
-def _reached(windows: Sequence[Window]) -> list[Pair]:
-    """The padding that holds every window, with the last one that `ceil_mode` lets hang over."""
-    return [(each.before, max(each.after, each.overhang)) for each in windows]
-
-
 def _max_pool(draft: KerasDraft, layer: layers.MaxPool) -> Code:
     windows = layer.windows(draft.shape)
     if any(each.span != each.kernel for each in windows):
         raise cannot("a dilated pool", f"leave out `dilation`, or {ANOTHER_TARGET}")
-    pairs = _reached(windows)
+    pairs = [each.needed_padding for each in windows]
     return _pool(draft, layer, _is_same(windows, pairs), pairs)
 
 
 def _avg_pool(draft: KerasDraft, layer: layers.AvgPool) -> Code:
     """Keras's `same` leaves padding out of the average, and ZeroPadding puts it in."""
     windows = layer.windows(draft.shape)
-    pairs, given = _reached(windows), [(each.before, each.after) for each in windows]
+    pairs, given = [each.needed_padding for each in windows], [each.padding for each in windows]
     if not any(map(any, pairs)) or (layer.averages_padding and pairs == given):
         return _pool(draft, layer, False, pairs)
     if _is_same(windows, pairs) and not (layer.averages_padding and any(map(any, given))):
@@ -224,12 +216,7 @@ def _crop(draft: KerasDraft, layer: layers.Crop) -> Code:
 def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     axes = list(zip(draft.shape[1:], draft.node.shape[1:], strict=True))
     interpolation = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic"}[layer.mode]
-    if (
-        layer.mode != "nearest"
-        and layer.align_corners
-        and not layer.smooths
-        and any(old not in (1, new) for old, new in axes)
-    ):
+    if layer.aligns_corners and any(old not in (1, new) for old, new in axes):
         raise cannot("an interpolation with `align_corners`", f"leave that out, or {ANOTHER_TARGET}")
     whole = all(new % old == 0 for old, new in axes)
     if draft.rank != 2 and not (whole and layer.mode == "nearest"):
@@ -238,12 +225,8 @@ def _upsample(draft: KerasDraft, layer: layers.Upsample) -> Code:
     if whole:
         factors = compact([new // old for old, new in axes])
         return draft.layer("UpSampling{}", factors, interpolation=unless("nearest", interpolation))
-    return draft.layer(
-        "Resizing",
-        *draft.node.shape[1:],
-        interpolation=unless("bilinear", interpolation),
-        antialias=layer.smooths or None,
-    )
+    settings: dict[str, Any] = {"interpolation": unless("bilinear", interpolation), "antialias": layer.smooths or None}
+    return draft.layer("Resizing", *draft.node.shape[1:], **settings)
 
 
 WRITERS: dict[type[layers.Layer], LayerWriter] = {

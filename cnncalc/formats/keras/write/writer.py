@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from textwrap import wrap
 
 from cnncalc import layers
@@ -11,6 +12,7 @@ from cnncalc.formats.keras.write.draft import BuildFunction, KerasDraft, cannot,
 from cnncalc.formats.python_code import INDENT, LINE_LENGTH, Code, call, docstring, identifier
 from cnncalc.formats.refusal import refusal
 from cnncalc.graph import Graph, Node
+from cnncalc.graph.passes import reaching_outputs
 from cnncalc.layers.merge import Elementwise
 
 WRITERS = windows.WRITERS | pointwise.WRITERS | tensors.WRITERS | recurrent.WRITERS
@@ -47,34 +49,25 @@ def _wrapped(line: str) -> str:
     return "\n".join(INDENT + row for row in [line[:start], *(INDENT + row for row in rows), line[end:]])
 
 
+def _left_out(graph: Graph, kept: Graph) -> Iterator[Diagnostic]:
+    for node in reversed(graph.nodes):
+        if not kept.node(node.name) and any(array.role == "param" for array in node.arrays.values()):
+            fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
+            yield refusal(graph, node.name, fault)
+    for name in graph.inputs:
+        if name not in kept.last_use:
+            yield refusal(graph, name, cannot("an input that leads to no output", "remove it"))
+
+
 class _ModelWriter:
     def __init__(self, graph: Graph) -> None:
         self.function = BuildFunction(list(pointwise.HELPERS))
-        self.faults: list[Diagnostic] = []
         self.variables: dict[str, Code] = {}  # by value
         self.never_negative: set[str] = set()
-        self.graph = graph
-        self.graph = graph = graph._replace(nodes=self._needed_nodes())
-        self.constants = {node.name: code for node in graph.nodes if (code := self._inline(node))}
-        self.shared = {owner.name for node in graph.nodes if (owner := graph.owner(node))}
-
-    def _fail(self, name: str, fault: Fault) -> None:
-        self.faults.append(refusal(self.graph, name, fault))
-
-    def _needed_nodes(self) -> list[Node]:
-        """A Keras model holds only what leads to an output."""
-        needed, read = [], set(self.graph.output_names)
-        for node in reversed(self.graph.nodes):
-            if any(value.name in read for value in node.outputs):
-                needed.append(node)
-                read.update(node.sources)
-            elif any(array.role == "param" for array in node.arrays.values()):
-                fault = cannot("a layer with weights that leads to no output", "remove it, or list it in `outputs`")
-                self._fail(node.name, fault)
-        for name in self.graph.inputs:
-            if name not in read:
-                self._fail(name, cannot("an input that leads to no output", "remove it"))
-        return needed[::-1]
+        self.graph = graph._replace(nodes=reaching_outputs(graph))  # a Keras model holds no others
+        self.faults = list(_left_out(graph, self.graph))
+        self.constants = {node.name: code for node in self.graph.nodes if (code := self._inline(node))}
+        self.shared = {owner.name for node in self.graph.nodes if (owner := self.graph.owner(node))}
 
     def _inline(self, node: Node) -> Code | None:
         """A fixed constant has no batch axis, so it can only be an operand."""
@@ -144,4 +137,4 @@ class _ModelWriter:
             self.function.lines.append(f"{variable} = {expression}")
             self.variables |= draft.further
         except Fault as fault:
-            self._fail(node.name, fault)
+            self.faults.append(refusal(self.graph, node.name, fault))

@@ -165,9 +165,8 @@ def last(axes: Iterable[int], rank: int) -> list[int]:
 
 def learned(draft: OnnxDraft) -> dict[str, str]:
     """The weights, drawn so that values keep their scale from layer to layer."""
-    node, layer = draft.node, draft.node.layer
-    arrays = layer.arrays(node.input_shapes, node.shape)
-    if layer.role("weight") == "fixed":
+    arrays = draft.node.layer_arrays
+    if draft.node.layer.role("weight") == "fixed":
         return {name: draft.filled(dims, 1 / prod(dims[1:])) for name, dims in arrays.items()}
     spreads = {name: 0.1 if name.startswith("bias") else sqrt(3 / prod(dims[1:])) for name, dims in arrays.items()}
     return {name: draft.array(name, dims, spread=spreads[name]) for name, dims in arrays.items()}

@@ -65,8 +65,7 @@ def _layer_norm(layer: layers.LayerNorm, draft: OnnxDraft) -> None:
 
 
 def _factor(op: str, mean: float, layer: LearnedFactor, draft: OnnxDraft) -> None:
-    dims = tuple(size if axis in layer.varies_along else 1 for axis, size in enumerate(draft.shape))
-    draft.op(op, draft.input, draft.array("weight", dims, mean))
+    draft.op(op, draft.input, draft.array("weight", layer.factor_shape(draft.shape), mean))
 
 
 def _single(op: str, **attributes: Callable[[Any], object]) -> Emit:

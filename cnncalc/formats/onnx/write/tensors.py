@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import pi
 
 from cnncalc import layers
 from cnncalc.core.shape import from_layout, to_layout
 from cnncalc.formats.importer.tensors import with_rank
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, REDUCTIONS
-from cnncalc.formats.onnx.write.draft import (
-    BOOL,
-    FLOAT,
-    Emitters,
-    OnnxDraft,
-)
+from cnncalc.formats.onnx.write.draft import BOOL, FLOAT, Emitters, OnnxDraft
 from cnncalc.formats.refusal import opaque
 from cnncalc.layers.logic import COMPARISONS
 from cnncalc.layers.merge import Elementwise
+from cnncalc.layers.rearrange import Shuffle
 
 _JOINING_OPS = {layer: op for op, layer in JOINING.items() if op != "Sum"}
 _REDUCE_OPS = {name: op for op, name in REDUCTIONS.items()}
@@ -101,28 +96,16 @@ def _regroup(layer: layers.Flatten | layers.Reshape, draft: OnnxDraft) -> None:
         draft.permute(x, from_layout(tuple(range(len(shape))), layer.layout))
 
 
-def _rearrange(draft: OnnxDraft, split: Sequence[int], order: Sequence[int]) -> None:
+def _shuffle(layer: Shuffle, draft: OnnxDraft) -> None:
+    split, order = layer.as_permutation(draft.shape, draft.node.shape)
     draft.reshape(draft.permute(draft.reshape(draft.input, split), order), draft.node.shape)
 
 
 def _pixel_shuffle(layer: layers.PixelShuffle, draft: OnnxDraft) -> None:
-    rank = len(draft.shape) - 1
-    if rank == 2:
+    if len(draft.shape) == 3:
         draft.op("DepthToSpace", draft.input, blocksize=layer.factor, mode="CRD")
-        return
-    order = [0, *(axis for index in range(1, rank + 1) for axis in (rank + index, index))]
-    _rearrange(draft, (draft.node.shape[0], *(layer.factor,) * rank, *draft.shape[1:]), order)
-
-
-def _pixel_unshuffle(layer: layers.PixelUnshuffle, draft: OnnxDraft) -> None:
-    """`SpaceToDepth` puts the channels in another order."""
-    split = (draft.shape[0], *(part for size in draft.node.shape[1:] for part in (size, layer.factor)))
-    _rearrange(draft, split, [*range(0, len(split), 2), *range(1, len(split), 2)])
-
-
-def _channel_shuffle(layer: layers.ChannelShuffle, draft: OnnxDraft) -> None:
-    split = (layer.groups, draft.shape[0] // layer.groups, *draft.shape[1:])
-    _rearrange(draft, split, [1, 0, *range(2, len(split))])
+    else:
+        _shuffle(layer, draft)
 
 
 def _constant(layer: layers.Constant, draft: OnnxDraft) -> None:
@@ -160,6 +143,6 @@ EMITTERS: Emitters = {
     layers.Slice: lambda layer, draft: draft.slice(draft.input, {layer.axis: layer.positions(draft.shape)}),
     layers.Concat: lambda layer, draft: draft.op("Concat", *draft.node.sources, axis=layer.axis + 1),
     layers.PixelShuffle: _pixel_shuffle,
-    layers.PixelUnshuffle: _pixel_unshuffle,
-    layers.ChannelShuffle: _channel_shuffle,
+    layers.PixelUnshuffle: _shuffle,  # `SpaceToDepth` puts the channels in another order
+    layers.ChannelShuffle: _shuffle,
 }

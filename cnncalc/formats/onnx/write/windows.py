@@ -11,15 +11,7 @@ from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import ceil_div
 from cnncalc.formats.onnx.read.operators.resizing import PAD_MODES
-from cnncalc.formats.onnx.write.draft import (
-    Emitters,
-    OnnxDraft,
-    cannot,
-    check_pieces,
-    edges,
-    learned,
-    tensor,
-)
+from cnncalc.formats.onnx.write.draft import Emitters, OnnxDraft, cannot, check_pieces, edges, learned, tensor
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.pooling import AdaptivePool, GlobalPool, Pool
 
@@ -66,7 +58,7 @@ def _locally_connected(layer: layers.LocallyConnected, draft: OnnxDraft) -> None
     windows, arrays = layer.windows(draft.shape), learned(draft)
     count, channels, positions = prod(each.kernel for each in windows), draft.shape[0], prod(draft.node.shape[1:])
     check_pieces(count, "a locally connected layer")
-    x = draft.pad(draft.input, [(0, 0), *((each.before, each.after) for each in windows)])
+    x = draft.pad(draft.input, [(0, 0), *(each.padding for each in windows)])
     taps = [
         [range(start, start + (each.outputs - 1) * each.stride + 1, each.stride) for start in starts]
         for each in windows
@@ -89,7 +81,7 @@ def _pool(layer: Pool, draft: OnnxDraft) -> None:
         del attributes["dilations"]
         draft.op("AveragePool", x, count_include_pad=int(layer.averages_padding), **attributes)
         return
-    if any(max(each.before, each.after) >= each.kernel for each in windows):  # more than ONNX Runtime takes
+    if any(max(each.padding) >= each.kernel for each in windows):  # more than ONNX Runtime takes
         x = draft.pad(x, [(0, 0), *((each.before, each.overhang) for each in windows)], value=-inf)
         del attributes["pads"], attributes["ceil_mode"]
     draft.op("MaxPool", x, **attributes)
@@ -143,9 +135,8 @@ def _upsample(layer: layers.Upsample, draft: OnnxDraft) -> None:
     else:
         sampling = {"coordinate_transformation_mode": "align_corners" if layer.align_corners else "half_pixel"}
     scales = per_axis(layer.scale or (Fraction(0),), rank, "scale")
-    if all(
-        scale and (scale * 256).denominator == 1 and size < 2**16 for scale, size in zip(scales, sizes, strict=True)
-    ):
+    is_exact = all(scale and (scale * 256).denominator == 1 for scale in scales)
+    if is_exact and max(sizes) < 2**16:
         exact = tensor((rank + 2,), (1.0, 1.0, *map(float, scales)))  # float32 holds these, and their products
         draft.op("Resize", draft.input, "", draft.op("Constant", value=exact), mode=layer.mode, **sampling)
     else:

@@ -22,6 +22,7 @@ from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.naming import Names, Row, Visit
 from cnncalc.formats.pytorch.read.operation import Operation, Recorded, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import OPERATORS
+from cnncalc.formats.spellings.insertions import argument_name
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
 from cnncalc.graph.passes import with_overrides
 
@@ -300,7 +301,7 @@ def built(name: str, path: str, run: Run, overrides: Overrides, modules: Contain
 
 def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     """A layer speaks of its arguments as a spec has them."""
-    node = next((each for each in graph.failed if each.name == fault.layer), None)
+    node = graph.failed_by_name.get(fault.layer or "")
     if node is None or not node.sources:
         return fault
     given, shape, source = node.layer.given(), node.input_shapes[0], graph.node(node.sources[0])
@@ -316,8 +317,7 @@ def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
         return fault
     what, size = ("features" if "in_features" in given else "channels"), shape[given.get("axis") or 0]
     arriving = f"{count} arrive" if len(shape) == 1 else f"{size:,} arrive in {spoken(shape)}"
-    keyword = {"recurrent": "input_size", "normalization": "num_features"}.get(node.layer.family, f"in_{what}")
-    keyword = "num_channels" if isinstance(node.layer, layers.GroupNorm) else keyword
+    keyword = argument_name(node.layer, f"in_{what}", "PyTorch")
     message = f"{called(node.name)} takes {given[f'in_{what}']:,} {what}, but {arriving} ({called(node.sources[0])})"
     return fault._replace(message=message, help=f"give it `{keyword}={size}`")
 

@@ -92,9 +92,8 @@ def _hardsigmoid(layer: layers.HardSigmoid, node: Node) -> Statement:
 
 
 def _factor(layer: LearnedFactor, node: Node, start: float, expression: str) -> Statement:
-    shape = tuple(size if axis in layer.varies_along else 1 for axis, size in enumerate(node.shape))
-    module = Constructor("nn.Parameter", 1, data=Constructor("torch.full", 2, size=shape, value=start))
-    return Statement(module, expression, {"weight": ""})
+    values = Constructor("torch.full", 2, size=layer.factor_shape(node.shape), value=start)
+    return Statement(Constructor("nn.Parameter", 1, data=values), expression, {"weight": ""})
 
 
 def _prelu(layer: layers.PRelu, node: Node) -> Statement:

@@ -108,26 +108,12 @@ def _crop(layer: layers.Crop, node: Node) -> Statement:
     return formula("center_crop({0}, {1})" if node.like else "{0}" + cropping(layer.amounts(node.input_shapes)))
 
 
-def _pixel_shuffle(layer: layers.PixelShuffle, node: Node) -> Statement:
-    sizes = node.input_shapes[0][1:]
-    if len(sizes) == 2:
-        return Statement(Constructor("nn.PixelShuffle", 1, factor=layer.factor))
-    order = [axis for block in range(2, 2 + len(sizes)) for axis in (block + len(sizes), block)]
-    return _moved_blocks(node, (node.shape[0], *[layer.factor] * len(sizes), *sizes), order)
-
-
-def _pixel_unshuffle(layer: layers.PixelUnshuffle, node: Node) -> Statement:
-    sizes = node.shape[1:]
-    if len(sizes) == 2:
-        return Statement(Constructor("nn.PixelUnshuffle", 1, factor=layer.factor))
-    blocks = (node.input_shapes[0][0], *(part for size in sizes for part in (size, layer.factor)))
-    return _moved_blocks(node, blocks, [*range(3, len(blocks) + 1, 2), *range(2, len(blocks) + 1, 2)])
-
-
-def _moved_blocks(node: Node, blocks: Shape, order: list[int]) -> Statement:
-    return formula(
-        call("{0}.reshape", -1, *blocks) + call(".permute", 0, 1, *order) + call(".reshape", -1, *node.shape)
-    )
+def _pixel_shuffle(layer: layers.PixelShuffle | layers.PixelUnshuffle, node: Node) -> Statement:
+    if len(node.shape) == 3:
+        return Statement(Constructor(f"nn.{type(layer).__name__}", 1, factor=layer.factor))
+    split, order = layer.as_permutation(node.input_shapes[0], node.shape)
+    moved = call("{0}.reshape", -1, *split) + call(".permute", 0, *(axis + 1 for axis in order))
+    return formula(moved + call(".reshape", -1, *node.shape))
 
 
 def _channel_shuffle(layer: layers.ChannelShuffle, node: Node) -> Statement:
@@ -173,7 +159,7 @@ STATEMENTS: dict[type[layers.Layer], Translation] = {
     layers.Slice: _slice,
     layers.Crop: _crop,
     layers.PixelShuffle: _pixel_shuffle,
-    layers.PixelUnshuffle: _pixel_unshuffle,
+    layers.PixelUnshuffle: _pixel_shuffle,
     layers.ChannelShuffle: _channel_shuffle,
     **dict.fromkeys((layers.Operator, layers.Custom), opaque),
     layers.Constant: _constant,

@@ -8,7 +8,7 @@ from math import floor
 from cnncalc import layers
 from cnncalc.core.window import Pair, TransposedWindow, Window
 from cnncalc.formats.per_axis import compact
-from cnncalc.formats.python_code import call, literal
+from cnncalc.formats.python_code import Code, call, literal
 from cnncalc.formats.pytorch.write.draft import (
     APPLY,
     Constructor,
@@ -79,13 +79,9 @@ def locally_connected(layer: layers.LocallyConnected, node: Node) -> Statement:
     windows = layer.windows(node.input_shapes[0])
     kernel, stride, dilation = zip(*((axis.kernel, axis.stride, axis.dilation) for axis in windows), strict=True)
     sizes = {"in_channels": node.input_shapes[0][0], "out_channels": layer.filters, "output_size": node.shape[1:]}
-    geometry = {
-        "kernel_size": kernel,
-        "stride": stride,
-        "dilation": dilation,
-        "padding": last_axis_first(_pairs(windows)),
-    }
-    return Statement(Constructor("LocallyConnected", 2, **sizes, **geometry, bias=layer.bias))
+    geometry = {"kernel_size": kernel, "stride": stride, "dilation": dilation}
+    padding = last_axis_first(_pairs(windows))
+    return Statement(Constructor("LocallyConnected", 2, **sizes, **geometry, padding=padding, bias=layer.bias))
 
 
 def conv_transpose(layer: layers.ConvTranspose, node: Node) -> Statement:
@@ -164,7 +160,7 @@ def _even(windows: Sequence[Window]) -> bool:
 
 
 def _pairs(windows: Sequence[Window]) -> list[Pair]:
-    return [(axis.before, axis.after) for axis in windows]
+    return [axis.padding for axis in windows]
 
 
 def _reached(windows: Sequence[Window]) -> list[Pair]:
@@ -200,24 +196,19 @@ def _upsample(layer: layers.Upsample, node: Node) -> Statement:
     mode = _INTERPOLATIONS.get(layer.mode, {len(new): "nearest"}).get(len(new))
     if mode is None:
         raise cannot(f"{layer.mode} interpolation in {len(new)}-D", "use `mode: linear`")
-    align_corners = None if mode == "nearest" else layer.align_corners
-    options = (
-        ", antialias=True" if layer.smooths else "" if align_corners is None else f", align_corners={align_corners}"
-    )
+    align_corners = None if mode == "nearest" or layer.smooths else layer.align_corners
     if layer.smooths and len(new) != 2:
         raise cannot(f"an antialiased interpolation in {len(new)}-D", "leave out `antialias`")
-    if node.like:
-        return formula(f"F.interpolate({{0}}, size={{1}}.shape[2:], mode={literal(mode)}{options})")
-    target: dict[str, object] = {"size": compact(new)}
+    target: dict[str, object] = {"size": Code("{1}.shape[2:]") if node.like else compact(new)}
     if layer.scale:
         scales = [int(ratio) if ratio.denominator == 1 else float(ratio) for ratio in layer.scale]
         # PyTorch rounds down a product of floats, which may fall just short of the exact one.
         if tuple(floor(size * scales[axis % len(scales)]) for axis, size in enumerate(old)) == new:
             target = {"scale_factor": compact(scales)}
-    if layer.smooths:
-        ((name, value),) = target.items()
-        return formula(f"F.interpolate({{0}}, {name}={literal(value)}, mode={literal(mode)}{options})")
-    return Statement(Constructor("nn.Upsample", 0, **target, mode=mode, align_corners=align_corners))
+    options = {**target, "mode": mode, "align_corners": align_corners, "antialias": layer.smooths or None}
+    if node.like or layer.smooths:
+        return formula(call("F.interpolate", Code("{0}"), **options))
+    return Statement(Constructor("nn.Upsample", 0, **options))
 
 
 STATEMENTS: dict[type[layers.Layer], Translation] = {

@@ -104,8 +104,7 @@ def _leaves(graph: Graph) -> list[Component]:
 
 def _stored(node: Node) -> dict[str, Shape]:
     """Its layer's weights and buffers."""
-    arrays = node.layer.arrays(node.input_shapes, node.shape)
-    return {name: shape for name, shape in arrays.items() if node.layer.role(name) != "fixed"}
+    return {name: shape for name, shape in node.layer_arrays.items() if node.layer.role(name) != "fixed"}
 
 
 def _may_be_overwritten(value: str, graph: Graph) -> bool:

@@ -37,20 +37,16 @@ def converted(graph: Graph) -> Graph:
         try:
             if inputs and all(map(draft.is_constant, inputs)):
                 result = draft.constant(shape)
-            elif conversion := CONVERSIONS.get(node.layer.type_name):
-                check_keras_layer(
-                    step := LayerToConvert(draft, graph, node, node.layer, inputs, shape, views, findings)
-                )
-                result = conversion(step)
             else:
-                raise cannot_run(f"a `{node.layer.type_name}`", OTHERWISE)
+                step = LayerToConvert(draft, graph, node, node.layer, inputs, shape, views, findings)
+                check_keras_layer(step)
+                result = CONVERSIONS[node.layer.type_name](step)
             for value in node.outputs[1:]:
                 if value.name not in views and (graph.users(value.name) or value.name in outputs):
                     raise cannot_run(f"a layer that also gives `{value.name}`", OTHERWISE)
         except Fault as fault:
             findings.append(finding(graph, node.name, fault))
-            stand_ins = {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}
-            views.update(stand_ins)
+            views |= {value.name: draft.tensor(runtime_shape(value.shape)) for value in node.outputs}
         else:
             bind(node.name, result)
     program = draft.finish(starts, [draft.in_own_layout(views[name]) for name in graph.output_names])

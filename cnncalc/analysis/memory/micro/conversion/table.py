@@ -19,6 +19,7 @@ from cnncalc.analysis.memory.micro.conversion.step import (
 from cnncalc.analysis.memory.micro.findings import INSTEAD, OTHERWISE
 from cnncalc.core.shape import Shape
 from cnncalc.layers.logic import COMPARISONS
+from cnncalc.layers.reduction import Reduce
 
 _FLOAT = "float32"
 _MERGES = {
@@ -38,6 +39,7 @@ _BINARY = {
 }
 _QUANTISED_MATH = ("abs", "exp", "log", "rsqrt", "sqrt")  # the converter leaves the others in float32
 _MOST_PARTS = 64  # of a split, as each of them looks at all
+_LENGTHS = [Reduce(op="l2", axes=(0,), keepdims=keepdims) for keepdims in (False, True)]
 _GENERAL = {"gather": "GATHER", "scan": "CUMSUM"}
 
 
@@ -77,7 +79,7 @@ def _math(step: LayerToConvert) -> View:
 def _merge(step: LayerToConvert) -> View:
     draft, code = step.draft, _MERGES[step.layer.type_name]
     lengths = step.graph.node(step.node.sources[-1])
-    if code == "DIV" and lengths and lengths.sources == step.node.sources[:1] and _is_length(lengths.layer):
+    if code == "DIV" and lengths and lengths.sources == step.node.sources[:1] and lengths.layer in _LENGTHS:
         return draft.add("L2_NORMALIZATION", [step.x])
 
     def pair(left: View, right: View) -> View:
@@ -105,10 +107,6 @@ def _concat(step: LayerToConvert) -> View:
     return step.draft.add("CONCATENATION", inputs, step.shape)
 
 
-def _is_length(layer: Any) -> bool:
-    return bool(layer.type_name == "reduce" and layer.op == "l2" and layer.axes == (0,))
-
-
 def _binary(step: LayerToConvert) -> View:
     op = step.layer.op
     code = _BINARY.get(op, op.upper())
@@ -124,9 +122,7 @@ def _power(step: LayerToConvert) -> View:
 
 
 def _factors(step: LayerToConvert) -> View:
-    shape = step.node.shape
-    varying = runtime_shape(tuple(size if axis in step.layer.varies_along else 1 for axis, size in enumerate(shape)))
-    return step.weight("weight")._replace(shape=varying)
+    return step.weight("weight")._replace(shape=runtime_shape(step.layer.factor_shape(step.node.shape)))
 
 
 def _dense(step: LayerToConvert) -> View:
@@ -150,9 +146,8 @@ def _norm(step: LayerToConvert) -> View:
         return _affine(draft, x, (channels,))
     if layer.type_name == "layernorm":
         axes = runtime_axes(layer.axes, x.shape)
-        return _standardised(
-            draft, x, axes, tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape)), True
-        )
+        learned = tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape))
+        return _standardised(draft, x, axes, learned, True)
     groups = layer.given().get("groups", channels)
     x = draft.reshaped(x, (*x.shape[:-1], groups, channels // groups))
     rank = len(x.shape)

@@ -35,16 +35,10 @@ def _is_same(windows: Sequence[Window], pads: Sequence[Pair], sizes: Shape) -> b
     return all(pair == word_padding("same", size, each.span, each.stride) for each, pair, size in axes)
 
 
-def _pads(windows: Sequence[Window]) -> list[Pair]:
-    """With what `ceil_mode` adds at the end."""
-    reach = [(each.outputs - 1) * each.stride + each.span - each.size - each.before for each in windows]
-    return [(each.before, max(each.after, after)) for each, after in zip(windows, reach, strict=True)]
-
-
 def _convolution_input(step: LayerToConvert) -> View:
     check_rank(step, "convolution")
-    draft, x, windows = step.draft, step.x, step.layer.windows(step.node.input_shapes[0])
-    pads = _pads(windows)
+    draft, x, windows = step.draft, step.x, step.node.sliding_windows
+    pads = [each.needed_padding for each in windows]
     if any(each.dilation > 1 for each in windows) and not draft.has_fixed_batch:
         message = "is dilated, and computes wrong values under TensorFlow Lite Micro if converted with an open batch"
         step.report("micro-open-batch", message, FIX_THE_BATCH, "warning" if draft.keras.open_batch else "note")
@@ -114,10 +108,10 @@ def _pooled(step: LayerToConvert, x: View) -> View:
 
 
 def pool(step: LayerToConvert) -> View:
-    windows = step.layer.windows(step.node.input_shapes[0])
+    windows = step.node.sliding_windows
     if any(each.dilation > 1 for each in windows):
         raise cannot_run("a dilated pool", "use a plain pool")
-    pads = _pads(windows)
+    pads = [each.needed_padding for each in windows]
     is_same = _is_same(windows, pads, step.x.shape[1:-1]) and not step.layer.averages_padding
     return _pooled(step, step.x if is_same else padded(step.draft, step.x, [*pads, _NONE]))
 
