@@ -53,6 +53,7 @@ MODULES = {
         Net(lambda net, x: F.linear(x, net.codes.float() * net.scales), scales=parameter(3, 1)),
         codes=torch.ones(3, 12, dtype=torch.int8),
     ),
+    "a lazy layer": Net(lambda net, x: net.conv(x.half()), conv=nn.LazyConv2d(2, 3).half()),
     "halves of one weight": Net(
         lambda net, x: F.conv2d(x, net.w[:2]) + F.conv2d(x, net.w[2:]), w=parameter(4, 4, 1, 1)
     ),

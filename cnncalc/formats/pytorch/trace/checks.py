@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from cnncalc.formats.pytorch.read import math_ops, weighted_ops, window_ops
 from cnncalc.formats.pytorch.read.operation import mapped, within
+from cnncalc.formats.pytorch.trace.aten import AtenCall, tensors_in
 
 _BY_SAMPLE = {*weighted_ops.CONVOLUTIONS, *window_ops.POOLS, "group_norm", "layer_norm"} - {"deform_conv2d"}
 _BY_VALUE = {*math_ops.ACTIVATIONS, *math_ops.REDUCTIONS} - {"glu", "rms_norm"}
 _LARGEST_WEIGHT = 2**26  # memory is reserved for each, though never touched
 
 
-def rehearse(func: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+def rehearse(call: AtenCall) -> None:
     """The real operator checks its arguments on a batch of no samples or on one value, with little to compute."""
-    x, others = args[0], within(torch.Tensor, [args[1:], kwargs])
-    writes = func._schema.is_mutable and (name == "copy" or torch.Tag.pointwise in func.tags) and "out" not in kwargs
+    func, name, args, kwargs = call.func, call.name, call.args, call.kwargs
+    x, others = args[0], tensors_in([args[1:], kwargs])
+    writes = call.target is x and (name == "copy" or torch.Tag.pointwise in func.tags)
     if writes and any(stride == 0 and size > 1 for size, stride in zip(x.shape, x.stride(), strict=True)):
         raise RuntimeError("it writes into an expanded tensor, whose values share a single memory location")
     if name in _BY_VALUE and not (others or within(torch.dtype, [args, kwargs])):

@@ -178,7 +178,7 @@ def _renew_lazy_arrays(module: torch.nn.Module) -> None:
     """A lazy module takes its sizes from its first input, for good, so it is given other arrays to settle."""
     for arrays in (each for inner in module.modules() for each in (inner._parameters, inner._buffers)):
         for name in [name for name, array in arrays.items() if is_lazy(array)]:
-            arrays[name] = type(arrays[name])(requires_grad=arrays[name].requires_grad)
+            arrays[name] = type(arrays[name])(arrays[name].requires_grad, dtype=arrays[name].dtype)
 
 
 @contextmanager

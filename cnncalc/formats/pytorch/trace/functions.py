@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from cnncalc.formats.pytorch.trace.state import replaced
+from cnncalc.formats.pytorch.trace.tensors import forced
 from cnncalc.formats.pytorch.trace.tracer import Tracer
 
 _READ_DATA = (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.__array__, torch.Tensor.__dlpack__)
@@ -116,5 +117,5 @@ class Functions(OnDevice):
                 if slots.is_live(args[0]) or (data := slots.data(args[0])) is None:
                     raise tracer.refuse_branching()
                 tracer.note_read(args[:1])
-                return func((data() if callable(data) else data).detach(), *args[1:], **(kwargs or {}))
+                return func(forced(data).detach(), *args[1:], **(kwargs or {}))
         return super().__torch_function__(func, types, args, kwargs)

@@ -14,9 +14,11 @@ from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.tensors import stored
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import mapped
+from cnncalc.formats.pytorch.trace.aten import AtenCall
 from cnncalc.graph import Array
 from cnncalc.layers.base import Role
 
+META = torch.device("meta")
 _MAX_LISTED = 256  # the values of a constant up to this size may be positions or settings
 # The shape of the last counts bytes, and not the two values in each.
 _PACKED_DTYPES = {"quint4x2": "uint4", "quint2x4": "uint2", "float4_e2m1fn_x2": "uint8"}
@@ -89,6 +91,9 @@ class Slot:
                     return Region(dim, int(start), int(start) + length)
         return None
 
+    def shares_memory(self, other: Slot) -> bool:
+        return self.meta.untyped_storage() is other.meta.untyped_storage()
+
     def write(self, value: Operand) -> None:
         root = self.root
         if self is root or isinstance(value, Tensor) or isinstance(root.value, Tensor) or root.seen < len(root.writes):
@@ -136,7 +141,7 @@ class Slots:
             array = self.array(tensor)
             value = stored(array) if array else Const(tuple(tensor.shape), None, dtype_name(tensor.dtype))
             data = tensor.work_out if isinstance(tensor, Hollow) else None if tensor.is_meta else tensor
-            meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+            meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=META)
             self.add(tensor, meta, value, data).is_ours = False
         return self._slots[id(tensor)]
 
@@ -169,6 +174,31 @@ class Slots:
         low, high = float(data.min()), float(data.max())
         return value._replace(fill=low if low == high else None)
 
+    def on_meta(self, call: AtenCall) -> Any:
+        """The results of an operator on tensors that have only a shape."""
+
+        def convert(argument: Any) -> Any:
+            return META if isinstance(argument, torch.device) else self[argument].meta
+
+        args, kwargs = mapped(convert, (torch.Tensor, torch.device), [list(call.args), call.kwargs])
+        if any(entry.name == "device" and entry.kwarg_only for entry in call.func._schema.arguments):
+            kwargs["device"] = META
+        if call.reshapes_target:
+            args[0] = args[0].detach()
+        if call.name in ("index", "index_put"):
+            args[1] = [each for index in call.args[1] for each in self._positions(index)]
+        return call.func(*args, **kwargs)
+
+    def _positions(self, index: torch.Tensor | None) -> list[Any]:
+        """How much a fixed mask picks is known."""
+        if index is None or index.dtype != torch.bool or self.is_live(index) or self.data(index) is None:
+            return [None if index is None else self[index].meta]
+        return [each.to(META) for each in forced(self.data(index)).nonzero(as_tuple=True)]
+
+    def note_overwritten(self, target: torch.Tensor) -> None:
+        if isinstance(old := self[target].value, Tensor) and self[target].parent:
+            self._forward.overwritten.add(old.node)
+
     def current(self, slot: Slot) -> Operand:
         """Its value, brought up to date with what was written through other tensors."""
         if slot.seen < len(slot.root.writes):
@@ -195,6 +225,10 @@ class Slots:
         if view.meta.numel() == prod(dims) and view.meta.is_contiguous() and root.meta.is_contiguous():
             return part._replace(dims=dims) if isinstance(part, Const) else self._forward.call("view", (part, dims))[0]
         return self._forward.call("as_strided_scatter", (root.value, part), recorded=recorded)[0]
+
+
+def forced(data: Data) -> Any:
+    return data() if callable(data) else data
 
 
 def hollow(meta: torch.Tensor, device: torch.device) -> Any:
