@@ -36,7 +36,7 @@ class _Commands(QuickCommand, click.Group):
     """Imports only the command that runs, and takes `cnncalc MODEL` for `cnncalc summary MODEL`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS]  # here `list` is the command's module, once that is loaded
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -47,14 +47,14 @@ class _Commands(QuickCommand, click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([*COMMANDS.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, *_GROUP_OPTIONS):
             from cnncalc.cli.options import check_not_a_command
 
             if not ctx.resilient_parsing:
-                check_not_a_command(args[0], list(COMMANDS))
+                check_not_a_command(args[0], [*COMMANDS])
             args = ["summary", *args]
         with reported_errors():  # --help and --version print from here
             return super().parse_args(ctx, args)
