@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from cnncalc import layers
 from cnncalc.formats.importer import Tensor
@@ -38,14 +39,11 @@ def _prelu(call: Call) -> list[Layer]:
     return [layers.PRelu(axes=tuple(sorted(x.axis(axis) for axis in range(1, len(x.dims)) if axis not in shared)))]
 
 
-def _normalizer(kind: type[layers.Softmax | layers.LogSoftmax]) -> Activation:
-    def translate(call: Call) -> list[Layer]:
-        axes = call.along(call.x, call.integers("axis", -1))[1]
-        if len(axes) != 1:
-            raise call.wrong("axis", "one axis")
-        return [kind(axis=axes[0])]
-
-    return translate
+def _normalizer(kind: type[layers.Softmax | layers.LogSoftmax], call: Call) -> list[Layer]:
+    axes = call.along(call.x, call.integers("axis", -1))[1]
+    if len(axes) != 1:
+        raise call.wrong("axis", "one axis")
+    return [kind(axis=axes[0])]
 
 
 def _fixed(*fixed: Layer) -> Activation:
@@ -71,8 +69,8 @@ FUNCTIONS: dict[str, Activation] = {
     "tanh": _fixed(layers.Tanh()),
     "hard_tanh": _fixed(layers.Clip(min=-1.0, max=1.0)),
     "exponential": _fixed(layers.Math(op="exp")),
-    "softmax": _normalizer(layers.Softmax),
-    "log_softmax": _normalizer(layers.LogSoftmax),
+    "softmax": partial(_normalizer, layers.Softmax),
+    "log_softmax": partial(_normalizer, layers.LogSoftmax),
     **dict.fromkeys(("celu", "hard_shrink", "soft_shrink", "tanh_shrink", "threshold"), _fixed(_MAP)),
     **dict.fromkeys(("sparse_plus", "sparse_sigmoid", "squareplus"), _fixed(_MAP)),
 }
@@ -133,6 +131,6 @@ def activate(call: Call, x: Tensor, named: bool = False) -> Tensor:
     if inner.kind in table:
         return run(table[inner.kind], inner, named)
     unknown = Call(call.importer, inner.kind, {}, call.name if named else f"{call.name}.activation", [x], call.origin)
-    unknown.operands, help = [x], "use one of Keras's standard activations"
+    help = "use one of Keras's standard activations"
     recorded = [(call.full_dims(x), "")]  # Keras itself takes the shape to be kept
     return call.importer.unknown(unknown, f"the activation {inner.kind}", help, recorded)[0]

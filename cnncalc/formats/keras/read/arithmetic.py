@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cnncalc import layers
@@ -26,13 +27,10 @@ def combine(call: Call, kind: Any, values: Sequence[Any], role: str = "") -> Ten
     return combined(call, kind, operands, role)
 
 
-def _merge(kind: type[Elementwise]) -> Translation:
-    def translate(call: Call) -> Tensor:
-        # Keras 3 writes HDF5 without the module that would tell the operation `Add` from the layer.
-        operands = call.arguments if len(call.arguments) > 1 else listed(call.argument(0, "inputs"))
-        return call.x if len(operands) == 1 else _merged(call, kind, operands)
-
-    return translate
+def _merge(kind: type[Elementwise], call: Call) -> Tensor:
+    # Keras 3 writes HDF5 without the module that would tell the operation `Add` from the layer.
+    operands = call.arguments if len(call.arguments) > 1 else listed(call.argument(0, "inputs"))
+    return call.x if len(operands) == 1 else _merged(call, kind, operands)
 
 
 def _merged(call: Call, kind: type[Elementwise], operands: Sequence[Any], role: str = "") -> Tensor:
@@ -41,16 +39,13 @@ def _merged(call: Call, kind: type[Elementwise], operands: Sequence[Any], role: 
     return combine(call, kind, operands, role)
 
 
-def _binary(kind: Any, dtype: str | None = None) -> Translation:
-    def translate(call: Call) -> Tensor:
-        call.dtype = dtype or call.dtype
-        return combine(call, kind, [call.argument(0, "x|x1"), call.argument(1, "y|x2")])
-
-    return translate
+def _binary(kind: Any, call: Call) -> Tensor:
+    return combine(call, kind, [call.argument(0, "x|x1"), call.argument(1, "y|x2")])
 
 
-def _function(op: str) -> Translation:
-    return _binary(lambda **settings: layers.Binary(op=op, **settings), "bool" if op in COMPARISONS else None)
+def _function(op: str, call: Call) -> Tensor:
+    call.dtype = "bool" if op in COMPARISONS else call.dtype
+    return _binary(partial(layers.Binary, op=op), call)
 
 
 def _where(call: Call) -> Tensor:
@@ -109,10 +104,8 @@ def _matmul(call: Call) -> Tensor:
     sides = []
     for side, key in zip(_sides(call), "ab", strict=True):
         if call.flag(f"transpose_{key}", False) or call.flag(f"adjoint_{key}", False):
-            rank = len(side.dims)
-            side = reordered(
-                call, side, (*range(rank - 2), rank - 1, rank - 2)[-rank:] if rank else (), f"transpose_{key}"
-            )
+            order = list(range(len(side.dims)))
+            side = reordered(call, side, order[:-2] + order[-2:][::-1], f"transpose_{key}")
         sides.append(side)
     return product(call, sides[0], sides[1])
 
@@ -143,21 +136,18 @@ def _einsum(call: Call) -> Tensor:
     return einsum(call, equation or call.text("subscripts|equation"), operands)
 
 
-def _reduce(op: str, dtype: str | None = None) -> Callable[[Call], Tensor]:
-    def translate(call: Call) -> Tensor:
-        if call.has("weights"):
-            raise call.refuse("with weights", "multiply by them, and take the `sum`")
-        call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else dtype or call.dtype
-        return reduced(call, op, call.x, call.axes_or_all(), call.flag("keep_dims|keepdims", False))
-
-    return translate
+def _reduce(op: str, call: Call, dtype: str | None = None) -> Tensor:
+    if call.has("weights"):
+        raise call.refuse("with weights", "multiply by them, and take the `sum`")
+    call.dtype = "int32" if op.startswith("arg") and not call.kind.startswith("tf.") else dtype or call.dtype
+    return reduced(call, op, call.x, call.axes_or_all(), call.flag("keep_dims|keepdims", False))
 
 
 def _norm(call: Call) -> Tensor:
     order = call.get("ord", 2)
     if order not in (1, 2, "fro", "euclidean") or (call.has("ord") and order in (1, 2) and call.axes_or_all()[1:]):
         raise call.refuse(f"of order {order}")
-    return _reduce("l1" if order == 1 else "l2")(call)
+    return _reduce("l1" if order == 1 else "l2", call)
 
 
 def _normalize(call: Call) -> Tensor:
@@ -171,12 +161,13 @@ def _clip(call: Call) -> Tensor:
     return call.apply(layers.Clip(min=low, max=high), call.x)
 
 
-def _math(op: str) -> Translation:
-    return lambda call: call.apply(layers.Math(op=op), call.x)
+def _math(op: str, call: Call) -> Tensor:
+    return call.apply(layers.Math(op=op), call.x)
 
 
+_MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
 LAYERS: dict[str, Translation] = {
-    **{name: _merge(getattr(layers, name)) for name in ("Add", "Subtract", "Multiply", "Maximum", "Minimum")},
+    **{name: partial(_merge, getattr(layers, name)) for name in _MERGES},
     "Average": lambda call: average(call, call.tensors()),
     "Dot": _dot,
     "Rescaling": _rescaling,
@@ -185,30 +176,30 @@ LAYERS: dict[str, Translation] = {
 }
 _MATH = "abs sign square sqrt rsqrt reciprocal exp log erf sin cos floor ceil round"
 OPERATIONS: dict[str, Translation] = {
-    **{name: _binary(getattr(layers, name.title())) for name in ("add", "subtract", "multiply", "maximum", "minimum")},
-    **dict.fromkeys(("divide", "true_divide", "divide_no_nan"), _binary(layers.Divide)),
-    **dict.fromkeys(("power", "pow"), _binary(layers.Power)),
-    **{f"logical_{op}" if op in ("and", "or", "xor") else op: _function(op) for op in COMPARISONS},
-    **{op: _function(op) for op in ("floor_divide", "hypot", "atan2")},
-    "mod": _function("remainder"),
-    "arctan2": _function("atan2"),
+    **{name.lower(): partial(_binary, getattr(layers, name)) for name in _MERGES},
+    **dict.fromkeys(("divide", "true_divide", "divide_no_nan"), partial(_binary, layers.Divide)),
+    **dict.fromkeys(("power", "pow"), partial(_binary, layers.Power)),
+    **{f"logical_{op}" if op in ("and", "or", "xor") else op: partial(_function, op) for op in COMPARISONS},
+    **{op: partial(_function, op) for op in ("floor_divide", "hypot", "atan2")},
+    "mod": partial(_function, "remainder"),
+    "arctan2": partial(_function, "atan2"),
     "where": _where,
     "bias_add": _bias_add,
-    "add_n": _merge(layers.Add),
+    "add_n": partial(_merge, layers.Add),
     "matmul": _matmul,
     "dot": _numpy_dot,
     "tensordot": _tensordot,
     "inner": lambda call: tensordot(call, _sides(call)[0], _sides(call)[1], [-1], [-1]),
     "einsum": _einsum,
-    **{op: _reduce(op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
-    **{name: _reduce(op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},
-    "any": _reduce("max", "bool"),
-    "all": _reduce("min", "bool"),
+    **{op: partial(_reduce, op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
+    **{name: partial(_reduce, op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},
+    "any": partial(_reduce, "max", dtype="bool"),
+    "all": partial(_reduce, "min", dtype="bool"),
     "norm": _norm,
     **dict.fromkeys(("normalize", "l2_normalize"), _normalize),
     **dict.fromkeys(("clip", "clip_by_value"), _clip),
-    **{op: _math(op) for op in _MATH.split()},
-    "absolute": _math("abs"),
-    "negative": _math("neg"),
+    **{op: partial(_math, op) for op in _MATH.split()},
+    "absolute": partial(_math, "abs"),
+    "negative": partial(_math, "neg"),
     **dict.fromkeys(("cast", "saturate_cast"), lambda call: call.cast(call.x, checked_dtype(call.text("dtype")))),
 }

@@ -69,7 +69,7 @@ class Call(importer.Call, Fields):
         identity: Hashable = None,
         trainable: bool = True,
     ) -> None:
-        super().__init__(into, name, (), origin)
+        super().__init__(into, name, operands_in(list(arguments)), origin)
         self.kind, self.values, self.owner, self.arguments = kind, values, "{name}", arguments
         self.identity, self.trainable, self.layout = identity, trainable, into.layout
         self.is_operation, self.quantisation = False, ""
@@ -202,6 +202,10 @@ class Call(importer.Call, Fields):
         """Keras 3's operations leave it out where it is the default, which the model's layers show."""
         follows_default = self.is_operation and not self.kind.startswith("tf.")
         return self.choice("data_format", _DATA_FORMATS, self.layout if follows_default else "channels_last")
+
+
+def operands_in(value: Any) -> list[Operand]:
+    return [each for each in leaves(value) if isinstance(each, Tensor | Const)]
 
 
 Translation = Callable[[Call], Tensor | Sequence[Tensor]]

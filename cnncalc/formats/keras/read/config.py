@@ -124,16 +124,16 @@ def _built_for(build_config: object) -> DeclaredShape | None:
     return tuple(shape[1:]) if isinstance(shape, list) and is_one_shape else None
 
 
-def definitions(model: Model) -> Iterator[Definition]:
-    """Every layer, including those of nested models."""
-    models = [model]
-    for each in models:
-        for definition in {step.definition.name: step.definition for step in each.steps}.values():
-            yield definition
-            while definition.held:
-                yield (definition := definition.held)
-            if definition.model:
-                models.append(definition.model)
+def definitions(model: Model, every_call: bool = False) -> Iterator[tuple[str, Definition]]:
+    """Each layer with its name in the graph, also in nested models. One that a wrapper runs has the wrapper's name."""
+    models = [("", model)]
+    for prefix, each in models:
+        for step in each.steps if every_call else (step for step in each.steps if not step.call):
+            name, layers = prefix + node_name(step.definition.name), [step.definition]
+            for layer in layers:
+                yield name, layer
+                layers += [layer.held] if layer.held else []
+                models += [(f"{name}.", layer.model)] if layer.model else []
 
 
 def _declared_shape(config: dict[str, Any], owner: str) -> DeclaredShape | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import prod
 
 from cnncalc import layers
@@ -34,17 +35,13 @@ def _along(call: Call) -> tuple[Shape, int]:
     return call.full_dims(call.along(call.x, [axis])[0]), axis
 
 
-def _each_value(op: str, dtype: str = "") -> Translation:
-    def translate(call: Call) -> Tensor:
-        return _operator(
-            call, op, broadcast_dims(call, [call.full_dims(each) for each in call.operands or [call.x]]), dtype=dtype
-        )
-
-    return translate
+def _each_value(op: str, call: Call, dtype: str = "") -> Tensor:
+    shapes = [call.full_dims(each) for each in call.operands or [call.x]]
+    return _operator(call, op, broadcast_dims(call, shapes), dtype=dtype)
 
 
-def _in_place(op: str) -> Translation:
-    return lambda call: _operator(call, op, call.full_dims(call.along(call.x, call.axes_or_all())[0]))
+def _keeping_shape(op: str, call: Call) -> Tensor:
+    return _operator(call, op, call.full_dims(call.along(call.x, call.axes_or_all())[0]))
 
 
 def _statistic(call: Call) -> Tensor:
@@ -58,12 +55,9 @@ def _moments(call: Call) -> list[Tensor]:
     return [reduced(call, "mean", call.x, call.axes_or_all(), call.flag("keepdims"), "mean"), _statistic(call)]
 
 
-def _sort(dtype: str) -> Translation:
-    def translate(call: Call) -> Tensor:
-        dims, axis = _along(call)
-        return _operator(call, "sort", dims, dims[axis], dtype)
-
-    return translate
+def _sort(call: Call, dtype: str = "") -> Tensor:
+    dims, axis = _along(call)
+    return _operator(call, "sort", dims, dims[axis], dtype)
 
 
 def gathered(call: Call, indices: Operand, axis: int) -> Tensor:
@@ -120,11 +114,8 @@ def _patches(call: Call) -> Tensor:
 
 
 def _grey(call: Call) -> Tensor:
-    return _operator(
-        call,
-        "reduce",
-        replaced(call.full_dims(call.x), len(call.x.dims) - 1 if call.data_format == "channels_last" else 1, 1),
-    )
+    channels = len(call.x.dims) - 1 if call.data_format == "channels_last" else 1
+    return _operator(call, "reduce", replaced(call.full_dims(call.x), channels, 1))
 
 
 def _parts(call: Call, dims: Shape, length: int) -> list[Tensor]:
@@ -136,12 +127,9 @@ def _parts(call: Call, dims: Shape, length: int) -> list[Tensor]:
     return [real, call.apply(layers.Operator(op="fill"), real, role="imaginary")]
 
 
-def _fourier(axes: int) -> Translation:
-    def translate(call: Call) -> list[Tensor]:
-        dims = call.full_dims(call.along(call.tensors()[0], range(-axes, 0))[0])
-        return _parts(call, dims, prod(dims[-axes:]))
-
-    return translate
+def _fourier(axes: int, call: Call) -> list[Tensor]:
+    dims = call.full_dims(call.along(call.tensors()[0], range(-axes, 0))[0])
+    return _parts(call, dims, prod(dims[-axes:]))
 
 
 def _real_fourier(call: Call) -> list[Tensor]:
@@ -223,20 +211,20 @@ LAYERS: dict[str, Translation] = {
     "CategoryEncoding": lambda call: _categories(call, call.integer("num_tokens")),
     "Discretization": _buckets,
     "MelSpectrogram": _mel_spectrogram,
-    **dict.fromkeys(("AutoContrast", "Equalization", "Solarization"), _each_value("map")),
+    **dict.fromkeys(("AutoContrast", "Equalization", "Solarization"), partial(_each_value, "map")),
 }
 OPERATIONS: dict[str, Translation] = {
-    **dict.fromkeys(_MAPS.split(), _each_value("map")),
-    **dict.fromkeys(_TESTS.split(), _each_value("map", "bool")),
-    **dict.fromkeys(("tril", "triu"), _each_value("scatter")),
-    **dict.fromkeys(("zeros_like", "ones_like", "full_like"), _each_value("fill")),
-    **dict.fromkeys(("cumsum", "cumprod"), _in_place("scan")),
-    "roll": _in_place("gather"),
+    **dict.fromkeys(_MAPS.split(), partial(_each_value, "map")),
+    **dict.fromkeys(_TESTS.split(), partial(_each_value, "map", dtype="bool")),
+    **dict.fromkeys(("tril", "triu"), partial(_each_value, "scatter")),
+    **dict.fromkeys(("zeros_like", "ones_like", "full_like"), partial(_each_value, "fill")),
+    **dict.fromkeys(("cumsum", "cumprod"), partial(_keeping_shape, "scan")),
+    "roll": partial(_keeping_shape, "gather"),
     **dict.fromkeys(_STATISTICS.split(), _statistic),
     "moments": _moments,
-    "sort": _sort(""),
-    "argsort": _sort("int32"),
-    "sparsemax": _sort(""),
+    "sort": _sort,
+    "argsort": partial(_sort, dtype="int32"),
+    "sparsemax": _sort,
     "top_k": lambda call: largest(call, call.x, -1, call.integer("k", 1), "int32"),
     "take": lambda call: gathered(call, call.operand(call.get("indices")), call.integer("axis", 0)),
     "take_along_axis": _take_along,
@@ -247,9 +235,8 @@ OPERATIONS: dict[str, Translation] = {
     "extract_patches": _patches,
     "extract_sequences": _sequences,
     "rgb_to_grayscale": _grey,
-    "fft": _fourier(1),
-    "fft2": _fourier(2),
-    "ifft2": _fourier(2),
+    "fft": partial(_fourier, 1),
+    **dict.fromkeys(("fft2", "ifft2"), partial(_fourier, 2)),
     "rfft": _real_fourier,
     "irfft": _inverse_real_fourier,
     "stft": _short_time_fourier,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
@@ -15,7 +15,7 @@ from cnncalc.formats.keras.read.config import Definition, Model, node_name
 from cnncalc.formats.keras.read.fields import Fields, Malformed, is_integer, listed
 from cnncalc.formats.keras.read.recall import Translations
 from cnncalc.formats.keras.read.sizes import ON_SIZES, measure
-from cnncalc.formats.keras.read.table import is_known, operation_name, run_layer
+from cnncalc.formats.keras.read.table import is_known, operation_name, run
 from cnncalc.formats.keras.read.values import Reference, decode, leaves
 
 _NO_CODE = f"code in a model file is never run: rewrite it with Keras's own layers or `keras.ops`; or {STOP_BEFORE}"
@@ -85,36 +85,31 @@ class Inliner:
         importer, layer = self.importer, _normalized(layer)
         # In Keras 3 only the outermost model and the layer that has the weights have a say.
         is_silent = not importer.keras_2 and bool(layer.model or {"layer", "cell"} & layer.config.keys())
-        trainable = call.trainable and (is_silent or layer.config.get("trainable") is not False)
+        call.trainable &= is_silent or layer.config.get("trainable") is not False
         if model := layer.model:
             tensors = _model_inputs(model, call.argument(0, "inputs"))
-            return [Made(x) for x in self.run(model, tensors, f"{call.name}.", trainable, records)]
+            return [Made(x) for x in self.run(model, tensors, f"{call.name}.", call.trainable, records)]
         call.kind, call.arguments = layer.kind, _with_constants(layer, call.arguments)
-        known, operation = all(map(importer.known, call.operands)), _is_operation(layer)
+        call.identity, call.is_operation = layer.identity, _is_operation(layer)
+        known, is_custom = all(map(importer.known, call.operands)), layer.module == ""
         if fold := _fold_of(layer, given, known):
             return [given[0]._replace(sizes=fold(call))] if known else [Made(importer.skip(call))]
-        if layer.module == "" or not is_known(layer.kind, operation):
-            is_custom = layer.module == ""
+        if is_custom or not is_known(layer.kind, call.is_operation):
             help = _NO_CODE if is_custom or layer.kind == "Lambda" else STOP_BEFORE
             outputs = self._stated_outputs(call, layer, records) if known else ()
-            return [
-                Made(x) for x in importer.unknown(call, "the custom layer " * is_custom + layer.kind, help, outputs)
-            ]
-        config = {**layer.config, **layer.parts}
-        if held := layer.held:
+            return [*map(Made, importer.unknown(call, "the custom layer " * is_custom + layer.kind, help, outputs))]
+        if not layer.kind.startswith("tf."):  # whose wrapper's settings are not the function's
+            call.values = {**layer.config, **layer.parts, **call.values}
+        if layer.held:
+            call.values = {**call.values, "layer": partial(self._on_frames, layer.held, call.trainable, records)}
+        call.operands = [each.x for each in given if each.sizes is None]
+        return [*map(Made, run(call))]
 
-            def on_frames(x: Tensor, name: str, keywords: Mapping[str, Any]) -> Tensor:
-                inner = Call(importer, held.kind, keywords, name, [x], trainable=trainable)
-                inner.operands = [x]
-                return self._call(inner, held, [Made(x)], lambda: _without_steps(records()))[0].x
-
-            config = config | {"layer": on_frames}
-        elif layer.kind.startswith("tf."):  # the wrapper's own settings are not the function's
-            config = {}
-        options: dict[str, Any] = {"operation": operation, "identity": layer.identity, "trainable": trainable}
-        return [
-            Made(x) for x in run_layer(importer, layer.kind, config, call.name, call.arguments, call.values, **options)
-        ]
+    def _on_frames(
+        self, layer: Definition, trainable: bool, records: Records, x: Tensor, name: str, policy: Any
+    ) -> Tensor:
+        call = Call(self.importer, layer.kind, policy, name, [x], trainable=trainable)
+        return self._call(call, layer, [Made(x)], lambda: _without_steps(records()))[0].x
 
     def _stated_outputs(self, call: Call, layer: Definition, records: Records) -> list[tuple[Shape, str]]:
         """Those of a call that can't be read, if the file records them all for this input size."""
@@ -125,11 +120,10 @@ class Inliner:
             return []
         outputs, batch = [], self.importer.full_dims(call.operands[0])[:1]
         for _, each in sorted(found.items()):
-            if not (
-                isinstance(each.recorded, list) and all(is_integer(size) and size > 0 for size in each.recorded[1:])
-            ):
+            sizes = each.recorded[1:] if isinstance(each.recorded, list) else [0]
+            if not all(is_integer(size) and size > 0 for size in sizes):
                 return []
-            outputs.append(((*batch, *each.recorded[1:]), str(each.dtype) if str(each.dtype) in DTYPE_BITS else ""))
+            outputs.append(((*batch, *sizes), str(each.dtype) if str(each.dtype) in DTYPE_BITS else ""))
         return outputs
 
     def _fetch(self, source: Reference, made: dict[tuple[str, int], list[Made]]) -> Made:
@@ -137,14 +131,12 @@ class Inliner:
         if source.output < len(outputs):
             x, sizes = outputs[source.output]
             if not self.importer.resized and isinstance(source.recorded, list) and sizes is None:
-                self.importer.check_shape(
-                    x, [None if at == x.batch else size for at, size in enumerate(source.recorded)]
-                )
+                recorded = [None if at == x.batch else size for at, size in enumerate(source.recorded)]
+                self.importer.check_shape(x, recorded)
             return outputs[source.output]
         if not self.importer.known(outputs[0].x):
             return outputs[0]
-        call = Call(self.importer, "", {}, f"{node_name(source.layer)}.{source.output}", ())
-        call.operands = [each.x for each in outputs]
+        call = Call(self.importer, "", {}, f"{node_name(source.layer)}.{source.output}", [each.x for each in outputs])
         fault = Malformed(f"{{name}} is output {source.output + 1} of {source.layer}, which has {len(outputs)}")
         return Made(self.importer.refuse(call, fault))
 
@@ -220,7 +212,7 @@ def _model_inputs(model: Model, given: Any) -> list[Tensor]:
 
 def _with_constants(definition: Definition, arguments: Sequence[Any]) -> Sequence[Any]:
     """Until 2.3, Keras kept an operation's constant arguments apart, by their index."""
-    constants = definition.config.get("constants")
+    constants = decode(definition.config.get("constants"))
     if not isinstance(constants, dict):
         return arguments
     tensors = list(leaves(list(arguments)))

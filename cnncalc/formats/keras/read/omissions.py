@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.shape import Shape, format_sizes
-from cnncalc.formats.keras.read.config import Definition, Model, node_name
+from cnncalc.formats.keras.read.config import Definition, Model, definitions
 from cnncalc.graph import NO_ORIGIN, Graph
 
 _ADDED_TWICE = (
@@ -42,7 +42,7 @@ def lost_uses(
 
 def unmarked_freezing(path: str, model: Model) -> Iterator[Diagnostic]:
     """In Keras 2 a frozen model overrules the layers that are thawed inside it, and files may lack its flag."""
-    for name, layer in _named(model):
+    for name, layer in definitions(model):
         flags = {str(step.definition.config.get("trainable")) for step in layer.model.steps} if layer.model else set()
         if flags >= {"True", "False"} and "trainable" not in layer.config:
             message = f"the thawed layers of {name} count as trainable; the file does not say whether {name} is frozen"
@@ -64,24 +64,12 @@ def twins(model: Model) -> dict[str, str]:
     """Each layer with the name and settings of one in another nested model → that one."""
     first: dict[tuple[str, str], tuple[str, Definition]] = {}
     found = {}
-    for name, layer in _named(model):
+    for name, outer in definitions(model):
+        layer = outer.parts.get("cell") or outer.parts.get("layer") or outer
         original, other = first.setdefault((layer.kind, layer.name), (name, layer))
-        if original != name and not layer.model and other.config == layer.config:
+        if original != name and not (layer.model or layer.held) and other.config == layer.config:
             found[name] = original
     return found
-
-
-def _named(model: Model) -> Iterator[tuple[str, Definition]]:
-    """Every layer and nested model, with its name in the graph."""
-    models = [("", model)]
-    for prefix, each in models:
-        for layer in (step.definition for step in each.steps if not step.call):
-            name = prefix + node_name(layer.name)
-            while inner := layer.held or layer.parts.get("cell") or layer.parts.get("layer"):
-                layer = inner
-            if layer.model:
-                models.append((f"{name}.", layer.model))
-            yield name, layer
 
 
 def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]:
@@ -89,11 +77,8 @@ def unmarked_sharing(graph: Graph, twins: Mapping[str, str]) -> list[Diagnostic]
     counts: dict[str, int] = {}
     for node in graph.nodes if twins else ():
         layer = node.name if node.name in twins else node.name.rpartition(".")[0]
-        if (
-            layer in twins
-            and not graph.owner(node)
-            and (weights := node.layer.count("param", node.input_shapes, node.shape))
-        ):
+        weights = sum(array.size for array in graph.own_arrays(node).values() if array.role == "param")
+        if layer in twins and weights:
             counts[layer] = counts.get(layer, 0) + weights
     if not counts:
         return []

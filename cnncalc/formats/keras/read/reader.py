@@ -71,7 +71,7 @@ class KerasSource:
         model, self.trainable, self.own_name = _parse(saved.config)
         self.model, self.path, self.name, self.saved = model, path, name, saved
         self.twins = {} if saved.marks_sharing else twins(model)
-        found = list(definitions(model))
+        found = [layer for _, layer in definitions(model)]
         # A Flatten's data format is about the order of its output, and random layers don't all mind theirs.
         formats = [each.config.get("data_format") for each in found if not each.kind.startswith(("Flatten", "Random"))]
         first = formats.count("channels_first") > formats.count("channels_last")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import accumulate, pairwise
 from math import prod
 
@@ -106,11 +107,8 @@ def _by_indices(call: Call, key: list[object]) -> Tensor:
 
 
 def _slice(call: Call) -> Tensor:
-    x = call.x
-    starts, sizes = call.integers("start_indices|begin"), _batched(call, "shape|size")
-    return indexed(
-        call, x, [slice(at, None if size < 0 else at + size) for at, size in zip(starts, sizes, strict=False)]
-    )
+    bounds = zip(call.integers("start_indices|begin"), _batched(call, "shape|size"), strict=False)
+    return indexed(call, call.x, [slice(at, None if size < 0 else at + size) for at, size in bounds])
 
 
 def _rotate(call: Call) -> Tensor:
@@ -159,12 +157,9 @@ def _repeat_vector(call: Call) -> Tensor:
     return interleaved(call, row, 1, call.integer("n"))
 
 
-def _blocks(kind: type[layers.PixelShuffle | layers.PixelUnshuffle]) -> Translation:
-    def translate(call: Call) -> Tensor:
-        call.simplify()  # Keras takes the channels of a block in another order than PyTorch
-        return on_images(call, kind(factor=call.integer("block_size")), call.x, layout=call.data_format)
-
-    return translate
+def _blocks(kind: type[layers.PixelShuffle | layers.PixelUnshuffle], call: Call) -> Tensor:
+    call.simplify()  # Keras takes the channels of a block in another order than PyTorch
+    return on_images(call, kind(factor=call.integer("block_size")), call.x, layout=call.data_format)
 
 
 LAYERS: dict[str, Translation] = {
@@ -197,6 +192,6 @@ OPERATIONS: dict[str, Translation] = {
     "repeat": lambda call: interleaved(call, call.x, _one_axis(call), call.integer("repeats|rep")),
     "tile": lambda call: repeated(call, call.x, call.integers("repeats|multiples")),
     "broadcast_to": lambda call: expanded(call, call.x, _batched(call, "shape")),
-    "depth_to_space": _blocks(layers.PixelShuffle),
-    "space_to_depth": _blocks(layers.PixelUnshuffle),
+    "depth_to_space": partial(_blocks, layers.PixelShuffle),
+    "space_to_depth": partial(_blocks, layers.PixelUnshuffle),
 }

@@ -37,7 +37,7 @@ class Translations:
     @cached_property
     def _reshapes(self) -> set[str] | None:
         """The layers that regroup, unless another kind may act otherwise at another size, as `x[:, :16]` does."""
-        found = [each for each in definitions(self._model) if not each.model and each.kind not in SIZE_FREE]
+        found = [each for _, each in definitions(self._model) if not each.model and each.kind not in SIZE_FREE]
         if any(each.kind not in (*_REGROUPING, "Rescaling", "Normalization") for each in found):
             return None
         return {node_name(each.name) for each in found if each.kind in _REGROUPING}
@@ -80,10 +80,7 @@ class Translations:
     @cached_property
     def _calls(self) -> Counter[object]:
         """A layer that is called twice has to check that its weights fit both."""
-        layers = [step.definition for step in self._model.steps]
-        for layer in layers:
-            layers += [step.definition for step in layer.model.steps] if layer.model else filter(None, [layer.held])
-        return Counter(layer.identity for layer in layers)
+        return Counter(layer.identity for _, layer in definitions(self._model, every_call=True))
 
 
 def _key(name: str, given: Sequence[Tensor]) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from cnncalc.formats.keras.read.call import Call
@@ -30,17 +31,14 @@ def _item(call: Call) -> int | list[int]:
     raise call.wrong("slice_spec", "an index into a shape")
 
 
-def _arithmetic(operation: Callable[[int, int], int]) -> Callable[[Call], int | list[int]]:
-    def fold(call: Call) -> int | list[int]:
-        given = call.argument(0, "x"), call.argument(1, "y")
-        left, right = (_numbers(call, each) for each in given)
-        count = max(len(left), len(right))
-        if min(left + right, default=0) < 1 or not {len(left), len(right)} <= {1, count}:
-            raise call.refuse("of sizes that are not positive, or don't pair up")
-        results = [operation(left[at % len(left)], right[at % len(right)]) for at in range(count)]
-        return results if any(isinstance(each, list) for each in given) else results[0]
-
-    return fold
+def _arithmetic(operation: Callable[[int, int], int], call: Call) -> int | list[int]:
+    given = call.argument(0, "x"), call.argument(1, "y")
+    left, right = (_numbers(call, each) for each in given)
+    count = max(len(left), len(right))
+    if min(left + right, default=0) < 1 or not {len(left), len(right)} <= {1, count}:
+        raise call.refuse("of sizes that are not positive, or don't pair up")
+    results = [operation(left[at % len(left)], right[at % len(right)]) for at in range(count)]
+    return results if any(isinstance(each, list) for each in given) else results[0]
 
 
 def _joined(call: Call) -> list[int]:
@@ -49,10 +47,10 @@ def _joined(call: Call) -> list[int]:
 
 ON_SIZES: dict[str, Callable[[Call], int | list[int]]] = {
     "getitem": _item,
-    "add": _arithmetic(operator.add),
-    "subtract": _arithmetic(operator.sub),
-    "multiply": _arithmetic(operator.mul),
-    "floordivide": _arithmetic(operator.floordiv),
+    "add": partial(_arithmetic, operator.add),
+    "subtract": partial(_arithmetic, operator.sub),
+    "multiply": partial(_arithmetic, operator.mul),
+    "floordivide": partial(_arithmetic, operator.floordiv),
     "stack": _joined,
     "concat": _joined,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from cnncalc import layers
@@ -85,14 +86,11 @@ def _transposed(call: Call) -> Layer:
     return layer.replace(output_padding=call.sizes("output_padding"))
 
 
-def _pool(kind: type[layers.MaxPool | layers.AvgPool]) -> Callable[[Call], Layer]:
-    def make(call: Call) -> Layer:
-        kernel = call.sizes("pool_size|ksize", 2)
-        stride = call.sizes("strides") if call.has("strides") else kernel
-        padding = call.choice("padding", PADDINGS, "valid")
-        return kind(kernel=kernel, stride=None if stride == kernel else stride, padding=padding)
-
-    return make
+def _pool(kind: type[layers.MaxPool | layers.AvgPool], call: Call) -> Layer:
+    kernel = call.sizes("pool_size|ksize", 2)
+    stride = call.sizes("strides") if call.has("strides") else kernel
+    padding = call.choice("padding", PADDINGS, "valid")
+    return kind(kernel=kernel, stride=None if stride == kernel else stride, padding=padding)
 
 
 def _upsampling(call: Call) -> Layer:
@@ -114,27 +112,23 @@ def pairs(call: Call, key: str, value: Any) -> Pairs:
     return tuple((before, after) for before, after in found)
 
 
-def _border(kind: type[Border], key: str, rank: int) -> Callable[[Call], Layer]:
-    def make(call: Call) -> Layer:
-        amount = pairs(call, key, [call.get(key)] if rank == 1 else call.get(key))
-        return kind(amount=collapsed(amount))
-
-    return make
+def _border(kind: type[Border], key: str, rank: int, call: Call) -> Layer:
+    return kind(amount=collapsed(pairs(call, key, [call.get(key)] if rank == 1 else call.get(key))))
 
 
 def _makers(rank: int) -> dict[str, Callable[[Call], Layer]]:
     makers: dict[str, Callable[[Call], Layer]] = {
         "Conv{}": _conv,
         "Conv{}Transpose": _transposed,
-        "MaxPooling{}": _pool(layers.MaxPool),
-        "AveragePooling{}": _pool(layers.AvgPool),
+        "MaxPooling{}": partial(_pool, layers.MaxPool),
+        "AveragePooling{}": partial(_pool, layers.AvgPool),
         "GlobalMaxPooling{}": lambda call: layers.GlobalMaxPool(keepdims=call.flag("keepdims", False)),
         "GlobalAveragePooling{}": lambda call: layers.GlobalAvgPool(keepdims=call.flag("keepdims", False)),
         "AdaptiveMaxPooling{}": lambda call: layers.AdaptiveMaxPool(size=call.sizes("output_size")),
         "AdaptiveAveragePooling{}": lambda call: layers.AdaptiveAvgPool(size=call.sizes("output_size")),
         "UpSampling{}": _upsampling,
-        "ZeroPadding{}": _border(layers.Pad, "padding", rank),
-        "Cropping{}": _border(layers.Crop, "cropping", rank),
+        "ZeroPadding{}": partial(_border, layers.Pad, "padding", rank),
+        "Cropping{}": partial(_border, layers.Crop, "cropping", rank),
     }
     if rank < 3:
         makers |= {"DepthwiseConv{}": _depthwise, "SeparableConv{}": _separable}
@@ -165,38 +159,30 @@ def _sample(call: Call) -> Shape:
     return from_layout(call.x.dims[1:], call.data_format) or (1,)
 
 
-def _image_border(kind: type[Border], word: str) -> Translation:
+def _image_border(kind: type[Border], word: str, call: Call) -> Tensor:
     """Of the amounts before and after an axis and its target size, any two give the third."""
-
-    def translate(call: Call) -> Tensor:
-        amounts = []
-        axes = ("top", "bottom", "height"), ("left", "right", "width")
-        for (first, last, key), size in zip(axes, _sample(call)[1:], strict=False):
-            gap = abs(call.integer(f"target_{key}", size) - size)
-            before = call.integer(f"{first}_{word}", gap - call.integer(f"{last}_{word}", 0))
-            amounts.append((before, call.integer(f"{last}_{word}", gap - before)))
-        return _on_volume(call, kind(amount=collapsed(amounts)), 2)
-
-    return translate
+    amounts = []
+    axes = ("top", "bottom", "height"), ("left", "right", "width")
+    for (first, last, key), size in zip(axes, _sample(call)[1:], strict=False):
+        gap = abs(call.integer(f"target_{key}", size) - size)
+        before = call.integer(f"{first}_{word}", gap - call.integer(f"{last}_{word}", 0))
+        amounts.append((before, call.integer(f"{last}_{word}", gap - before)))
+    return _on_volume(call, kind(amount=collapsed(amounts)), 2)
 
 
-def _with_kernel(depthwise: bool) -> Translation:
+def _with_kernel(call: Call, depthwise: bool) -> Tensor:
     """The filters are a constant, such as Sobel's, or in source code a weight."""
-
-    def translate(call: Call) -> Tensor:
-        kernel, channels = call.operand(call.get("kernel|filters|filter")), _sample(call)[0]
-        if not isinstance(kernel, Const) or len(kernel.dims) != len(call.x.dims) or len(kernel.dims) < 3:
-            raise call.refuse("whose kernel is not a constant with an axis for each of the input's")
-        *sizes, rows, columns = kernel.dims
-        if not rows or channels % rows or (depthwise and channels != rows):
-            raise call.misfit(f"has weights for {rows:,} channels, but {channels:,} arrive", "wrong-input-size")
-        call.values = {**call.values, "kernel_size": sizes, "use_bias": False}
-        filters, groups = (rows * columns, rows) if depthwise else (columns, channels // rows)
-        array = call.array(kernel)
-        layer = layers.Conv(filters=filters, groups=groups, kind=array.role if array else "fixed", **window(call))
-        return on_images(call, layer, call.x, {"weight": kernel}, layout=call.data_format)
-
-    return translate
+    kernel, channels = call.operand(call.get("kernel|filters|filter")), _sample(call)[0]
+    if not isinstance(kernel, Const) or len(kernel.dims) != len(call.x.dims) or len(kernel.dims) < 3:
+        raise call.refuse("whose kernel is not a constant with an axis for each of the input's")
+    *sizes, rows, columns = kernel.dims
+    if not rows or channels % rows or (depthwise and channels != rows):
+        raise call.misfit(f"has weights for {rows:,} channels, but {channels:,} arrive", "wrong-input-size")
+    call.values = {**call.values, "kernel_size": sizes, "use_bias": False}
+    filters, groups = (rows * columns, rows) if depthwise else (columns, channels // rows)
+    array = call.array(kernel)
+    layer = layers.Conv(filters=filters, groups=groups, kind=array.role if array else "fixed", **window(call))
+    return on_images(call, layer, call.x, {"weight": kernel}, layout=call.data_format)
 
 
 def _center_crop(call: Call) -> Tensor:
@@ -214,12 +200,12 @@ LAYERS: dict[str, Translation] = {
 }
 OPERATIONS: dict[str, Translation] = {
     "resize": _resize,
-    "pad_images": _image_border(layers.Pad, "padding"),
-    "crop_images": _image_border(layers.Crop, "cropping"),
-    "conv": _with_kernel(depthwise=False),
-    "depthwise_conv": _with_kernel(depthwise=True),
-    "max_pool": _of_any_rank(_pool(layers.MaxPool)),
-    "average_pool": _of_any_rank(_pool(layers.AvgPool)),
+    "pad_images": partial(_image_border, layers.Pad, "padding"),
+    "crop_images": partial(_image_border, layers.Crop, "cropping"),
+    "conv": partial(_with_kernel, depthwise=False),
+    "depthwise_conv": partial(_with_kernel, depthwise=True),
+    "max_pool": _of_any_rank(partial(_pool, layers.MaxPool)),
+    "average_pool": _of_any_rank(partial(_pool, layers.AvgPool)),
     "adaptive_max_pool": _of_any_rank(_makers(1)["AdaptiveMaxPooling1D"]),
     "adaptive_average_pool": _of_any_rank(_makers(1)["AdaptiveAveragePooling1D"]),
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
-from cnncalc.formats.importer import Const, Tensor
+from cnncalc.formats.importer import Tensor
 from cnncalc.formats.importer.call import promoted
 from cnncalc.formats.importer.reshaping import reshaped
 from cnncalc.formats.importer.slicing import selected, stacked
@@ -22,7 +22,7 @@ from cnncalc.formats.keras.read import (
     spatial,
     weighted,
 )
-from cnncalc.formats.keras.read.call import Call, Translation
+from cnncalc.formats.keras.read.call import Call, Translation, operands_in
 from cnncalc.formats.keras.read.call import KerasImporter as KerasImporter
 from cnncalc.formats.keras.read.values import decode, leaves
 from cnncalc.formats.spellings import keras as signatures
@@ -52,24 +52,24 @@ def _time_distributed(call: Call) -> Tensor:
     frames, held = reshaped(call, call.x, (-1, *dims[2:]), "frames"), call.get("layer")
     # Keras 3 goes round the layer's own policy, but not round those in a model.
     policy = {} if call.importer.keras_2 else {"compute_dtype": call.dtype}
-    y = held(frames, call.name, policy) if callable(held) else _run_held(call.held(held, ""), frames, policy)
+    y = held(frames, call.name, policy) if callable(held) else _run_held(call.held(held, "", frames), policy)
     if not call.importer.known(y):
         return y
     return reshaped(call, y, (*dims[:2], *y.dims[1:]), "sequence")
 
 
-def _run_held(call: Call, x: Tensor, keywords: Mapping[str, Any]) -> Tensor:
-    options: dict[str, Any] = {"origin": call.origin, "identity": call.identity, "trainable": call.trainable}
-    return run_layer(call.importer, call.kind, call.values, call.name, [x], keywords, **options)[0]
+def _run_held(inner: Call, policy: Mapping[str, Any]) -> Tensor:
+    inner.values, inner.added = {**inner.values, **policy}, []
+    return run(inner)[0]
 
 
 def _spectral_normalization(call: Call) -> Tensor:
     """At inference it is the layer inside, and a stored vector as long as the last axis of that layer's kernel."""
-    inner, x = call.held(call.get("layer"), ""), call.x
-    channels = x.dims[1] if inner.data_format == "channels_first" else x.dims[-1]
+    inner = call.held(call.get("layer"), "", call.x)
+    channels = call.x.dims[1 if inner.data_format == "channels_first" else -1]
     size = channels if inner.kind.endswith("Transpose") else inner.integer("filters|units|output_dim")
     rows = weighted.unread(call, "vector_u", size, inner.weight_dtype or "")
-    return weighted.keeping(call, _run_held(inner, x, {"compute_dtype": call.dtype}), rows)
+    return weighted.keeping(call, _run_held(inner, {"compute_dtype": call.dtype}), rows)
 
 
 LAYERS: dict[str, Translation] = {
@@ -194,11 +194,14 @@ def run_layer(
     """
     arguments, keywords = decode(list(arguments)), {key: decode(value) for key, value in (keywords or {}).items()}
     call = Call(importer, kind, {**config, **keywords}, name, arguments, origin, identity, trainable)
-    call.operands = [each for each in leaves([arguments, keywords]) if isinstance(each, Tensor | Const)]
-    call.is_operation = operation
-    if not is_known(kind, operation):
-        return importer.unknown(call, kind)
-    return importer.run(call, _operation if operation else _layer)
+    call.operands, call.is_operation = operands_in([arguments, keywords]), operation
+    return run(call)
+
+
+def run(call: Call) -> list[Tensor]:
+    if not is_known(call.kind, call.is_operation):
+        return call.importer.unknown(call, call.kind)
+    return call.importer.run(call, _operation if call.is_operation else _layer)
 
 
 def _operation(call: Call) -> Tensor | Sequence[Tensor]:

@@ -9,6 +9,7 @@ from cnncalc.core.diagnostics import Diagnostic, Fault, ModelError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Shape, from_layout, to_layout
 from cnncalc.formats.extras import require
+from cnncalc.formats.importer.frozen import frozen_sizes
 from cnncalc.formats.tflite.read.naming import input_name, layer_names
 from cnncalc.formats.tflite.read.translation import Translator
 from cnncalc.graph import Graph, Source
@@ -44,9 +45,10 @@ class TfliteSource:
         declared = {name: self._declared(index, batch) for name, index in self._inputs.items()}
         shapes = resolve_inputs(declared, overrides.inputs, "channels_last")
         translator = self._translated(shapes, batch, shapes != declared)
-        if shapes != declared and self._as_stored:
-            translator.warn_of_frozen_sizes(self._as_stored)
-        return translator.finish(overrides)
+        graph = translator.finish(overrides)
+        own = self._as_stored if shapes != declared else None
+        frozen = frozen_sizes(own, graph, translator.importer.resize_help) if own else ()
+        return graph._replace(diagnostics=[*graph.diagnostics, *frozen])
 
     @cached_property
     def _as_stored(self) -> Graph | None:

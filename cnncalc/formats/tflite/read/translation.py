@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS, checked_dtype
+from cnncalc.core.dtypes import DTYPE_BITS, checked_dtype
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import STOP_BEFORE, Call, Const, Importer, Operand, Tensor
-from cnncalc.formats.importer.frozen import frozen_sizes
 from cnncalc.formats.tflite.read.call import OperatorCall, constant_of, invalid, quantisation, unread_arrays
 from cnncalc.formats.tflite.read.dilation import with_dilations
 from cnncalc.formats.tflite.read.folding import folded
@@ -38,9 +37,10 @@ class Translator:
 
     def add_input(self, index: int, dims: Shape, batch: int | None) -> None:
         name, _, dtype, *_ = self._program.tensors[index]
-        known = dtype if dtype in DTYPE_BITS else DEFAULT_DTYPE
-        self._values[index] = self.importer.add_input(name, dims, known, batch)
-        self._check_dtype(Call(self.importer, name), dtype)
+        try:
+            self._values[index] = self.importer.add_input(name, dims, checked_dtype(dtype), batch)
+        except Fault as fault:
+            self._values[index] = self.importer.refuse(Call(self.importer, name), fault)
 
     def run(self) -> None:
         operators, dilated = with_dilations(self._program)
@@ -53,11 +53,6 @@ class Translator:
                     self._compare(index, result, index in dilated)
             self._written |= dict.fromkeys(call.added, operator.outputs)
             self._count_scales(call)
-
-    def warn_of_frozen_sizes(self, own: Graph) -> None:
-        builder = self.importer.builder
-        for each in frozen_sizes(own, builder.finish(()), self.importer.resize_help):
-            builder.report(each.rule, each.message, each.help, each.layer, severity=each.severity)
 
     def finish(self, overrides: Overrides) -> Graph:
         importer = self.importer
@@ -107,12 +102,6 @@ class Translator:
         is_usable = not self.importer.resized and all(each.dtype in DTYPE_BITS for each in tensors)
         recorded = [(each.shape, each.dtype) for each in tensors] if is_usable else []
         return self.importer.unknown(call, call.code, STOP_BEFORE, recorded)
-
-    def _check_dtype(self, call: Call, dtype: str) -> None:
-        try:
-            checked_dtype(dtype)
-        except Fault as fault:
-            self.importer.builder.report(fault.rule, f"{call.name} {fault.message}", fault.help, call.name)
 
     def _compare(self, index: int, x: Tensor, is_dilated: bool) -> None:
         """The sizes of open axes are placeholders, but a microcontroller goes by them."""
