@@ -170,7 +170,9 @@ def _traits(side: Side, numbers: dict[Hashable, int]) -> Traits:
 def _changes(pairs: Sequence[tuple[Side | None, Side | None]], old: Graph, new: Graph) -> Iterator[LayerChange]:
     by_name = old.inputs.keys() == new.inputs.keys()
     renamed = dict(zip(old.inputs, old.inputs if by_name else new.inputs, strict=False))
-    renamed |= {before.node.name: after.node.name for before, after in pairs if before and after}
+    for before, after in pairs:
+        values = zip(before.node.outputs, after.node.outputs, strict=False) if before and after else ()
+        renamed |= {first.name: second.name for first, second in values}
     kept = set(renamed.values())
     for before, after in pairs:
         if not (before and after):

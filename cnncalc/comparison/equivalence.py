@@ -60,18 +60,18 @@ def structural_order(graph: Graph) -> list[int]:
     index = {node.name: position for position, node in enumerate(graph.nodes)}
     depth = dict.fromkeys(graph.inputs, 0)
     for node in graph.nodes:
-        depth[node.name] = 1 + max((depth[source] for source in node.sources), default=-1)
-    order, seen = [], set(graph.inputs)
+        deepest = max((depth[source] for source in node.sources), default=-1)
+        depth |= {value.name: deepest + 1 for value in node.outputs}
+    order, seen = [], set()
     waiting = [(name, False) for name in reversed([*graph.outputs, *index])]
     while waiting:
         name, is_ready = waiting.pop()
         if is_ready:
             order.append(index[name])
-        elif name not in seen:
-            seen.add(name)
-            node = graph.nodes[index[name]]
-            sources = list(node.sources)
-            if node.layer.commutative:
+        elif (writer := graph.node(name)) and writer.name not in seen:
+            seen.add(writer.name)
+            sources = list(writer.sources)
+            if writer.layer.commutative:
                 sources.sort(key=lambda source: -depth[source])
-            waiting += [(name, True), *((source, False) for source in reversed(sources))]
+            waiting += [(writer.name, True), *((source, False) for source in reversed(sources))]
     return order

@@ -12,7 +12,7 @@ from cnncalc.explanation.outputs import Traced
 from cnncalc.explanation.steps import Section, definitions
 from cnncalc.explanation.symbols import OUTPUT, per_axis_symbols
 from cnncalc.explanation.terms import Number, exact, ratio
-from cnncalc.layers import PixelShuffle, PixelUnshuffle, Upsample
+from cnncalc.layers import PixelShuffle, Upsample
 
 _SIZE = "the receptive field so far: how much of the model's input one value sees"
 _JUMP = "the jump so far: how far apart neighbours are in the model's input"
@@ -52,8 +52,8 @@ def _recurrences(traced: Traced, sizes: Shape, jumps: Shape) -> Iterator[tuple[S
     """What the field and the jump would be by the usual rules, the most telling first."""
     layer, rank = traced.layer, len(sizes)
     windows = traced.slide.windows if traced.slide else []
-    if isinstance(layer, PixelUnshuffle):
-        windows = [Window(size, layer.factor, layer.factor) for size in traced.inputs[0][1:]]
+    if (block := layer.size_multiple) > 1:
+        windows = [Window(size, block, block) for size in traced.inputs[0][1:]]
     if len(windows) == rank and isinstance(windows[0], Window):
         axes = list(zip(sizes, jumps, windows, strict=True))
         yield tuple(r + (axis.span - 1) * j for r, j, axis in axes), tuple(j * axis.stride for _, j, axis in axes)

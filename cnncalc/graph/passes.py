@@ -83,11 +83,12 @@ def with_dtype(graph: Graph, dtype: str) -> Graph:
     def retyped(values: Iterable[Value]) -> tuple[Value, ...]:
         return tuple([Value(name, shape, dtype) for name, shape, _ in values])
 
-    nodes = [
-        _with_arrays(node, lambda array: array._replace(dtype=dtype))._replace(outputs=retyped(node.outputs))
-        for node in graph.nodes
-    ]
-    return graph._replace(input_values=retyped(graph.input_values), nodes=nodes)
+    def cast(array: Array) -> Array:
+        return array._replace(dtype=dtype)
+
+    nodes = [_with_arrays(node, cast)._replace(outputs=retyped(node.outputs)) for node in graph.nodes]
+    unused = [*map(cast, graph.unused_arrays)]
+    return graph._replace(input_values=retyped(graph.input_values), nodes=nodes, unused_arrays=unused)
 
 
 def frozen(graph: Graph, patterns: Iterable[str]) -> Graph:

@@ -168,3 +168,12 @@ def test_options_for_one_side():
         run("diff", "lenet5", "lenet5", "--set", "classes=5", "--new-set", "classes=7", "--json").stdout
     )
     assert record["totals"]["params"]["change"] == 2 * 85
+
+
+def test_a_layer_may_read_a_further_output():
+    def reading(units, state):
+        encoder = f"lstm: {{name: enc, units: {units}, return_state: true}}"
+        return spec(encoder, f'dense: {{units: 5, from: "enc:{state}"}}', input="{length: 10, channels: 4}")
+
+    assert changes(reading(8, "hidden"), reading(9, "hidden")) == [("changed", "enc", "units"), ("changed", "dense1")]
+    assert changes(reading(8, "hidden"), reading(8, "cell")) == [("changed", "dense1", "from")]

@@ -50,7 +50,7 @@ def _kept(before: Node, node: Node, changed: Collection[int]) -> str | None:
         return f"pools all of a map of {format_sizes(old[1:])}, but now gets {format_sizes(new[1:])}"
     if layer.enlarges and layer.stated_sizes:
         return f"resizes to {format_sizes(node.shape[1:])}, whatever `--input` says"
-    if isinstance(layer, layers.Upsample) or (isinstance(layer, layers.Pad) and layer.mode == "edge"):
+    if layer.family == "resize" and (layer.enlarges or layer.given().get("mode") == "edge"):
         spread = [size for axis, size in enumerate(node.shape) if old[axis] == new[axis] == 1 < size]
         if any(size in changed and size > 2 for size in spread):  # doubling is what decoders do at any size
             return f"spreads one position over {format_sizes(spread)}, a size of the model's own input or maps"

@@ -49,6 +49,8 @@ def test_a_pattern_that_freezes_nothing_is_refused(pattern, message):
 def test_what_until_cuts_off_is_unused():
     totals = cnncalc.analyze("lenet5", until="conv1").totals
     assert (totals.params, totals.unused_params) == (156, 61_550)
+    graph = cnncalc.analyze("lenet5", until="conv1", dtype="float16").graph
+    assert sum(array.bytes for array in graph.unused_arrays) == 2 * 61_550
 
 
 def test_a_state_feeds_another_layer():

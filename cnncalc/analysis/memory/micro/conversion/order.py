@@ -12,15 +12,13 @@ def in_converters_order(graph: Graph, keras: KerasDetails) -> list[Node]:
     A layer also waits for its weights. Keras 3 passes those in beside the inputs, and names them after the model. So
     they may sort after the inputs, and then arrive one by one, in the order of their own names.
     """
-    nodes = {node.name: node for node in graph.nodes}
-    readers = {
-        name: [user.name for value in node.outputs for user in graph.users(value.name)] for name, node in nodes.items()
-    }
+    nodes = graph.nodes
+    readers = {node.name: [user.name for value in node.outputs for user in graph.users(value.name)] for node in nodes}
     readers |= {name: [user.name for user in graph.users(name)] for name in graph.inputs}
-    waiting = {name: len(node.sources) for name, node in nodes.items()}
+    waiting = {node.name: len(node.sources) for node in nodes}
     starts = [*(name for name, count in waiting.items() if not count), *graph.inputs]
     if keras.version == 3 and f"{keras.name.lower()}_" > _INPUT:
-        weighted = [name for name, node in nodes.items() if node.sources and node.arrays]
+        weighted = [node.name for node in nodes if node.sources and node.arrays]
         for name in sorted(weighted, key=lambda name: f"{name.lower().replace('.', '_')}_c"):
             readers[_WEIGHTS + name] = [name]
             waiting[name] += 1
@@ -31,8 +29,8 @@ def in_converters_order(graph: Graph, keras: KerasDetails) -> list[Node]:
     finished = _post_order(starts, readers)
     ready, ordered = starts[::-1], []
     while ready:
-        if (name := ready.pop()) in nodes:
-            ordered.append(nodes[name])
+        if node := graph.node(name := ready.pop()):
+            ordered.append(node)
         for reader in sorted(readers[name], key=finished.__getitem__):
             waiting[reader] -= 1
             if not waiting[reader]:
