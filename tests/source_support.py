@@ -52,3 +52,35 @@ def outcome(text, **options):
     graph = read(text, "8x8x1" if "2D" in text else "1x8x8", **options)
     errors = [each.rule for each in graph.diagnostics if each.severity == "error"]
     return errors[0] if errors else Analysis(graph).totals.params
+
+
+def small_net(script="", forward="self.fc(y.flatten(1))", init="pass"):
+    """On 3×8×8. `forward` is an expression of `x` and `y`, and `script` follows the making of `model`."""
+    return f"""import copy, itertools
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU())
+        self.conv, self.fc = nn.Conv2d(4, 4, 3, padding=1), nn.Linear(256, 10)
+        {init}
+    def forward(self, x):
+        y = self.conv(self.body(x))
+        return {forward}
+model = Net()
+{script}"""
+
+
+def small_keras_net(before="", script="", head="layers.Dense(5)(y)"):
+    """`head` is an expression of `y`, which `base` gives."""
+    return f"""import keras
+from keras import layers, ops
+{before}
+start = keras.Input((8, 8, 3))
+base = keras.Model(start, layers.Conv2D(4, 3)(layers.BatchNormalization()(layers.Conv2D(4, 1)(start))))
+y = base(x := keras.Input((8, 8, 3)))
+model = keras.Model(x, {head})
+{script}"""

@@ -34,8 +34,7 @@ class Definition(NamedTuple):
 
 def framework_of(cls: Class) -> Any:
     """The module that follows its objects' calls."""
-    name = cls.find("__model__")
-    name = name if name is not MISSING else "pytorch" if cls.find("forward") is not MISSING else "keras"
+    name = cls.framework or ("keras" if cls.find("forward") is MISSING else "pytorch")
     return import_module(f"cnncalc.formats.source.{name}.forward")
 
 
@@ -72,7 +71,7 @@ def built_models(py: Interpreter) -> list[Instance]:
     bases = [each for each in models if _is_a_base(py, each, held)]
     for is_preferred in (
         lambda each: any(_may_have_weights(py, part) for part in held[each]),
-        lambda each: each not in py.applied_models or each.cls.find("__model__") != "keras",
+        lambda each: each not in py.applied_models or each.cls.framework != "keras",
         lambda each: each not in bases,
         lambda each: id(each) in current or not any(label[0] != "<" for label in py.labels.get(each, ())),
     ):

@@ -171,7 +171,7 @@ def _pasted_layers(py: Interpreter) -> list[Instance]:
     py.node = loose[0]
     values = [py.evaluate(node) for node in loose]
     py.node = loose[0]
-    if layers[0].cls.find("__model__") == "keras":
+    if layers[0].cls.framework == "keras":
         py.call(py.library("keras.Sequential"), [values])
     else:
         py.call(py.library("torch.nn.Sequential"), values)

@@ -54,7 +54,8 @@ class ForwardPass(Importer):
         self.input_dtypes: dict[str, str] = {}  # those that are settled, by an example or by the layer that reads one
         self.without_gradients = False  # inside the module's own `torch.no_grad()`
         self.minds_the_batch = False  # whether a batch of one might do better, or give a plainer message
-        self.mixing = ""  # where the samples were not kept apart
+        self.mixing: Operation | None = None  # the one that did not keep the samples apart
+        self.has_batch = True  # false once an input is an example as it was given
         self.misfolded: Callable[[], object] | None = None  # reports a `view` that made several rows of a sample
         self.constant_work: list[tuple[str, int, int]] = []  # a place, its MACs, and how many names came before
         self.read_apart: list[Const] = []  # arrays that were read as numbers; they count with the next operation
@@ -117,6 +118,7 @@ class ForwardPass(Importer):
         return super().known(operand) or (isinstance(operand, Tensor) and operand.node in self._later)
 
     def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
+        self.has_batch &= batch is not None
         return super().add_input(name, dims, self.input_dtypes.get(name, dtype), batch)
 
     def _retype_inputs(self, x: Operand, wanted: str) -> None:
@@ -188,7 +190,7 @@ class ForwardPass(Importer):
 
     def refuse(self, call: Any, fault: Fault) -> Tensor:
         if isinstance(fault, MixesSamples) and self.batch > 1:
-            self.mixing = f"`{call.kind}` in {call.visit.path or self.builder.name}"
+            self.mixing = call
             raise self.Stop
         return super().refuse(call, fault)
 
@@ -288,15 +290,32 @@ def built(name: str, path: str, run: Run, overrides: Overrides, modules: Contain
     several, graph = attempt(TELLING_BATCH)
     if graph and (graph.complete or not several.minds_the_batch):
         return graph
-    single = attempt(1)[1]
+    one, single = attempt(1)
     assert single
-    if several.mixing and single.complete and single.batch > 1:
-        message = (
-            f"{several.mixing} does not keep the samples apart, so the figures are {single.batch:,} × those of one"
-        )
-        warning = NO_ORIGIN.diagnostic(path, "fixed-size", message, several.batch_help, None, "warning")
-        return single._replace(diagnostics=[*single.diagnostics, warning])
-    return single if graph is None or single.complete or len(single.nodes) >= len(graph.nodes) else graph
+    if not single.complete:
+        return single if graph is None or len(single.nodes) >= len(graph.nodes) else graph
+    found = _only_for_one(several, graph if one.has_batch else None, single.batch)
+    return single._replace(diagnostics=[*single.diagnostics, *found])
+
+
+def _only_for_one(several: ForwardPass, failed: Graph | None, batch: int) -> Iterator[Diagnostic]:
+    """The figures are those of one sample, since a pass on several mixed them or `failed`."""
+    path, help, op = several.builder.path, several.batch_help, several.mixing
+    if op:
+        place = op.visit.path or several.builder.name
+        what, origin = f"`{op.kind}` in {place} does not keep the samples apart", op.origin
+    elif failed:
+        fault = next(each for each in failed.diagnostics if each.severity == "error")
+        what, origin = f"{called(fault.layer or failed.name)} fails on several samples", Origin(fault.position)
+    else:
+        return
+    if batch > 1 and op:
+        message = f"{what}, so the figures are {batch:,} × those of one"
+        yield origin.diagnostic(path, "fixed-size", message, help, None, "warning")
+    elif batch > 1:
+        yield origin.diagnostic(path, "fixed-size", f"{what}, so there are no figures for {batch:,}", help)
+    elif not op or op.kind in ("view", "reshape", "linear"):  # other work across samples is seldom a slip
+        yield origin.diagnostic(path, "assumed-value", f"{what}, so the figures are only for one", help, None, "note")
 
 
 def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault, UsageError
@@ -10,31 +11,29 @@ from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.formats.importer import Call, Tensor
 from cnncalc.formats.keras.read.table import KerasImporter
 from cnncalc.formats.source.choice import Chosen
-from cnncalc.formats.source.keras.layers import has_weights as has_weights
+from cnncalc.formats.source.keras.built_in import has_weights as has_weights
+from cnncalc.formats.source.keras.layers import is_layer
 from cnncalc.formats.source.keras.models import MODEL, called, has_ends
 from cnncalc.formats.source.keras.symbols import Replay, Step, Symbol, session, steps_behind, symbols_in
-from cnncalc.formats.source.python.values import Class, Instance, Needed, Unknown, within
+from cnncalc.formats.source.python.values import Class, Needed, Unknown, within
 from cnncalc.formats.source.written import as_predicate, refusal
-from cnncalc.graph import Graph
+from cnncalc.graph import Array, Graph
 
 FRAMEWORK = "Keras"
-_INPUT_DTYPES = ("int32", "int64", "uint8", "float16", "float64", "bool")
 
 
 def is_whole(cls: Class) -> bool:
     """Whether its objects are models, and not layers or mere holders of models."""
-    return MODEL in cls.order and (
-        cls.site is None or any(cls.find(name) is not MODEL.find(name) for name in ("call", "__call__"))
-    )
+    has_a_call = any(cls.find(name) is not MODEL.find(name) for name in ("call", "__call__"))
+    return MODEL in cls.order and (cls.site is None or has_a_call)
 
 
 class Model:
     def __init__(self, chosen: Chosen) -> None:
         self.chosen, self.root, self.py = chosen, chosen.root, chosen.py
-        formats = [each.names.get("data_format") for each in within(self.root) if isinstance(each, Instance)]
-        self.layout: Layout = (
-            "channels_first" if formats.count("channels_first") > formats.count("channels_last") else "channels_last"
-        )
+        formats = [each.names.get("data_format") for each in within(self.root) if is_layer(each)]
+        is_first = formats.count("channels_first") > formats.count("channels_last")
+        self.layout: Layout = "channels_first" if is_first else "channels_last"
 
     def build(self, overrides: Overrides) -> Graph:
         py, counts = self.py, dict(session(self.py).counts)
@@ -66,9 +65,7 @@ class Model:
 
     def _inputs(self, starts: list[Symbol], overrides: Overrides) -> tuple[dict[Symbol, Shape], Model | None]:
         """Their sizes. If the program has worked with other sizes than these, it is followed again for another."""
-        own = [
-            each.step.config["shape"] if each.step.kind == "Input" else [*each.shape(self.py)[1:]] for each in starts
-        ]
+        own = [x.step.config["shape"] if x.step.kind == "Input" else [*x.shape(self.py)[1:]] for x in starts]
         declared = {
             each.step.name: () if shape is None else from_layout(tuple(shape), self.layout) or (1,)
             for each, shape in zip(starts, own, strict=True)
@@ -76,9 +73,8 @@ class Model:
         unknowns = [each.step.config["unknown"][1] for each in starts if "unknown" in each.step.config]
         if unknowns and not overrides.inputs:
             fault = refusal(unknowns[0], None, {})
-            raise Fault(
-                fault.rule, f"this {fault.message}", "give its shape, as in `--input 224x224x3`", fault.position
-            )
+            help = "give its shape, as in `--input 224x224x3`"
+            raise Fault(fault.rule, f"this {fault.message}", help, fault.position)
         if len(declared) != len(starts):
             raise Fault("duplicate-name", "two of its inputs have one name", "rename one")
         inputs = dict(zip(starts, self._resolved(declared, overrides), strict=True))
@@ -105,14 +101,22 @@ class Model:
         for symbol, dims in inputs.items():
             config = symbol.step.config
             importer.made_for = config["batch"] if type(config.get("batch")) is int else importer.made_for
-            dtype = config["dtype"] if config.get("dtype") in _INPUT_DTYPES else "float32"
+            dtype = config["dtype"] if symbol.step.kind == "Input" else symbol.dtype(self.py)
             name = importer.builder.unique(symbol.step.name.replace(".", "_"))
-            replay.made[symbol.step] = [
-                importer.add_input(name, (1, *(() if config.get("shape") == [] else dims)), str(dtype))
-            ]
+            dims = () if config.get("shape") == [] else dims
+            replay.made[symbol.step] = [importer.add_input(name, (1, *dims), dtype)]
         for step in steps_behind(outputs, lambda each: each.step in replay.made):
             replay.tensor(Symbol(step))
-        return importer.finish([replay.tensor(each) for each in outputs], overrides)
+        return importer.finish([replay.tensor(each) for each in outputs], overrides, self._spare_arrays(replay))
+
+    def _spare_arrays(self, replay: Replay) -> Iterator[Array]:
+        """The weights that may go unused: those that the program added, and those of layers that only it has called."""
+        used, probe = {step.layer for step in replay.made}, session(self.py).probes[0]
+        for layer in filter(is_layer, within(self.root)):
+            for weight in layer.names.get("_weights", ()):
+                yield from weight.const.arrays
+            for symbol in symbols_in(layer.names.get("_output"))[:1] if layer.state and layer not in used else ():
+                yield from probe.arrays_of(symbol)
 
     def _refused(self, replay: Replay, step: Step, name: str) -> Tensor | None:
         """Notes where a step is written, and refuses it if anything about it is unknown."""

@@ -7,6 +7,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer.tensors import spoken
 from cnncalc.formats.source.keras.layers import LAYER, call_layer, initialise, inside, is_layer, run_call
 from cnncalc.formats.source.keras.symbols import (
@@ -44,25 +45,19 @@ def make_input(
     entries = py.entries(py.settings.inputs.get(py.route, shape))
     sizes = None if isinstance(entries, Unknown) else [None if isinstance(each, Unknown) else each for each in entries]
     if any(size is not None and (type(size) is not int or not 0 < size <= 2**31) for size in sizes or ()):
-        raise Fault(
-            "invalid-value",
-            "the sizes of an input must be whole numbers from 1 to 2^31",
-            "correct it; `//` gives a whole number, and `/` does not",
-        )
-    unknown = (
-        entries if isinstance(entries, Unknown) else next((each for each in entries if isinstance(each, Unknown)), None)
-    )
+        help = "correct it; `//` gives a whole number, and `/` does not"
+        raise Fault("invalid-value", "the sizes of an input must be whole numbers from 1 to 2^31", help)
+    unknown = next((each for each in ([entries] if sizes is None else entries) if isinstance(each, Unknown)), None)
     name = given["name"] if isinstance(given["name"], str) else auto_name(py, "InputLayer")
-    dtype = "float32" if given["dtype"] is None else plain(py, given["dtype"])
-    config = {"shape": sizes, "dtype": dtype, "route": py.route, "batch": given["batch_size"]}
+    dtype = plain(py, session(py).settings["floatx"] if given["dtype"] is None else given["dtype"])
+    config = {"shape": sizes, "dtype": checked_dtype(dtype), "route": py.route, "batch": given["batch_size"]}
     config |= {} if unknown is None else {"unknown": ("shape", unknown)}
     return Symbol(Step(py, "Input", name, config, Written(py.site, "Input", signature.positional, (), py.calls)))
 
 
 def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) -> None:
-    given = dict(zip(("inputs", "outputs", "name"), args, strict=False)) | {
-        {"input": "inputs", "output": "outputs"}.get(key, key): value for key, value in kwargs.items()
-    }
+    given = dict(zip(("inputs", "outputs", "name"), args, strict=False))
+    given |= {key + "s" * (key in ("input", "output")): value for key, value in kwargs.items()}
     inputs, outputs = given.pop("inputs", None), given.pop("outputs", None)
     is_functional = inputs is not None and outputs is not None
     if is_functional and given.get("name") is None:
@@ -72,26 +67,17 @@ def _make_model(py: Interpreter, model: Instance, /, *args: Any, **kwargs: Any) 
         return
     starts, ends = symbols_in(py.known(inputs)), symbols_in(py.known(outputs))
     if not (starts and ends) or None in (outputs if isinstance(outputs, list | tuple) else ()):
-        raise Fault(
-            "invalid-value", "a model's inputs and outputs must be tensors", "apply each layer, as in `Dense(10)(x)`"
-        )
+        help = "apply each layer, as in `Dense(10)(x)`"
+        raise Fault("invalid-value", "a model's inputs and outputs must be tensors", help)
     steps = steps_behind(ends, lambda each: each in starts)
     if loose := [step for step in steps if step.kind == "Input"]:
         help = "pass the tensor that `Input` gave, and check that its variable was not overwritten"
-        raise Fault(
-            "unknown-name", f"the outputs depend on `{loose[0].name}`, which is not among the model's inputs", help
-        )
+        message = f"the outputs depend on `{loose[0].name}`, which is not among the model's inputs"
+        raise Fault("unknown-name", message, help)
     depth = len(session(py).inside)
-    outermost = _in_keras_order(steps, ends, depth)
-    entries = [
-        Instance(INPUT_LAYER, (), {"name": each.step.name, "_output": each, "_arrived": each}) for each in starts
-    ]
-    model.names.update(
-        _layers=[*entries, *filter(None, dict.fromkeys(outermost))],
-        _arrived=_lone(inputs),
-        _output=_lone(outputs),
-        _depth=depth,
-    )
+    entries = [Instance(INPUT_LAYER, (), {"name": x.step.name, "_output": x, "_arrived": x}) for x in starts]
+    layers = [*entries, *filter(None, dict.fromkeys(_in_keras_order(steps, ends, depth)))]
+    model.names.update(_layers=layers, _arrived=_lone(inputs), _output=_lone(outputs), _depth=depth)
 
 
 def _in_keras_order(steps: list[Step], ends: list[Symbol], depth: int) -> list[Instance | None]:
@@ -135,10 +121,8 @@ def _call_model(py: Interpreter, model: Instance, inputs: Any, **_: Any) -> Any:
     for step in steps_behind(symbols_in(model.names["_output"]), lambda each: each in moved):
         py.spend(10)
         other = copies[step] = copy(step)
-        other.number, other.inside = (
-            Step(py, "", "", {}, step.written).number,
-            (*state.inside, *step.inside[model.names["_depth"] :]),
-        )
+        other.number = state.next_number(py)
+        other.inside = (*state.inside, *step.inside[model.names["_depth"] :])
         other.arguments, other.keywords = mapped(new, step.arguments), mapped(new, step.keywords)
     return mapped(new, model.names["_output"])
 
@@ -158,9 +142,7 @@ def _check_arriving(py: Interpreter, model: Instance, start: Symbol, x: Symbol) 
 def _layers(py: Interpreter, model: Instance) -> Any:
     if "_layers" in model.names:
         return py.entries(model.names["_layers"])
-    held = [
-        each for name, value in model.names.items() for each in (value if isinstance(value, list | tuple) else [value])
-    ]
+    held = [each for value in model.names.values() for each in (value if isinstance(value, list | tuple) else [value])]
     return [*dict.fromkeys(filter(is_layer, held))]
 
 
@@ -198,8 +180,12 @@ MODEL = Class(
 )
 
 
-def _make_sequential(py: Interpreter, model: Instance, layers: Any = None, *args: Any, **kwargs: Any) -> None:
-    initialise(py, model, **kwargs, **({"name": args[-1]} if args and isinstance(args[-1], str) else {}))
+def _make_sequential(
+    py: Interpreter, model: Instance, layers: Any = None, trainable: Any = True, name: Any = None, **kwargs: Any
+) -> None:
+    if isinstance(trainable, str):  # Keras 2 takes the name second
+        trainable, name = True, trainable
+    initialise(py, model, name=name, trainable=trainable, **kwargs)
     model.names["_layers"] = py.new([])
     for layer in [] if layers is None else py.listed(layers):
         _add(py, model, layer)
@@ -213,11 +199,8 @@ def _add(py: Interpreter, model: Instance, layer: Any, rebuild: bool = True) -> 
     if isinstance(layer, Symbol) and layer.step.kind == "Input" and not layers:
         return own.update(_arrived=layer, _output=layer, _start=layer)
     if not is_layer(layer) and not isinstance(layer, Unknown):
-        help = (
-            "add `()` after the class's name"
-            if isinstance(layer, Class)
-            else "give it layers, and an `Input` only first"
-        )
+        is_class = isinstance(layer, Class)
+        help = "add `()` after the class's name" if is_class else "give it layers, and an `Input` only first"
         layer = py.fail("ValueError", "a Sequential is given something that is not a layer", help)
     if is_layer(layer) and not layers and "_start" not in own and (start := _input_of(py, layer)):
         _add(py, model, start)
@@ -233,7 +216,7 @@ def _input_of(py: Interpreter, layer: Instance) -> Symbol | None:
     if not (isinstance(inner, Symbol) and inner.step.kind == "Input"):
         return None if (shape := layer.names.get("_input")) is None else make_input(py, shape)
     config = inner.step.config
-    start = make_input(py, config["unknown"][1] if config["shape"] is None else config["shape"])
+    start = make_input(py, config["unknown"][1] if config["shape"] is None else config["shape"], dtype=config["dtype"])
     start.step.config["route"] = config["route"]
     return start
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.formats.importer import ANY_BATCH, Const, Tensor
 from cnncalc.formats.keras.read.table import KerasImporter, run_layer
-from cnncalc.formats.source.python.values import MISSING, Attributes, Bound, Instance, Needed, Size, Special, Unknown
+from cnncalc.formats.source.python.values import Attributes, Bound, Instance, Needed, Size, Special, Unknown
 from cnncalc.formats.source.written import Written, origin_of
 from cnncalc.formats.spellings.keras_operations import FUNCTIONS
 from cnncalc.graph import Array, Origin
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
 
 _PROBES = (384, 768)  # stand for open sizes; a size that differs between the two is open too
+_DTYPES = r"(tensorflow|numpy)\.(b?float|u?int)\d+|tensorflow\.bool"
 _OPERATORS = {
     "add": "add",
     "sub": "subtract",
@@ -53,12 +54,19 @@ class Session:
     """What Keras keeps globally."""
 
     def __init__(self) -> None:
-        self.settings = Attributes(data_format="channels_last", dtype=None)
+        self.settings = Attributes(data_format="channels_last", floatx="float32", policy="float32")
+        self.is_policy_fixed = False  # until one is set or used, it follows `floatx`
         self.counts: dict[str, int] = {}  # of the names that it has given out
         self.inside: tuple[Visit, ...] = ()
         self.steps = 0
         self.has_measured = False  # whether the program has asked for a shape
         self.probes = [Replay(KerasImporter("", ""), open_size=size) for size in _PROBES]
+
+    def next_number(self, py: Interpreter) -> int:
+        self.steps, py.progress = self.steps + 1, py.progress + 1
+        if self.steps > 5 * MAX_CODE_LAYERS:
+            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+        return self.steps
 
 
 def session(py: Interpreter) -> Session:
@@ -83,11 +91,7 @@ class Step:
         self.arguments: Sequence[Any] = ()
         self.keywords: Mapping[str, Any] = {}
         self.layer: Instance | None = None  # None for an operation
-        self.identity: Any = None
-        self.number = state.steps = state.steps + 1
-        py.progress += 1
-        if self.number > 5 * MAX_CODE_LAYERS:
-            raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+        self.number = state.next_number(py)
 
     @property
     def origin(self) -> Origin:
@@ -99,35 +103,54 @@ class Step:
         return symbols_in([self.arguments, self.keywords])
 
 
-class Symbol(Special):
-    def __init__(self, step: Step, index: int = 0) -> None:
-        self.step, self.index = step, index
+class Operand(Special):
+    """A tensor."""
 
     def dims(self, py: Interpreter) -> tuple[int | None, ...]:
-        """With `ANY_BATCH` for the batch."""
-        state, found = session(py), []
-        state.has_measured = True
-        for probe in state.probes:
-            x = probe.tensor(self)
-            if not probe.importer.known(x):
-                raise Needed(
-                    probe.unknown
-                    if probe.unknown is not None
-                    else py.unknown("is the shape of a layer that fails").but(parts=(self,))
-                )
-            found.append(probe.importer.full_dims(x))
-            if not probe.has_open_sizes:
-                break
-        return tuple(first if first == last else None for first, last in zip(found[0], found[-1], strict=True))
+        raise NotImplementedError
+
+    def dtype(self, py: Interpreter) -> str:
+        raise NotImplementedError
 
     def shape(self, py: Interpreter) -> Size:
         return Size(None if size and size % ANY_BATCH == 0 else size for size in self.dims(py))
 
     def attribute(self, py: Interpreter, name: str) -> Any:
-        return _attribute(py, self, name)
+        if name in ("shape", "_keras_shape", "get_shape"):
+            return (lambda py: self.shape(py)) if name == "get_shape" else self.shape(py)
+        if name in ("reshape", "squeeze"):
+            return Bound(operation, (name, self))
+        if name in ("ndim", "dtype"):
+            return len(self.dims(py)) if name == "ndim" else self.dtype(py)
+        return py.unknown("is not followed").but(trusted=True)
 
     def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
-        return _operate(py, self, name, operands)
+        if name in _OPERATORS:
+            return operation(py, _OPERATORS[name], self, *operands)
+        if name[1:] in _OPERATORS and name[0] in "ri":
+            return operation(py, _OPERATORS[name[1:]], *(self, *operands)[:: -1 if name[0] == "r" else 1])
+        return self if name == "copy" else py.unknown("depends on the values in a tensor")
+
+
+class Symbol(Operand):
+    def __init__(self, step: Step, index: int = 0) -> None:
+        self.step, self.index = step, index
+
+    def _probed(self, py: Interpreter, probe: Replay) -> Tensor:
+        if probe.importer.known(x := probe.tensor(self)):
+            return x
+        failed = py.unknown("is the shape of a layer that fails").but(parts=(self,))
+        raise Needed(failed if probe.unknown is None else probe.unknown)
+
+    def dims(self, py: Interpreter) -> tuple[int | None, ...]:
+        """With `ANY_BATCH` for the batch."""
+        session(py).has_measured, (small, large) = True, session(py).probes
+        dims = small.importer.full_dims(self._probed(py, small))
+        others = large.importer.full_dims(self._probed(py, large)) if small.has_open_sizes else dims
+        return tuple(size if size == other else None for size, other in zip(dims, others, strict=True))
+
+    def dtype(self, py: Interpreter) -> str:
+        return self._probed(py, session(py).probes[0]).dtype
 
     def outline(self) -> object:
         return tuple((each.kind, str(each.config.get("shape"))) for each in steps_behind([self]))
@@ -136,7 +159,7 @@ class Symbol(Special):
         return isinstance(of, Unknown) and of.path.endswith("Tensor")
 
 
-class Constant(Special):
+class Constant(Operand):
     """A weight of the program's own layer, or a tensor that does not depend on the input."""
 
     def __init__(self, const: Const, owner: Instance | None = None) -> None:
@@ -145,32 +168,11 @@ class Constant(Special):
     def dims(self, py: Interpreter) -> tuple[int | None, ...]:
         return self.const.dims
 
-    def shape(self, py: Interpreter) -> Size:
-        return Size(self.const.dims)
+    def dtype(self, py: Interpreter) -> str:
+        return self.const.dtype or "float32"
 
-    def attribute(self, py: Interpreter, name: str) -> Any:
-        return _attribute(py, self, name)
-
-    def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
-        return _operate(py, self, name, operands)
-
-
-def _attribute(py: Interpreter, x: Symbol | Constant, name: str) -> Any:
-    if name in ("shape", "_keras_shape"):
-        return x.shape(py)
-    if name == "get_shape":
-        return lambda py: x.shape(py)
-    if name in ("reshape", "squeeze"):
-        return Bound(operation, (name, x))
-    return len(x.dims(py)) if name == "ndim" else py.unknown("is not followed").but(trusted=True)
-
-
-def _operate(py: Interpreter, x: Symbol | Constant, name: str, operands: Sequence[Any]) -> Any:
-    if name in _OPERATORS:
-        return operation(py, _OPERATORS[name], x, *operands)
-    if name[1:] in _OPERATORS and name[0] in "ri":
-        return operation(py, _OPERATORS[name[1:]], *(x, *operands)[:: -1 if name[0] == "r" else 1])
-    return x if name == "copy" else MISSING if name == "enter" else py.unknown("depends on the values in a tensor")
+    def set_attribute(self, py: Interpreter, name: str, value: Any) -> None:
+        py.spoil(self.owner or self, py.unknown("changes a weight in a way that is not followed"))
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -191,14 +193,12 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
         return (list if isinstance(value, list) else tuple)([mapped(function, each) for each in value])
     if isinstance(value, dict):
         return {key: mapped(function, each) for key, each in value.items()}
-    return function(value) if isinstance(value, Symbol | Constant) else value
+    return function(value) if isinstance(value, Operand) else value
 
 
 def plain(py: Interpreter, value: Any) -> Any:
     """As the reader's table takes it."""
-    if isinstance(value, Unknown) and re.fullmatch(
-        r"(tensorflow|numpy)\.(b?float|u?int)\d+|tensorflow\.bool", value.path
-    ):
+    if isinstance(value, Unknown) and re.fullmatch(_DTYPES, value.path):
         return value.path.partition(".")[2]
     value = py.current(value)
     if isinstance(value, list | tuple | range):
@@ -206,7 +206,7 @@ def plain(py: Interpreter, value: Any) -> Any:
         return [plain(py, each) for each in value]
     if isinstance(value, dict):
         return {key: plain(py, each) for key, each in py.known(value).items()}
-    if not isinstance(py.known(value), int | float | str | slice | Symbol | Constant | None) and value is not ...:
+    if not isinstance(py.known(value), int | float | str | slice | Operand | None) and value is not ...:
         raise Needed(py.unknown("is given an object that is not followed"))
     return value
 
@@ -227,14 +227,12 @@ def operation(py: Interpreter, kind: str, /, *args: Any, name: Any = None, **kwa
         return _ON_NUMBERS[word](*args)
     if word in ("cast", "convert_to_tensor") and args and isinstance(args[0], int | float):
         return int(args[0]) if "int" in str(plain(py, [*args[1:], *kwargs.values()])) else args[0]
-    if not any(isinstance(each, Symbol | Constant) for each in _leaves([py.known(args[:1]), args[1:], kwargs])):
+    if not any(isinstance(each, Operand) for each in _leaves([py.known(args[:1]), args[1:], kwargs])):
         raise Needed(py.unknown("is not followed").but(trusted=True))
     letters = word.replace("_", "").removeprefix("reduce")
     known = FUNCTIONS[letters].positional if letters in FUNCTIONS else ()
     own_name = auto_name(py, "absolute" if word == "abs" else word)
     step = Step(py, kind, own_name, {}, Written(py.site, word, known, known, py.calls))
-    if isinstance(dtype := kwargs.get("dtype"), Unknown) and dtype.trusted and not dtype.path:
-        return args[0]  # a cast to another tensor's type
     return record(py, step, args, kwargs, letters in ("split", "unstack", "moments", "topk"))
 
 
@@ -270,6 +268,16 @@ class Replay:
         made = self.made[symbol.step]
         return made[min(symbol.index, len(made) - 1)]
 
+    def arrays_of(self, symbol: Symbol) -> list[Array]:
+        """Those that its step adds, under keys that no other reading has."""
+        builder = self.importer.builder
+        for source in symbol.step.sources:
+            self.tensor(source)
+        count = len(builder)
+        self._run(symbol.step)
+        nodes = filter(None, map(builder.node, builder.names_since(count)))
+        return [each._replace(key=(symbol.step.layer, each.key)) for node in nodes for each in node.arrays.values()]
+
     def _operand(self, value: Symbol | Constant) -> Tensor | Const:
         if isinstance(value, Symbol):
             return self.tensor(value)
@@ -294,22 +302,17 @@ class Replay:
             return [Tensor(self.importer.builder.add_unknown(name, ()), (), None)]
         if step.kind == "Input":
             self.has_open_sizes |= None in step.config["shape"]
-            return [self.importer.add_input(name, (1, *(size or self.open_size for size in step.config["shape"])))]
-        return self.applied(step, name, mapped(self._operand, step.arguments))
-
-    def applied(self, step: Step, name: str, arguments: Sequence[Any]) -> list[Tensor]:
-        config, layer = step.config, step.layer
+            dims = [size or self.open_size for size in step.config["shape"]]
+            return [self.importer.add_input(name, (1, *dims), step.config["dtype"])]
+        own: Mapping[str, Any] = step.layer.names if step.layer else {}
+        config = step.config | own.get("_changes", {})
         if frames := config.get("frames"):  # a `TimeDistributed` around several steps
-            config = config | {"layer": lambda x, name, _: self._on_frames(x, name, *frames)}
-        options: dict[str, Any] = {
-            "operation": layer is None,
-            "origin": step.origin,
-            "identity": step.identity,
-            "trainable": self.trainable and not (layer and layer.names.get("_trainable") is False),
-        }
-        return run_layer(
-            self.importer, step.kind, config, name, arguments, mapped(self._operand, step.keywords), **options
-        )
+            config["layer"] = lambda x, name, _: self._on_frames(x, name, *frames)
+        own = own["layer"].names if isinstance(config.get("layer"), dict) else own  # a wrapper has no weights itself
+        options: dict[str, Any] = {"operation": step.layer is None, "origin": step.origin, "identity": step.layer}
+        options["trainable"] = self.trainable and own.get("_trainable") is not False
+        arguments, keywords = mapped(self._operand, [step.arguments, step.keywords])
+        return run_layer(self.importer, step.kind, config, name, arguments, keywords, **options)
 
     def _on_frames(self, x: Tensor, name: str, start: Symbol, end: Symbol) -> Tensor:
         self._prefixes[end.step.inside[: len(start.step.inside) + 1]] = f"{name}."

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.source.python.iterators import Lazy
@@ -38,7 +40,8 @@ def nothing(py: Interpreter, *args: Any, **kwargs: Any) -> None:
 
 def untracked(py: Interpreter, *args: Any, **kwargs: Any) -> Unknown:
     """What a framework's method gives that leaves the model as it is."""
-    return py.call_unknown(py.unknown("is known only when the program runs").but(trusted=True), ())
+    py.unknown_calls += 1
+    return py.unknown("is known only when the program runs").but(trusted=True, reaches=args)
 
 
 def first(py: Interpreter, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -107,7 +110,7 @@ def _next(py: Interpreter, stream: Any, default: Any = MISSING) -> Any:
     return py.fail("StopIteration", "") if found is MISSING else found
 
 
-def _over(py: Interpreter, combine: Callable[..., Iterator[Any]], *sources: Any) -> Any:
+def over(py: Interpreter, combine: Callable[..., Iterator[Any]], *sources: Any) -> Any:
     """An iterator that is made of others."""
     if unknown := [each for each in sources if isinstance(each, Unknown)]:
         return unknown[0].but(path="", parts=[*map(py.entries, sources)])
@@ -115,14 +118,14 @@ def _over(py: Interpreter, combine: Callable[..., Iterator[Any]], *sources: Any)
 
 
 def _map(py: Interpreter, function: Any, *sources: Any) -> Any:
-    return _over(py, lambda *each: (py.call(function, args) for args in zip(*each, strict=False)), *sources)
+    return over(py, lambda *each: (py.call(function, args) for args in zip(*each, strict=False)), *sources)
 
 
 def _filter(py: Interpreter, test: Any, values: Any) -> Any:
     def kept(entries: Iterator[Any]) -> Iterator[Any]:
         return (each for each in entries if py.truth(py.call(test, (each,)) if test else each))
 
-    return _over(py, kept, values)
+    return over(py, kept, values)
 
 
 def is_instance(py: Interpreter, value: Any, of: Any) -> bool:
@@ -141,9 +144,8 @@ def is_instance(py: Interpreter, value: Any, of: Any) -> bool:
     if not isinstance(of, Unknown):
         return False
     # A library's class that is not followed: only what derives from an unknown could be one.
-    is_plain_kind = not isinstance(value, Instance) and not of.path.startswith(
-        ("torch.", "keras.", "tensorflow.", "numpy.nd")
-    )
+    is_of_a_framework = of.path.startswith(("torch.", "keras.", "tensorflow.", "numpy.nd"))
+    is_plain_kind = not (isinstance(value, Instance) or is_of_a_framework)
     if not of.path or is_plain_kind or (isinstance(value, Instance) and value.cls.unknown_base is not None):
         raise Needed(of)
     return False
@@ -206,13 +208,13 @@ class _Super(Special):
             return py.bound(found, instance, cls)
         if cls.unknown_base is not None:
             return cls.unknown_base.but(parts=(instance,), is_method=True)
-        return py.bound(OBJECT.names[name], instance, cls)
+        return py.bound(_OF_OBJECTS[name], instance, cls)
 
 
 def _super(py: Interpreter, *given: Any) -> Any:
     function = py.scope.function
     if not given and function and function.owner:
-        given = function.owner, py.evaluate_name(function.positional[0])
+        given = function.owner, py.evaluate(ast.copy_location(ast.Name(function.positional[0]), py.node))
     after, instance = py.known(given)
     if after not in (instance.cls if isinstance(instance, Instance) else instance).order:
         return py.fail("TypeError", f"this is not a {after.name}", "write `super().__init__()`")
@@ -225,11 +227,9 @@ def _descriptor(kind: str) -> Native:
 
 def _plain_type(kind: Any, maker: Native) -> Class:
     def made(py: Interpreter, cls: Class, *args: Any, **kwargs: Any) -> Any:
-        return (
-            maker(py, *args, **kwargs)
-            if cls.site is None
-            else py.unknown(f"derives from {kind.__name__}, which is not followed")
-        )
+        if cls.site:
+            return py.unknown(f"derives from {kind.__name__}, which is not followed")
+        return maker(py, *args, **kwargs)
 
     return Class(kind.__name__, (), {"__new__": made, "__plain__": kind})
 
@@ -238,11 +238,7 @@ def _set_name(py: Interpreter, instance: Instance, name: str, value: Any) -> Non
     py.changing(instance.names)[str.__str__(py.known(name))] = value
 
 
-OBJECT = Class(
-    "object",
-    (),
-    {"__init__": nothing, "__init_subclass__": Descriptor("classmethod", nothing), "__setattr__": _set_name},
-)
+_OF_OBJECTS = {"__init__": nothing, "__init_subclass__": Descriptor("classmethod", nothing), "__setattr__": _set_name}
 PARTIAL = Class("partial", (), {"__new__": lambda py, cls, function, /, *args, **kwargs: Bound(function, args, kwargs)})
 TYPES = {
     **{kind.__name__: _plain_type(kind, _converting(kind)) for kind in (int, float, str)},
@@ -262,7 +258,7 @@ BUILTINS: dict[str, Any] = {
     **TYPES,
     **{name: pure(getattr(builtins, name)) for name in ("divmod", "ord", "chr")},
     **{name: _descriptor(name) for name in ("property", "staticmethod", "classmethod")},
-    **dict.fromkeys(("print", "display", "help"), nothing),
+    **dict.fromkeys(("print", "display", "help"), lambda py, *values, **_: py.printed(values)),
     **dict.fromkeys(("exit", "quit"), leave),
     "object": Class("object", (), {"__plain__": object, "__setattr__": _set_name}),
     "Ellipsis": ...,
@@ -276,8 +272,8 @@ BUILTINS: dict[str, Any] = {
     "sorted": _ordered,
     "any": lambda py, values: any(map(py.truth, py.iterate(values))),
     "all": lambda py, values: all(map(py.truth, py.iterate(values))),
-    "zip": lambda py, *sources, strict=False: _over(py, zip, *sources),
-    "enumerate": lambda py, values, start=0: _over(py, lambda each: enumerate(each, start), values),
+    "zip": lambda py, *sources, strict=False: over(py, zip, *sources),
+    "enumerate": lambda py, values, start=0: over(py, lambda each: enumerate(each, start), values),
     "reversed": lambda py, values: py.new(Stream(reversed(py.listed(values)))),
     "iter": lambda py, values: values if type(values) in (Stream, Lazy) else py.new(Stream(py.listed(values))),
     "next": _next,
@@ -286,7 +282,7 @@ BUILTINS: dict[str, Any] = {
     "isinstance": is_instance,
     "issubclass": _is_subclass,
     "callable": lambda py, value: (
-        isinstance(py.known(value), Function | Class | Bound | type(nothing))
+        isinstance(py.known(value), Function | Class | Bound | FunctionType)
         or (isinstance(value, Instance) and value.cls.find("__call__") is not MISSING)
     ),
     "getattr": _getattr,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from cnncalc.formats.source.python.iterators import Lazy, drained, until_unknown
@@ -39,9 +40,7 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 class Expressions(Operators):
-    def __init__(self) -> None:
-        super().__init__()
-        self.replaced: dict[ast.AST, ast.expr] = {}  # the changes of a fix that is being tried
+    replaced: Mapping[ast.AST, ast.expr]  # the changes of a fix that is being tried
 
     def assign(self, target: ast.expr, value: Any) -> None:
         raise NotImplementedError
@@ -56,7 +55,7 @@ class Expressions(Operators):
         self.steps += 1
         if self.replaced:
             node = self.replaced.get(node, node)
-        return _EVALUATORS.get(type(node), _UNFOLLOWED)(self, node)
+        return (_EVALUATORS.get(type(node)) or Expressions._unfollowed)(self, node)
 
     def _unfollowed(self, node: ast.expr) -> Any:
         self.node = node
@@ -93,10 +92,8 @@ class Expressions(Operators):
                 continue
             entries = self.entries(self.evaluate(node.value))
             if isinstance(entries, Unknown):
-                rest = [
-                    self.evaluate(getattr(each, "value", each) if type(each) is ast.Starred else each)
-                    for each in nodes[nodes.index(node) + 1 :]
-                ]
+                later = nodes[nodes.index(node) + 1 :]
+                rest = [self.evaluate(each.value if type(each) is ast.Starred else each) for each in later]
                 return values, entries.but(parts=(*entries.parts, values, rest))
             self.allow(len(values) + len(entries))
             values += entries
@@ -193,7 +190,7 @@ class Expressions(Operators):
             value = self.evaluate(node.values[at])
             truth = self.truth(value)
             if isinstance(truth, Unknown):
-                rest = self.perhaps(truth, lambda: self._boolean(node, at + 1))  # noqa: B023
+                rest = self.perhaps(truth, partial(self._boolean, node, at + 1))
                 return truth.but(path="", parts=(*truth.parts, rest))
             if truth == (type(node.op) is ast.Or):
                 return value
@@ -207,7 +204,7 @@ class Expressions(Operators):
             return self.truth(value)
         decisive, doubt = type(node.op) is ast.Or, None
         for each in node.values:
-            truth = self.test(each) if doubt is None else self.perhaps(doubt, lambda: self.test(each))  # noqa: B023
+            truth = self.test(each) if doubt is None else self.perhaps(doubt, partial(self.test, each))
             if truth is decisive:
                 return truth
             doubt = truth if doubt is None and isinstance(truth, Unknown) else doubt
@@ -217,9 +214,8 @@ class Expressions(Operators):
         truth = self.test(node.test)
         if not isinstance(truth, Unknown):
             return self.evaluate(node.body if truth else node.orelse)
-        return self.one_of(
-            self.either(truth, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)), truth
-        )
+        values = self.either(truth, partial(self.evaluate, node.body), partial(self.evaluate, node.orelse))
+        return self.one_of(values, truth)
 
     def function(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         declared = node.args
@@ -306,7 +302,6 @@ class Expressions(Operators):
         return self._unfollowed(node)
 
 
-_UNFOLLOWED: Callable[[Any, Any], Any] = Expressions._unfollowed
 _EVALUATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Constant: lambda _, node: node.value,
     ast.Name: Expressions._name,

@@ -40,14 +40,11 @@ _USING = words(
     "plot show visualize visualise summary summarize print log count accuracy save checkpoint optimizer"
 )
 _ALTERING = words("prune pruning pruned quantize quantization qat fuse replace convert grow freeze unfreeze add lora")
-_RENAMED = (
-    (
-        r"^(?:tensorflow\.(?:compat\.v\d\.)?(?:python\.|contrib\.)?keras|tf_keras|keras_core|keras\.(?:api|src))\b",
-        "keras",
-    ),
-    (r"^tensorflow\.compat\.v\d\b", "tensorflow"),
-    (r"^lightning(?:\.pytorch)?\b", "pytorch_lightning"),
-)
+_RENAMED = {
+    r"^(tensorflow\.(compat\.v\d\.)?(python\.|contrib\.)?keras|tf_keras|keras_core|keras\.(api|src))\b": "keras",
+    r"^tensorflow\.compat\.v\d\b": "tensorflow",
+    r"^lightning(\.pytorch)?\b": "pytorch_lightning",
+}
 BARE_NAMES = {
     **{name: name for name in (*_HARMLESS, *words("torch keras math torchvision os random time copy argparse"))},
     "nn": "torch.nn",
@@ -75,10 +72,9 @@ BARE_NAMES = {
 
 @cache
 def canonical(path: str) -> str:
-    for pattern, name in (
-        _RENAMED if path.startswith(("tensorflow.", "tf_keras", "keras_core", "keras.", "lightning")) else ()
-    ):
-        path = re.sub(pattern, name, path)
+    if path.startswith(("tensorflow.", "tf_keras", "keras_core", "keras.", "lightning")):  # patterns compile slowly
+        for pattern, name in _RENAMED.items():
+            path = re.sub(pattern, name, path)
     return path
 
 

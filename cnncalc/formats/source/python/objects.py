@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -38,12 +39,14 @@ READ_ONLY = words(
     "train_on_batch test_on_batch summary save save_weights load_weights get_weights set_weights count_params to_json "
     "trainable_variables trainable_weights metrics_names optimizer history export keys index count"
 )
+PRINTERS = ("__repr__", "__str__", "__format__", "extra_repr")
 
 
 class Objects(State):
     def __init__(self) -> None:
         super().__init__()
         self._escaping: set[Function] = set()
+        self.has_printers = False  # whether a class of the program's has one of `PRINTERS`
         self.fitted_in: set[Instance] = set()  # models that were made a part of one that is unknown
 
     def run_function(self, function: Function, scope: Scope) -> Any:
@@ -61,6 +64,8 @@ class Objects(State):
             return self.spoiled.get(id(found), found)
         if isinstance(value, Instance) and value.state and not value.cls.site and name not in ("weight", "bias"):
             return self.unknown("is not followed").but(trusted=True)  # the framework's own layer may well have it
+        if isinstance(value, Class) and value.framework and not value.site:
+            return self.unknown("is not followed")
         owner = value.cls.name if isinstance(value, Instance) else getattr(value, "name", type(value).__name__)
         holders: tuple[Any, ...] = (value, *value.cls.order) if isinstance(value, Instance) else ()
         names = [key for each in holders for key in each.names if isinstance(key, str) and key[:1] != "_"]
@@ -79,6 +84,8 @@ class Objects(State):
         if isinstance(value, Unknown):
             if value.path:
                 return self.library(f"{value.path}.{name}")
+            if name == "requires_grad_":
+                self._may_freeze(value)
             if not value.parts:
                 return value
             return value.but(parts=(), trusted=True) if name in READ_ONLY else value.but(is_method=True)
@@ -135,6 +142,30 @@ class Objects(State):
             raise Refusal("unreadable-code", "this changes the framework itself", help, self.site.position)
         elif isinstance(target, Unknown):
             self.put_into(target, value)
+            if name in ("requires_grad", "trainable"):
+                self._may_freeze(target)
+
+    def _may_freeze(self, target: Unknown) -> None:
+        """What a trusted call gives may still be a part of a model, as the parameters in an optimiser's groups are."""
+        cause = self.unknown("may freeze weights in a way that is not followed")
+        for holder in within(target, lambda each: each.reaches if isinstance(each, Unknown) else contents(each)):
+            if isinstance(holder, Instance) and holder.cls.framework:
+                self.spoil(holder, cause)
+            elif isinstance(holder, list | tuple):
+                self.spoil(cause.but(parts=[each for each in holder if isinstance(each, Special)]), cause)
+
+    def printed(self, values: Any) -> None:
+        """The text has no bearing, but what the program's own `__repr__` changes has."""
+        if not self.has_printers:
+            return
+        doubt, self.has_printers = self.unknown("may run a `__repr__` that changes it"), False  # once for each object
+        try:
+            for each in within(values):
+                methods = [each.cls.find(name) for name in PRINTERS] if isinstance(each, Instance) else []
+                for method in (method for method in methods if isinstance(method, Function)):
+                    self.perhaps(doubt, partial(self.call_blindly, method, doubt, [each]))
+        finally:
+            self.has_printers = True
 
     def put_into(self, target: Unknown, value: Any) -> None:
         """An assignment to a part of something unknown. A model there is no longer one by itself."""
@@ -156,7 +187,9 @@ class Objects(State):
         if kind is Function:
             return self._call_function(callee, args, kwargs)
         if kind is Class:
-            return self._instantiate(callee, args, kwargs)
+            if (maker := callee.find("__new__")) is MISSING:
+                return self.construct(callee, args, kwargs)
+            return self.call(maker.function if type(maker) is Descriptor else maker, (callee, *args), kwargs)
         if kind is Unknown:
             return self.call_unknown(callee, [*args, *kwargs.values()])
         if kind is Instance and (method := self._inherited(callee, "__call__")) is not MISSING:
@@ -189,7 +222,10 @@ class Objects(State):
         self.unknown_calls += 1
         result = self.unknown(callee.why) if callee.path else callee.but(is_method=False, parts=())
         result.trusted = callee.trusted
-        if not callee.trusted:
+        if callee.trusted:
+            result.reaches = (callee.reaches, arguments)
+            self.printed(arguments)
+        else:
             change = self.unknown(
                 "may change what it is given, and " + (callee.why if callee.path else "is not followed")
             )
@@ -206,7 +242,7 @@ class Objects(State):
                 each.given_away(self, result)
             elif isinstance(each, Function) and each not in self._escaping:
                 self._escaping.add(each)
-                self.perhaps(result, lambda: self.call_blindly(each, result))  # noqa: B023
+                self.perhaps(result, partial(self.call_blindly, each, result))
         return result
 
     def call_blindly(self, callee: Any, unknown: Unknown, known: Sequence[Any] = ()) -> Any:
@@ -230,25 +266,16 @@ class Objects(State):
     def announce(self, instance: Instance) -> None:
         """Called for each new object."""
 
-    def _instantiate(self, cls: Class, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if (maker := cls.find("__new__")) is not MISSING:
-            return self.call(maker.function if type(maker) is Descriptor else maker, (cls, *args), kwargs)
-        return self.construct(cls, args, kwargs)
-
     def construct(self, cls: Class, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        outer, is_model = self.calls, cls.find("__model__") is not MISSING
+        outer, is_model = self.calls, bool(cls.framework)
         self.calls = (*outer, Made(self.site, cls))
         instance = Instance(cls, self.calls)
         self.new(instance.names)
         self.announce(instance)
         self.strict += is_model
         try:
-            method = (
-                self._inherited(instance, "__init__")
-                if cls.unknown_base is not None
-                else self.bound(cls.find("__init__"), instance, cls)
-            )
-            result = None if method is MISSING else self.call(method, args, kwargs)
+            has_init = cls.unknown_base is not None or cls.find("__init__") is not MISSING
+            result = self.call(self._inherited(instance, "__init__"), args, kwargs) if has_init else None
             if isinstance(result, Unknown) and not (result.trusted and not is_model):
                 self.spoil(instance, result)
         except Raised as error:
@@ -265,37 +292,40 @@ class Objects(State):
         return scope
 
     def _call_function(self, function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        scope, declared, label = self._scope_of(function), function.node.args, function.name
-        label = function.owner.name if function.owner and label == "__init__" else label
+        scope, declared, count = self._scope_of(function), function.node.args, len(function.positional)
         names, extra = scope.names, {}
         names.update(zip(function.positional, args, strict=False))
         if declared.vararg:
-            names[declared.vararg.arg] = tuple(args[len(function.positional) :])
-        elif len(args) > len(function.positional):
+            names[declared.vararg.arg] = tuple(args[count:])
+        elif len(args) > count:
             own = bool(function.owner)
-            return self.fail(
-                "TypeError",
-                f"{label} takes {len(function.positional) - own} arguments by position, but gets {len(args) - own}",
-            )
+            return self._misused(scope, f"takes {count - own} arguments by position, but gets {len(args) - own}")
         for name, value in kwargs.items():
             if name in function.parameters and name not in names:
                 names[name] = value
             elif name in function.parameters:
-                return self.fail("TypeError", f"{label} gets `{name}` twice")
+                return self._misused(scope, f"gets `{name}` twice")
             elif declared.kwarg:
                 extra[name] = value
             else:
-                return self.fail(
-                    "TypeError", f"{label} has no argument `{name}`", suggest(name, function.parameters, "arguments")
-                )
+                help = suggest(name, function.parameters, "arguments")
+                return self._misused(scope, f"has no argument `{name}`", help)
         if declared.kwarg:
             names[declared.kwarg.arg] = self.new(extra)
         for name in function.parameters:
             if name not in names:
                 if name not in function.defaults:
-                    return self.fail("TypeError", f"{label} needs `{name}`", "give it that argument")
+                    return self._misused(scope, f"needs `{name}`", "give it that argument")
                 names[name] = function.defaults[name]
         return self._enter(function, scope)
+
+    def _misused(self, scope: Scope, message: str, help: str = "") -> Unknown:
+        function = scope.function
+        assert function
+        if not function.code.file.path and not message.startswith("needs"):  # a stand-in has only the usual arguments
+            return self.call_unknown(self.unknown("has an argument that is not followed"), [*scope.names.values()])
+        label = function.owner.name if function.owner and function.name == "__init__" else function.name
+        return self.fail("TypeError", f"{label} {message}", help)
 
     def _enter(self, function: Function, scope: Scope) -> Any:
         outer = self.scope, self.node, self.calls

@@ -15,6 +15,9 @@ from cnncalc.formats.source.python.values import MISSING, Class, Instance, Neede
 _NUMBERS = (int, float)
 _SEQUENCES = (list, tuple, str)
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+# In a format: fields that take a width from a value or reach into one, and a field's width and precision.
+_INDIRECT_FIELDS = r"%[-+ #0.\d]*\*|\{[^{}]*[.\[][A-Za-z_]\w*[^{}]*\}|\{[^{}]*\{"
+_WIDTHS = r"(?:%|\{[^{}:]*:)[^\d{}%]{0,4}(\d{0,12})\.?(\d{0,12})"
 
 
 class Operators(Objects):
@@ -42,19 +45,15 @@ class Operators(Objects):
     def binary(self, name: str, left: Any, right: Any, in_place: bool = False) -> Any:
         """`name` is that of the special method."""
         if not (type(left) in _NUMBERS and type(right) in _NUMBERS):
-            if isinstance(left, Unknown) or (
-                isinstance(right, Unknown) and not (in_place and isinstance(left, Special))
-            ):
+            changes_itself = in_place and isinstance(left, Special)
+            if isinstance(left, Unknown) or (isinstance(right, Unknown) and not changes_itself):
                 unknown = left if isinstance(left, Unknown) else right
                 if in_place and (isinstance(left, list | dict | set) or unknown is left):
                     self.spoil(left, unknown)
                 held = [each for each in (left, right) if isinstance(each, list | tuple)]
                 return unknown.but(path="", parts=[*unknown.parts, *held])
-            ways = [(left, f"i{name}", right)] * in_place + [
-                (left, name, right),
-                (right, _MIRRORED.get(name, f"r{name}"), left),
-            ]
-            for value, method, other in ways:
+            ways = [(left, name, right), (right, _MIRRORED.get(name, f"r{name}"), left)]
+            for value, method, other in [(left, f"i{name}", right)] * in_place + ways:
                 if (result := self.special(value, method, other)) is not MISSING:
                     return result
             if in_place and isinstance(left, list) and name == "add":
@@ -93,6 +92,7 @@ class Operators(Objects):
 
     def check_format(self, template: str | bytes, values: Any) -> None:
         """Only plain values are printed as they would be, and no width may make a text of any length."""
+        self.printed(values)
         waiting, length = [self.known(values)], len(template)
         for each in waiting:
             if isinstance(each, list | tuple | dict | set):
@@ -100,28 +100,17 @@ class Operators(Objects):
             elif not isinstance(each, str | int | float | None):
                 raise Needed(self.unknown("prints an object"))
             length += len(each) if isinstance(each, str) else each.bit_length() // 3 if isinstance(each, int) else 1
-        if isinstance(template, bytes) or re.search(
-            r"%[-+ #0.\d]*\*|\{[^{}]*[.\[][A-Za-z_]\w*[^{}]*\}|\{[^{}]*\{", re.sub(r":[^{}]*\}", "}", template)
-        ):
+        if isinstance(template, bytes) or re.search(_INDIRECT_FIELDS, re.sub(r":[^{}]*\}", "}", template)):
             raise Needed(self.unknown("has a format that is not followed"))
-        widths = re.findall(r"(?:%|\{[^{}:]*:)[^\d{}%]{0,4}(\d{0,12})\.?(\d{0,12})", template)
-        self.allow(
-            length * max(template.count("{") + template.count("%("), 1)
-            + sum(int(width or 0) for pair in widths for width in pair)
-        )
+        widths = sum(int(width or 0) for pair in re.findall(_WIDTHS, template) for width in pair)
+        self.allow(length * max(template.count("{") + template.count("%("), 1) + widths)
 
     def is_same(self, left: Any, right: Any) -> Any:
         for one, other in ((left, right), (right, left)):
             if isinstance(one, Unknown):
-                is_something = (
-                    other is None
-                    and one.parts
-                    and not one.is_method
-                    and all(isinstance(each, Instance) for each in one.parts)
-                )
-                return (
-                    False if is_something and any(id(each) in self.spoiled for each in one.parts) else one.but(path="")
-                )
+                are_objects = not one.is_method and all(isinstance(each, Instance) for each in one.parts)
+                is_something = are_objects and any(id(each) in self.spoiled for each in one.parts)
+                return False if other is None and is_something else one.but(path="")
         return left is right or (type(left) is type(right) and isinstance(left, int | str) and left == right)
 
     def contains(self, container: Any, item: Any) -> Any:
@@ -143,7 +132,7 @@ class Operators(Objects):
 
     def item(self, value: Any, key: Any) -> Any:
         if isinstance(value, Unknown):
-            return value.but(path="") if value.path != "typing.Generic" else value
+            return value.but(path="")
         if isinstance(value, Class):
             return value  # as in `list[int]`
         if (result := self.special(value, "getitem", key)) is not MISSING:
@@ -166,9 +155,8 @@ class Operators(Objects):
         if (result := self.special(target, name, key, *given)) is MISSING:
             if isinstance(key, slice) and given:
                 given = (self.entries(value),)
-                self.allow(
-                    len(target) + len(given[0]) if isinstance(target, list) and isinstance(given[0], list) else 0
-                )
+                if isinstance(target, list) and isinstance(given[0], list):
+                    self.allow(len(target) + len(given[0]))
             changed = self.changing(target) if isinstance(target, list | dict) else target
             result = self.applied(lambda: getattr(operator, name)(changed, self.known(key), *given))
         if isinstance(result, Unknown) and (result.fault is None or isinstance(key, Unknown)):
@@ -187,9 +175,7 @@ class Operators(Objects):
         if isinstance(value, set) and not all(type(each) is int for each in value):
             return self.unknown("goes through a set, whose order varies")
         if isinstance(value, list | tuple | dict | set | str | range):
-            self.allow(
-                (value.stop.bit_length() > 62 and 2**62) or len(value) if isinstance(value, range) else len(value)
-            )
+            self.allow(len(value[: 2**62] if isinstance(value, range) else value))  # `len` fails on a longer range
             found = list(value)
             if type(value) is Stream:
                 self.changing(value).clear()
@@ -199,11 +185,9 @@ class Operators(Objects):
         result = self.special(value, "iter")
         if result is MISSING and not isinstance(value, Instance | Class):
             return self.fail("TypeError", f"a {type(value).__name__} has no entries to go through")
-        return (
-            self.unknown("is not followed")
-            if result is MISSING or isinstance(result, Instance)
-            else self.entries(result)
-        )
+        if result is MISSING or isinstance(result, Instance):
+            return self.unknown("is not followed")
+        return self.entries(result)
 
     def iterate(self, value: Any) -> Iterator[Any]:
         """The entries one by one, each as it is when its turn comes. It raises `Needed` where the rest is unknown."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from functools import cache, reduce
-from itertools import accumulate, pairwise, product
+from functools import cache, partial, reduce
+from itertools import accumulate, islice, pairwise, product
 from numbers import Integral, Number, Real
 from typing import TYPE_CHECKING, Any
 
-from cnncalc.formats.source.python.builtins import BUILTINS, PARTIAL, TYPES, first, leave, nothing, pure
+from cnncalc.formats.source.python.builtins import BUILTINS, PARTIAL, TYPES, first, leave, nothing, over, pure
 from cnncalc.formats.source.python.methods import METHODS
 from cnncalc.formats.source.python.values import (
     MISSING,
@@ -59,9 +59,7 @@ def _add_argument(py: Interpreter, parser: Instance, *flags: str, action: Any = 
     """What an option is when the program is started without arguments."""
     long = next((flag for flag in py.known(flags) if flag.startswith("--")), flags[0])
     name = py.known(options.get("dest")) or long.lstrip("-").replace("-", "_")
-    value = options.get(
-        "default", {"store_true": False, "store_false": True}.get(action if isinstance(action, str) else "")
-    )
+    value = options.get("default", {"store_true": False, "store_false": True}.get(action))
     if isinstance(value, str) and "type" in options:
         value = py.call(options["type"], (value,))
     if options.get("required") or not (long.startswith("-") or "default" in options):
@@ -182,9 +180,7 @@ def _namedtuple(py: Interpreter, name: str, fields: Any, defaults: Sequence[Any]
 
 def _make_members(py: Interpreter, cls: Class) -> None:
     plain = {name: value for name, value in cls.names.items() if isinstance(value, int | float | str | tuple | Unknown)}
-    members = {
-        name: Instance(cls, (), {"name": name, "value": value}) for name, value in plain.items() if name[0] != "_"
-    }
+    members = {key: Instance(cls, (), {"name": key, "value": value}) for key, value in plain.items() if key[0] != "_"}
     cls.names.update(members, __members__=members)
 
 
@@ -227,7 +223,7 @@ def _copy(py: Interpreter, value: Any, deep: bool = False) -> Any:
         return new
 
     result = value.but(parts=()) if isinstance(value, Unknown) else copied(value, True)
-    if isinstance(result, Instance) and result.cls.find("__model__") is not MISSING:
+    if isinstance(result, Instance) and result.cls.framework:
         py.derived.add(result)
     return result
 
@@ -237,7 +233,7 @@ def _reduce(py: Interpreter, function: Any, values: Any, *start: Any) -> Any:
 
 
 def _product(py: Interpreter, values: Any, start: Any = 1) -> Any:
-    return reduce(lambda left, right: py.binary("mul", left, right), py.listed(values), start)
+    return reduce(partial(py.binary, "mul"), py.listed(values), start)
 
 
 def _combinations(py: Interpreter, *sources: Any) -> Stream:
@@ -248,6 +244,10 @@ def _combinations(py: Interpreter, *sources: Any) -> Stream:
 
 def _repeat(py: Interpreter, value: Any, times: int) -> Stream:
     return py.new(Stream(py.binary("mul", [value], times)))
+
+
+def _accumulate(py: Interpreter, values: Any) -> Stream:
+    return py.new(Stream(accumulate(py.listed(values), partial(py.binary, "add"))))
 
 
 def _chain(py: Interpreter, sources: Any) -> Stream:
@@ -298,11 +298,8 @@ def _numpy(name: str) -> Native:
 
 @cache
 def standard_library() -> dict[str, Any]:
-    sequences = {
-        "Sequence": (list, tuple, str, range),
-        "Iterable": (list, tuple, str, range, dict, set),
-        "Mapping": (dict,),
-    }
+    listed = (list, tuple, str, range)
+    sequences = {"Sequence": listed, "Iterable": (*listed, dict, set), "Mapping": (dict,)}
     chain = Class("chain", (), {"__new__": lambda py, cls, *sources: _chain(py, sources), "from_iterable": _chain})
     return {
         **{f"math.{name}": pure(getattr(math, name)) for name in _MATH},
@@ -325,9 +322,8 @@ def standard_library() -> dict[str, Any]:
         "itertools.product": _combinations,
         "itertools.repeat": _repeat,
         "itertools.pairwise": lambda py, values: py.new(Stream(pairwise(py.listed(values)))),
-        "itertools.accumulate": lambda py, values: py.new(
-            Stream(accumulate(py.listed(values), lambda a, b: py.binary("add", a, b)))
-        ),
+        "itertools.accumulate": _accumulate,
+        "itertools.islice": lambda py, values, *bounds: over(py, lambda each: islice(each, *bounds), values),
         "collections.OrderedDict": TYPES["dict"],
         "collections.namedtuple": _namedtuple,
         **{

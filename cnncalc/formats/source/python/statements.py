@@ -6,10 +6,12 @@ import ast
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from cnncalc.formats.source.python.expressions import OPERATOR_NAMES, Expressions
 from cnncalc.formats.source.python.iterators import Lazy, drained, until_unknown
+from cnncalc.formats.source.python.objects import PRINTERS
 from cnncalc.formats.source.python.values import (
     Bound,
     Class,
@@ -21,6 +23,7 @@ from cnncalc.formats.source.python.values import (
     Raised,
     Scope,
     Unknown,
+    last_name,
 )
 
 _NEXT, _BREAK, _CONTINUE, _RETURN = 1, 2, 4, 8
@@ -30,7 +33,7 @@ _MANY_TURNS = 1_000
 # Decorators that leave a function or a class as it is, by their last name.
 _TRANSPARENT = (
     r"autocast|script|script_method|export|unused|ignore|_overload_method|wrap|wraps|"
-    r"compile|function|abstractmethod|override|overload|final|beartype|register\w*|keras_export|handle_legacy_interface"
+    r"compile|function|abstractmethod|override|overload|final|beartype|register\w*|keras_export"
 )
 _CATCH_ALL = ("Exception", "BaseException")
 _PARENT_ERRORS = {"KeyError": "LookupError", "IndexError": "LookupError", "ZeroDivisionError": "ArithmeticError"}
@@ -50,9 +53,6 @@ class Statements(Expressions):
     def store(self, name: str, value: Any) -> None:
         scope = self.scope
         self.changing(scope.outer_names.get(name, scope).names)[name] = value
-
-    def run_import(self, node: ast.Import | ast.ImportFrom) -> None:
-        raise NotImplementedError
 
     def block(self, statements: Sequence[ast.stmt]) -> Exit | None:
         for at, statement in enumerate(statements):
@@ -78,8 +78,7 @@ class Statements(Expressions):
 
     def run_function(self, function: Function, scope: Scope) -> Any:
         outer = self.modes
-        if function.context:
-            self.modes = outer | {function.context.mode: function.context.value}
+        self.modes = outer | function.modes
         try:
             return self._returned(function, scope)
         finally:
@@ -209,7 +208,7 @@ class Statements(Expressions):
     def _deciding(self, unknown: Unknown, test: ast.expr) -> Unknown:
         self.node = test
         doubt = self.unknown("decides what runs, and is known only when the program does")
-        return doubt.but(fault=unknown.fault)
+        return doubt.but(fault=unknown.fault, reaches=unknown.reaches)
 
     def _for(self, node: ast.For) -> Exit | None:
         source = self.evaluate(node.iter)
@@ -274,7 +273,7 @@ class Statements(Expressions):
             for item in node.items:
                 value = self.evaluate(item.context_expr)
                 if isinstance(value, Context):
-                    self.modes = self.modes | {value.mode: value.value}
+                    self.modes = self.modes | value.modes
                 elif isinstance(value, Instance):
                     managers.append(value)
                     value = self.call(self.attribute(value, "__enter__"))
@@ -345,10 +344,9 @@ class Statements(Expressions):
 
     def _decorated(self, node: ast.FunctionDef | ast.ClassDef, value: Any) -> Any:
         for each in reversed(node.decorator_list):
-            decorator = self.evaluate(each)
-            self.node, name = each, last_name(each)
-            if name in ("register_model", "handle_legacy_interface"):  # torchvision's, which only list and rename
-                continue
+            if (name := last_name(each)) in ("register_model", "handle_legacy_interface"):
+                continue  # torchvision's only list and rename
+            decorator, self.node = self.evaluate(each), each
             if not isinstance(decorator, Unknown):
                 value = self.call(decorator, (value,))
             elif not re.fullmatch(_TRANSPARENT, name):
@@ -372,11 +370,12 @@ class Statements(Expressions):
                     trusted=getattr(base, "trusted", False)
                 )
         self.new(cls.names)
+        self.has_printers |= not cls.names.keys().isdisjoint(PRINTERS)
         for member in scope.names.values():
             for function in (member.function, member.setter) if isinstance(member, Descriptor) else [member]:
                 if isinstance(function, Function) and function.owner is None:
                     function.owner = cls
-        if isinstance(hook := cls.find("__init_subclass__", cls), Function | type(last_name)):
+        if isinstance(hook := cls.find("__init_subclass__", cls), Function | FunctionType):
             self.call(hook, (cls,))
         self.store(node.name, self._decorated(node, cls))
 
@@ -426,16 +425,13 @@ class Statements(Expressions):
         """Makes unknown all that a statement would have assigned."""
         if isinstance(node, ast.AsyncFunctionDef | ast.FunctionDef | ast.ClassDef):
             return self.store(node.name, unknown)
-        for each in ast.walk(node):
-            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
-                self.store(each.id, unknown)
+        for name in assigned_in(node):
+            self.store(name, unknown)
         return None
 
 
-def last_name(node: Any) -> str:
-    """`script` for `torch.jit.script`, with or without a call."""
-    named = node.func if isinstance(node, ast.Call) else node
-    return str(getattr(named, "attr", getattr(named, "id", "")))
+def assigned_in(node: ast.AST) -> list[str]:
+    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
 
 
 def _call_decorated(py: Statements, inner: Any, doubt: Unknown, *args: Any, **kwargs: Any) -> Unknown:

@@ -24,6 +24,7 @@ class Unknown:
     trusted = False  # whether calling it is known to leave its arguments as they are
     parts: Sequence[Any] = ()  # the known things that it may be, or hold
     is_method = False  # of one of `parts`, which calling it may change
+    reaches: Sequence[Any] = ()  # what a trusted call made it of, as an optimiser is made of a model's weights
     fault: Fault | None = None  # the error that the program has where it would have been worked out
 
     def __init__(self, why: str, site: Site | None) -> None:
@@ -92,7 +93,7 @@ class Function:
         self.positional = [each.arg for each in (*node.args.posonlyargs, *node.args.args)]
         self.parameters = [*self.positional, *(each.arg for each in node.args.kwonlyargs)]
         self.owner: Class | None = None  # for `super()`
-        self.context: Context | None = None  # from a decorator
+        self.modes: dict[str, Any] = {}  # from decorators
         self.names = Attributes()
 
     @property
@@ -114,6 +115,7 @@ class Class:
             (base.unknown_base for base in bases if base.unknown_base is not None), None
         )
         self.fields: list[str] = []  # the annotated names
+        self.framework: str = next((base.framework for base in bases if base.framework), "")  # of layers and models
 
     def find(self, name: str, after: Class | None = None) -> Any:
         for each in self.order[self.order.index(after) + 1 :] if after in self.order else self.order:
@@ -186,15 +188,15 @@ class Special:
 
 
 class Context(Special):
-    """For a `with`, or as a decorator: one of the interpreter's `modes` has this value inside."""
+    """For a `with`, or as a decorator: the interpreter's `modes` have these values inside."""
 
-    def __init__(self, mode: str, value: Any) -> None:
-        self.mode, self.value = mode, value
+    def __init__(self, **modes: Any) -> None:
+        self.modes = modes
 
     def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
         if name != "call" or not (operands[0] and isinstance(operands[0][0], Function)):
             return self
-        operands[0][0].context = self
+        operands[0][0].modes = self.modes | operands[0][0].modes
         return operands[0][0]
 
 
@@ -204,6 +206,12 @@ class Size(tuple[Any, ...]):
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def last_name(node: Any) -> str:
+    """`script` for `torch.jit.script`, with or without a call."""
+    named = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(named, "attr", getattr(named, "id", "")))
 
 
 def is_property(function: Native) -> Descriptor:
@@ -221,11 +229,11 @@ def contents(value: Any) -> Sequence[Any]:
     return value.parts if isinstance(value, Unknown) else ()
 
 
-def within(value: Any) -> list[Any]:
+def within(value: Any, held_by: Callable[[Any], Sequence[Any]] = contents) -> list[Any]:
     """A value and all the objects and containers in it, each once."""
     found, seen = [value], {id(value)}
     for each in found:
-        for inner in contents(each):
+        for inner in held_by(each):
             if id(inner) not in seen and isinstance(inner, list | tuple | set | dict | Instance | Unknown):
                 seen.add(id(inner))
                 found.append(inner)

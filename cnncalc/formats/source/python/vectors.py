@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.source.python.builtins import BUILTINS, TYPES
-from cnncalc.formats.source.python.values import Bound, Native, Special, Unknown
+from cnncalc.formats.source.python.values import Bound, Special, Unknown
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
@@ -16,8 +16,8 @@ _LONGEST = 4096
 
 
 class Vector(Special):
-    def __init__(self, numbers: list[Any], base: Vector | None = None) -> None:
-        self.numbers = numbers
+    def __init__(self, numbers: list[Any], base: Vector | None = None, is_narrow: bool = False) -> None:
+        self.numbers, self.is_narrow = numbers, is_narrow  # float32, where NumPy's default is float64
         self.views: list[Vector] = base.views if base else []  # all that share its memory
         self.views.append(self)
 
@@ -31,20 +31,18 @@ class Vector(Special):
             return Bound(function, (self.numbers,))
         if name == "astype":
             return Bound(_cast, (self,))
-        return (
-            (len(self.numbers),)
-            if name == "shape"
-            else py.unknown("is not followed").but(parts=(self,), is_method=True)
-        )
+        if name == "shape":
+            return (len(self.numbers),)
+        return py.unknown("is not followed").but(parts=(self,), is_method=True)
 
     def operate(self, py: Interpreter, name: str, *operands: Any) -> Any:
         if name in ("iter", "len"):
             return self.numbers if name == "iter" else len(self.numbers)
         if name == "copy":
-            return Vector([*self.numbers])
+            return Vector([*self.numbers], None, self.is_narrow)
         if name == "getitem":
             found = self.numbers[operands[0]]
-            return Vector(found, self) if isinstance(found, list) else found
+            return Vector(found, self, self.is_narrow) if isinstance(found, list) else found
         plain = name if name in _ARITHMETIC else name[1:]
         if name == "setitem" or (name[0] == "i" and plain in _ARITHMETIC and len(self.views) > 1):
             self.given_away(py, py.unknown("changes an array in place, which is not followed"))
@@ -56,7 +54,7 @@ class Vector(Special):
         pairs = zip(*(self.numbers, others)[:: -1 if name[0] == "r" else 1], strict=True)
         numbers = py.known([py.binary(plain, *pair) for pair in pairs])
         if name[0] != "i":
-            return Vector(numbers)
+            return Vector(numbers, None, self.is_narrow)
         py.changing(self.numbers)[:] = numbers
         return self
 
@@ -64,7 +62,7 @@ class Vector(Special):
 def _cast(py: Interpreter, vector: Vector, kind: Any) -> Vector:
     name = kind.path.removeprefix("numpy.") if isinstance(kind, Unknown) else getattr(kind, "name", kind)
     plain = TYPES[{"float32": "float", "float64": "float", "int64": "int", "float": "float", "int": "int"}[name]]
-    return Vector([py.call(plain, (each,)) for each in vector.numbers])
+    return Vector([py.call(plain, (each,)) for each in vector.numbers], None, name == "float32")
 
 
 def _array(py: Interpreter, values: Any) -> Any:
@@ -75,23 +73,18 @@ def _array(py: Interpreter, values: Any) -> Any:
 
 
 def spaced(start: float, stop: float, count: int) -> list[float]:
-    return [start + (stop - start) / (count - 1) * at for at in range(count - 1)] + [
-        float(stop if count > 1 else start)
-    ][:count]
-
-
-def _arange(py: Interpreter, *bounds: int) -> Any:
-    return _array(py, range(*bounds))
+    steps = [start + (stop - start) / (count - 1) * at for at in range(count - 1)]
+    return [*steps, float(stop if steps else start)][:count]
 
 
 def _linspace(py: Interpreter, start: float, stop: float, num: int = 50) -> Any:
     return _array(py, spaced(start, stop, min(num, _LONGEST + 1)))
 
 
-FUNCTIONS: dict[str, Native] = {
+FUNCTIONS: dict[str, Any] = {
     "array": _array,
     "asarray": lambda py, values: values if isinstance(values, Vector) else _array(py, values),
-    "arange": _arange,
+    "arange": lambda py, *bounds: _array(py, range(*bounds)),
     "linspace": _linspace,
     "cumsum": lambda py, values: _array(py, [*accumulate(py.known(py.listed(values)))]),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import inf
@@ -13,11 +14,12 @@ from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Operand, Tensor
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass, built
-from cnncalc.formats.pytorch.read.operation import Recorded
+from cnncalc.formats.pytorch.read.operation import Recorded, mapped, within
 from cnncalc.formats.source.choice import Chosen
 from cnncalc.formats.source.python.values import Class, Function, Instance, Needed, Refusal, Unknown, contents
+from cnncalc.formats.source.pytorch.containers import SEQUENTIAL
 from cnncalc.formats.source.pytorch.layers import base_class
-from cnncalc.formats.source.pytorch.modules import SEQUENTIAL, forward, is_module, named_arrays, named_modules
+from cnncalc.formats.source.pytorch.modules import forward, is_module, likely_dtype, named_arrays, named_modules
 from cnncalc.formats.source.pytorch.tensors import Value
 from cnncalc.formats.source.written import Written, as_predicate, origin_of, refusal
 from cnncalc.formats.spellings.pytorch import FUNCTIONS, MODULES
@@ -25,6 +27,8 @@ from cnncalc.graph import Array, Graph, Origin
 
 FRAMEWORK = "PyTorch"
 _PROBE_SIZE = 64
+_NARROWED = r"conv|linear|matmul|b?mm|addmm|baddbmm|einsum|prelu|scaled_dot_product"
+_WIDENED = r"lstm|gru|rnn|bilinear|prod|cdist|grid_sampler|max_unpool|.*pool3d"
 
 
 def is_whole(cls: Class) -> bool:
@@ -33,8 +37,7 @@ def is_whole(cls: Class) -> bool:
 
 
 def has_weights(module: Instance) -> bool:
-    is_lazy = module.cls.name.startswith("Lazy")
-    return is_lazy or "_unbuilt" in module.names or any(isinstance(each, Value) for each in module.names.values())
+    return "_unbuilt" in module.names or any(isinstance(each, Value) for each in module.names.values())
 
 
 class _Over(BaseException):
@@ -54,26 +57,21 @@ class Pass:
         self._lists: dict[int, tuple[Any, int]] = {}  # each list or dict in a variable, and until when it was there
 
     def array(self, value: Value) -> Array | None:
-        """A layer that is kept in a plain list is not the model's, so PyTorch counts none of its weights."""
+        """The weights of a layer in a plain list count too, as in a trace."""
+        if value.role == "param":
+            self.paths.setdefault(value, f"parameter{len(self.paths)}")
         if value not in self.paths:
             return None
-        trainable = value.role == "param" and bool(value.names["requires_grad"])
-        operand = value.operand
-        return Array(
-            self.paths[value], operand.dims, operand.dtype, "param" if value.role == "param" else "buffer", trainable
-        )
-
-    def adopt(self, layer: Instance) -> None:
-        """A lazy layer has made its arrays."""
-        if (path := self.model.paths.get(layer)) is not None:
-            self.paths.update({value: f"{path}.{name}".lstrip(".") for name, value in named_arrays(layer)})
+        role: Any = value.role
+        trainable = role == "param" and bool(value.names["requires_grad"])
+        return Array(self.paths[value], value.operand.dims, value.operand.dtype, role, trainable)
 
     def visit(self, module: Instance, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not self._has_begun and module is self.model.root:  # the importer starts inside it
             self._has_begun = True
             return forward(self.py, module, args, kwargs)
-        for each in (*args, *kwargs.values()):
-            if isinstance(each, Unknown) and (each is args[0] if args else True):
+        for each in args[:1] or kwargs.values():
+            if isinstance(each, Unknown):
                 self.refuse(each)
         if module is self.stop:
             self.arrived = args[0].dims(self.py)
@@ -117,10 +115,16 @@ class Pass:
             self.refuse(py.doubt)
         if len(self.importer.builder) > MAX_CODE_LAYERS:
             raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
+        if elsewhere := py.modes.get("autocast_elsewhere"):
+            what = f"asks for autocast on {elsewhere[0]}, which is taken to be off, so values keep their width"
+            self.importer.assume(what, "`--dtype float16` narrows all of them", origin_of(elsewhere[1], ()))
+        if name != "to" and py.known(py.modes.get("autocast")):
+            args, kwargs = self._autocast(name, args, kwargs)
         py.progress += 1
         py.spend(10)
         self.importer.without_gradients = not py.modes.get("gradients", True)
-        written = self.layer.state if self.layer else Written(py.site, name, *_parameters(name), self.modules[-1].calls)
+        known = () if self.layer else _parameters(name)
+        written = self.layer.state if self.layer else Written(py.site, name, known, known, self.modules[-1].calls)
         count = len(self.importer.builder)
         results = self.importer.call(name, args, kwargs, self._origin(written), recorded)
         if not all(map(self.importer.known, results)):
@@ -130,6 +134,19 @@ class Pass:
             raise _Over
         self._note_held()
         return results
+
+    def _autocast(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """The arguments as autocast on a CPU hands them on."""
+        if re.match(_WIDENED, name) or {"reflect", "replicate"} & {*within(str, [args, kwargs])}:
+            self.refuse(self.py.unknown("runs under autocast, whose effect on it is not followed"))
+        if not re.match(_NARROWED, name):
+            return args, kwargs
+        dtype = self.py.modes["autocast"]
+
+        def narrowed(x: Tensor) -> Tensor:
+            return self.call("to", [x], {"dtype": dtype})[0] if x.dtype == "float32" else x
+
+        return mapped(narrowed, Tensor, [list(args), {**kwargs, "dtype": dtype}])
 
     def _note_held(self, *arguments: Any) -> None:
         """What the running function's variables hold is still alive. A list is looked into once, after the pass."""
@@ -154,9 +171,8 @@ class Pass:
 
     def spend_on_constants(self, kind: str, macs: int) -> None:
         if macs:
-            self.importer.constant_work.append(
-                (self.importer.visits[-1].path or kind, macs, len(self.importer.builder))
-            )
+            place = self.importer.visits[-1].path or kind
+            self.importer.constant_work.append((place, macs, len(self.importer.builder)))
 
     def refuse(self, unknown: Unknown, position: Position | None = None) -> NoReturn:
         self._stop(refusal(unknown, position, self.chosen.settable))
@@ -170,6 +186,9 @@ class Pass:
         self.importer.fail(fault)
         raise _Over
 
+    def _input(self, name: str, shape: Shape) -> Value:
+        return Value(self.py, self.importer.add_input(name, (1, *shape), self.model.input_dtype), order=())
+
     def run(self, inputs: Mapping[str, Shape]) -> tuple[list[Operand], list[Array]]:
         py, root, importer = self.py, self.model.root, self.importer
         returned: list[Operand] = []
@@ -179,19 +198,15 @@ class Pass:
             with py.undone(), suppress(_Over):
                 py.strict = 1
                 py.node, py.scope = root.calls[-1].site.node, self.chosen.scope
-                given = {
-                    name: Value(py, importer.add_input(name, (1, *shape), self.model.input_dtype))
-                    for name, shape in inputs.items()
-                }
+                given = {name: self._input(name, shape) for name, shape in inputs.items()}
                 try:
                     py.call(py.attribute(py.known(root), "train" if importer.training else "eval"))
                     if prefix := self.model.paths[root]:
                         importer.enter(prefix)
                     returned = [each.operand for each in _tensors_in(self, self.model.called(given))]
                     self._note_held_in_lists()
-                    arrays = [
-                        array for value in self.paths if id(value) not in py.spoiled and (array := self.array(value))
-                    ]
+                    kept = [value for value in self.model.arrays if id(value) not in py.spoiled]
+                    arrays = [*filter(None, map(self.array, kept))]
                 except Needed as needed:
                     self.refuse(needed.unknown)
                 except Fault as fault:
@@ -203,17 +218,12 @@ class Pass:
         return returned, arrays
 
 
-def _parameters(name: str) -> tuple[Sequence[str], Sequence[str]]:
+def _parameters(name: str) -> Sequence[str]:
     """Of a function, for a fix. One that PyTorch writes in C++ has those of its module."""
     module = name.title().replace("_", "").removesuffix("D") + "d"
-    known = (
-        FUNCTIONS[name].positional
-        if name in FUNCTIONS
-        else ("input", *MODULES[module].positional)
-        if "pool" in name and module in MODULES
-        else ()
-    )
-    return known, known
+    if name in FUNCTIONS:
+        return FUNCTIONS[name].positional
+    return ("input", *MODULES[module].positional) if "pool" in name and module in MODULES else ()
 
 
 def _tensors_in(run: Pass, returned: Any) -> list[Value]:
@@ -235,8 +245,7 @@ class Model:
         self.chosen, self.root = chosen, chosen.root
         self.paths = {module: path for path, module in named_modules(self.root, self._prefix)}
         self.arrays = {value: path for path, value in named_arrays(self.root, "", self._prefix)}
-        dtypes = [getattr(value.names["operand"], "dtype", "") for value in self.arrays if value.role == "param"]
-        self.input_dtype = next((each for each in dtypes if "float" in each), "float32")
+        self.input_dtype = likely_dtype(self.root)
         method = self.root.cls.find("forward")
         self._function = method if isinstance(method, Function) else None
         self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked
@@ -265,13 +274,8 @@ class Model:
         if len(names) == 1 and not declared:
             declared = {names[0]: self._evident(names[0])}
         inputs = resolve_inputs({name: declared.get(name, ()) for name in names}, overrides.inputs, "channels_first")
-        graph = built(
-            chosen.name,
-            chosen.path,
-            lambda importer: Pass(self, importer).run(inputs),
-            overrides,
-            {*self.paths.values()},
-        )
+        paths = {*self.paths.values()}
+        graph = built(chosen.name, chosen.path, lambda importer: Pass(self, importer).run(inputs), overrides, paths)
         if graph.complete:
             self._seen = {**inputs, **self._seen}
         return graph
@@ -279,9 +283,8 @@ class Model:
     def _input_names(self, overrides: Overrides) -> list[str]:
         """The parameters of `forward` that have no default, and any others that were given a shape."""
         plain = self._function.parameters[1:] if self._function else ["input"]
-        names = [
-            name for name in plain if not self._function or name in self._function.required or name in overrides.inputs
-        ]
+        needed = {*(self._function.required if self._function else plain), *overrides.inputs}
+        names = [name for name in plain if name in needed]
         return names or plain[:1] or [name for name in overrides.inputs if name] or ["input"]
 
     def _evident(self, name: str) -> DeclaredShape:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.importer import Const
-from cnncalc.formats.source.python.builtins import TYPES, first, nothing, untracked
-from cnncalc.formats.source.python.methods import METHODS
+from cnncalc.formats.source.python.builtins import first, nothing, untracked
 from cnncalc.formats.source.python.standard import ATTRIBUTE_DICT
 from cnncalc.formats.source.python.values import (
     MISSING,
-    Bound,
     Class,
+    Function,
     Instance,
     Native,
     Needed,
@@ -20,7 +20,8 @@ from cnncalc.formats.source.python.values import (
     Unknown,
     is_property,
 )
-from cnncalc.formats.source.pytorch.tensors import DTYPES, Value, dtype_among
+from cnncalc.formats.source.pytorch.dtypes import DTYPES
+from cnncalc.formats.source.pytorch.tensors import Value, converted_to, stored
 
 if TYPE_CHECKING:
     from cnncalc.formats.source.python.interpreter import Interpreter
@@ -66,8 +67,8 @@ def _children(module: Instance) -> list[tuple[str, Any]]:
 
 
 def _listing(find: Any, is_named: bool) -> Native:
-    def listed(py: Interpreter, module: Instance, recurse: bool = True) -> Stream:
-        pairs = [(name, each) for name, each in find(module) if recurse or "." not in name]
+    def listed(py: Interpreter, module: Instance, *, recurse: bool = True, prefix: str = "") -> Stream:
+        pairs = [(f"{prefix}.{name}".strip("."), each) for name, each in find(module) if recurse or "." not in name]
         py.spend(len(pairs))
         return py.new(Stream(pairs if is_named else [each for _, each in pairs]))
 
@@ -78,37 +79,29 @@ def initialise(py: Interpreter, module: Instance) -> None:
     py.changing(module.names)["training"] = True
 
 
-def _set(py: Interpreter, module: Instance, name: str, value: Any) -> Any:
+def set_member(py: Interpreter, module: Instance, name: str, value: Any) -> Any:
     if "training" not in module.names and (is_module(value) or (isinstance(value, Value) and value.role)):
-        return py.fail(
-            "AttributeError",
-            "a layer is assigned before `Module.__init__` is called",
-            "call `super().__init__()` first",
-        )
+        message = "a layer is assigned before `Module.__init__` is called"
+        return py.fail("AttributeError", message, "call `super().__init__()` first")
     if isinstance(name, Unknown):
         return py.spoil(module, name)
     old, names = module.names.get(name), py.changing(module.names)
-    if is_module(value) and not is_module(old) and not isinstance(old, Unknown):
+    role = old.role if isinstance(old, Value) and isinstance(value, Value) and not value.role else ""
+    if role == "param":
+        message = f"a plain tensor is assigned to the parameter `{name}`"
+        help = f"put `nn.Parameter(…)` round it, or assign it to `{name}.data`"
+        return py.spoil(module, py.fail("TypeError", message, help))
+    if role == "buffer" and isinstance(value.operand, Const):
+        value = old if "pass" in py.frameworks else stored(py, value, role)
+    elif is_module(value) and not is_module(old) and not isinstance(old, Unknown):
         names.pop(name, None)  # it takes its place among the submodules now
-    elif (
-        isinstance(old, Value)
-        and isinstance(value, Value)
-        and old.role == "buffer"
-        and isinstance(value.operand, Const)
-    ):
-        value = (
-            Value(py, Const(value.dims(py), None, value.operand.dtype), "buffer")
-            if "pass" not in py.frameworks
-            else old
-        )
     names[str.__str__(name)] = value
     return None
 
 
-def _register_buffer(py: Interpreter, module: Instance, name: str, tensor: Any, persistent: bool = True) -> None:
-    if isinstance(tensor, Value):
-        tensor = Value(py, Const(tensor.dims(py), None, tensor.operand.dtype), "buffer")
-    py.changing(module.names)[str.__str__(py.known(name))] = tensor
+def _register_buffer(py: Interpreter, module: Instance, name: str, tensor: Any, persistent: bool = True) -> Any:
+    is_new = isinstance(tensor, Value) and tensor.role != "buffer"
+    return set_member(py, module, name, py.guarded(stored, tensor, "buffer") if is_new else tensor)
 
 
 def _call(py: Interpreter, module: Instance, /, *args: Any, **kwargs: Any) -> Any:
@@ -157,12 +150,23 @@ def _train(py: Interpreter, module: Instance, mode: Any = True) -> Instance:
     return module
 
 
-def _to(py: Interpreter, module: Instance, *args: Any, **kwargs: Any) -> Instance:
-    if dtype := dtype_among([*args, *kwargs.values()]):
-        for _, value in named_arrays(module):
+def _to(py: Interpreter, module: Instance, *args: Any, **kwargs: Any) -> Any:
+    try:
+        dtype = converted_to(py, *args, **kwargs)
+        if dtype and "float" not in dtype:
+            raise Needed(py.fail("TypeError", f"a module can't be converted to {dtype}", "use `--dtype` instead"))
+        for _, value in named_arrays(module) if dtype else ():
             if "float" in value.operand.dtype:
                 value.become(py, value.operand._replace(dtype=dtype))
-    return module
+    except Needed as needed:
+        py.spoil(module, needed.unknown)
+    return py.current(module)
+
+
+def likely_dtype(module: Instance) -> str:
+    """What its input likely needs: float32, if any weight is."""
+    dtypes = [getattr(value.names["operand"], "dtype", "") for _, value in named_arrays(module, "param")]
+    return min((each for each in dtypes if "float" in each), key=lambda each: each != "float32", default="float32")
 
 
 def _set_gradients(py: Interpreter, module: Instance, requires_grad: Any = True) -> Instance:
@@ -190,22 +194,21 @@ def _fallback(py: Interpreter, module: Instance, name: str) -> Any:
     """`DataParallel` is read as the module inside it."""
     if name == "module" and module in py.frameworks.get("wrapped", ()):
         return module
-    is_theirs = name.startswith(("register_", "_")) and name.endswith(
-        ("hook", "hooks", "parameters", "buffers", "_apply", "dict")
-    )
+    is_theirs = re.fullmatch(r"(register)?_.*(hooks?|parameters|buffers|apply|dict)|to_empty|set_submodule|xpu", name)
     return py.unknown("is not followed").but(parts=(module,), is_method=True) if is_theirs else MISSING
 
 
 def _no_forward(py: Interpreter, module: Instance, *_: Any, **__: Any) -> Any:
-    return py.fail(
-        "NotImplementedError", f"{module.cls.name} has no `forward`", "check that method's name and its indenting"
-    )
+    help = "check that method's name and its indenting"
+    return py.fail("NotImplementedError", f"{module.cls.name} has no `forward`", help)
 
 
 def _check_overrides(py: Interpreter, cls: Class) -> None:
     """PyTorch's own code would call these, and its stand-ins here do not."""
     hooks = {"_call_impl", "_wrapped_call_impl", "__getattribute__", "_output_padding", "permute_hidden"}
-    for name in cls.names.keys() & (hooks | ({"__iter__"} if cls.find("forward") is _in_turn else set())):
+    if not isinstance(cls.find("forward"), Function):  # that of a Sequential goes through itself
+        hooks.add("__iter__")
+    for name in cls.names.keys() & hooks:
         cls.names["__call__"] = py.unknown(f"has its own `{name}`, which is not followed")
 
 
@@ -219,25 +222,26 @@ MODULE = Class(
     "Module",
     (),
     {
-        "__model__": "pytorch",
         "__init__": initialise,
         "__init_subclass__": _check_overrides,
         "__call__": _call,
         "__getattr__": _fallback,
         "forward": _no_forward,
-        "__setattr__": _set,
-        **dict.fromkeys(("add_module", "register_module"), lambda py, own, name, module: _set(py, own, name, module)),
-        "register_parameter": lambda py, own, name, param: _set(py, own, name, param),
+        "__setattr__": set_member,
+        **dict.fromkeys(
+            ("add_module", "register_module"), lambda py, own, name, module: set_member(py, own, name, module)
+        ),
+        "register_parameter": lambda py, own, name, param: set_member(py, own, name, param),
         "register_buffer": _register_buffer,
         "register_forward_hook": _hook("_forward_hooks"),
         "register_forward_pre_hook": _hook("_forward_pre_hooks"),
         **{name: _listing(find, False) for name, find in _LISTS.items()},
         **{f"named_{name}": _listing(find, True) for name, find in _LISTS.items()},
-        "_modules": is_property(lambda py, module: _view_of(module)),
-        "get_submodule": _submodule,
+        **dict.fromkeys(("get_submodule", "get_parameter", "get_buffer"), _submodule),
         "train": _train,
         "eval": lambda py, module: py.call(py.attribute(module, "train"), (False,)),
-        **dict.fromkeys(("to", "type"), _to),
+        "to": _to,
+        "type": lambda py, module, dst_type: _to(py, module, dtype=dst_type),
         **{
             name: lambda py, module, name=name: _to(py, module, DTYPES[name])
             for name in ("float", "half", "double", "bfloat16")
@@ -251,152 +255,7 @@ MODULE = Class(
         "apply": _apply,
     },
 )
-
-
-def _view_of(module: Instance) -> Instance:
-    return Instance(_MEMBERS, (), {"owner": module})
-
-
-def _entries(module: Instance) -> list[Any]:
-    return [*_keyed(module).values()]
-
-
-def _keyed(module: Instance) -> dict[str, Any]:
-    return {name: each for name, each in module.names.items() if isinstance(each, Unknown | Value) or is_module(each)}
-
-
-def _checked(py: Interpreter, module: Instance, entry: Any) -> Any:
-    if not (is_module(entry) or isinstance(entry, Unknown | Value)):
-        what = "class" if isinstance(entry, Class) else "function" if type(entry) is Bound else type(entry).__name__
-        help = {"list": "put a `*` before the list", "class": "add `()` after the class's name"}.get(
-            what, "give it layers"
-        )
-        return py.fail("TypeError", f"{module.cls.name} takes modules, but gets a {what}", help)
-    return entry
-
-
-def _renumber(py: Interpreter, module: Instance, entries: list[Any]) -> Instance:
-    for name in _keyed(module):
-        del py.changing(module.names)[name]
-    return _extend(py, module, entries)
-
-
-def _extend(py: Interpreter, module: Instance, more: Any) -> Instance:
-    entries = py.entries(more)
-    if isinstance(entries, Unknown):
-        py.spoil(module, entries)
-        py.spoiled[id(module)].parts = (module, *entries.parts)
-        return module
-    last = next(reversed(module.names))
-    count = int(last) + 1 if last.isdecimal() and len(module.names) == int(last) + 2 else len(_keyed(module))
-    for index, entry in enumerate(entries, count):
-        py.changing(module.names)[str(index)] = _checked(py, module, entry)
-    return module
-
-
-def _update(py: Interpreter, module: Instance, source: Any = None) -> None:
-    named = py.call(TYPES["dict"], () if source is None else (source,))
-    if isinstance(named, Unknown):
-        return py.spoil(module, named)
-    return py.changing(module.names).update(
-        {str.__str__(name): _checked(py, module, each) for name, each in named.items()}
-    )
-
-
-def _make_sequential(py: Interpreter, module: Instance, *entries: Any) -> None:
-    initialise(py, module)
-    if len(entries) == 1 and isinstance(entries[0], dict):
-        _update(py, module, entries[0])
-    else:
-        _extend(py, module, entries)
-
-
-def _starting_with(fill: Native) -> Native:
-    def make(py: Interpreter, module: Instance, entries: Any = None, *, modules: Any = None) -> None:
-        initialise(py, module)
-        if entries is not None or modules is not None:
-            fill(py, module, modules if entries is None else entries)
-
-    return make
-
-
-def _at(py: Interpreter, module: Instance, index: Any) -> Any:
-    if isinstance(index, Unknown):
-        return index.but(parts=(module,), path="", trusted=False)
-    if not isinstance(index, slice):
-        return (
-            module.names.get(str(index))
-            if str(index) in module.names and len(module.names) > index + 1 and [*module.names][index + 1] == str(index)
-            else py.item(_entries(module), index)
-        )
-    pairs = [*_keyed(module).items()][py.known(index)]
-    part = Instance(
-        SEQUENTIAL if module.is_a(SEQUENTIAL) else MODULE_LIST, module.calls, {"training": True, **dict(pairs)}
-    )
-    py.new(part.names)
-    py.derived.add(part)
-    return part
-
-
-def _changed(name: str) -> Native:
-    """As a list would be, after which the entries are numbered again."""
-
-    def change(py: Interpreter, module: Instance, *args: Any) -> Any:
-        entries = py.new(_entries(module))
-        result = py.call(METHODS[list][name], (entries, *args))
-        _renumber(py, module, entries)
-        return result
-
-    return change
-
-
-def _replace(py: Interpreter, module: Instance, index: Any, entry: Any) -> None:
-    _set(py, module, [*_keyed(module)][index], _checked(py, module, entry))
-
-
-def _in_turn(py: Interpreter, module: Instance, input: Any) -> Any:
-    for _, each in members(module):
-        input = py.call(each, (input,))
-    return input
-
-
-_LIST_METHODS: dict[str, Any] = {
-    "__len__": lambda py, module: len(_entries(module)),
-    "__iter__": lambda py, module: _entries(module),
-    "__getitem__": _at,
-    "__setitem__": _replace,
-    "__delitem__": _changed("pop"),
-    "__add__": lambda py, module, other: _extend(
-        py, _renumber(py, part := _at(py, module, slice(None)), _entries(part)), other
-    ),
-    **dict.fromkeys(("extend", "__iadd__"), _extend),
-    "append": lambda py, module, entry: _extend(py, module, [entry]),
-    "insert": _changed("insert"),
-    "pop": _changed("pop"),
-}
-_DICT_METHODS: dict[str, Any] = {
-    "__len__": _LIST_METHODS["__len__"],
-    "__getitem__": lambda py, module, name: (
-        name.but(parts=(module,)) if isinstance(name, Unknown) else py.item(_keyed(module), name)
-    ),
-    "__setitem__": _set,
-    "__contains__": lambda py, module, name: py.known(name) in _keyed(module),
-    **dict.fromkeys(("__iter__", "keys"), lambda py, module: [*_keyed(module)]),
-    "values": _LIST_METHODS["__iter__"],
-    "items": lambda py, module: [*_keyed(module).items()],
-    "update": _update,
-}
-SEQUENTIAL = Class("Sequential", [MODULE], {**_LIST_METHODS, "__init__": _make_sequential, "forward": _in_turn})
-MODULE_LIST = Class("ModuleList", [MODULE], {**_LIST_METHODS, "__init__": _starting_with(_extend)})
-MODULE_DICT = Class("ModuleDict", [MODULE], {**_DICT_METHODS, "__init__": _starting_with(_update)})
-_MEMBERS = Class(
-    "_modules",
-    (),
-    {
-        name: lambda py, view, *args, method=method: method(py, view.names["owner"], *args)
-        for name, method in _DICT_METHODS.items()
-    },
-)
+MODULE.framework = "pytorch"
 
 
 def _save_hyperparameters(py: Interpreter, module: Instance, *chosen: Any, ignore: Any = (), **_: Any) -> None:
@@ -415,9 +274,8 @@ LIGHTNING = Class(
     {
         "save_hyperparameters": _save_hyperparameters,
         **dict.fromkeys(("log", "log_dict", "print"), nothing),
-        **dict.fromkeys(
-            ("device", "dtype", "logger", "trainer", "current_epoch", "global_step"), is_property(untracked)
-        ),
+        **dict.fromkeys(("device", "logger", "trainer", "current_epoch", "global_step"), is_property(untracked)),
+        "dtype": is_property(lambda py, module: DTYPES[likely_dtype(module)]),
         "freeze": lambda py, module: _set_gradients(py, module, False),
         "unfreeze": _set_gradients,
     },

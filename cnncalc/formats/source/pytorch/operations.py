@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from math import prod
+from operator import add, floordiv, mul, sub, truediv
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.core.shape import format_sizes
 from cnncalc.formats.importer import Const, Operand, Tensor
+from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
 from cnncalc.formats.pytorch.read.operation import ints, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import FAMILIES, OPERATORS
 from cnncalc.formats.source.python.values import Instance, Needed, Unknown, words
-from cnncalc.formats.source.pytorch.tensors import Dtype, Value, active, constant
-from cnncalc.formats.spellings.pytorch import FUNCTIONS
+from cnncalc.formats.source.pytorch.checks import check_operation
+from cnncalc.formats.source.pytorch.constants import FILLS, filled
+from cnncalc.formats.source.pytorch.dtypes import Dtype, dtype_name, result_dtype
+from cnncalc.formats.source.pytorch.tensors import Value, active, is_viewable
 from cnncalc.graph import Array
 
 if TYPE_CHECKING:
@@ -32,83 +35,110 @@ _TAKE_A_BATCH = words("pixel_shuffle pixel_unshuffle im2col").union(
 _KEEP_THE_SHAPE = words("sin cos tan triu tril flip roll cumsum clamp masked_fill softmax renorm").union(
     name for name in FAMILIES["activation"] if name != "glu"
 )
-_ON_NUMBERS = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "floor_divide": operator.floordiv,
-}
-_NEW = {"zeros": 0.0, "ones": 1.0, "empty": None, "full": None, "rand": None, "randn": None}
-_NO_BEARING = ("device", "out", "requires_grad", "generator", "memory_format")
+_ON_NUMBERS = {"add": add, "sub": sub, "mul": mul, "div": truediv, "floor_divide": floordiv}
+# If the axes of their operands lie in memory in the usual order, so do those of their results.
+_KEEP_THE_LAYOUT = words("linear matmul mm bmm cat pad to getitem narrow select").union(
+    _KEEP_THE_ORDER, _GIVE_SEVERAL, _TAKE_A_BATCH, _KEEP_THE_SHAPE, FAMILIES["arithmetic"]
+)
+_NO_BEARING = ("device", "out", "requires_grad", "generator", "memory_format", "dtype")
 
 
-def operand_of(py: Interpreter, value: Value) -> Operand:
-    """A parameter or a buffer comes with its array."""
-    operand = py.known(value).operand
-    if not value.role or isinstance(operand, Tensor):
+def _operand_of(py: Interpreter, value: Value) -> Operand:
+    """Before a pass, a parameter or a buffer has no name. It gets an array all the same, for a layer to hold."""
+    operand = value.with_arrays(py)
+    if not value.role or "pass" in py.frameworks or isinstance(operand, Tensor):
         return operand
-    if "pass" not in py.frameworks:
-        return operand._replace(
-            arrays=(Array(id(value), operand.dims, operand.dtype, "param" if value.role == "param" else "buffer"),)
-        )
-    array = active(py).array(value)
-    others = [each for each in operand.arrays if array and each.key != array.key]  # such as a mask put on it in place
-    return operand._replace(arrays=(array, *others)) if array else operand
+    role: Any = value.role
+    return operand._replace(arrays=(Array(id(value), operand.dims, operand.dtype, role),))
 
 
-def _plain(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
+def plain_argument(py: Interpreter, argument: Any, is_tensor: bool = True) -> Any:
     """As the reader's table takes it. A known number in a tensor stands for that number, where a size is wanted."""
     if argument is None or type(argument) in (int, float, bool):
         return argument
     if isinstance(argument, Value):
-        operand = operand_of(py, argument)
+        operand = _operand_of(py, argument)
         is_size = not is_tensor and isinstance(operand, Const) and not operand.dims and operand.values
         return argument.numbers(py)[0] if is_size else operand
     if type(argument) is tuple and len(argument) < 8 and {*map(type, argument)} == {int}:
         return argument
     if isinstance(argument, list | tuple):
         py.spend(1 + len(argument))
-        return (list if isinstance(argument, list) else tuple)(
-            [_plain(py, each, is_tensor) for each in py.listed(argument)]
-        )
+        entries = [plain_argument(py, each, is_tensor) for each in py.listed(argument)]
+        return entries if isinstance(argument, list) else tuple(entries)
     if isinstance(argument, slice):
-        return slice(*_plain(py, (argument.start, argument.stop, argument.step), False))
+        return slice(*plain_argument(py, (argument.start, argument.stop, argument.step), False))
     if isinstance(argument, Instance):
-        return _plain(py, py.listed(argument), is_tensor)
-    if isinstance(argument, Dtype):
-        return argument.name
+        return plain_argument(py, py.listed(argument), is_tensor)
     return py.listed(argument) if isinstance(argument, range) else py.known(argument)
 
 
 def operate(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """`torch.NAME(…)` or `x.NAME(…)`."""
     kind, source = name.removesuffix("_"), args[0] if args and isinstance(args[0], Value) else None
-    if kind.removeprefix("new_").removesuffix("_like") in _NEW or kind in ("zero", "fill"):
-        return _filled(py, name, *args, **kwargs)
+    if kind.removeprefix("new_").removesuffix("_like") in FILLS or kind in ("zero", "fill"):
+        return filled(py, name, *args, **kwargs)
     target = source if name != kind or py.known(kwargs.get("inplace", False)) else kwargs.get("out")
     try:
         results = _results(py, name, args, kwargs)
     except Needed as needed:
-        if target and target.role and kind not in _VIEWS:  # only its values change, as in an optimiser's step
+        if target and (target.base or target).role and kind not in _VIEWS:  # as in an optimiser's step
             return target
         if target:
             target.replacement = needed.unknown
         raise
     if target:
-        return target.become(py, results[0])
-    values = [Value(py, each, base=source if kind in _VIEWS else None) for each in results]
+        return target.become(py, results[0]) if "out" in kwargs else _in_place(py, kind, target, results[0])
+    order = _order_after(kind, args, kwargs)
+    values = [Value(py, each, base=source if kind in _VIEWS else None, order=order) for each in results]
+    if kind == "view" and source and source.order:
+        _check_view(py, source, values[0])
     if len(values) == 2 and kind in ("max", "min", "topk", "sort"):
         return py.call(py.call(py.library("collections.namedtuple"), (kind, "values indices")), values)
     return values[0] if len(values) == 1 and kind not in _GIVE_SEVERAL else tuple(values)
 
 
+def _in_place(py: Interpreter, kind: str, target: Value, result: Operand) -> Value:
+    if kind in FAMILIES["arithmetic"] and Value(py, result).dims(py) != target.dims(py):
+        message = "this works in place on a tensor that is smaller than the result"
+        raise Fault("shape-mismatch", message, "write `x = x + y` for `x += y`, or make the sizes agree")
+    target.order = None if kind in _VIEWS else target.order
+    return target.become(py, result)
+
+
+def _order_after(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, ...] | None:
+    """Of the result's axes in memory."""
+    given = [each for each in (*ints(*args[:1]), *args[1:]) if isinstance(each, Value)]
+    if kind in _KEEP_THE_LAYOUT:
+        return () if all(each.order == () for each in given) else None
+    if kind not in ("permute", "transpose") or kwargs or len(given) != 1 or given[0].order is None:
+        return None
+    rank = len(given[0].operand.dims)
+    axes = [axis % rank for axis in ints(*args[1:])]
+    if kind == "transpose":
+        axes = [dict(zip(axes, axes[::-1], strict=True)).get(axis, axis) for axis in range(rank)]
+    order = [axes.index(axis) for axis in given[0].order or range(rank)]
+    return () if order == sorted(order) else tuple(order)
+
+
+def _check_view(py: Interpreter, x: Value, view: Value) -> None:
+    is_viewed = is_viewable(x.dims(py), x.order or (), view.dims(py))
+    # A stand-in leaves out its `contiguous`, and a memory format changes the order of all that follows.
+    if not is_viewed and py.scope.code.file.path and not any("channels_last" in code.text for code in py.codes):
+        message = "this takes a `view` of a tensor whose axes were reordered, which PyTorch refuses"
+        raise Fault("shape-mismatch", message, "write `reshape` for `view`, or `.contiguous()` before it")
+
+
 def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Operand]:
     kind = name.removesuffix("_")
     takes_tensors = kind not in _VIEWS and kind not in ("interpolate", "pad", "repeat")
-    plain = [_plain(py, each, takes_tensors or not at) for at, each in enumerate(args)]
-    options = {key: _plain(py, each, takes_tensors) for key, each in kwargs.items() if key not in _NO_BEARING}
+    if args[2:] and isinstance(args[-1], Dtype):  # as in `x.softmax(1, torch.float32)`
+        args, kwargs = args[:-1], kwargs | {"dtype": args[-1]}
+    plain = [plain_argument(py, each, takes_tensors or not at) for at, each in enumerate(args)]
+    options = {key: plain_argument(py, each, takes_tensors) for key, each in kwargs.items() if key not in _NO_BEARING}
     operands = list(operands_in([*plain, *options.values()]))
+    check_operation(kind, plain, options)
+    dtype = dtype_name(py, kwargs.get("dtype"), "") or result_dtype(kind, plain, options)
     if kind in _GIVE_SEVERAL and _count_parts(kind, *plain, **options) > MAX_CODE_LAYERS:
         raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
     if kind == "getitem" and type(plain[1]) is not tuple:
@@ -116,7 +146,7 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
     if not _is_live(py, kind, operands):
         if kind != name and kind not in _VIEWS and kind != "resize":
             return [args[0].operand._replace(values=None, fill=None, arrays=_arrays_in(py, operands))]
-        made = _on_constants(py, kind, plain, options, operands)
+        made = [each._replace(dtype=dtype or each.dtype) for each in _on_constants(py, kind, plain, options, operands)]
         if "pass" in py.frameworks and kind not in _VIEWS:
             active(py).importer.note_computed(kind, made[0])
         return made
@@ -130,7 +160,11 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
         if count != batch:
             message = f"the {count} in `{py.site.text}` is taken for the batch; a batch of another size would fail"
             py.assumed[py.site] = message, "write `x.size(0)` for it"
-    results = active(py).call(name, plain, options)
+    results = active(py).call(name, plain, options | {"dtype": operands[0].dtype if dtype and kind != name else dtype})
+    wrong = wrong_dtype(kind, [each.dtype for each in operands])  # if an input could have that type, it has by now
+    if wrong and not (py.modes.get("autocast") or py.modes.get("autocast_elsewhere")):
+        message = f"this needs {wrong[1]} in `{kind}`, but gets {operands[wrong[0]].dtype}"
+        raise Fault("invalid-model", message, f"convert it, as `x.to(torch.{wrong[1]})` does")
     is_copy = kind in ("cat", "pad") and results[0] == operands[0]  # of one tensor, or padded by nothing
     return [active(py).copy(results[0])] if is_copy else results
 
@@ -174,25 +208,6 @@ def _picked(py: Interpreter, x: Value, keys: tuple[Any, ...]) -> Value:
     return Value(py, active(py).call("index", [cut.operand, indices], {}, [(result, cut.operand.dtype)])[0])
 
 
-def _filled(py: Interpreter, name: str, /, *args: Any, size: Any = None, dtype: Any = None, **kwargs: Any) -> Any:
-    """`zeros`, `x.new_zeros`, `zeros_like`, `x.zero_()` and their kin."""
-    kind, like = name.removeprefix("new_").removesuffix("_like"), None
-    if kind != name or name.endswith("_"):
-        like, args = py.known(args[0]), args[1:]
-    dtype = dtype.name if isinstance(dtype, Dtype) else like.operand.dtype if like else "float32"
-    if kind in ("full", "fill_"):
-        fill, args = (kwargs["fill_value"], args) if "fill_value" in kwargs else (args[-1], args[:-1])
-    else:
-        fill = _NEW.get(kind, 0.0)
-    fill = float(fill) if isinstance(fill, int | float) else None
-    if like and name.endswith("_"):
-        return like if like.role else like.become(py, Const(like.dims(py), dtype=dtype, fill=fill))
-    dims = (
-        like.dims(py) if like and name.endswith("_like") else ints(*_plain(py, args if size is None else [size], False))
-    )
-    return constant(py, dims, dtype, fill=fill)
-
-
 def _arrays_in(py: Interpreter, operands: Sequence[Any]) -> tuple[Array, ...]:
     """They have their names only during a pass."""
     found = {array.key: array for each in operands for array in each.arrays} if "pass" in py.frameworks else {}
@@ -222,9 +237,8 @@ def _on_constants(
         return [each._replace(dims=each.dims[1:]) for each in outputs]
     batch = lead.dims[0] if kind in _TAKE_A_BATCH and lead.dims else 0
     scratch = ForwardPass("", "", batch or 1)
-    x = scratch.add_input(
-        "x", (1, *lead.dims[1:]) if batch else lead.dims, lead.dtype or "float32", 0 if batch else None
-    )
+    dims = (1, *lead.dims[1:]) if batch else lead.dims
+    x = scratch.add_input("x", dims, lead.dtype, 0 if batch else None)
     args, options = mapped(lambda each: x if each is lead else each, Const, [args, options])
     try:
         results = scratch.call(kind, args, options)
@@ -239,9 +253,8 @@ def _on_constants(
         raise Needed(unknown)
     if kind in _HAVE_MACS and "pass" in py.frameworks:
         nodes = scratch.builder.finish([]).nodes
-        active(py).spend_on_constants(
-            kind, (batch or 1) * sum(node.layer.count_macs(node.input_shapes, node.shape) for node in nodes)
-        )
+        macs = sum(node.layer.count_macs(node.input_shapes, node.shape) for node in nodes)
+        active(py).spend_on_constants(kind, (batch or 1) * macs)
     values, fill = lead.values if kind in _KEEP_THE_ORDER else None, lead.uniform if kind in _VIEWS else None
     return [Const(scratch.full_dims(each), values, each.dtype, arrays, fill=fill) for each in results]
 
@@ -259,11 +272,7 @@ def _on_numbers(kind: str, args: list[Any], options: dict[str, Any]) -> Const | 
         other = other.values[0]
     if kind in _ON_NUMBERS and len(args) == 2 and isinstance(other, int | float):
         values = tuple(_ON_NUMBERS[kind](each, other) for each in x.values)
-        return (
-            Const(x.dims, values, "float32" if float in map(type, values) else x.dtype)
-            if max(map(abs, values), default=0) < 2**63
-            else None
-        )
+        return Const(x.dims, values, x.dtype) if max(map(abs, values), default=0) < 2**63 else None
     return None
 
 
@@ -275,7 +284,7 @@ def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
     if isinstance(old, Const) and not (isinstance(value, Value) and isinstance(value.operand, Tensor)):
         if isinstance(value, Unknown) and "pass" in py.frameworks:
             raise Needed(value)
-        arrays = _arrays_in(py, [operand_of(py, value)]) if isinstance(value, Value) else ()
+        arrays = _arrays_in(py, [value.with_arrays(py)]) if isinstance(value, Value) else ()
         x.become(py, old._replace(values=None, fill=None, arrays=(*old.arrays, *arrays)))
         return
     keys, dims = list(py.known(key) if isinstance(key, tuple) else [py.known(key)]), x.dims(py)
@@ -290,89 +299,3 @@ def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
     wanted = (*dims[:axis], *[len(span)] * isinstance(cut, slice), *dims[axis + 1 :])
     part = value if value.dims(py) == wanted else operate(py, "expand", value, wanted)
     x.become(py, operate(py, "slice_scatter", x, part, axis, span.start, span.stop).operand)
-
-
-def functional(py: Interpreter, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    """`F.NAME(…)`, which may order and name its arguments otherwise than the operator does."""
-    if name not in FUNCTIONS:
-        return operate(py, name, *args, **kwargs)
-    given = FUNCTIONS[name].bind(args, kwargs)
-    x = given.pop("input")
-    if name.startswith("upsample"):
-        name, given = "interpolate", given | ({"mode": "bilinear", "align_corners": True} if "bilinear" in name else {})
-    if name == "pad":  # an amount may be a tensor of one number
-        given["pad"] = [each.numbers(py)[0] if isinstance(each, Value) else each for each in py.listed(given["pad"])]
-    if name == "interpolate":
-        _check_resize(py, x, given)
-    if name.startswith("adaptive_max_pool"):
-        return operate(py, name, x, given["output_size"])[slice(None) if given["return_indices"] else 0]
-    if name.endswith("softmax") and given["dim"] is None:
-        given["dim"] = 0 if len(py.known(x).dims(py)) in (0, 1, 3) else 1
-    if name.startswith("max_pool") and given.pop("return_indices"):
-        name += "_with_indices"
-    if name == "embedding":
-        return operate(py, name, given["weight"], x)
-    if name in _SHAPED:
-        return _SHAPED[name](py, x, **given)
-    if name in ("threshold", "batch_norm", "instance_norm"):
-        given = {key: value for key, value in given.items() if key not in ("momentum", "training", "use_input_stats")}
-    return operate(py, "im2col" if name == "unfold" else name, x, **given)
-
-
-def _check_resize(py: Interpreter, x: Value, given: dict[str, Any]) -> None:
-    size, factor, mode = given["size"], given["scale_factor"], py.known(given["mode"])
-    rank, sizes = len(py.known(x).dims(py)) - 2, factor if size is None else size
-    if (size is None) == (factor is None):
-        raise Fault("invalid-value", "a resize needs either `size` or `scale_factor`", "give one of them")
-    needed = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}.get(mode, rank)
-    if needed != rank or (isinstance(sizes, list | tuple) and len(sizes) != rank):
-        raise Fault(
-            "wrong-rank",
-            f"the mode or the size of this resize does not suit {rank} spatial axes",
-            "give a size for each",
-        )
-    if mode not in ("nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "trilinear"):
-        raise Fault("invalid-value", f"a resize has no mode `{mode}`", "write `nearest` or `bilinear`")
-
-
-def _with_shape(py: Interpreter, name: str, args: list[Any], dims: tuple[int, ...]) -> Value:
-    """An operator whose result's shape the reader takes from PyTorch."""
-    plain = _plain(py, args)
-    if not any(isinstance(each, Tensor) for each in plain):
-        return constant(py, dims)
-    return Value(py, active(py).call(name, plain, {}, [(dims, plain[0].dtype or "float32")])[0])
-
-
-def _unpool(
-    py: Interpreter, x: Value, indices: Value, kernel_size: Any, stride: Any, padding: Any, output_size: Any
-) -> Value:
-    dims = py.known(x).dims(py)
-    if py.known(indices).dims(py) != dims:
-        raise Fault(
-            "shape-mismatch",
-            "the indices of an unpooling have another shape than its input",
-            "give those of the matching pool",
-        )
-    rank = len(dims) - 2
-    windows = zip(
-        dims[2:], *(ints(each) * rank for each in (kernel_size, stride or kernel_size, padding)), strict=False
-    )
-    sizes = (
-        tuple(output_size)[-rank:]
-        if output_size
-        else [(size - 1) * step + kernel - 2 * pad for size, kernel, step, pad in windows]
-    )
-    return _with_shape(py, f"max_unpool{max(rank, 2)}d", [x, indices], (*dims[:2], *sizes))
-
-
-_SHAPED: dict[str, Any] = {
-    **dict.fromkeys(("max_unpool1d", "max_unpool2d", "max_unpool3d"), _unpool),
-    "grid_sample": lambda py, x, grid, **_: _with_shape(
-        py, "grid_sampler", [x, grid], (*py.known(x).dims(py)[:2], *py.known(grid).dims(py)[1:-1])
-    ),
-}
-
-
-def affine_grid(py: Interpreter, theta: Value, size: Any, align_corners: Any = None) -> Value:
-    count, _, *sizes = py.known(py.listed(size))
-    return _with_shape(py, "affine_grid_generator", [theta], (count, *sizes, len(sizes)))

@@ -9,7 +9,8 @@ from torch import nn
 
 
 class MultiheadAttention(nn.Module):
-    def __init__(self, embed_dim, num_heads, dropout=0.0, bias=True, kdim=None, vdim=None, batch_first=False):
+    def __init__(self, embed_dim, num_heads, dropout=0.0, bias=True, *, kdim=None, vdim=None, batch_first=False,
+                 device=None, dtype=None):
         super().__init__()
         assert embed_dim % num_heads == 0, "embed_dim must be divisible by num_heads"
         self.embed_dim, self.num_heads, self.dropout, self.batch_first = embed_dim, num_heads, dropout, batch_first
@@ -21,6 +22,7 @@ class MultiheadAttention(nn.Module):
                 setattr(self, letter + "_proj_weight", nn.Parameter(torch.empty(embed_dim, size)))
         self.in_proj_bias = nn.Parameter(torch.empty(3 * embed_dim)) if bias else None
         self.out_proj = nn.Linear(embed_dim, embed_dim, bias=bias)
+        self.to(dtype=dtype)
 
     def _packed(self, x, weight, bias, count):
         parts = F.linear(x, weight, bias).unflatten(-1, (count, -1)).unsqueeze(0).transpose(0, -2).squeeze(-2)
@@ -37,7 +39,10 @@ class MultiheadAttention(nn.Module):
             return [F.linear(query, weights[0], biases[0]), *pair]
         return [F.linear(*each) for each in zip((query, key, value), weights, biases)]
 
-    def forward(self, query, key, value, need_weights=True, attn_mask=None, average_attn_weights=True, is_causal=False):
+    def forward(self, query, key, value, key_padding_mask=None, need_weights=True, attn_mask=None,
+                average_attn_weights=True, is_causal=False):
+        if key_padding_mask is not None:
+            return attention_with_a_padding_mask(query)
         if self.batch_first:
             first = query.transpose(1, 0)
             second = first if key is query else key.transpose(1, 0)
@@ -47,7 +52,7 @@ class MultiheadAttention(nn.Module):
         weights = None
         if need_weights:
             weights = torch.bmm(q * math.sqrt(heads / size), k.transpose(-2, -1))
-            weights = F.softmax(weights if attn_mask is None else weights + attn_mask.float(), dim=-1)
+            weights = F.softmax(weights if attn_mask is None else weights + attn_mask.type_as(weights), dim=-1)
             weights = F.dropout(weights, self.dropout) if self.training and self.dropout else weights
             mixed = torch.bmm(weights, v).transpose(0, 1)
         else:
@@ -63,7 +68,7 @@ class MultiheadAttention(nn.Module):
 
 class TransformerEncoderLayer(nn.Module):
     def __init__(self, d_model, nhead, dim_feedforward=2048, dropout=0.1, activation="relu", layer_norm_eps=1e-5,
-                 batch_first=False, norm_first=False, bias=True):
+                 batch_first=False, norm_first=False, bias=True, device=None, dtype=None):
         super().__init__()
         self.self_attn = MultiheadAttention(d_model, nhead, dropout, bias, batch_first=batch_first)
         self.linear1 = nn.Linear(d_model, dim_feedforward, bias)
@@ -72,16 +77,17 @@ class TransformerEncoderLayer(nn.Module):
         self.dropout, self.dropout1, self.dropout2 = [nn.Dropout(dropout) for _ in range(3)]
         self.activation = getattr(F, activation) if isinstance(activation, str) else activation
         self.norm_first = norm_first
+        self.to(dtype=dtype)
 
     def _sa_block(self, x, attn_mask, key_padding_mask, is_causal=False):
-        return self.dropout1(self.self_attn(x, x, x, False, attn_mask, is_causal=is_causal)[0])
+        return self.dropout1(self.self_attn(x, x, x, key_padding_mask, False, attn_mask, is_causal=is_causal)[0])
 
     def _ff_block(self, x):
         return self.dropout2(self.linear2(self.dropout(self.activation(self.linear1(x)))))
 
-    def forward(self, src, src_mask=None, is_causal=False):
+    def forward(self, src, src_mask=None, src_key_padding_mask=None, is_causal=False):
         def attend(x):
-            return self._sa_block(x, src_mask, None, is_causal=is_causal)
+            return self._sa_block(x, src_mask, src_key_padding_mask, is_causal=is_causal)
 
         for step, norm in ((attend, self.norm1), (self._ff_block, self.norm2)):
             src = src + step(norm(src)) if self.norm_first else norm(src + step(src))
@@ -94,9 +100,9 @@ class TransformerEncoder(nn.Module):
         self.layers, self.norm = nn.ModuleList([copy.deepcopy(encoder_layer) for _ in range(num_layers)]), norm
         self._made_from = [encoder_layer]
 
-    def forward(self, src, mask=None):
+    def forward(self, src, mask=None, src_key_padding_mask=None):
         for layer in self.layers:
-            src = layer(src, mask)
+            src = layer(src, mask, src_key_padding_mask)
         return src if self.norm is None else self.norm(src)
 
 
@@ -104,30 +110,33 @@ def _recomputed(module, name, weight_from):
     def hook(module, inputs):
         setattr(module, name, weight_from(module))
 
-    setattr(module, name, getattr(module, name).clone())
+    weight = getattr(module, name)
+    delattr(module, name)
+    setattr(module, name, weight.clone())
     module.register_forward_pre_hook(hook)
+    return module
 
 
-def spectral_norm(module, name, dim=None):
+def spectral_norm(module, name="weight", n_power_iterations=1, eps=1e-12, dim=None):
     weight = getattr(module, name)
     dim = int("Transpose" in type(module).__name__) if dim is None else dim
     setattr(module, name + "_orig", weight)
-    module.register_buffer(name + "_u", torch.empty(weight.shape[dim]))
-    module.register_buffer(name + "_v", torch.empty(weight.numel() // weight.shape[dim]))
+    module.register_buffer(name + "_u", weight.new_empty(weight.shape[dim]))
+    module.register_buffer(name + "_v", weight.new_empty(weight.numel() // weight.shape[dim]))
 
     def scaled(module):
         whole, u, v = [getattr(module, name + part) for part in ("_orig", "_u", "_v")]
         return whole / (u.sum() * v.sum())
 
-    _recomputed(module, name, scaled)
+    return _recomputed(module, name, scaled)
 
 
-def weight_norm(module, name, dim=0):
+def weight_norm(module, name="weight", dim=0):
     weight = getattr(module, name)
     sizes = [size if axis == dim else 1 for axis, size in enumerate(weight.shape)]
-    setattr(module, name + "_g", nn.Parameter(torch.empty(sizes)))
-    setattr(module, name + "_v", weight)
-    _recomputed(module, name, lambda module: getattr(module, name + "_v") * getattr(module, name + "_g"))
+    setattr(module, name + "_g", nn.Parameter(weight.new_empty(sizes)))
+    setattr(module, name + "_v", nn.Parameter(weight))
+    return _recomputed(module, name, lambda module: getattr(module, name + "_v") * getattr(module, name + "_g"))
 
 
 def _ntuple(count, name=""):
@@ -174,7 +183,7 @@ class SqueezeExcitation(nn.Module):
 def stochastic_depth(input, p, mode="row", training=True):
     if not (training and p):
         return input
-    return input * torch.empty([input.shape[0] if mode == "row" else 1] + [1] * (input.dim() - 1))
+    return input * input.new_empty([input.shape[0] if mode == "row" else 1] + [1] * (input.dim() - 1))
 
 
 class StochasticDepth(nn.Module):
