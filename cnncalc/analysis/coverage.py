@@ -59,13 +59,14 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
 
     The outputs count as fully read, and so do the values `kept` and the inputs of a layer that failed.
     """
-    losing = [node for node in graph.nodes if (windows := node.sliding_windows) and _loses_positions(windows)]
+    slides = {node.name: windows for node in graph.nodes if (windows := node.sliding_windows)}
+    losing = [node for node in graph.nodes if node.name in slides and _loses_positions(slides[node.name])]
     if not losing:
         return []
     views: dict[str, _View] = {}
     for node in graph.nodes:
         may_be_view = node.layer.family in _TRIMMING_FAMILIES or (views and views.keys() & node.sources[:1])
-        if may_be_view and not node.sliding_windows and (view := _passed_on(node, views)):
+        if may_be_view and node.name not in slides and (view := _passed_on(node, views)):
             views[node.name] = view
     readers: dict[str, list[list[_Reader]]] = {
         _view_of(node.sources[0], node.input_shapes[0], views).tensor: [] for node in losing
@@ -82,8 +83,9 @@ def unread_positions(graph: Graph, kept: Collection[str] = ()) -> list[Unread]:
     for name, shape, user in [*uses, *((name, graph.values[name].shape, None) for name in watched & whole)]:
         if user is None or user.name not in views:
             view = _view_of(name, shape, views)
-            sliding = user if user and user.sliding_windows else None
-            axes = zip(_windows(user, shape), view.offsets[1:], view.ends[1:], strict=True)
+            sliding = user if user and user.name in slides else None
+            reading = slides[sliding.name] if sliding else _windows(user, shape)
+            axes = zip(reading, view.offsets[1:], view.ends[1:], strict=True)
             readers[view.tensor].append([_Reader(sliding, *axis) for axis in axes])
     return [loss for tensor, found in readers.items() for loss in _losses(tensor, found)]
 
@@ -99,8 +101,9 @@ def _view_of(name: str, shape: Shape, views: dict[str, _View]) -> _View:
 
 def _taken(node: Node) -> list[range] | None:
     """On each axis, the input positions that the outputs stand for; None unless each stands for just one."""
-    dependence = node.layer.dependence(node.input_shapes, node.shape)
-    if len(node.sources) != 1 or isinstance(dependence, Regrouped):
+    if len(node.sources) != 1:
+        return None
+    if isinstance(dependence := node.layer.dependence(node.input_shapes, node.shape), Regrouped):
         return None
     if dependence is SAME_POSITION:
         return list(map(range, node.shape))
@@ -136,9 +139,7 @@ def _losses(tensor: str, found: Sequence[Sequence[_Reader]]) -> Iterator[Unread]
 
 
 def _windows(node: Node | None, shape: Shape) -> Sequence[Window]:
-    """How a node reads each spatial axis. A slice is a window of 1 with negative padding."""
-    if node and node.sliding_windows:
-        return node.sliding_windows
+    """How a node without windows reads each spatial axis. A slice is a window of 1 with negative padding."""
     taken = (node and _taken(node)) or list(map(range, shape))
     return [
         Window(size, 1, abs(each.step), before=-min(each[0], each[-1]), after=max(each[0], each[-1]) + 1 - size)
