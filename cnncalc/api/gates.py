@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 
 from cnncalc.analysis import Analysis
-from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts
 from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings, settings_from
 from cnncalc.core.overrides import Overrides
@@ -56,6 +55,8 @@ class Gate:
 
         Raises `ModelError` if a figure's target can't run the model.
         """
+        from cnncalc.analysis.memory.targets import TARGET_FIGURES, Amounts  # `lint` loads this module, and needs none
+
         analysis = Analysis(graph)
         amounts = Amounts(source, overrides, analysis)
         beyond = {

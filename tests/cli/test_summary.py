@@ -184,6 +184,20 @@ def test_start_up_imports_nothing_heavy(arguments):
     assert not imported & {"numpy", "rich", "torch", "onnx", "h5py", "dataclasses"}
 
 
+@pytest.mark.parametrize(
+    ("arguments", "needed", "needless"),
+    [
+        (["vgg16", "--json"], "layers.pooling", ["layers.recurrent", "report.grid", "core.fixes", "graph.budget"]),
+        (["crnn"], "layers.recurrent", ["layers.general", "linting.budgets", "analysis.memory"]),
+        (["--help"], "cli", ["cli.summary", "graph"]),
+    ],
+)
+def test_start_up_loads_only_what_the_run_needs(arguments, needed, needless):
+    program = "import sys; from cnncalc.cli import cli\ntry: cli()\nfinally: print(*sys.modules)"
+    loaded = in_process("-c", program, *arguments, text=True).stdout.splitlines()[-1].split()
+    assert [name for name in (needed, *needless) if f"cnncalc.{name}" in loaded] == [needed]
+
+
 def test_an_ascii_locale_gets_plain_symbols():
     result = in_process("-m", "cnncalc", "lenet5", env={"PYTHONIOENCODING": "ascii"})
     assert (result.returncode, b"28x28x6" in result.stdout) == (0, True)

@@ -199,6 +199,7 @@ DIALECTS = {
     "nn.prelu": Dialect(quirk="pytorch_one_slope"),
     "view": Dialect(quirk="pytorch_batch_size"),
     "flatten": Dialect(short_form="start_dim"),
+    "activation": Dialect(renames=(("act", "activation"),)),  # one more after its own, as on any layer
 }
 
 

@@ -120,6 +120,11 @@ def test_none_adds_no_activation():
     assert names(spec("8x8x3", "unit: {filters: 4, act: none}", "activation: linear", top=UNIT)) == ["unit1.conv1"]
 
 
+@pytest.mark.parametrize("item", ["activation: {function: relu, act: tanh}", "{activation: relu, act: tanh}"])
+def test_act_follows_a_named_activation_as_it_does_any_layer(item):
+    assert names(spec("8", item)) == ["activation1", "activation1.tanh"]
+
+
 def test_skip_false_runs_the_path_alone():
     assert names(spec("8", "residual: {layers: [dense: 4], shortcut: [dense: 4], skip: false}")) == ["dense1"]
 

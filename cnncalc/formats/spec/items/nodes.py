@@ -35,9 +35,10 @@ def add_layer(item: Item, scope: Scope, place: Place, path: str) -> Sources:
         raise Unknown
     like = _like(item.arguments["like"], scope) if "like" in item.arguments else None
     if isinstance(layer, NamedActivation):
-        if layer.function not in ACTIVATIONS:
+        function, activation = (layer.function, activation) if layer.function in ACTIVATIONS else (activation, None)
+        if function not in ACTIVATIONS:
             return sources
-        layer = ACTIVATIONS[layer.function]()
+        layer = ACTIVATIONS[function]()
     elif isinstance(layer, Fc):
         if len(shape) != 1:
             flatten = item_layer("flatten")(layout=scope.file.value_order)
