@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from cnncalc.analysis import Analysis
 from cnncalc.analysis.figures import Cost
 from cnncalc.comparison.alignment import Traits, align
-from cnncalc.comparison.equivalence import Setting, changed_settings, essence, structural_order
+from cnncalc.comparison.equivalence import Setting, changed_settings, changed_weights, essence, structural_order
 from cnncalc.core.diagnostics import Diagnostic, UsageError
+from cnncalc.core.dtypes import MIXED
 from cnncalc.graph import Graph, Node
 from cnncalc.search.amounts import figure_named, read_amount
 
@@ -179,6 +180,8 @@ def _changes(pairs: Sequence[tuple[Side | None, Side | None]], old: Graph, new: 
             yield LayerChange(before, after)
             continue
         settings = [] if before.node.layer == after.node.layer else list(changed_settings(before.node, after.node))
+        # Where each model has one type, a line above the layers says so.
+        settings += changed_weights(before.node, after.node, with_dtypes=MIXED in (old.dtype, new.dtype))
         if _is_rewired(before.node, after.node, renamed, kept):
             settings.append(Setting("from", before.node.sources, after.node.sources))
         owners = [owner.name if owner else None for owner in (old.owner(before.node), new.owner(after.node))]

@@ -52,6 +52,17 @@ def changed_settings(old: Node, new: Node) -> Iterator[Setting]:
                 yield Setting(name, *(word if isinstance(word, str) else amount for word, amount in pair))
 
 
+def changed_weights(old: Node, new: Node, with_dtypes: bool) -> Iterator[Setting]:
+    """Whether a layer's parameters are trained, their type, and the type that it computes in."""
+    before, after = ([each for each in node.arrays.values() if each.role == "param"] for node in (old, new))
+    if before and after:
+        trained = [{each.trainable for each in arrays} for arrays in (before, after)]
+        found = [Setting("trainable", *(flags.pop() if len(flags) == 1 else "partly" for flags in trained))]
+        if with_dtypes:
+            found += [Setting("weights", before[0].dtype, after[0].dtype), Setting("dtype", old.dtype, new.dtype)]
+        yield from (each for each in found if each.old != each.new)
+
+
 def structural_order(graph: Graph) -> list[int]:
     """The nodes' indexes in an order that follows from the wiring alone: each branch whole, the longest first.
 

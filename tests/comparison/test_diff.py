@@ -36,6 +36,14 @@ def test_one_inserted_layer_is_one_row_though_names_shift(count):
     assert changes(spec(*new), spec(*old)) == [("removed", "conv2")]
 
 
+def test_a_layer_that_was_frozen_is_named(compare):
+    frozen = spec(CONV.replace("{", "{trainable: false, "), "relu", CONV)
+    assert changes(spec(CONV, "relu", CONV), frozen) == [("changed", "conv1", "trainable")]
+    assert "trainable true → false" in compare(spec(CONV, "relu", CONV), frozen).stdout
+    (change,) = cnncalc.diff(cnncalc.loads(frozen), cnncalc.load(cnncalc.loads(frozen), freeze="conv2.bias")).layers
+    assert change.settings == [("trainable", True, "partly")]
+
+
 def test_among_equal_layers_the_new_name_is_the_added_one():
     extra = CONV.replace("{", "{name: extra, ")
     assert changes(spec(CONV, CONV, CONV), spec(CONV, extra, CONV, CONV)) == [("added", "extra")]

@@ -99,3 +99,12 @@ def test_training_holds_unused_buffers_too():
 def test_an_unused_array_of_an_unknown_type_is_named():
     module = Net(lambda _, x: x.relu(), raw=nn.Parameter(torch.empty(4, dtype=torch.bits8), requires_grad=False))
     assert "bits8" in fault_of(module).message
+
+
+def test_a_diff_names_the_layer_whose_type_has_changed():
+    def made(head):
+        return Net(lambda net, x: net.head(net.trunk(x).to(net.head.weight.dtype)), trunk=conv(), head=head)
+
+    cast, head = cnncalc.diff(made(conv()), made(conv().half()), input=IMAGE).layers
+    assert (cast.status, head.name) == ("added", "head")
+    assert head.settings == [("weights", "float32", "float16"), ("dtype", "float32", "float16")]
