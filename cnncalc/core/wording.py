@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from cnncalc.core.shape import format_sizes
-from cnncalc.core.window import TransposedWindow, Window
+from cnncalc.core.window import Window
+
+if TYPE_CHECKING:
+    from cnncalc.core.transposed_window import TransposedWindow
 
 FIGURE_NOUNS = {
     "params": "parameters",
@@ -63,7 +67,7 @@ def formulas(windows: Iterable[Window | TransposedWindow]) -> str:
 def _formula(window: Window | TransposedWindow) -> str:
     padding = window.before + window.after
     padded = f"2·{window.before}" if window.before == window.after else str(abs(padding))
-    if isinstance(window, TransposedWindow):
+    if not isinstance(window, Window):
         trimmed = f" {'−' if padding > 0 else '+'} {padded}" * bool(padding)
         extra = f" + {window.output_padding}" * bool(window.output_padding)
         return f"({window.size} − 1)·{window.stride} + {window.span}{trimmed}{extra} = {window.outputs}"

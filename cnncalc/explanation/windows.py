@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import Pair, TransposedWindow, Window, span_of, transposed_word_padding, word_padding
+from cnncalc.core.transposed_window import TransposedWindow, transposed_word_padding
+from cnncalc.core.window import Pair, Window, span_of, word_padding
 from cnncalc.core.wording import listed, unit
 from cnncalc.explanation.steps import Step, definitions
 from cnncalc.explanation.symbols import described, padding_symbols, per_axis_symbols

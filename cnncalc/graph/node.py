@@ -2,13 +2,16 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cnncalc.core.diagnostics import Diagnostic, Position, Severity
 from cnncalc.core.dtypes import size_in_bytes
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import TransposedWindow, Window
+from cnncalc.core.window import Window
 from cnncalc.layers.base import Layer, Role
+
+if TYPE_CHECKING:
+    from cnncalc.core.transposed_window import TransposedWindow
 
 
 class Origin(NamedTuple):
@@ -87,7 +90,7 @@ class Node(NamedTuple):
         return self.layer.arrays(self.input_shapes, self.shape)
 
     @property
-    def windows(self) -> Sequence[Window | TransposedWindow]:
+    def windows(self) -> "Sequence[Window | TransposedWindow]":
         return self.layer.windows(self.input_shapes[0]) if self.sources else ()
 
     @property

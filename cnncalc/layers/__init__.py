@@ -13,7 +13,7 @@ from cnncalc.layers.base import LayerError as LayerError
 
 _MODULES = (  # searched in this order, the commonest first
     *("activation", "pointwise", "dense", "convolution", "pooling", "normalization", "rearrange", "merge"),
-    *("resize", "recurrent", "reduction", "constant", "general", "logic"),
+    *("transposed", "resize", "recurrent", "reduction", "constant", "general", "logic"),
 )
 
 
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from cnncalc.layers.recurrent import *
     from cnncalc.layers.reduction import *
     from cnncalc.layers.resize import *
+    from cnncalc.layers.transposed import *
 else:
 
     def __getattr__(name):

@@ -14,13 +14,15 @@ from math import inf, prod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import TransposedWindow, Window
+from cnncalc.core.window import Window
 from cnncalc.layers.arguments import Argument, argument
 from cnncalc.layers.backward import Backward
 from cnncalc.layers.dependence import Dependence, Regrouped
 
 if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform
+
+    from cnncalc.core.transposed_window import TransposedWindow
 else:
 
     def dataclass_transform(**_):

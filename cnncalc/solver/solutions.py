@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cnncalc.core.diagnostics import Diagnostic, ModelError, UsageError
 from cnncalc.core.overrides import InputSize, resolve_inputs
 from cnncalc.core.shape import Shape, format_sizes
-from cnncalc.core.window import TransposedWindow
+from cnncalc.core.transposed_window import TransposedWindow
 from cnncalc.core.wording import listed
 from cnncalc.graph import Builder, Graph, Node
 from cnncalc.layers import LayerError

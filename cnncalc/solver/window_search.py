@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import UsageError
 from cnncalc.core.shape import MAX_SIZE
-from cnncalc.core.window import TransposedWindow, Window, span_of
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import Window, span_of
 from cnncalc.layers import Layer, LayerError
 
 SETTINGS = ("kernel", "stride", "padding", "output_padding")

@@ -1,6 +1,7 @@
 from itertools import product
 
-from cnncalc.core.window import TransposedWindow, Window, word_padding
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import Window, word_padding
 
 SMALL = range(1, 5)
 

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 import pytest
 
-from cnncalc.core.window import TransposedWindow
+from cnncalc.core.transposed_window import TransposedWindow
 from cnncalc.graph import Builder
 from cnncalc.layers import LayerError, layer_types
 from cnncalc.layers.dependence import SAME_POSITION, Regrouped

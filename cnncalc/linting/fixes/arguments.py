@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from math import gcd
 
-from cnncalc.core.window import TransposedWindow, Window, ceil_div
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import Window, ceil_div
 from cnncalc.formats.per_axis import compact
 from cnncalc.graph import Graph, Node
 from cnncalc.graph.edits import Edit, Given, Setting

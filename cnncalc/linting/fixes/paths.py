@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import TransposedWindow
+from cnncalc.core.transposed_window import TransposedWindow
 from cnncalc.graph import Graph, Node
 
 _LONGEST_PATH, _MOST_BRANCHES = 500, 16

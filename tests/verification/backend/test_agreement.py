@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 
-from cnncalc.core import window
+from cnncalc.core import transposed_window, window
 from cnncalc.layers import Layer
 from cnncalc.verification import verify_graph
 from cnncalc.verification.backend import ForwardPass, RandomWeights
@@ -43,8 +43,9 @@ def test_the_backend_runs_with_every_formula_broken(layer_class, monkeypatch):
     for owner in (
         *layer_class.__mro__[: layer_class.__mro__.index(Layer) + 1],
         window,
+        transposed_window,
         window.Window,
-        window.TransposedWindow,
+        transposed_window.TransposedWindow,
     ):
         for name, member in list(vars(owner).items()):
             if not name.startswith("__") and (inspect.isfunction(member) or isinstance(member, property)):

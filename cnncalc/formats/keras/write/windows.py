@@ -7,7 +7,8 @@ from math import inf
 from typing import Any
 
 from cnncalc import layers
-from cnncalc.core.window import Pair, Window, transposed_word_padding, word_padding
+from cnncalc.core.transposed_window import transposed_word_padding
+from cnncalc.core.window import Pair, Window, word_padding
 from cnncalc.formats.keras.write.draft import KerasDraft, LayerWriter, cannot, last, unless
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import Code, call

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from math import floor
 
 from cnncalc import layers
-from cnncalc.core.window import Pair, TransposedWindow, Window
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import Pair, Window
 from cnncalc.formats.per_axis import compact
 from cnncalc.formats.python_code import Code, call, literal
 from cnncalc.formats.pytorch.write.draft import (

@@ -7,7 +7,8 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.shape import Shape
-from cnncalc.core.window import TransposedWindow, Window, span_of, word_padding
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import Window, span_of, word_padding
 from cnncalc.formats.importer import Const, Tensor, unsupported
 from cnncalc.formats.importer.arithmetic import combined, times
 from cnncalc.formats.importer.general import stated
