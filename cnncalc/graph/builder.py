@@ -181,10 +181,10 @@ class Builder:
         self._needs[name] = tuple([self._writers.get(each, each) for each in sources]) if self._writers else sources
         return name
 
-    def keep_with(self, name: str, other: str) -> None:
-        """Make `--until` keep `other` for as long as it keeps `name`, which does not read it."""
-        name = self._writers.get(name, name)
-        self._needs[name] += (self._writers.get(other, other),)
+    def keep_with(self, name: str, others: Sequence[str]) -> None:
+        """Make `--until` keep `others` for as long as it keeps `name`, which does not read them."""
+        if others:
+            self._needs[self._writers.get(name, name)] += tuple([self._writers.get(each, each) for each in others])
 
     def report(
         self,

@@ -98,8 +98,7 @@ class Call:
             detached=self.detached,
         )
         self.added.append(name)
-        for row in rows:
-            builder.keep_with(name, row)
+        builder.keep_with(name, rows)
         if builder.value(name) is None:
             raise Unbuilt(name)
         for array in held.values():

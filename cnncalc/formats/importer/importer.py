@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from cnncalc.core.diagnostics import Diagnostic, Fault
-from cnncalc.core.dtypes import DEFAULT_DTYPE
+from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
 from cnncalc.formats.importer.call import Call
@@ -51,7 +51,10 @@ class Importer:
 
     def add_input(self, name: str, dims: Shape, dtype: str = DEFAULT_DTYPE, batch: int | None = 0) -> Tensor:
         """`dims` are those of one sample, with 1 for the batch."""
-        x = Tensor(name, dims, batch, 1, self.layout, dtype)
+        try:
+            x = Tensor(name, dims, batch, 1, self.layout, checked_dtype(dtype))
+        except Fault as fault:
+            return self.refuse(Call(self, name), fault)
         self.builder.add_input(name, x.shape, dtype)
         return x
 
@@ -79,9 +82,9 @@ class Importer:
         try:
             result = translate(call)
             outputs = [result] if isinstance(result, Tensor) else list(result)
-            for row in call.count_apart(operand for operand in call.operands if isinstance(operand, Const)):
-                for x in outputs:
-                    self.builder.keep_with(x.node, row)
+            rows = call.count_apart(operand for operand in call.operands if isinstance(operand, Const))
+            for x in outputs if rows else ():
+                self.builder.keep_with(x.node, rows)
         except Fault as fault:
             return [self.refuse(call, fault)]
         return outputs
@@ -116,7 +119,7 @@ class Importer:
         goes_on = sources and recorded and all(0 not in dims for dims, _ in recorded)
         outputs = self.run(call, stand_ins) if goes_on else [self.skip(call)]
         for x in outputs[1:]:
-            self.builder.keep_with(x.node, outputs[0].node)
+            self.builder.keep_with(x.node, [outputs[0].node])
         report_unread(self.builder, outputs[0].node, kind, help, call.origin)
         return outputs
 
@@ -137,13 +140,16 @@ class Importer:
             self.builder.report("shape-mismatch", message, self.shape_help, x.node, severity="warning")
 
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
-        """`arrays` are all that the model stores; those that no node holds become the graph's unused ones."""
         names = [self.run(Call(self, x.node, [x]), _settled)[0].node if self.known(x) else x.node for x in outputs]
         graph = self.builder.finish(names)._replace(simplified=frozenset(self.simplified), computed=self.computed)
         if overrides.training and self.training_doubt:
             message = f"training may take over twice this memory: {self.training_doubt}"
             doubt = Diagnostic("uncertain-training", message, _TRAINING_HELP, graph.path, severity="warning")
             graph = graph._replace(diagnostics=[*graph.diagnostics, doubt])
+        return self.completed(graph, overrides, arrays)
+
+    def completed(self, graph: Graph, overrides: Overrides, arrays: Iterable[Array]) -> Graph:
+        """`arrays` are all that the model stores; those that no node holds become the graph's unused ones."""
         held = {array.key for node in graph.nodes for array in node.arrays.values()}
         unused = {array.key: array for array in arrays if array.key not in held}
         return with_unread_listed(with_overrides(graph._replace(unused_arrays=[*unused.values()]), overrides))

@@ -51,15 +51,6 @@ def rotated(call: Call, x: Tensor, turns: int, axes: Sequence[int]) -> Tensor:
     return swapped_axes(call, x, axes[0], axes[1]) if turns % 2 else x
 
 
-def as_slice(positions: range) -> slice:
-    """Of positions that count from 0."""
-    if not positions:
-        return slice(0, 0)
-    step = positions.step if len(positions) > 1 else 1
-    stop = positions[-1] + (1 if step > 0 else -1)
-    return slice(positions[0], None if stop < 0 else stop, step)
-
-
 def split(call: Call, x: Tensor, axis: int, sizes: Sequence[int], roles: Sequence[str] = ()) -> list[Tensor]:
     size = call.full_dims(x)[normal_axis(axis, len(x.dims))]
     if sum(sizes) != size or min(sizes, default=0) < 0:
@@ -94,16 +85,20 @@ def selected(call: Call, x: Tensor, axis: int, index: int, role: str = "") -> Te
     return indexed(call, x, [*[slice(None)] * normal_axis(axis, len(x.dims)), index], role)
 
 
-def runs(indices: Sequence[int]) -> list[range]:
-    """The indices as few evenly spaced runs."""
-    found: list[range] = []
-    for index in indices:
-        step = index - found[-1][-1] if found else 0
-        if step and (len(found[-1]) == 1 or step == found[-1].step):
-            found[-1] = range(found[-1].start, index + step, step)
+def picked(call: Call, x: Operand, axis: int, positions: Sequence[int], most: int = 64) -> Tensor | None:
+    """Fixed positions as a few evenly spaced slices, which keep the receptive field. None if it takes over `most`."""
+    runs: list[range] = []
+    for position in (each % call.full_dims(x)[axis] for each in positions):
+        step = position - runs[-1][-1] if runs else 0
+        if step and (len(runs[-1]) == 1 or step == runs[-1].step):
+            runs[-1] = range(runs[-1].start, position + step, step)
         else:
-            found.append(range(index, index + 1))
-    return found
+            runs.append(range(position, position + 1))
+    if not 1 <= len(runs) <= most:
+        return None
+    whole, stops = call.tensor_of(x), [run[-1] + (1 if run.step > 0 else -1) for run in runs]
+    bounds = [slice(run.start, None if stop < 0 else stop, run.step) for run, stop in zip(runs, stops, strict=True)]
+    return concatenated(call, [sliced(call, whole, axis, each) for each in bounds], axis)
 
 
 def concatenated_dims(call: Call, shapes: Sequence[Shape], axis: int) -> Shape:

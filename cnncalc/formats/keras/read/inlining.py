@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
-from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS, checked_dtype
+from cnncalc.core.dtypes import DEFAULT_DTYPE, DTYPE_BITS
 from cnncalc.core.shape import Shape, to_layout
 from cnncalc.formats.importer import STOP_BEFORE, Tensor
 from cnncalc.formats.keras.read.call import Call, KerasImporter
@@ -48,10 +48,7 @@ class Inliner:
             self.importer.made_for = next(filter(is_integer, batch), self.importer.made_for)
             dtype = config["dtype"] if isinstance(config.get("dtype"), str) else DEFAULT_DTYPE
             dtype = DEFAULT_DTYPE if dtype.startswith("mixed_") else dtype  # a first layer's policy
-            try:
-                tensors.append(self.importer.add_input(name, (1, *dims), checked_dtype(dtype)))
-            except Fault as fault:
-                tensors.append(self.importer.refuse(Call(self.importer, "", {}, name, ()), fault))
+            tensors.append(self.importer.add_input(name, (1, *dims), dtype))
         return tensors
 
     def run(

@@ -44,7 +44,7 @@ def _cell(call: Call) -> layers.Recurrent:
 
 
 def _run(call: Call, layer: layers.Recurrent, x: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
-    rank = int(call.kind[8]) if isinstance(layer, layers.ConvLstm) else 0
+    rank = int(call.kind[len("ConvLSTM")]) if call.kind.startswith("ConvLSTM") else 0
     if len(x.dims) != rank + 3:
         raise wrong_rank(call, "steps and channels" + f" with {rank} spatial axes" * bool(rank), x)
     if call.flag("time_major", False) or any(each.hidden != 0 for each in (x, *states)):

@@ -22,8 +22,7 @@ from cnncalc.formats.keras.read import (
     spatial,
     weighted,
 )
-from cnncalc.formats.keras.read.call import Call, Translation, operands_in
-from cnncalc.formats.keras.read.call import KerasImporter as KerasImporter
+from cnncalc.formats.keras.read.call import Call, KerasImporter, Translation, operands_in
 from cnncalc.formats.keras.read.values import decode, leaves
 from cnncalc.formats.spellings import keras as signatures
 from cnncalc.formats.spellings.keras_operations import FUNCTIONS

@@ -27,8 +27,7 @@ def unread(call: Call, role: str, size: int, dtype: str = "") -> list[str]:
 
 
 def keeping(call: Call, result: Tensor, rows: Sequence[str]) -> Tensor:
-    for row in rows:
-        call.builder.keep_with(result.node, row)
+    call.builder.keep_with(result.node, rows)
     return result
 
 

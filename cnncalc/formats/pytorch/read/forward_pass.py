@@ -17,14 +17,12 @@ from cnncalc.core.shape import Shape
 from cnncalc.core.wording import abridged, called
 from cnncalc.formats.importer import Const, Importer, MixesSamples, Operand, Tensor, unsupported
 from cnncalc.formats.importer.tensors import spoken
-from cnncalc.formats.importer.unknown import with_unread_listed
 from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.naming import Names, Row, Visit
 from cnncalc.formats.pytorch.read.operation import Operation, Recorded, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import OPERATORS
 from cnncalc.formats.spellings.insertions import argument_name
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
-from cnncalc.graph.passes import with_overrides
 
 # A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
 TELLING_BATCH = 83
@@ -170,8 +168,7 @@ class ForwardPass(Importer):
         consts, self.read_apart, node = self.read_apart, [], op.added[-1]
         buffers = [array for each in consts for array in each.arrays if array.role == "buffer"]
         self.builder.carry(node, buffers)
-        for row in op.count_apart(consts, but=buffers):
-            self.builder.keep_with(node, row)
+        self.builder.keep_with(node, op.count_apart(consts, but=buffers))
 
     def _translated(self, op: Operation, name: str, args: Sequence[Any], options: Mapping[str, Any]) -> list[Tensor]:
         try:
@@ -219,9 +216,7 @@ class ForwardPass(Importer):
         named = self.names.given_to(graph)
         names = dict(zip(graph.needs, named.needs, strict=True))
         named = self._with_details(named, [names.get(name) for name in order], names)
-        held = {array.key for node in graph.nodes for array in node.arrays.values()}
-        graph = named._replace(unused_arrays=[array for array in arrays if array.key not in held])
-        graph = with_unread_listed(with_overrides(graph, overrides))
+        graph = self.completed(named, overrides, arrays)
         if not graph.complete:
             return graph._replace(diagnostics=[_in_own_words(each, graph) for each in graph.diagnostics])
         work = [
@@ -229,9 +224,8 @@ class ForwardPass(Importer):
             for place, macs, step in self.constant_work
             if overrides.until is None or (step < len(order) and names.get(order[step]) in graph.needs)
         ]
-        return graph._replace(
-            diagnostics=[*graph.diagnostics, *self.assumed.values(), *_left_out(graph, work, overrides)]
-        )
+        notes = [*self.assumed.values(), *_left_out(graph, work, overrides)]
+        return graph._replace(diagnostics=[*graph.diagnostics, *notes])
 
     def _with_details(self, graph: Graph, order: Sequence[str | None], names: Mapping[str, str]) -> Graph:
         latest: list[str | None] = [None]
@@ -326,11 +320,11 @@ def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     given, shape, source = node.layer.given(), node.input_shapes[0], graph.node(node.sources[0])
     whole = source.input_shapes[0] if source and source.layer.type_name == "flatten" else shape
     count = f"{'·'.join(map(str, whole))} = {prod(whole):,}" if whole[1:] else f"{prod(whole):,}"
-    if isinstance(node.layer, layers.Reshape):
-        message = f"{called(node.name)} makes rows of {prod(node.layer.shape):,} values, but a sample has {count}"
+    if node.layer.reorders and (target := node.layer.stated_sizes):
+        message = f"{called(node.name)} makes rows of {prod(target):,} values, but a sample has {count}"
         help = "change the sizes in it to fit"
-        if len(node.layer.shape) == 1:
-            help = f"write {prod(shape)} for {node.layer.shape[0]}, here and in the layer that follows"
+        if len(target) == 1:
+            help = f"write {prod(shape)} for {target[0]}, here and in the layer that follows"
         return fault._replace(message=message, help=help)
     if fault.rule != "wrong-input-size":
         return fault

@@ -12,7 +12,7 @@ from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.importer.arithmetic import broadcast_dims
 from cnncalc.formats.importer.general import largest, stated
-from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, sliced
+from cnncalc.formats.importer.slicing import picked
 from cnncalc.formats.pytorch.read.operation import Ints, Operation, Translation, each, ints, operands_in
 
 _MOST_RUNS = 8  # indices that make more slices than this are a gather
@@ -48,14 +48,11 @@ def _map(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
 
 
 def _index(op: Operation, input: Operand, indices: Sequence[Operand | None]) -> Tensor:
-    """A short list of fixed positions is a few slices, which keeps the receptive field."""
     used = {axis: index for axis, index in enumerate(indices) if index}
     axis, index = next(iter(used.items()))
-    is_listed = isinstance(index, Const) and len(index.dims) == 1 and index.values and index.dtype != "bool"
-    if len(used) == 1 and is_listed and isinstance(input, Tensor) and isinstance(index, Const):
-        parts = runs([position % op.full_dims(input)[axis] for position in index.values or ()])
-        if len(parts) <= _MOST_RUNS:
-            return concatenated(op, [sliced(op, input, axis, as_slice(part)) for part in parts], axis)
+    positions = index.values if isinstance(index, Const) and len(index.dims) == 1 and index.dtype != "bool" else None
+    if positions and len(used) == 1 and (parts := picked(op, input, axis, positions, _MOST_RUNS)):
+        return parts
     return _operator(op, layers.Operator(op="gather"), [input, indices], axis if len(used) == 1 else None)
 
 

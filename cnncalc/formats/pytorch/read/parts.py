@@ -31,8 +31,7 @@ def applied(op: Operation, layer: layers.Layer, x: Tensor, weights: Weights | No
             cost = layers.Custom(macs=count * macs, flops=count * (2 * macs + rest))
             rows = op.count_apart(filter(None, (weights or {}).values()))
             result = stated(op, cost, [x], (count * op.batch, *output))
-            for row in rows:
-                op.builder.keep_with(result.node, row)
+            op.builder.keep_with(result.node, rows)
             return result
     whole = x.in_form((1, *x.dims))
     parts = [on_images(op, layer, selected(op, whole, 1, index, "part"), weights) for index in range(count)]

@@ -49,8 +49,7 @@ def _added(
         return [steps, *(op.importer.later(partial(last, op.full_dims(form)), form) for form in forms)]
     sources = [op.recast(each, each.in_form(each.dims)) for each in map(op.tensor_of, (x, *states))]
     node = op.add(layer, sources, "", {name: each for name, each in held.items() if op.learned(each)})
-    for row in op.count_apart(each for each in op.operands if isinstance(each, Const)):
-        op.builder.keep_with(node, row)
+    op.builder.keep_with(node, op.count_apart(each for each in op.operands if isinstance(each, Const)))
     parts = [f"{node}:{state}" for state in layer.states if layer.return_state]
     return [op.result(name, sources[0]) for name in (node, *parts)]
 

@@ -9,7 +9,7 @@ from cnncalc.core.diagnostics import Fault, UsageError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.formats.importer import Call, Tensor
-from cnncalc.formats.keras.read.table import KerasImporter
+from cnncalc.formats.keras.read.call import KerasImporter
 from cnncalc.formats.source.choice import Chosen
 from cnncalc.formats.source.keras.built_in import has_weights as has_weights
 from cnncalc.formats.source.keras.layers import is_layer

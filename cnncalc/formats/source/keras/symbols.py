@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.formats.importer import ANY_BATCH, Const, Tensor
-from cnncalc.formats.keras.read.table import KerasImporter, run_layer
+from cnncalc.formats.keras.read.call import KerasImporter
+from cnncalc.formats.keras.read.table import run_layer
 from cnncalc.formats.source.python.values import Attributes, Bound, Instance, Needed, Size, Special, Unknown
 from cnncalc.formats.source.written import Written, origin_of
 from cnncalc.formats.spellings.keras_operations import FUNCTIONS

@@ -15,16 +15,7 @@ from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.matrices import regrouped
 from cnncalc.formats.importer.reshaping import reshaped, squeezed_dims, unsqueezed_dims
 from cnncalc.formats.importer.resizing import padded
-from cnncalc.formats.importer.slicing import (
-    Index,
-    as_slice,
-    concatenated,
-    indexed,
-    runs,
-    selected,
-    sliced,
-    split,
-)
+from cnncalc.formats.importer.slicing import Index, concatenated, indexed, picked, selected, split
 from cnncalc.formats.importer.tensors import normal_axis
 from cnncalc.formats.tflite.read.call import OperatorCall, invalid
 from cnncalc.formats.tflite.read.weighted import look_up
@@ -130,12 +121,11 @@ def gather(call: OperatorCall) -> Tensor:
     x = call.tensor()
     dims = call.full_dims(x)
     result = (*dims[:axis], *call.full_dims(places)[call.options["batch_dims"] :], *dims[axis + 1 :])
-    if isinstance(places, Tensor) or not places.values or len(places.dims) > 1:
-        return general(call, "gather", result)
-    if not all(0 <= place < dims[axis] for place in call.integers(1)):
+    positions = call.integers(1) if isinstance(places, Const) and places.values and len(places.dims) < 2 else ()
+    if not all(0 <= place < dims[axis] for place in positions):
         raise call.misfit(f"takes positions outside an axis of {dims[axis]:,}")
-    parts = [sliced(call, x, axis, as_slice(run)) for run in runs(places.values)]
-    return reshaped(call, concatenated(call, parts, axis), result, "reshape")
+    parts = picked(call, x, axis, positions)
+    return reshaped(call, parts, result, "reshape") if parts else general(call, "gather", result)
 
 
 def gather_nd(call: OperatorCall) -> Tensor:

@@ -37,10 +37,7 @@ class Translator:
 
     def add_input(self, index: int, dims: Shape, batch: int | None) -> None:
         name, _, dtype, *_ = self._program.tensors[index]
-        try:
-            self._values[index] = self.importer.add_input(name, dims, checked_dtype(dtype), batch)
-        except Fault as fault:
-            self._values[index] = self.importer.refuse(Call(self.importer, name), fault)
+        self._values[index] = self.importer.add_input(name, dims, dtype, batch)
 
     def run(self) -> None:
         operators, dilated = with_dilations(self._program)

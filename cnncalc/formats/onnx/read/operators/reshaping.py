@@ -13,13 +13,11 @@ from cnncalc.formats.importer import Const, Operand, Tensor, unsupported
 from cnncalc.formats.importer.images import on_images
 from cnncalc.formats.importer.matrices import embedded, regrouped
 from cnncalc.formats.importer.reshaping import reshaped, resolved, squeezed_dims, transposed, unsqueezed_dims
-from cnncalc.formats.importer.slicing import as_slice, concatenated, runs, selected, sliced, split
+from cnncalc.formats.importer.slicing import concatenated, picked, selected, sliced, split
 from cnncalc.formats.importer.tensors import normal_axis, spoken
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.general import general
 from cnncalc.formats.onnx.read.operators.table import operator
-
-_MAX_RUNS = 64  # of a `Gather` that becomes slices
 
 
 def _target(call: Call, dims: Shape) -> Shape | None:
@@ -142,12 +140,10 @@ def _gather(call: Call) -> Tensor:
     before = call.exported_dims()
     if before and before[axis] != data.dims[axis] and call.is_frozen(1) and prod(indices.dims) > 1:
         call.warn_frozen(f"picks positions that were meant for an axis of {before[axis]:,}")
-    found = runs([position % dims[axis] for position in positions or ()])
-    if not found or len(found) > _MAX_RUNS:
-        call.inputs = [call.along(data, [axis])[0] if isinstance(data, Tensor) else data, indices]
-        return general(call, "gather", gathered_dims(call))
-    parts = [sliced(call, call.tensor(), axis, as_slice(run)) for run in found]
-    return reshaped(call, concatenated(call, parts, axis), gathered_dims(call), "reshape")
+    if parts := picked(call, data, axis, positions or ()):
+        return reshaped(call, parts, gathered_dims(call), "reshape")
+    call.inputs = [call.along(data, [axis])[0] if isinstance(data, Tensor) else data, indices]
+    return general(call, "gather", gathered_dims(call))
 
 
 def joined_values(call: Call) -> list[Operand]:
