@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
-
 from cnncalc import layers
 from cnncalc.core.shape import Shape
 from cnncalc.layers.checks import per_axis
 from cnncalc.layers.dependence import SAME_POSITION
 from cnncalc.layers.pooling import GlobalPool
 
-_NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": Fraction(1)}
+_NEUTRAL = {"sizes": 1, "offsets": 0, "padding": (0, 0), "ratios": 1}
 
 
 def per_frame(layer: layers.Layer, shape: Shape) -> layers.Layer | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from math import prod
-from string import ascii_lowercase, ascii_uppercase
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
@@ -15,6 +14,8 @@ from cnncalc.formats.importer.faults import MixesSamples, unsupported
 from cnncalc.formats.importer.reshaping import reshaped, swapped_axes, transposed
 from cnncalc.formats.importer.resizing import interleaved
 from cnncalc.formats.importer.tensors import Const, Operand, Tensor, normal_axis, replaced, spoken, with_rank
+
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
 def dense(
@@ -107,7 +108,7 @@ def einsum(call: Call, equation: str, operands: Sequence[Operand]) -> Tensor:
 
 def tensordot(call: Call, left: Operand, right: Operand, left_axes: Sequence[int], right_axes: Sequence[int]) -> Tensor:
     """Sums over these pairs of axes. The result has the other axes of `left`, and then those of `right`."""
-    first, second = list(ascii_lowercase[: len(left.dims)]), list(ascii_uppercase[: len(right.dims)])
+    first, second = list(_LETTERS[: len(left.dims)]), list(_LETTERS.upper()[: len(right.dims)])
     for own, other in zip(left_axes, right_axes, strict=True):
         second[normal_axis(other, len(second))] = first[normal_axis(own, len(first))]
     result = [letter for letter in first + second if (letter in first) != (letter in second)]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from math import inf, prod
 
 from cnncalc import layers
+from cnncalc.core.numbers import fraction
 from cnncalc.core.shape import Shape
 from cnncalc.core.window import Pair
 from cnncalc.formats.importer.arithmetic import broadcast_dims
@@ -62,7 +62,7 @@ def repeated(call: Call, x: Tensor, counts: Sequence[int], role: str = "") -> Te
         raise unsupported(f"repeats its input {spoken(tuple(counts))} times; the limits are 1 and {MAX_COPIES:,}")
     x, axes = call.along(x, stretched)
     if stretched and x.hidden == 0 and 2 <= len(x.shape) <= 4 and 0 not in axes:
-        scale = collapsed(Fraction(stretched.get(axis, 1)) for axis in x.order[1:])
+        scale = collapsed(fraction(stretched.get(axis, 1)) for axis in x.order[1:])
         x = call.apply(layers.Upsample(scale=scale), x, role=role)
     else:
         amounts = {axis: (0, count - 1) for axis, count in stretched.items()}
@@ -93,7 +93,7 @@ def interleaved(call: Call, x: Tensor, axis: int, count: int, role: str = "") ->
     axis = normal_axis(axis, len(x.dims))
     x, (number,) = call.along(x, [axis])
     if number and len(x.shape) <= 4:
-        scale = tuple(Fraction(count if each == number else 1) for each in range(1, len(x.shape)))
+        scale = tuple(fraction(count if each == number else 1) for each in range(1, len(x.shape)))
         return call.apply(layers.Upsample(scale=scale), x, role=role)
     form = x.in_form((prod(x.dims[: axis + 1]), 1, prod(x.dims[axis + 1 :])), None)
     rows = interleaved(call, call.recast(x, form, part_of(role, "rows")), 1, count, role)

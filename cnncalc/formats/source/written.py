@@ -56,8 +56,8 @@ class Written(NamedTuple):
 
 def origin_of(site: Site, calls: Iterable[Made]) -> Origin:
     """Places in cnncalc's stand-ins for a framework's code are left out."""
-    sites = [site, *[each.site for each in calls if isinstance(each.site.node, ast.Call)][::-1]]
-    own = [*dict.fromkeys([each.position for each in sites if each.code.file.path])]
+    sites = [site, *[each.site for each in calls if type(each.site.node) is ast.Call][::-1]]
+    own = [*dict.fromkeys([code.position(node) for node, code in sites if code.file.path])]
     return Origin(own[0], tuple(own[1:])) if own else Origin()
 
 

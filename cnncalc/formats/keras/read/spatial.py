@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from cnncalc import layers
+from cnncalc.core.numbers import fraction
 from cnncalc.core.shape import Shape, format_sizes, from_layout, to_layout
 from cnncalc.core.window import span_of
 from cnncalc.formats.importer import Const, Tensor
@@ -94,7 +94,7 @@ def _pool(kind: type[layers.MaxPool | layers.AvgPool], call: Call) -> Layer:
 
 
 def _upsampling(call: Call) -> Layer:
-    return layers.Upsample(scale=tuple(map(Fraction, call.sizes("size", 2))), mode=_interpolation(call, "nearest"))
+    return layers.Upsample(scale=tuple(map(fraction, call.sizes("size", 2))), mode=_interpolation(call, "nearest"))
 
 
 def _interpolation(call: Call, default: str) -> str:

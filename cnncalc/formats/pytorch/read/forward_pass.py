@@ -21,7 +21,6 @@ from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.naming import Names, Row, Visit
 from cnncalc.formats.pytorch.read.operation import Operation, Recorded, mapped, operands_in
 from cnncalc.formats.pytorch.read.operators import OPERATORS
-from cnncalc.formats.spellings.insertions import argument_name
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
 
 # A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
@@ -314,6 +313,8 @@ def _only_for_one(several: ForwardPass, failed: Graph | None, batch: int) -> Ite
 
 def _in_own_words(fault: Diagnostic, graph: Graph) -> Diagnostic:
     """A layer speaks of its arguments as a spec has them."""
+    from cnncalc.formats.spellings.insertions import argument_name
+
     node = graph.failed_by_name.get(fault.layer or "")
     if node is None or not node.sources:
         return fault

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from functools import partial
 from math import floor, prod
 from operator import mod
@@ -10,6 +9,7 @@ from typing import Any
 
 from cnncalc import layers
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.numbers import fraction
 from cnncalc.formats.importer import Tensor
 from cnncalc.formats.importer.arithmetic import times
 from cnncalc.formats.importer.general import stated
@@ -105,7 +105,7 @@ def _interpolate(
     if mode == "area":
         return _adaptive_pool(len(old), False, op, input, new)
     layer = layers.Upsample(mode=_MODES.get(mode, "linear"), align_corners=bool(align_corners), antialias=antialias)
-    ratios = [Fraction(factor).limit_denominator(10**4) for factor in factors if not recompute_scale_factor]
+    ratios = [fraction(factor).limit_denominator(10**4) for factor in factors if not recompute_scale_factor]
     is_scaled = tuple(floor(length * ratio) for length, ratio in zip(old, ratios, strict=False)) == new
     result = applied(
         op, layer.replace(**{"scale": collapsed(ratios)} if is_scaled else {"size": collapsed(new)}), input

@@ -31,7 +31,8 @@ def is_whole(cls: Class) -> bool:
 class Model:
     def __init__(self, chosen: Chosen) -> None:
         self.chosen, self.root, self.py = chosen, chosen.root, chosen.py
-        formats = [each.names.get("data_format") for each in within(self.root) if is_layer(each)]
+        self._layers = [*filter(is_layer, within(self.root))]
+        formats = [each.names.get("data_format") for each in self._layers]
         is_first = formats.count("channels_first") > formats.count("channels_last")
         self.layout: Layout = "channels_first" if is_first else "channels_last"
 

@@ -12,7 +12,7 @@ from cnncalc.core.dtypes import checked_dtype
 from cnncalc.formats.importer import Const
 from cnncalc.formats.source.keras.symbols import (
     Constant,
-    Symbol,
+    Operand,
     Visit,
     auto_name,
     mapped,
@@ -110,7 +110,7 @@ def call_layer(py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -
         return untracked(py)
     if isinstance(first, Unknown):
         return first.but(parts=(), path="")
-    if not isinstance(first, Symbol | Constant | list | tuple | dict):
+    if not isinstance(first, (Operand, list, tuple, dict)):
         help = "write `Layer(…)(x)`, and check what the step before returns"
         return py.fail("TypeError", f"{layer.cls.name} is not given a tensor", help)
     py.known(first)

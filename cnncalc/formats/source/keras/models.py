@@ -123,7 +123,7 @@ def _call_model(py: Interpreter, model: Instance, inputs: Any, **_: Any) -> Any:
         other = copies[step] = copy(step)
         other.number = state.next_number(py)
         other.inside = (*state.inside, *step.inside[model.names["_depth"] :])
-        other.arguments, other.keywords = mapped(new, step.arguments), mapped(new, step.keywords)
+        other.take(mapped(new, step.arguments), mapped(new, step.keywords))
     return mapped(new, model.names["_output"])
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -89,19 +90,17 @@ class Step:
     def __init__(self, py: Interpreter, kind: str, name: str, config: dict[str, Any], written: Written) -> None:
         state = session(py)
         self.kind, self.name, self.config, self.written, self.inside = kind, name, config, written, state.inside
-        self.arguments: Sequence[Any] = ()
-        self.keywords: Mapping[str, Any] = {}
+        self.take((), {})
         self.layer: Instance | None = None  # None for an operation
         self.number = state.next_number(py)
 
-    @property
+    @cached_property
     def origin(self) -> Origin:
         """With the calls of the helpers that it is in, but not that of the function that makes the whole model."""
         return origin_of(self.written.site, self.written.calls[1:])
 
-    @property
-    def sources(self) -> list[Symbol]:
-        return symbols_in([self.arguments, self.keywords])
+    def take(self, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        self.arguments, self.keywords, self.sources = arguments, keywords, symbols_in([*arguments, *keywords.values()])
 
 
 class Operand(Special):
@@ -176,12 +175,10 @@ class Constant(Operand):
         py.spoil(self.owner or self, py.unknown("changes a weight in a way that is not followed"))
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-    else:
-        yield value
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        value = [*value.values()]
+    return [leaf for each in value for leaf in _leaves(each)] if isinstance(value, (list, tuple)) else [value]
 
 
 def symbols_in(value: Any) -> list[Symbol]:
@@ -190,7 +187,7 @@ def symbols_in(value: Any) -> list[Symbol]:
 
 def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """A copy of nested lists and dicts, with each tensor in them replaced."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return (list if isinstance(value, list) else tuple)([mapped(function, each) for each in value])
     if isinstance(value, dict):
         return {key: mapped(function, each) for key, each in value.items()}
@@ -199,22 +196,24 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
 
 def plain(py: Interpreter, value: Any) -> Any:
     """As the reader's table takes it."""
+    if type(value) in (int, float, bool, str, type(None)):
+        return value
     if isinstance(value, Unknown) and re.fullmatch(_DTYPES, value.path):
         return value.path.partition(".")[2]
     value = py.current(value)
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, (list, tuple, range)):
         py.spend(1 + len(value))
         return [plain(py, each) for each in value]
     if isinstance(value, dict):
         return {key: plain(py, each) for key, each in py.known(value).items()}
-    if not isinstance(py.known(value), int | float | str | slice | Operand | None) and value is not ...:
+    if not isinstance(py.known(value), (Operand, slice)) and value is not ...:
         raise Needed(py.unknown("is given an object that is not followed"))
     return value
 
 
 def record(py: Interpreter, step: Step, args: Sequence[Any], kwargs: Mapping[str, Any], several: bool = False) -> Any:
     """The outputs of a step. The reader says how many there are, where that may be several."""
-    step.arguments, step.keywords = plain(py, args), plain(py, kwargs)
+    step.take(plain(py, args), plain(py, kwargs))
     if not several:
         return Symbol(step)
     Symbol(step).dims(py)

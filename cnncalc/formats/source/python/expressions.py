@@ -53,22 +53,21 @@ class Expressions(Operators):
 
     def evaluate(self, node: ast.expr) -> Any:
         self.steps += 1
-        if self.replaced:
-            node = self.replaced.get(node, node)
+        if node in self.replaced:
+            node = self.replaced[node]
+        if type(node) is ast.Name:  # half of all nodes, so they are spared a call
+            name, scope = node.id, self.scope
+            while name not in scope.names and scope.parent:
+                scope = scope.parent
+            if name in scope.names:
+                return self.spoiled.get(id(value := scope.names[name]), value)
+            self.node = node
+            return self.undefined(name)
         return (_EVALUATORS.get(type(node)) or Expressions._unfollowed)(self, node)
 
     def _unfollowed(self, node: ast.expr) -> Any:
         self.node = node
         return self.unknown("is not followed")
-
-    def _name(self, node: ast.Name) -> Any:
-        scope: Scope | None = self.scope
-        while scope:
-            if (value := scope.names.get(node.id, MISSING)) is not MISSING:
-                return self.spoiled.get(id(value), value)
-            scope = scope.parent
-        self.node = node
-        return self.undefined(node.id)
 
     def _attribute(self, node: ast.Attribute) -> Any:
         value = self.evaluate(node.value)
@@ -304,7 +303,6 @@ class Expressions(Operators):
 
 _EVALUATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Constant: lambda _, node: node.value,
-    ast.Name: Expressions._name,
     ast.Attribute: Expressions._attribute,
     ast.Subscript: Expressions._subscript,
     ast.Slice: Expressions._slice,

@@ -119,7 +119,7 @@ class Objects(State):
             if member.kind == "property":
                 return self.call(member.function, (instance,)) if instance else member
             return member.function if member.kind == "staticmethod" else Bound(member.function, (cls,))
-        return Bound(member, (instance,)) if instance and isinstance(member, Function | FunctionType) else member
+        return Bound(member, (instance,)) if instance and type(member) in (Function, FunctionType) else member
 
     def set_attribute(self, target: Any, name: str, value: Any) -> None:
         if isinstance(target, Instance):
@@ -231,12 +231,12 @@ class Objects(State):
             )
             given = [*arguments, *(callee.parts if callee.is_method else ())]
             self.spoil(given, change.but(fault=callee.fault), deep=True)
-            result.parts = [each for each in within(given) if isinstance(each, Instance)]
+            reached = within(given)
+            result.parts = [each for each in reached if isinstance(each, Instance)]
             self.fitted_in.update(each for each in arguments if callee.is_method and isinstance(each, Instance))
-            for each in within(given):
-                for part in contents(each) if isinstance(each, list | tuple | dict) else ():
-                    if isinstance(part, Special):
-                        part.given_away(self, result)  # type: ignore[arg-type]
+            for part in [part for each in reached if isinstance(each, (list, tuple, dict)) for part in contents(each)]:
+                if isinstance(part, Special):
+                    part.given_away(self, result)  # type: ignore[arg-type]
         for each in arguments:
             if isinstance(each, Lazy) and callee.trusted:
                 each.given_away(self, result)

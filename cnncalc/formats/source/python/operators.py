@@ -174,7 +174,7 @@ class Operators(Objects):
             return self.new(drained(value))
         if isinstance(value, set) and not all(type(each) is int for each in value):
             return self.unknown("goes through a set, whose order varies")
-        if isinstance(value, list | tuple | dict | set | str | range):
+        if isinstance(value, (*_SEQUENCES, dict, set, range)):
             self.allow(len(value[: 2**62] if isinstance(value, range) else value))  # `len` fails on a longer range
             found = list(value)
             if type(value) is Stream:

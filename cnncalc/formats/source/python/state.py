@@ -132,7 +132,7 @@ class State:
         inside = within(value) if deep else value.parts if isinstance(value, Unknown) else [value]
         self.spend(len(inside))
         for each in inside:
-            if isinstance(each, list | dict | set | Instance | Special) and id(each) not in self.spoiled:
+            if isinstance(each, (list, dict, set, Instance, Special)) and id(each) not in self.spoiled:
                 self.spoiled[id(each)] = cause.but(parts=(each,), path="", trusted=False, is_method=False)
 
     def new(self, container: T) -> T:

@@ -204,6 +204,9 @@ class Size(tuple[Any, ...]):
     """A tensor's shape."""
 
 
+_HOLDERS = (list, tuple, set, dict, Instance, Unknown)  # a union would be made anew at each use
+
+
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -220,12 +223,10 @@ def is_property(function: Native) -> Descriptor:
 
 def contents(value: Any) -> Sequence[Any]:
     """What a value holds directly."""
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, (Instance, dict)):
+        return [*(value if isinstance(value, dict) else value.names).values()]
+    if isinstance(value, (list, tuple, set)):
         return [*value]
-    if isinstance(value, dict):
-        return [*value.values()]
-    if isinstance(value, Instance):
-        return [*value.names.values()]
     return value.parts if isinstance(value, Unknown) else ()
 
 
@@ -234,7 +235,7 @@ def within(value: Any, held_by: Callable[[Any], Sequence[Any]] = contents) -> li
     found, seen = [value], {id(value)}
     for each in found:
         for inner in held_by(each):
-            if id(inner) not in seen and isinstance(inner, list | tuple | set | dict | Instance | Unknown):
+            if isinstance(inner, _HOLDERS) and id(inner) not in seen:
                 seen.add(id(inner))
                 found.append(inner)
     return found

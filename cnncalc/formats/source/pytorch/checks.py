@@ -38,8 +38,9 @@ def shown(value: Any) -> str:
     return str(value)[:40] if is_plain else f"a {type(value).__name__.lower()}"
 
 
-def check_layer(name: str, own: dict[str, Any], defaults: Mapping[str, Any]) -> None:
-    for key, value in own.items():
+def check_layer(name: str, given: Mapping[str, Any], own: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """`own` has the defaults as well as what was `given`."""
+    for key, value in given.items():
         if type(value) is int and value > 0:
             continue
         if isinstance(value, Value):
@@ -72,7 +73,7 @@ def _check_sizes(name: str, key: str, value: Any) -> None:
     is_window, rank = key in WINDOWS, rank_of(name)
     numbers = ints(value) if is_window else [value]
     if not all(type(each) is int or (is_window and type(each) is bool) for each in numbers):
-        help = _TRUNCATE if _has_float(numbers) else "give it a number"
+        help = _TRUNCATE if float in map(type, numbers) else "give it a number"
         raise WrongArgument(key, f"`{key}` of {name} must be a whole number, but is {shown(value)}", help)
     if "Pad" not in name and rank and len(numbers) not in (1, rank):
         raise WrongArgument(key, f"`{key}` of {name} has {len(numbers)} numbers", f"give one, or {rank}", "wrong-rank")
@@ -80,13 +81,10 @@ def _check_sizes(name: str, key: str, value: Any) -> None:
         raise WrongArgument(key, f"`{key}` of {name} can't be {shown(value)}", "make it larger")
 
 
-def _has_float(value: Any) -> bool:
-    return type(value) is float or (type(value) in (list, tuple) and any(map(_has_float, value)))
-
-
-def check_operation(kind: str, args: Sequence[Any], options: Mapping[str, Any]) -> None:
-    sizes = [args[1:], *options.values()] if kind in _TAKE_WHOLE_NUMBERS else [options.get("size"), options.get("pad")]
-    if _has_float(sizes):
+def check_operation(kind: str, args: Sequence[Any], options: Mapping[str, Any], entries: Sequence[Any]) -> None:
+    """`entries` are all the arguments, with what is in their lists."""
+    sizes = entries if kind in _TAKE_WHOLE_NUMBERS else ints(options.get("size") or options.get("pad"))
+    if float in map(type, sizes):
         raise Fault("invalid-value", f"this gives `{kind}` a size that is not a whole number", _TRUNCATE)
     check = _CHECKS.get(kind) if args and isinstance(args[0], Operand) else None
     if check and (refusal := check(len(args[0].dims), *args[1:], **options)):

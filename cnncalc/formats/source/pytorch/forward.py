@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import inf
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from cnncalc.core.diagnostics import Fault, Position
 from cnncalc.core.limits import MAX_CODE_LAYERS
@@ -24,6 +24,7 @@ from cnncalc.formats.source.pytorch.tensors import Value
 from cnncalc.formats.source.written import Written, as_predicate, origin_of, refusal
 from cnncalc.formats.spellings.pytorch import FUNCTIONS, MODULES
 from cnncalc.graph import Array, Graph, Origin
+from cnncalc.layers.base import Role
 
 FRAMEWORK = "PyTorch"
 _PROBE_SIZE = 64
@@ -58,13 +59,13 @@ class Pass:
 
     def array(self, value: Value) -> Array | None:
         """The weights of a layer in a plain list count too, as in a trace."""
-        if value.role == "param":
-            self.paths.setdefault(value, f"parameter{len(self.paths)}")
         if value not in self.paths:
-            return None
-        role: Any = value.role
+            if value.role != "param":
+                return None
+            self.paths[value] = f"parameter{len(self.paths)}"
+        operand, role = value.operand, cast(Role, value.role)
         trainable = role == "param" and bool(value.names["requires_grad"])
-        return Array(self.paths[value], value.operand.dims, value.operand.dtype, role, trainable)
+        return Array(self.paths[value], operand.dims, operand.dtype, role, trainable)
 
     def visit(self, module: Instance, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not self._has_begun and module is self.model.root:  # the importer starts inside it
@@ -243,9 +244,9 @@ def _tensors_in(run: Pass, returned: Any) -> list[Value]:
 class Model:
     def __init__(self, chosen: Chosen) -> None:
         self.chosen, self.root = chosen, chosen.root
-        self.paths = {module: path for path, module in named_modules(self.root, self._prefix)}
-        self.arrays = {value: path for path, value in named_arrays(self.root, "", self._prefix)}
-        self.input_dtype = likely_dtype(self.root)
+        arrays = named_arrays(modules := named_modules(self.root, self._prefix))
+        self.paths = {module: path for path, module in modules}
+        self.arrays, self.input_dtype = {value: path for path, value in arrays}, likely_dtype(arrays)
         method = self.root.cls.find("forward")
         self._function = method if isinstance(method, Function) else None
         self._seen: dict[str, DeclaredShape] = {}  # the first shapes that worked

@@ -12,7 +12,7 @@ from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
 from cnncalc.formats.importer import Const
 from cnncalc.formats.pytorch.read.operation import ints
-from cnncalc.formats.source.python.values import Class, Descriptor, Function, Instance, Needed, Unknown
+from cnncalc.formats.source.python.values import Class, Descriptor, Function, Instance, Needed
 from cnncalc.formats.source.pytorch.checks import WINDOWS, WrongArgument, check_layer, rank_of, shown
 from cnncalc.formats.source.pytorch.dtypes import dtype_name
 from cnncalc.formats.source.pytorch.functional import functional
@@ -143,7 +143,9 @@ def _function(py: Interpreter, own: dict[str, Any], name: str, *inputs: Any, **k
 @cache
 def _function_name(name: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.replace("LU", "lu").replace("RRe", "Rre")).lower()
-    return re.sub(r"^upsampling(.*)2d", r"upsample\1", "interpolate" if words == "upsample" else words)
+    if words.startswith("upsampling"):
+        return words.replace("ing", "e", 1).removesuffix("2d")
+    return "interpolate" if words == "upsample" else words
 
 
 def _pad(py: Interpreter, own: dict[str, Any], name: str, input: Any) -> Any:
@@ -216,11 +218,6 @@ def _is_number(value: Any) -> bool:
     return isinstance(operand, Const) and not operand.dims and bool(operand.values)
 
 
-class _Unbuilt(NamedTuple):
-    parameter: str
-    value: Unknown
-
-
 @cache
 def base_class(name: str) -> Class:
     return Class(name, [MODULE])
@@ -231,20 +228,20 @@ def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any
     signature = MODULES[name]
     parameters = [*dict.fromkeys([*signature.positional, *signature.defaults])]
     layer.state = written = Written(py.site, name, signature.positional, parameters, py.calls)
-    own, given = layer.names, signature.bind(args, kwargs)
+    own, given = layer.names, signature.given(args, kwargs)
     given |= {key: each.numbers(py)[0] for key, each in given.items() if _is_number(each)}
     given.pop("_weight", None)  # its shape has to be the layer's own
-    own.update(given)
+    own.update(signature.bind((), given))
     try:
         for key, value in given.items():
-            if value is not None and type(value) not in (int, bool, float) and key not in _NO_BEARING:
+            if key not in _NO_BEARING:
                 py.known(value)
     except Needed as needed:
         lacking = ("weight", "bias", *WINDOWS * (kind.base == "_ConvNd"))
-        own.update(dict.fromkeys(lacking, needed.unknown), _unbuilt=_Unbuilt(key, needed.unknown))
+        own.update(dict.fromkeys(lacking, needed.unknown), _unbuilt=(key, needed.unknown))
         return
     try:
-        check_layer(name, given, signature.defaults)
+        check_layer(name, given, own, signature.defaults)
     except WrongArgument as fault:
         raise fault.at(written.position_of(fault.parameter)) from None
     own |= {kind.arriving: 0} if name.startswith("Lazy") else {}
@@ -258,8 +255,9 @@ def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any
 def _forward(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *inputs: Any, **kwargs: Any) -> Any:
     run = py.frameworks.get("pass")
     own: dict[str, Any] = layer.names
-    if unbuilt := own.get("_unbuilt"):
-        return run.refuse(unbuilt.value, layer.state.position_of(unbuilt.parameter)) if run else unbuilt.value
+    if "_unbuilt" in own:
+        parameter, unknown = own["_unbuilt"]
+        return run.refuse(unknown, layer.state.position_of(parameter)) if run else unknown
     if not (inputs and isinstance(py.known(inputs[0]), Value)):
         got = shown(inputs[0]) if inputs else "nothing"
         help = "check what the step before it returns"

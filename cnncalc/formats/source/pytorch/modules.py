@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.formats.importer import Const
@@ -33,24 +33,24 @@ def is_module(value: Any) -> bool:
 
 def members(module: Instance) -> list[tuple[str, Any]]:
     """Its submodules, and the unknown values that may be some."""
+    if {Instance, Unknown}.isdisjoint(map(type, module.names.values())):  # as in most layers, which have many settings
+        return []
     return [(name, each) for name, each in module.names.items() if type(each) is Unknown or is_module(each)]
 
 
-def named_modules(
-    module: Instance, path: str = "", seen: set[Instance] | None = None
-) -> Iterator[tuple[str, Instance]]:
-    seen = set() if seen is None else seen
-    if module not in seen:
-        seen.add(module)
-        yield path, module
-        for name, each in module.names.items():
-            if is_module(each):
-                yield from named_modules(each, f"{path}.{name}" if path else name, seen)
+def named_modules(module: Instance, prefix: str = "") -> list[tuple[str, Instance]]:
+    found, waiting = dict[Instance, str](), [(prefix, module)]
+    while waiting:
+        path, each = waiting.pop()
+        if type(each) is Instance and each not in found:
+            found[each] = path
+            waiting += [(f"{path}.{name}" if path else name, inner) for name, inner in members(each)[::-1]]
+    return [(path, each) for each, path in found.items()]
 
 
-def named_arrays(module: Instance, role: str = "", prefix: str = "") -> list[tuple[str, Value]]:
+def named_arrays(modules: Iterable[tuple[str, Instance]], role: str = "") -> list[tuple[str, Value]]:
     found: dict[Value, str] = {}
-    for path, each in named_modules(module, prefix):
+    for path, each in modules:
         for name, value in each.names.items():
             if type(value) is Value and value.role and role in ("", value.role):
                 found.setdefault(value, f"{path}.{name}" if path else name)
@@ -155,7 +155,7 @@ def _to(py: Interpreter, module: Instance, *args: Any, **kwargs: Any) -> Any:
         dtype = converted_to(py, *args, **kwargs)
         if dtype and "float" not in dtype:
             raise Needed(py.fail("TypeError", f"a module can't be converted to {dtype}", "use `--dtype` instead"))
-        for _, value in named_arrays(module) if dtype else ():
+        for _, value in named_arrays(named_modules(module)) if dtype else ():
             if "float" in value.operand.dtype:
                 value.become(py, value.operand._replace(dtype=dtype))
     except Needed as needed:
@@ -163,14 +163,14 @@ def _to(py: Interpreter, module: Instance, *args: Any, **kwargs: Any) -> Any:
     return py.current(module)
 
 
-def likely_dtype(module: Instance) -> str:
-    """What its input likely needs: float32, if any weight is."""
-    dtypes = [getattr(value.names["operand"], "dtype", "") for _, value in named_arrays(module, "param")]
+def likely_dtype(arrays: Iterable[tuple[str, Value]]) -> str:
+    """What a module's input likely needs: float32, if any weight is."""
+    dtypes = [getattr(value.names["operand"], "dtype", "") for _, value in arrays if value.role == "param"]
     return min((each for each in dtypes if "float" in each), key=lambda each: each != "float32", default="float32")
 
 
 def _set_gradients(py: Interpreter, module: Instance, requires_grad: Any = True) -> Instance:
-    for _, value in named_arrays(module, "param"):
+    for _, value in named_arrays(named_modules(module), "param"):
         value.set_attribute(py, "requires_grad", requires_grad)
     return module
 
@@ -212,11 +212,11 @@ def _check_overrides(py: Interpreter, cls: Class) -> None:
         cls.names["__call__"] = py.unknown(f"has its own `{name}`, which is not followed")
 
 
-_LISTS = {
+_LISTS: dict[str, Any] = {
     "modules": named_modules,
     "children": _children,
-    "parameters": lambda module: named_arrays(module, "param"),
-    "buffers": lambda module: named_arrays(module, "buffer"),
+    "parameters": lambda module: named_arrays(named_modules(module), "param"),
+    "buffers": lambda module: named_arrays(named_modules(module), "buffer"),
 }
 MODULE = Class(
     "Module",
@@ -275,7 +275,7 @@ LIGHTNING = Class(
         "save_hyperparameters": _save_hyperparameters,
         **dict.fromkeys(("log", "log_dict", "print"), nothing),
         **dict.fromkeys(("device", "logger", "trainer", "current_epoch", "global_step"), is_property(untracked)),
-        "dtype": is_property(lambda py, module: DTYPES[likely_dtype(module)]),
+        "dtype": is_property(lambda py, module: DTYPES[likely_dtype(_LISTS["parameters"](module))]),
         "freeze": lambda py, module: _set_gradients(py, module, False),
         "unfreeze": _set_gradients,
     },

@@ -13,7 +13,7 @@ from cnncalc.core.shape import format_sizes
 from cnncalc.formats.importer import Const, Operand, Tensor
 from cnncalc.formats.pytorch.read.dtypes import wrong_dtype
 from cnncalc.formats.pytorch.read.forward_pass import ForwardPass
-from cnncalc.formats.pytorch.read.operation import ints, mapped, operands_in
+from cnncalc.formats.pytorch.read.operation import ints, mapped
 from cnncalc.formats.pytorch.read.operators import FAMILIES, OPERATORS
 from cnncalc.formats.source.python.values import Instance, Needed, Unknown, words
 from cnncalc.formats.source.pytorch.checks import check_operation
@@ -108,7 +108,7 @@ def _in_place(py: Interpreter, kind: str, target: Value, result: Operand) -> Val
 
 def _order_after(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, ...] | None:
     """Of the result's axes in memory."""
-    given = [each for each in (*ints(*args[:1]), *args[1:]) if isinstance(each, Value)]
+    given = [each for each in (args[0] if kind == "cat" and args else args) if type(each) is Value]
     if kind in _KEEP_THE_LAYOUT:
         return () if all(each.order == () for each in given) else None
     if kind not in ("permute", "transpose") or kwargs or len(given) != 1 or given[0].order is None:
@@ -136,8 +136,9 @@ def _results(py: Interpreter, name: str, args: Sequence[Any], kwargs: dict[str, 
         args, kwargs = args[:-1], kwargs | {"dtype": args[-1]}
     plain = [plain_argument(py, each, takes_tensors or not at) for at, each in enumerate(args)]
     options = {key: plain_argument(py, each, takes_tensors) for key, each in kwargs.items() if key not in _NO_BEARING}
-    operands = list(operands_in([*plain, *options.values()]))
-    check_operation(kind, plain, options)
+    given = [each for one in (*plain, *options.values()) for each in (one if type(one) in (list, tuple) else [one])]
+    operands = [each for each in given if isinstance(each, Operand)]
+    check_operation(kind, plain, options, given)
     dtype = dtype_name(py, kwargs.get("dtype"), "") or result_dtype(kind, plain, options)
     if kind in _GIVE_SEVERAL and _count_parts(kind, *plain, **options) > MAX_CODE_LAYERS:
         raise py.over_limit(f"{MAX_CODE_LAYERS:,} layers")
