@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 
 from cnncalc.analysis import Analysis
@@ -49,7 +49,7 @@ class Gate:
         return settings_from(self.settings(graph.path).memory, *beside, self._chosen.memory)
 
     def amounts(
-        self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]
+        self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str], limits: Mapping[str, int] = {}
     ) -> tuple[dict[str, int], Graph]:
         """The totals and any other of `figures`, and the graph with the doubts about those among its diagnostics.
 
@@ -62,6 +62,9 @@ class Gate:
         beyond = {
             figure: amounts.of(figure, self.memory_settings(graph)) for figure in figures if figure in TARGET_FIGURES
         }
-        if found := self.doubts(graph._replace(diagnostics=()), amounts.findings):
+        findings = amounts.findings
+        for figure in beyond.keys() & limits.keys():
+            findings += amounts.doubts_within(figure, self.memory_settings(graph), limits[figure])
+        if found := self.doubts(graph._replace(diagnostics=()), findings):
             graph = graph._replace(diagnostics=[*graph.diagnostics, *found])
         return analysis.totals._asdict() | beyond, graph

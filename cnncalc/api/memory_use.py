@@ -103,17 +103,24 @@ def memory(
     unmeasured = partial(memory_record, target, graph, None, None)
     if summary.errors:
         raise unanswered(summary.errors, unmeasured)
+
+    def as_judged(built: Graph) -> Graph:
+        is_accepted = "uncertain-training" in gate.settings(graph.path).ignore
+        return built._replace(training_allowance=1) if built.training_allowance > 1 and is_accepted else built
+
     try:
-        use = measure(target, graph, overrides, settings)
+        use = measure(target, as_judged(graph), overrides, settings)
     except ModelError as error:
         raise unanswered(error.diagnostics, unmeasured) from None
 
     def unless_in_doubt(built: Graph) -> Mapping[str, int] | None:
-        return None if gate.doubts(built) else limited_totals(target, built, overrides, settings)
+        return None if gate.doubts(built) else limited_totals(target, as_judged(built), overrides, settings)
 
     fit = Fit(limits, fits=False, is_in_doubt=True) if limits else None
     if limits and not gate.doubts(graph, use.diagnostics):
         fit = find_fit(Resizer(*summary.model, graph), use, unless_in_doubt, limits)
+    found = [doubt for each in limits for doubt in use.doubts_within(each.figure, each.usable)]
+    use = use._replace(diagnostics=[*use.diagnostics, *found])
     if plot is not None:
         _write_plot(plot, summary.model, use, memory_title(target, use), limits)
     return Memory(target, summary, use, fit, depth)

@@ -60,6 +60,7 @@ class _Fields(NamedTuple):
     spec: SpecDetails = SpecDetails()
     native: object = None  # what its reader knows beyond the network, for the analyses that know that type
     simplified: frozenset[str] = frozenset()  # layers that have the right figures, but other values than the model's
+    training_allowance: int = 1  # how many times the activations of these layers a real training step may keep
     # What running a module in training mode has shown:
     held_until: Mapping[str, str | None] = {}  # value → the node after which Python lets go, if ever
     copies: frozenset[str] = frozenset()  # the `identity` layers that copy their input

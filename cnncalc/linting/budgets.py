@@ -52,7 +52,8 @@ def _spent(network: Network, budget: Budget) -> tuple[int, Iterable[str], Sequen
     use = amounts.use(target, settings)
     how = f", {settings.optimizer}{' and amp' * settings.amp}" * (target == "training")
     note = f"at batch {use.graph.batch}{how}; `cnncalc memory --for {target}` shows where it goes"
-    own = [each for each in amounts.findings if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
+    found = [*amounts.findings, *use.doubts_within(name, budget.limit)]
+    own = [each for each in found if rule_named(each.rule).casts_doubt and each.rule not in network.ignored]
     return use.totals[name], [note], [*network.doubts, *own]
 
 

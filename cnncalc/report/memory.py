@@ -118,12 +118,16 @@ def _verdict(target: str, use: MemoryUse, fit: Fit) -> Iterator[str]:
         return
     shapes = fit.inputs or {}
     named = [f"{name} " * (len(shapes) > 1) + format_shape(shape, graph.layout) for name, shape in shapes.items()]
-    at_batch = ""
+    at_batch, fits = "", "fits" if use.limited == use.totals else "is sure to fit"
     if "batch" in TARGETS[target].options:
         at_batch = f" at batch {graph.batch:,}"
-        yield f"Largest batch at this input: {fit.batch:,}." if fit.batch else "Not even one sample fits at this input."
+        yield (
+            f"Largest batch at this input: {fit.batch:,}."
+            if fit.batch
+            else f"Not even one sample {fits} at this input."
+        )
     if not named:
-        yield f"No input size{' was found that' * (not fit.inputs_are_proven)} both builds and fits{at_batch}."
+        yield f"No input size{' was found that' * (not fit.inputs_are_proven)} both builds and {fits}{at_batch}."
     else:
         caveat = "" if fit.inputs_are_proven else " The search was cut short, so a larger one may fit too."
         yield f"Largest valid input{at_batch}: {abridged(named)}.{caveat}"
@@ -136,7 +140,8 @@ def _comparison(limit: MemoryLimit, use: MemoryUse, is_in_doubt: bool) -> str:
         room += f" less a --reserve of {format_bytes(limit.reserve)}"
     if amount > limit.usable:
         return f"It does not fit in {room}: it is {format_bytes(amount - limit.usable)} over."
-    if is_in_doubt:
+    amount = use.limited[limit.figure]
+    if is_in_doubt or amount > limit.usable:
         return f"It may not fit in {room}, since its figures are in doubt. Settle the finding, or --ignore its rule."
     spare = format_bytes(limit.usable - amount)
     if limit.usable - amount < use.margins.get(limit.figure, 0):

@@ -110,7 +110,7 @@ def sweep_start(source: Source, overrides: Overrides, dimensions: Sequence[Dimen
 class Judge(Protocol):
     def doubts(self, graph: Graph) -> list[Diagnostic]: ...
     def amounts(
-        self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str]
+        self, source: Source, overrides: Overrides, graph: Graph, figures: Iterable[str], limits: Mapping[str, int]
     ) -> tuple[dict[str, int], Graph]: ...
 
 
@@ -157,7 +157,7 @@ class Sweep:
             graph = self.source.build(overrides := self._overrides_for(chosen))
             if not (error := next(iter(graph.errors), None)):
                 figures = [*self.limits, *(each.figure for each in graph.spec.budgets)]
-                amounts, graph = self._judge.amounts(self.source, overrides, graph, figures)
+                amounts, graph = self._judge.amounts(self.source, overrides, graph, figures, self.limits)
         except UsageError as refusal:
             error = Diagnostic("invalid-value", str(refusal), "sweep over other values", self.source.path)
             graph = self.graph._replace(input_values=(), output_names=(), spec=SpecDetails())

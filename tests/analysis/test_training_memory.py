@@ -137,16 +137,28 @@ def test_a_budget_that_cannot_be_worked_out_is_not_met():
 
 
 @pytest.mark.parametrize("name", ["net.json", "net.py", "net.tflite"])
-def test_keras_models_and_converted_files_are_in_doubt(name, tmp_path):
+def test_keras_models_and_converted_files_get_an_allowance(name, tmp_path):
     (net := Net((1, 8, 8, 3), "float32")).conv(net.x, 4, 3)
     source = "import keras\nmodel = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(4, 3)])"
     (tmp_path / "net.json").write_text(json.dumps(configs.sequential((8, 8, 3), configs.conv("conv"))))
     (tmp_path / "net.py").write_text(source)
     net.save(tmp_path / "net.tflite")
-    model, rule = cnncalc.load(tmp_path / name), "uncertain-training"
-    assert [cnncalc.memory(model, "training", limit="1GB", ignore=each).fits for each in ([], [rule])] == [False, True]
-    assert cnncalc.memory(model, limit="1GB").fits
-    assert [each.rule for each in cnncalc.lint(model, budget={"training_memory": "1GB"})] == ["over-budget"]
+    model, rule = cnncalc.load(tmp_path / name, batch=100), "uncertain-training"
+    plain = cnncalc.memory(model, "training")
+    peak, largest = plain.totals["peak_bytes"], []
+    for limit, ignore, fits, doubts in (
+        (6 * peak, [], True, []),
+        (peak, [], False, [rule]),
+        (peak, [rule], True, []),
+        (peak - 1, [], False, []),
+    ):
+        found = cnncalc.memory(model, "training", limit=limit, reserve=0, ignore=ignore)
+        assert (found.fits, [each.rule for each in found.diagnostics], found.totals) == (fits, doubts, plain.totals)
+        assert (not cnncalc.lint(model, budget={"training_memory": limit}, ignore=ignore)) == fits
+        largest.append(found.largest["batch"])
+    assert largest[1] < 60 < largest[2] == 100 <= largest[0] and not plain.diagnostics
+    again = [cnncalc.memory(model, "training", limit=peak, reserve=0, batch=largest[1] + more) for more in (0, 1)]
+    assert [each.fits for each in again] == [True, False]
 
 
 def test_a_converted_spec_keeps_the_settings_beside_its_budget():

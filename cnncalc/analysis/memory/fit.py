@@ -54,15 +54,15 @@ def find_fit(
 
     def resized(graph: Graph) -> float | None:
         try:
-            totals = use.totals if graph is own else measure(graph)
+            totals = use.limited if graph is own else measure(graph)
         except ModelError:
             return None
         return fullness(totals) if totals else None
 
     def rebatched(graph: Graph) -> float:
-        return fullness(use.at_batch(graph.batch) if use.at_batch and graph.batch != own.batch else use.totals)
+        return fullness(use.at_batch(graph.batch) if use.at_batch and graph.batch != own.batch else use.limited)
 
     batch = largest_batch(own, rebatched, 1) if use.at_batch else None
     graph = largest_input(resizer, resized, 1)
-    fits = all(use.totals[limit.figure] <= limit.usable for limit in limits)
+    fits = all(use.limited[limit.figure] <= limit.usable for limit in limits)
     return Fit(limits, fits, False, batch, graph and graph.inputs, not resizer.budget.is_spent)

@@ -70,6 +70,10 @@ class Amounts:
         target, total = TARGET_FIGURES[figure]
         return self.use(target, settings).totals[total]
 
+    def doubts_within(self, figure: str, settings: MemorySettings, limit: int) -> list[Diagnostic]:
+        target, total = TARGET_FIGURES[figure]
+        return self.use(target, settings).doubts_within(total, limit)
+
     @property
     def findings(self) -> list[Diagnostic]:
         """Of the targets that have been measured and of their builds, beyond those of the plain build."""

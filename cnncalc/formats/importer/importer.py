@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from cnncalc.core.diagnostics import Diagnostic, Fault
+from cnncalc.core.diagnostics import Fault
 from cnncalc.core.dtypes import DEFAULT_DTYPE, checked_dtype
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import Layout, Shape
@@ -18,7 +18,6 @@ from cnncalc.graph import Array, Builder, Graph
 from cnncalc.graph.passes import with_overrides
 
 C = TypeVar("C", bound=Call)
-_TRAINING_HELP = "give the PyTorch module or a spec, or accept the figures with `--ignore uncertain-training`"
 
 
 class Importer:
@@ -34,7 +33,7 @@ class Importer:
     resize_help = "the file fixes this size: leave out `--input`, or make the model again at the new size"
     misfit_help = "the file contradicts itself; save the model again"
     shape_help = "if the file was edited, save the model again; otherwise don't rely on the figures from here on"
-    training_doubt = ""  # why training the model may take more than a PyTorch step of these layers
+    training_allowance = 1  # as the graph has it; docs/memory.md says how each was measured
 
     def __init__(
         self, name: str, path: str, layout: Layout = "channels_first", batch: int = 1, resized: bool = False
@@ -142,11 +141,7 @@ class Importer:
     def finish(self, outputs: Iterable[Tensor], overrides: Overrides, arrays: Iterable[Array] = ()) -> Graph:
         names = [self.run(Call(self, x.node, [x]), _settled)[0].node if self.known(x) else x.node for x in outputs]
         graph = self.builder.finish(names)._replace(simplified=frozenset(self.simplified), computed=self.computed)
-        if overrides.training and self.training_doubt:
-            message = f"training may take over twice this memory: {self.training_doubt}"
-            doubt = Diagnostic("uncertain-training", message, _TRAINING_HELP, graph.path, severity="warning")
-            graph = graph._replace(diagnostics=[*graph.diagnostics, doubt])
-        return self.completed(graph, overrides, arrays)
+        return self.completed(graph._replace(training_allowance=self.training_allowance), overrides, arrays)
 
     def completed(self, graph: Graph, overrides: Overrides, arrays: Iterable[Array]) -> Graph:
         """`arrays` are all that the model stores; those that no node holds become the graph's unused ones."""

@@ -48,9 +48,10 @@ def cannot_train() -> None:
 
 @raised("warning", casts_doubt=True)
 def uncertain_training() -> None:
-    """Training memory is asked of an `.onnx` or `.tflite` file, or of a Keras model, and may be far too low.
+    """An `.onnx` or `.tflite` file or a Keras model is within a training limit, but not with its allowance.
 
-    An export lacks dropout and whatever else only training does, and Keras keeps more tensors than PyTorch.
+    An export lacks dropout and whatever else only training does, and Keras keeps more tensors than PyTorch. So a limit
+    allows for 3 or 6 times their activations. Ignoring this rule drops the allowance.
     """
 
 

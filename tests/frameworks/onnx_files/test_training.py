@@ -67,11 +67,11 @@ def test_no_gate_passes_an_export_that_lost_its_dropout(tmp_path):
         ["memory", path, "--for", "training", "--batch", 4, "--limit", limit, "--reserve", 0],
         ["lint", path, "--batch", 4, "--budget", f"training_memory={limit}"],
         ["sweep", path, "--over", "batch=4", "--within", f"training_memory={limit}"],
-        ["diff", path, path, "--fail-over", "training_memory=5%"],
     ):
         result, accepted = run(*command), run(*command, "--ignore", "uncertain-training")
         assert (result.exit_code, "uncertain-training" in result.output, accepted.exit_code) == (1, True, 0), command
-    assert run("lint", path, "--strict", "--budget", f"peak_memory={limit}").exit_code == 0
+    assert run("lint", path, "--strict", "--batch", 4, "--budget", f"training_memory={6 * low}").exit_code == 0
+    assert run("diff", path, path, "--fail-over", "training_memory=5%").exit_code == 0
 
 
 def test_what_is_over_the_limit_even_so_does_not_fit(tmp_path):

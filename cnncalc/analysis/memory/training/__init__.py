@@ -10,7 +10,7 @@ from cnncalc.analysis.memory.training.plan import Operation, plan
 from cnncalc.analysis.memory.training.walk import Saved, Walk
 from cnncalc.analysis.memory.use import MemoryUse, Moment, Part
 from cnncalc.core.memory_settings import OPTIMIZERS, MemorySettings
-from cnncalc.core.quantities import format_count
+from cnncalc.core.quantities import format_bytes, format_count
 from cnncalc.core.wording import abridged, counted
 from cnncalc.graph import Graph, Node
 
@@ -36,11 +36,14 @@ class _Step:
         self.resident = self.weights + copies * self.gradients + counters + fixed
         self.update = (1 + passing_copies) * self.gradients
 
-    def peak(self, walk: Walk) -> int:
-        return self.resident + max([walk.input_bytes + self.update, *walk.forward, *filter(None, walk.backward)])
+    def peak(self, walk: Walk, allowance: int = 1) -> int:
+        """As if the forward pass held `allowance` times as much."""
+        passes = max([0, *walk.forward, *filter(None, walk.backward)]) + (allowance - 1) * max(walk.forward, default=0)
+        return self.resident + max(walk.input_bytes + self.update, passes)
 
     def at_batch(self, batch: int) -> dict[str, int]:
-        return {"peak_bytes": self.peak(Walk(self.graph._replace(batch=batch), self.operations))}
+        walk = Walk(self.graph._replace(batch=batch), self.operations)
+        return {"peak_bytes": self.peak(walk, self.graph.training_allowance)}
 
 
 def limited_totals(graph: Graph, settings: MemorySettings) -> dict[str, int]:
@@ -79,8 +82,14 @@ def measure(graph: Graph, settings: MemorySettings) -> MemoryUse:
         Part("saved activations", totals["saved_bytes"], "kept for the backward pass"),
     ]
     notes = list(_notes(graph, operations, totals["macs"], settings))
+    cautious = step.peak(walk, graph.training_allowance)
+    if graph.training_allowance > 1:
+        notes.append(
+            f"Exports and Keras models can keep more than their layers show, so a limit is judged on "
+            f"{format_bytes(cautious)}, which allows for {graph.training_allowance} times the activations."
+        )
     use = MemoryUse(graph, totals, parts, steps, layers, notes, details=settings._asdict())
-    return use._replace(fixed_bytes=resident, at_batch=step.at_batch)
+    return use._replace(fixed_bytes=resident, at_batch=step.at_batch, cautious={"peak_bytes": cautious})
 
 
 def _row(operation: Operation, cost: Cost, saved: list[Saved], live: int, batch: int) -> dict[str, Any]:

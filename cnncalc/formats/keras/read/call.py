@@ -35,7 +35,7 @@ class KerasImporter(importer.Importer):
     resize_help = "the model fixes this size: leave out `--input`, or build it in Keras at the new size"
     misfit_help = "make the sizes agree; if this is a saved file that was edited, save it again from Keras"
     shape_help = "if the file was edited, save it again from Keras; otherwise don't rely on the figures from here on"
-    training_doubt = "the figures are PyTorch's, and Keras's own layers keep more tensors"
+    training_allowance = 3  # Keras's own layers keep more tensors than PyTorch's
 
     def __init__(
         self, name: str, path: str, layout: Layout = "channels_last", resized: bool = False, keras_2: bool = False

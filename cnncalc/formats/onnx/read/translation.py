@@ -19,7 +19,15 @@ from cnncalc.formats.onnx.read.details import loses_detail
 from cnncalc.formats.onnx.read.folding import COSTLY, FOLDED, fold
 from cnncalc.formats.onnx.read.operators import OPERATORS
 from cnncalc.formats.onnx.read.operators.elementwise import JOINING, PLAIN
-from cnncalc.formats.onnx.read.program import MEASURING, REGROUPING, Branch, Described, OnnxNode, Program
+from cnncalc.formats.onnx.read.program import (
+    CAREFUL_PRODUCERS,
+    MEASURING,
+    REGROUPING,
+    Branch,
+    Described,
+    OnnxNode,
+    Program,
+)
 from cnncalc.graph import NO_ORIGIN, Array, Graph, Node, Value, default_name
 from cnncalc.graph.builder import resized_output
 from cnncalc.layers import Pad
@@ -50,7 +58,6 @@ class Translation(Importer):
     resize_help = "export the model at this size, or with dynamic height and width"
     misfit_help = "the file contradicts itself; export the model again"
     shape_help = "the figures follow the operators; `onnx.shape_inference` renews the file's shapes"
-    training_doubt = "an export may have lost dropout, batch norms, auxiliary heads and copies"
 
     def __init__(
         self,
@@ -106,6 +113,9 @@ class Translation(Importer):
     def graph(self, overrides: Overrides) -> Graph:
         constants = self.program.constants.values()
         unused = [array for const in constants for array in const.arrays if array.key not in self.holders]
+        # An export has lost its dropout, and may have lost batch norms without a trace.
+        has_norms = any(step.op == "BatchNormalization" for step in self.program.steps)
+        self.training_allowance = 3 if has_norms and self.program.producer in CAREFUL_PRODUCERS else 6
         graph = self.finish(self._outputs, overrides, unused)
         cut = {array.key for array in graph.unused_arrays}
         if folded := [each for each in self.program.products if not any(array.key in cut for array in each.arrays)]:

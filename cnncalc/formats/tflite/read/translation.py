@@ -22,7 +22,7 @@ class _Importer(Importer):
     resize_help = "the file fixes this size: leave out `--input`, or give cnncalc the model that it was converted from"
     misfit_help = "the file contradicts itself; copy or convert it again"
     shape_help = "if the file was edited, convert it again; otherwise don't rely on the figures from here on"
-    training_doubt = "the converter drops dropout, and folds batch norms into the layers before them"
+    training_allowance = 6  # the converter drops dropout, and folds batch norms away
 
 
 class Translator:
