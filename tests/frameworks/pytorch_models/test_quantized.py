@@ -113,3 +113,12 @@ def test_an_int8_cell_beside_an_unused_head(kind, gates):
     weights, biases = gates * 4 * (8 + 4), 2 * gates * 4
     assert (totals.params, totals.unused_params) == (weights + biases, 10)
     assert totals.weight_bytes == weights + 4 * biases + 2 * 8
+
+
+def test_the_observer_of_an_input_counts_too():
+    module = nn.Sequential(quantization.QuantStub(), nn.Linear(4, 2))
+    module.qconfig = quantization.default_qat_qconfig
+    prepared = quantization.prepare_qat(module)
+    assert cnncalc.analyze(prepared, input=4).totals.weight_bytes == sum(
+        each.nbytes for each in (*prepared.parameters(), *prepared.buffers())
+    )

@@ -26,6 +26,11 @@ def in_autocast(net, x):
             return net.second(y.float()), y
 
 
+@torch.autocast("cpu", torch.bfloat16)
+def products_in_autocast(net, x):
+    return torch.einsum("bchw,bchv->bcwv", net.conv(x), x) + torch.tensordot(x.mT, net.w, 1)
+
+
 def copied(_, x):
     return torch.empty_like(x, dtype=torch.float16).copy_(x).tanh()
 
@@ -36,6 +41,7 @@ def frozen(*shape):
 
 MODULES = {
     "autocast": Net(in_autocast, first=conv(), second=conv()),
+    "autocast inside operators": Net(products_in_autocast, conv=conv(), w=parameter(10, 12)),
     "a narrow head that is made first": Net(
         lambda net, x: net.head(net.trunk(x).half()), head=conv().half(), trunk=conv()
     ),
@@ -70,6 +76,15 @@ def test_arrays_and_results_are_as_in_pytorch(name):
     assert totals.weight_bytes == sum(each.nbytes for each in (*module.parameters(), *module.buffers()))
     last = result.by_name[result.graph.output_names[0]]
     assert (f"torch.{last.dtype}", last.activation_bytes) == (str(output.dtype), output.nbytes)
+
+
+def test_autocast_narrows_an_lstm_and_widens_a_reflection():
+    @torch.autocast("cpu", torch.bfloat16)
+    def forward(net, x):
+        return F.pad(net.lstm(x)[0], (1, 1), "reflect")
+
+    rows = cnncalc.analyze(Net(forward, lstm=nn.LSTM(8, 4, batch_first=True)), input=(5, 8)).by_name
+    assert (rows["lstm"].dtype, rows["pad"].dtype) == ("bfloat16", "float32")
 
 
 class Captioned(nn.Module):

@@ -154,8 +154,10 @@ def _observed(tracer: Tracer, module: torch.nn.Module, x: torch.Tensor) -> torch
         scales = tuple(array for each in module.buffers() if (array := slots.array(each)))
         if isinstance(value := slots.current(slots[x]), Const):
             slots[x].value = value._replace(scales=scales)
-        else:
+        elif tracer.forward.builder.node(value.node):
             tracer.forward.builder.carry(value.node, scales)
+        else:
+            tracer.forward.read_apart.append(Const((), arrays=scales))
     return x
 
 

@@ -92,7 +92,8 @@ class Functions(OnDevice):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         tracer, slots = self.tracer, self.tracer.slots
-        tracer.has_autocast |= torch.is_autocast_enabled(self.device.type)
+        tracer.in_autocast = torch.is_autocast_enabled(self.device.type)
+        tracer.has_autocast |= tracer.in_autocast
         # Not `is_grad_enabled` alone: it is also false in an `autograd.Function`, which does pass gradients on.
         if func is torch._C._set_grad_enabled and args[0] != torch.is_grad_enabled():
             tracer.forward.without_gradients = not args[0]

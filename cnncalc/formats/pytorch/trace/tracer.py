@@ -54,6 +54,7 @@ class Tracer(TorchDispatchMode):
         self.stop: BaseException | None = None  # kept here, since the module or TorchScript may catch it
         self.quantized_dtype: torch.dtype | None = None  # what stands for that, once the module has made one
         self.has_autocast = False  # whether the module has asked for it
+        self.in_autocast = False  # whether it is on for the function that is running
         self.called_as = ""  # the outermost operator that is running
 
     @classmethod
@@ -119,12 +120,22 @@ class Tracer(TorchDispatchMode):
             return constants.run(self, call) if parts is NotImplemented else parts
         if torch.Tag.data_dependent_output in call.func.tags:
             raise self.refuse_branching()
-        if name not in OPERATORS or name == "to" or (name == "einsum" and not _is_plain(*args)):
+        if self.in_autocast and (dtype := self._autocast_inside(call)):
+            with self:
+                call = AtenCall(call.func, name, (args[0].to(dtype), *args[1:]), call.kwargs)
+        if name not in OPERATORS or name == "to" or (name == "einsum" and (self.in_autocast or not _is_plain(*args))):
             if (parts := self._decomposed(call)) is not NotImplemented:
                 return parts
             call.name = "map" if torch.Tag.pointwise in call.func.tags and name not in PASS_THROUGH else name
         self._check_dtypes(call)
         return self._live(call)
+
+    def _autocast_inside(self, call: AtenCall) -> torch.dtype | None:
+        """What autocast makes of the input in an operator that is read whole."""
+        if call.name == "lstm":
+            return torch.get_autocast_dtype(self.device.type)
+        is_mirrored = call.name == "pad" and call.args[2:3] in (("reflect",), ("replicate",))
+        return torch.float32 if is_mirrored and self.device.type == "cpu" else None
 
     def _is_batch_of_constants(self, call: AtenCall) -> bool:
         """A learned constant that was repeated for each sample is convolved as any input is."""
@@ -133,7 +144,9 @@ class Tracer(TorchDispatchMode):
         return weighted and any(size % batch == 0 if batch > 1 else size == 1 for size in call.given[0].shape[:2])
 
     def _decomposed(self, call: AtenCall) -> Any:
-        with self:
+        """Its parts go through autocast, which is off while the tracer works."""
+        with self, torch._C._PreserveDispatchKeyGuard():
+            torch.set_autocast_enabled(self.device.type, self.in_autocast)
             return call.func.decompose(*call.args, **call.kwargs)
 
     def call(
