@@ -95,6 +95,22 @@ def test_layers_that_share_a_weight_keep_their_own_biases(tmp_path):
     assert [cost.params for cost in Analysis(graph_of(net, tmp_path)).costs] == [16 + 4, 4]
 
 
+def test_the_copy_of_a_bias_for_a_second_call_is_a_buffer(tmp_path):
+    net = Net((1, 4), "int8")
+    weight, x = net.constant((4, 4)), net.x
+    for scale in (0.5, 0.25):
+        x = net.op("FULLY_CONNECTED", [x, weight, net.constant((4,), "int32", scales=[scale])])
+    totals = Analysis(graph_of(net, tmp_path)).totals
+    assert (totals.params, totals.weight_bytes) == (16 + 4, 16 + 2 * 4 * 4 + len(net.tensors) * (4 + 8))
+
+
+def test_the_scales_of_unsigned_inputs_and_outputs_count(tmp_path):
+    net = Net((1, 4), "uint8")
+    net.dtype = net.weights = "int8"
+    net.op("QUANTIZE", [net.dense(net.op("QUANTIZE", [net.x]), 2)], dtype="uint8")
+    assert Analysis(graph_of(net, tmp_path)).totals.buffers == 2 * len(net.tensors)
+
+
 def test_a_long_table_of_integers_is_a_buffer(tmp_path):
     net = Net((1, 5), "int32")
     net.op("GATHER", [net.constant((100,), "int32"), net.x], (1, 5))

@@ -67,9 +67,13 @@ class OperatorCall(Call):
         found = self.operand(position)
         if isinstance(found, Tensor) or found.size != count:
             raise invalid(f"has {count:,} filters or units, but not as many stored biases")
-        key = "bias", self.record(position).buffer, *(array.key for array in weight.arrays + found.arrays)
-        scales = tuple(each._replace(key=(key, index)) for index, each in enumerate(found.scales))
-        return restored(found, key, (count,), scales)
+        stored = str((self.record(position).buffer, *(array.key for array in found.arrays)))
+        layer = "bias", *(array.key for array in weight.arrays)
+        scales = tuple(each._replace(key=(layer, stored, index)) for index, each in enumerate(found.scales))
+        # It quantises a layer's one bias again for each call. The copies take room, but are no further parameters.
+        first = self.importer.owners.setdefault((layer, ""), stored) if scales else stored
+        copy = Array((layer, stored), (count,), found.dtype, "buffer")
+        return restored(found, (layer, first), (count,), scales if stored == first else (*scales, copy))
 
     def integers(self, position: int, count: int | None = None) -> tuple[int, ...]:
         found = self.operand(position)

@@ -14,7 +14,7 @@ from cnncalc.formats.tflite.read.dilation import with_dilations
 from cnncalc.formats.tflite.read.folding import folded
 from cnncalc.formats.tflite.read.loops import with_recurrent_loops
 from cnncalc.formats.tflite.read.operators import OPERATORS
-from cnncalc.graph import Graph, default_name
+from cnncalc.graph import Array, Graph, default_name
 from cnncalc.graph.program import ABSENT, Program
 
 
@@ -33,7 +33,8 @@ class Translator:
         self._assigned: list[Tensor] = []  # to variables, for the next run
         self._stale: dict[int, Shape] = {}
         self._written: dict[str, tuple[int, ...]] = {}  # a node → the outputs of the operator that it is part of
-        self._counted: set[int] = set()  # the tensors whose scales a node carries
+        self._counted: set[int] = set()  # the tensors whose scales have been met
+        self._scales: list[Array] = []  # those that no node carries yet
 
     def add_input(self, index: int, dims: Shape, batch: int | None) -> None:
         name, _, dtype, *_ = self._program.tensors[index]
@@ -54,6 +55,7 @@ class Translator:
     def finish(self, overrides: Overrides) -> Graph:
         importer = self.importer
         outputs = [self._output(index) for index in self._program.outputs]
+        importer.builder.carry(outputs[0].node, self._scales)
         graph = importer.finish([*outputs, *self._assigned], overrides, unread_arrays(self._program))
         program = self._program._replace(stale=self._stale, batch=importer.batch)
         if importer.resized:
@@ -109,15 +111,14 @@ class Translator:
             self._stale[index] = dims
 
     def _count_scales(self, call: OperatorCall) -> None:
-        """Those of an input go with the first layer that reads it."""
+        """Those of an input, and of an operator that takes no row, go with the next layer."""
+        for index in (*call.operator.inputs, *call.operator.outputs):
+            if index not in self._counted and isinstance(self._values.get(index), Tensor):
+                self._counted.add(index)
+                self._scales += quantisation(self._program.tensors[index], index)
         if call.added:
-            operator, tensors = call.operator, self._program.tensors
-            inputs = [index for index in operator.inputs if isinstance(self._values.get(index), Tensor)]
-            for index in (*inputs, *operator.outputs):
-                if index not in self._counted:
-                    self._counted.add(index)
-                    node = call.name if call.name in call.added else call.added[-1]
-                    self.importer.builder.carry(node, quantisation(tensors[index], index))
+            self.importer.builder.carry(call.name if call.name in call.added else call.added[-1], self._scales)
+            self._scales = []
 
 
 def _ending_at(program: Program, outputs: tuple[int, ...]) -> Program:
