@@ -96,6 +96,19 @@ def test_a_live_model_shows_which_attention_is_trained():
     assert_as_in_keras(model, model)
 
 
+def test_a_custom_layer_may_have_a_setting_called_layers():
+    class Block(layers.Layer):
+        def __init__(self, layers, **keywords):
+            super().__init__(**keywords)
+            self.layers = layers
+
+        def call(self, x):
+            return x + 1
+
+    with pytest.raises(cnncalc.ModelError, match="the custom layer Block"):
+        cnncalc.analyze(model_of(Block(3), (4,)))
+
+
 def test_a_live_model_has_its_uncalled_layers_as_unused():
     model = model_of(layers.Dense(2), (4,))
     model.head = layers.Dense(3)

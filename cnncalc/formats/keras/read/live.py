@@ -24,9 +24,8 @@ def saved_form(model: Any) -> Saved:
         cause = " ".join(str(error).split())[:200]
         help = "give each class of your own a `get_config` that returns its constructor's arguments"
         raise Malformed(f"Keras can't give this model's config: {cause}", help) from None
-    _tag(entry, model)
+    used = _tagged(entry, model, set(map(id, whole.trainable_weights)))
     entry["config"]["trainable"] = whole.trainable
-    used = {id(weight) for weight in _weights_in_layers(model)}
     unused = [
         Array(id(each), tuple(each.shape), getattr(each.dtype, "name", each.dtype))
         for each in whole.weights
@@ -40,11 +39,6 @@ def _count(weights: Any, among: Container[int]) -> int:
     return sum(prod(weight.shape) for weight in weights if id(weight) in among)
 
 
-def _weights_in_layers(layer: Any) -> list[Any]:
-    inside = getattr(layer, "layers", None)
-    return [weight for each in inside for weight in _weights_in_layers(each)] if inside else list(layer.weights)
-
-
 def _as_functional(model: Any) -> Any:
     """A subclass that only wires layers up in its constructor has a graph, though its config does not list it."""
     kinds: list[Any] = type(model).mro()
@@ -55,17 +49,18 @@ def _as_functional(model: Any) -> Any:
     return bases["Model"](model.inputs, model.outputs, name=model.name)
 
 
-def _tag(entry: dict[str, Any], layer: Any) -> None:
-    """Mark which entries are one layer, as Keras does only in an archive, and which models are frozen."""
+def _tagged(entry: dict[str, Any], layer: Any, trained: Container[int]) -> set[int]:
+    """Mark which entries are one layer, as Keras does only in an archive, and which are frozen. Gives their weights."""
     entry["shared_object_id"], config = id(layer), entry["config"]
-    if "layers" in config:
+    if isinstance(config.get("layers"), list) and all(map(is_layer, config["layers"])):
         config.setdefault("trainable", layer.trainable)
-    elif "Attention" in entry["class_name"] and layer.weights:  # made with `trainable=False`, it still trains its parts
-        config["trainable"] = any(weight.trainable for weight in layer.weights)
+        inside = {each.name: each for each in getattr(layer, "layers", ())}
+        listed = [(each, inside[name]) for each in config["layers"] if (name := each["config"].get("name")) in inside]
+        return {weight for pair in listed for weight in _tagged(*pair, trained)}
     for key in ("layer", "cell", "activation"):
         if is_layer(config.get(key)) and hasattr(layer, key):
-            _tag(config[key], getattr(layer, key))
-    inside = {each.name: each for each in getattr(layer, "layers", ())}
-    for each in config.get("layers", ()) if inside else ():
-        if (name := each["config"].get("name")) in inside:
-            _tag(each, inside[name])
+            _tagged(config[key], getattr(layer, key), trained)
+    weights = set(map(id, getattr(layer, "weights", ())))
+    if weights and "Attention" in entry["class_name"]:  # made with `trainable=False`, Keras 3 still trains its parts
+        config["trainable"] = any(each in trained for each in weights)
+    return weights
