@@ -87,9 +87,8 @@ def _is_a_base(py: Interpreter, model: Instance, held: dict[Instance, list[Any]]
         return any(getattr(py.current(each), "site", None) == site for each in others)
     is_ready_made = not (model.cls.site or site).code.file.path
     own = _layers_in(held[model])
-    return is_ready_made and any(
-        own & theirs and theirs - own for theirs in (_layers_in(held[each]) for each in others)
-    )
+    theirs = (_layers_in(held[each]) for each in others)
+    return is_ready_made and any(own & layers and layers - own for layers in theirs)
 
 
 def _layers_in(parts: list[Any]) -> set[Instance]:
@@ -106,18 +105,17 @@ def _without_views(py: Interpreter, models: list[Instance], held: dict[Instance,
     """What is made of another model's layers only looks into it, unless it is given a name as a model of its own."""
     known = [each for each in models if id(each) not in py.spoiled]
     layers = [_layers_in(held[each]) for each in known]
-    views = {
+    views = [
         each
-        for at, each in enumerate(known)
-        if layers[at] and (layers[at] in layers[:at] or any(layers[at] < other for other in layers))
-    }
-    named = {each: py.labels.get(each, []) for each in views if each not in py.derived}
-    own = {
-        each
-        for each, labels in named.items()
-        if ({"model", "<model"} & {*labels} if "_layers" in each.names else labels)
-    }
-    return [each for each in models if each not in views - own]
+        for at, (each, own) in enumerate(zip(known, layers, strict=True))
+        if own and (own in layers[:at] or any(own < other for other in layers))
+    ]
+    return [each for each in models if each not in views or _is_named(py, each)]
+
+
+def _is_named(py: Interpreter, view: Instance) -> bool:
+    labels = set(py.labels.get(view, ()))
+    return view not in py.derived and bool(labels & {"model", "<model"} if "_layers" in view.names else labels)
 
 
 def _outline(py: Interpreter, model: Instance) -> tuple[Any, ...]:

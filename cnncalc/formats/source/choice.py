@@ -24,7 +24,7 @@ from cnncalc.formats.source.python.interpreter import Interpreter, Route, Settin
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.python.values import MISSING, Instance, Unknown, within
 from cnncalc.formats.source.text.code import Code
-from cnncalc.formats.source.written import UNREADABLE, Written, as_predicate, refusal
+from cnncalc.formats.source.written import UNREADABLE, Written, about, refusal
 from cnncalc.graph import Graph, Origin, default_name
 
 _MOST_LISTED = 12
@@ -67,8 +67,7 @@ class Chosen:
 
     def refused(self, fault: Fault) -> Graph:
         """Its message follows the model's name."""
-        position = fault.position or self.root.calls[-1].site.position
-        return refused(self.path, Fault(fault.rule, f"{self.name} {fault.message}", fault.help, position))
+        return refused(self.path, about(self.name, fault).at(self.root.calls[-1].site.position))
 
     def taking(self, features: int) -> list[Written]:
         """The layers that were made for this many."""
@@ -81,9 +80,8 @@ class Chosen:
 
 def refused(path: str, fault: Fault) -> Graph:
     position = fault.position if fault.position and fault.position.file.path else None
-    return Graph(
-        default_name(path), path, diagnostics=[Origin(position).diagnostic(path, fault.rule, fault.message, fault.help)]
-    )
+    diagnostic = Origin(position).diagnostic(path, fault.rule, fault.message, fault.help)
+    return Graph(default_name(path), path, diagnostics=[diagnostic])
 
 
 def choose(program: Program, settings: Settings, typed: Mapping[str, str]) -> Chosen:
@@ -92,21 +90,18 @@ def choose(program: Program, settings: Settings, typed: Mapping[str, str]) -> Ch
     chosen = _chosen(program, settings, values)
     arguments: dict[Route, dict[str, Any]] = {}
     variables = {}
+    open_ended = [each.route for each in chosen.py.makers.get(chosen.root, []) if each.function.node.args.kwarg]
     for name, value in values.items():
         if name in chosen.routes:
             arguments.setdefault(chosen.routes[name], {})[name] = value
         elif name in chosen.settable:
             variables[name] = value
-        elif open_ended := [
-            each.route for each in chosen.py.makers.get(chosen.root, []) if each.function.node.args.kwarg
-        ]:
+        elif open_ended:
             arguments.setdefault(open_ended[-1], {})[name] = value
         else:
             help = suggest(name, chosen.routes or chosen.settable, "arguments" if chosen.routes else "variables")
             raise UsageError(f"--set: {chosen.name} has no argument `{name}`; {help}")
-    return (
-        chosen.again(arguments=arguments, variables=variables, as_main=chosen.py.settings.as_main) if values else chosen
-    )
+    return chosen.again(arguments=arguments, variables=variables) if values else chosen
 
 
 def _chosen(program: Program, settings: Settings, values: Mapping[str, Any]) -> Chosen:
@@ -117,34 +112,26 @@ def _chosen(program: Program, settings: Settings, values: Mapping[str, Any]) -> 
     if len(models) == 1:
         return Chosen(program, py, models[0], values)
     if models:
-        raise _several(
-            program,
-            [(_label(py, each), Chosen(program, py, each, values)) for each in models[:_MOST_LISTED]],
-            len(models),
-        )
+        options = [(_label(py, each), Chosen(program, py, each, values)) for each in models[:_MOST_LISTED]]
+        raise _several(program, options, len(models))
     stop, unseen, definitions = py.stop, py.unseen, defined_models(py, set(values))
     if stop and not (definitions and _only_defines(py, definitions)):
         raise _stopped(stop)
     if definitions and unseen is not None:
-        fault = refusal(unseen, None, {})
-        raise Fault(fault.rule, f"the model {fault.message}", "make it in plain code", fault.position)
+        fault = about("the model", refusal(unseen, None, {}))
+        raise Fault(fault.rule, fault.message, "make it in plain code", fault.position)
     if not definitions:
         raise _no_model(py)
     if len(definitions) == 1:
-        py = program.run(settings)
-        return _made(
-            program, py, definition_of(definitions[0].name, py.top.names[definitions[0].name]) or definitions[0], values
-        )
+        py, name = program.run(settings), definitions[0].name
+        return _made(program, py, definition_of(name, py.top.names[name]) or definitions[0], values)
     made = [(each, None if each.required else model_in(call(py, each, {}))) for each in definitions[:_MOST_LISTED]]
-    raise _several(
-        program,
-        [(each.name, Chosen(program, py, model, {}) if model else each.required) for each, model in made],
-        len(definitions),
-    )
+    choices = [(each.name, Chosen(program, py, model, {}) if model else each.required) for each, model in made]
+    raise _several(program, choices, len(definitions))
 
 
 def _stopped(error: Fault) -> Fault:
-    return Fault(error.rule, f"the program stops before it has its model: {error.message}", error.help, error.position)
+    return about("the program stops before it has its model:", error)
 
 
 def _only_defines(py: Interpreter, definitions: Sequence[Definition]) -> bool:
@@ -158,17 +145,11 @@ def _only_defines(py: Interpreter, definitions: Sequence[Definition]) -> bool:
 def _pasted_layers(py: Interpreter) -> list[Instance]:
     """Layers that stand by themselves, one after another, are the inside of a Sequential. One alone is a model."""
     layers = [each for each in py.models if each.cls.site is None and len(each.calls) == 1]
-    loose = [
-        node
-        for code in py.codes
-        for each in code.tree.body
-        if isinstance(each, ast.Expr)
-        for node in getattr(each.value, "elts", [each.value])
-    ]
+    body = [each for code in py.codes for each in code.tree.body]
+    loose = [node for each in body if isinstance(each, ast.Expr) for node in getattr(each.value, "elts", [each.value])]
     if len(layers) < 2 or not all(each.calls[0].site.node in loose for each in layers):
-        has_own = any(isinstance(each, ast.ClassDef | ast.FunctionDef) for code in py.codes for each in code.tree.body)
+        has_own = any(isinstance(each, ast.ClassDef | ast.FunctionDef) for each in body)
         return layers if len(layers) == 1 and not has_own else []
-    py.node = loose[0]
     values = [py.evaluate(node) for node in loose]
     py.node = loose[0]
     if layers[0].cls.framework == "keras":
@@ -181,35 +162,24 @@ def _pasted_layers(py: Interpreter) -> list[Instance]:
 def _made(program: Program, py: Interpreter, definition: Definition, values: Mapping[str, Any]) -> Chosen:
     if missing := [name for name in definition.required if name not in values]:
         help = f"add `{' '.join(f'--set {name}=VALUE' for name in missing)}`"
-        raise Fault(
-            "missing-argument",
-            f"{definition.name} needs {listed([f'`{name}`' for name in missing])}",
-            help,
-            definition.site.position,
-        )
+        message = f"{definition.name} needs {listed([f'`{name}`' for name in missing])}"
+        raise Fault("missing-argument", message, help, definition.site.position)
     function = own_function(definition.value)
-    result = call(
-        py, definition, {name: value for name, value in values.items() if function and name in function.parameters}
-    )
-    return _as_model(program, py, result, definition.name, values)
+    arguments = {name: value for name, value in values.items() if function and name in function.parameters}
+    return _as_model(program, py, call(py, definition, arguments), definition.name, values)
 
 
 def _as_model(program: Program, py: Interpreter, value: Any, name: str, values: Mapping[str, Any]) -> Chosen:
     if isinstance(value, tuple) and value and model_in(value[0]):
-        raise Fault(
-            UNREADABLE, f"{name} comes with example arguments, which only a run can use", "name the model itself"
-        )
+        message = f"{name} comes with example arguments, which only a run can use"
+        raise Fault(UNREADABLE, message, "name the model itself")
     if (model := model_in(value)) and (value is model or value is py.current(model)):
         return Chosen(program, py, model, values, name)
     if isinstance(value, Unknown):
-        fault = refusal(value, None, py.settable)
-        raise Fault(fault.rule, f"{name} {fault.message}", fault.help, fault.position)
+        raise about(name, refusal(value, None, py.settable))
     kind = value.cls.name if isinstance(value, Instance) else type(value).__name__
-    raise Fault(
-        "invalid-model",
-        f"`{name}` gives a {kind}, not a PyTorch module or a Keras model",
-        "name a model, its class, or a function that returns one",
-    )
+    help = "name a model, its class, or a function that returns one"
+    raise Fault("invalid-model", f"`{name}` gives a {kind}, not a PyTorch module or a Keras model", help)
 
 
 def _named(program: Program, settings: Settings, values: Mapping[str, Any]) -> Chosen:
@@ -222,11 +192,8 @@ def _named(program: Program, settings: Settings, values: Mapping[str, Any]) -> C
         for part in rest:
             value = value if value is MISSING else py.find_attribute(value, part)
         if definition := definition_of(name, value):
-            own = [
-                each
-                for each in py.models
-                if any(maker.function is own_function(value) for maker in py.makers.get(each, []))
-            ]
+            function = own_function(value)
+            own = [each for each in py.models if any(maker.function is function for maker in py.makers.get(each, []))]
             if set(definition.required) <= set(values) or (as_main and len(own) != 1):
                 return _made(program, py, definition, values)
             if as_main:
@@ -238,20 +205,16 @@ def _named(program: Program, settings: Settings, values: Mapping[str, Any]) -> C
     if py.may_define_more:
         raise Fault(UNREADABLE, f"`{name}` may come from a file that is not beside this one", "name it in its own file")
     choices = [key for key, value in py.top.names.items() if model_in(value) or definition_of(key, value)]
-    raise UsageError(
-        f"{program.path} defines no `{name}`; {suggest(name.rpartition('.')[2], choices, 'modules and functions')}"
-    )
+    help = suggest(name.rpartition(".")[2], choices, "modules and functions")
+    raise UsageError(f"{program.path} defines no `{name}`; {help}")
 
 
 def _label(py: Interpreter, model: Instance) -> str:
     """A name under which `FILE.py:NAME` finds it, or else its place."""
     labels = py.labels.get(model, [])
     top = [name for name in labels if model_in(py.top.names.get(name)) is model]
-    local = [
-        name[1:]
-        for name in labels
-        if name[0] == "<" and name[1:] not in py.top.names and sum(name in each for each in py.labels.values()) == 1
-    ]
+    lone = [name for name in labels if sum(name in each for each in py.labels.values()) == 1]
+    local = [name[1:] for name in lone if name[0] == "<" and name[1:] not in py.top.names]
     makers = py.makers.get(model)
     maker = (makers[-1].function.owner or makers[-1].function).name if makers else ""
     return next(iter([*top, *local]), f"{maker} (as called on line {model.calls[0].site.position.line})".strip())
@@ -279,7 +242,6 @@ def _is_unreadable(chosen: Chosen) -> bool:
 def _no_model(py: Interpreter) -> Fault:
     for name, value in py.top.names.items():
         if isinstance(value, Unknown) and not value.path and (value.fault or name.lower().endswith(("model", "net"))):
-            fault = as_predicate(value.fault) if value.fault else refusal(value, None, py.settable)
-            return Fault(fault.rule, f"{name} {fault.message}", fault.help, fault.position)
+            return about(name, refusal(value, None, py.settable))
     help = "it should make an `nn.Module` or a Keras model, or define a class or a function that does"
     return Fault("invalid-model", "there is no PyTorch or Keras model in this code", help)

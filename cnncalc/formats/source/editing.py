@@ -14,6 +14,7 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.shape import to_layout
 from cnncalc.core.wording import listed
+from cnncalc.formats.source.python.statements import assigned_in
 from cnncalc.formats.source.python.values import Function
 from cnncalc.formats.source.text.code import Site
 from cnncalc.formats.source.written import ARRIVING, Written
@@ -67,10 +68,7 @@ class _Change(NamedTuple):
 
         new = changed(self.site.node)
         if self.added:
-            new.keywords = [
-                *new.keywords,
-                *(ast.keyword(name, _parsed(text, new)) for name, text in self.added.items()),
-            ]
+            new.keywords += [ast.keyword(name, _parsed(text, new)) for name, text in self.added.items()]
         return new
 
     def as_data(self) -> Change:
@@ -125,11 +123,8 @@ class CodeEditor(Editor):
         def worded(change: _Change) -> str:
             position = change.site.position
             is_here = fault.position and position[:2] == fault.position[:2]
-            place = (
-                f" in {position.file.path}:{position.line}"
-                if position.file is not self._source.file
-                else f" on line {position.line}"
-            )
+            is_own = position.file is self._source.file
+            place = f" on line {position.line}" if is_own else f" in {position.file.path}:{position.line}"
             return f"`{change.text}`{'' if is_here else place}"
 
         name, code = (changes[0].inserted or "").partition("(")[0], changes[0].site.code
@@ -166,19 +161,16 @@ class CodeEditor(Editor):
         call, shape = written.site.node, step.arguments["shape"]
         sizes = call.args[-1].elts if call.args and isinstance(call.args[-1], ast.Tuple | ast.List) else call.args
         if sizes and isinstance(shape, tuple) and len(shape) == 1 and not isinstance(sizes[-1], ast.Starred):
-            yield _Change(
-                written.site, step.node.name, {sizes[-1]: str(prod(shape))}, {}, (("shape", str(prod(shape))),)
-            )
+            size = str(shape[0])
+            yield _Change(written.site, step.node.name, {sizes[-1]: size}, {}, (("shape", size),))
 
     def _insertions(self, step: Insertion) -> Iterator[_Change]:
         written = self._written(step.node)
         site = written and self._join(written, step.node)
         operands = _operands(site.node) if site else []
-        if (
-            not site
-            or len(operands) != len(step.node.sources)
-            or (isinstance(site.node, ast.AugAssign) and not step.side)
-        ):
+        if not site or len(operands) != len(step.node.sources):
+            return
+        if isinstance(site.node, ast.AugAssign) and not step.side:  # what is assigned to can't become a call
             return
         old = operands[step.side]
         if self._is_keras:
@@ -225,9 +217,8 @@ def _operands(node: Any) -> list[ast.expr]:
 def _set(written: Written, layer: str, values: dict[str, str]) -> _Change:
     given = {name: written.argument(name) for name in values}
     replaced = {old: values[name] for name, old in given.items() if old}
-    return _Change(
-        written.site, layer, replaced, {name: values[name] for name in values if not given[name]}, tuple(values.items())
-    )
+    added = {name: values[name] for name, old in given.items() if not old}
+    return _Change(written.site, layer, replaced, added, tuple(values.items()))
 
 
 def _passed_on(written: Written, values: dict[str, str]) -> tuple[Written | None, dict[str, str]]:
@@ -237,17 +228,9 @@ def _passed_on(written: Written, values: dict[str, str]) -> tuple[Written | None
         return None, values
     site, function = written.calls[frames[-1]]
     names = {getattr(written.argument(name), "id", None): text for name, text in values.items()}
-    stored = {
-        each.id for each in ast.walk(function.node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-    }
-    is_passed = len(names) == len(values) and names.keys() <= {*function.parameters} - stored
+    is_passed = len(names) == len(values) and names.keys() <= {*function.parameters} - {*assigned_in(function.node)}
     if not (is_passed and isinstance(site.node, ast.Call) and site.code.file.path):
         return None, values
-    outer = Written(
-        site,
-        function.name,
-        function.positional[bool(function.owner) :],
-        function.parameters,
-        written.calls[: frames[-1]],
-    )
+    positional = function.positional[bool(function.owner) :]
+    outer = Written(site, function.name, positional, function.parameters, written.calls[: frames[-1]])
     return outer, {str(name): text for name, text in names.items()}

@@ -35,11 +35,8 @@ def _pieces(file: SourceFile) -> list[Code]:
             from cnncalc.formats.source.text.notebooks import cells
 
             if len(file.data) > MAX_NOTEBOOK_BYTES:
-                raise Fault(
-                    "limit-exceeded",
-                    f"the notebook is over the limit of {MAX_NOTEBOOK_BYTES // 10**6} MB",
-                    "clear its outputs",
-                )
+                message = f"the notebook is over the limit of {MAX_NOTEBOOK_BYTES // 10**6} MB"
+                raise Fault("limit-exceeded", message, "clear its outputs")
             return cells(file)
     if len(file.data) > MAX_FILE_BYTES:
         raise too_long()
@@ -140,9 +137,8 @@ class CodeSource:
         if self._last is None or self._last[0] != key:
             self.codes = self.codes or [*map(with_class, _pieces(self.file))]
             if not self.codes:
-                raise Fault(
-                    "invalid-model", "there is no Python code in this file", "give the code that makes the model"
-                )
+                help = "give the code that makes the model"
+                raise Fault("invalid-model", "there is no Python code in this file", help)
             program = Program(self.codes, self.siblings, self.path, self.name)
             chosen = choose(program, self.settings._replace(training=overrides.training), overrides.variables)
             self._last, self.framework = (key, chosen.model()), framework_of(chosen.root.cls).FRAMEWORK

@@ -7,23 +7,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault, Position
-from cnncalc.formats.source.python.values import Made, Unknown
+from cnncalc.formats.source.python.values import Made, Unknown, words
 from cnncalc.formats.source.text.code import Site
 from cnncalc.graph import Origin
 
 UNREADABLE = "unreadable-code"
 # What PyTorch calls the size that a layer expects.
-ARRIVING = (
-    "in_features",
-    "in_channels",
-    "num_features",
-    "num_channels",
-    "input_size",
-    "normalized_shape",
-    "num_parameters",
-)
-
-
+ARRIVING = words("in_features in_channels num_features num_channels input_size normalized_shape num_parameters")
 # By how the reason for an unknown starts.
 _ADVICE = {
     "may change": "if that call only trains or reports, take it out, or put its code beside this file",
@@ -75,6 +65,11 @@ def refusal(unknown: Unknown, position: Position | None, settable: dict[str, Any
     help = help or (f"give it with `--set {names[-1]}=VALUE`" if names else "write out what it stands for")
     message = f"depends on `{site.text if site else '?'}`{elsewhere}, which {unknown.why}"
     return Fault(UNREADABLE, message, help, position or source)
+
+
+def about(name: str, fault: Fault) -> Fault:
+    """From one whose message follows a name."""
+    return Fault(fault.rule, f"{name} {fault.message}", fault.help, fault.position)
 
 
 def as_predicate(fault: Fault) -> Fault:

@@ -44,6 +44,11 @@ OPTION = "p = argparse.ArgumentParser()\np.add_argument('--w', default=6)\nw = p
         "import contextlib\nc = [1]\n@contextlib.contextmanager\ndef big():\n c[0] = 5\n try: yield\n finally: c[0] = 1"
         "\nwith big(): w = c[0]\nw += c[0]",
         f"import sys\nsys.argv = ['']\n{OPTION}",
+        "c = [6, 9]\nc.sort(reverse=True)\nw = c[-1] if '-'.join('ab') == 'a-b' else 1",
+        "from itertools import *\nw = len([*product('ab', repeat(0, 3))]) * [*accumulate([0, 1])][1]",
+        "w = 6 if issubclass(Net, nn.Module) and callable(Net) and torch.half == torch.float16 else 1",
+        "m = nn.Sequential(nn.ReLU()) + nn.Sequential(nn.Tanh())\nm.insert(0, nn.ELU())\nw = 2 * len(m)",
+        "match None:\n    case False: w = 1\n    case None: w = 6",
         # Unknown code that can't have changed it:
         "w = 6\nif unknown(): w = 6",
         "w = 6\nwith unknown(): x = 1 / 0",
@@ -90,6 +95,8 @@ def test_python_that_is_followed(code):
         f"import sys\nsys.argv.append('--w=3')\n{OPTION}",
         "w = 3\ntorch.set_default_dtype(torch.float64)",
         "w = eval('3')",
+        "@unknown\ndef f(): return 3\nw = f()",
+        "match [3]:\n    case [w]: pass",
         "w = 3\nexec(text)",
         "w = 3\nnn.Conv2d = unknown",
     ],
@@ -304,6 +311,12 @@ def test_nothing_is_run(tmp_path):
         ),
         (NET.replace("conv(x)", "conv(x) * torch.ones(6).view(4)"), "shape-mismatch", "does not fit"),
         ("Sequential([Conv2D(2, 3, border_mode='same')])", "unknown-key", "Keras 1"),
+        (NET + "model = Net(widht=3)", "invalid-model", "did you mean `width`"),
+        (
+            "class Own(Layer): pass\nSequential([Conv2D(1, 1), Own()])",
+            "invalid-model",
+            "no `call`",
+        ),
         ("nn.Sequential([nn.ReLU()])", "invalid-model", "`*`"),
         ("Sequential([Conv2D(2, 3, stride=2)])", "unknown-key", "did you mean `strides`"),
         ("model = Sequential([Conv2D(2, 3)])\nmodel.Add(Flatten())", "invalid-model", "did you mean `add`"),

@@ -16,7 +16,7 @@ from cnncalc.formats.source.keras.layers import is_layer
 from cnncalc.formats.source.keras.models import MODEL, called, has_ends
 from cnncalc.formats.source.keras.symbols import Replay, Step, Symbol, session, steps_behind, symbols_in
 from cnncalc.formats.source.python.values import Class, Needed, Unknown, within
-from cnncalc.formats.source.written import as_predicate, refusal
+from cnncalc.formats.source.written import about, as_predicate, refusal
 from cnncalc.graph import Array, Graph
 
 FRAMEWORK = "Keras"
@@ -73,9 +73,8 @@ class Model:
         }
         unknowns = [each.step.config["unknown"][1] for each in starts if "unknown" in each.step.config]
         if unknowns and not overrides.inputs:
-            fault = refusal(unknowns[0], None, {})
-            help = "give its shape, as in `--input 224x224x3`"
-            raise Fault(fault.rule, f"this {fault.message}", help, fault.position)
+            fault = about("this", refusal(unknowns[0], None, {}))
+            raise Fault(fault.rule, fault.message, "give its shape, as in `--input 224x224x3`", fault.position)
         if len(declared) != len(starts):
             raise Fault("duplicate-name", "two of its inputs have one name", "rename one")
         inputs = dict(zip(starts, self._resolved(declared, overrides), strict=True))

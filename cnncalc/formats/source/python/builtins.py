@@ -155,6 +155,12 @@ def _is_subclass(py: Interpreter, cls: Any, of: Any) -> bool:
     return any(each in py.known(cls).order for each in py.known(of if isinstance(of, tuple) else (of,)))
 
 
+def _callable(py: Interpreter, value: Any) -> bool:
+    if isinstance(py.known(value), Instance):
+        return value.cls.find("__call__") is not MISSING
+    return isinstance(value, Function | Class | Bound | FunctionType)
+
+
 def _type(py: Interpreter, value: Any) -> Any:
     if isinstance(value, Instance):
         return value.cls
@@ -281,10 +287,7 @@ BUILTINS: dict[str, Any] = {
     "filter": _filter,
     "isinstance": is_instance,
     "issubclass": _is_subclass,
-    "callable": lambda py, value: (
-        isinstance(py.known(value), Function | Class | Bound | FunctionType)
-        or (isinstance(value, Instance) and value.cls.find("__call__") is not MISSING)
-    ),
+    "callable": _callable,
     "getattr": _getattr,
     "hasattr": _hasattr,
     "setattr": _setattr,

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from cnncalc.formats.source.python.imports import ELSEWHERE, UNDEFINED, Imports
 from cnncalc.formats.source.python.libraries import only_uses_a_model
-from cnncalc.formats.source.python.methods import plain_attribute
 from cnncalc.formats.source.python.siblings import Siblings
 from cnncalc.formats.source.python.values import (
     MISSING,
@@ -157,9 +156,6 @@ class Interpreter(Imports):
             if classes or (has_own_methods and not callee.trusted) or callee.path == "eval":
                 self.unseen = self.unknown("may make a model, and is not followed")
         return result
-
-    def plain_attribute(self, value: Any, name: str) -> Any:
-        return plain_attribute(self, value, name)
 
 
 def own_function(callee: Any) -> Function | None:

@@ -10,6 +10,7 @@ from typing import Any
 from cnncalc.core.diagnostics import Fault, closest, suggest
 from cnncalc.core.limits import MAX_CALL_DEPTH
 from cnncalc.formats.source.python.iterators import Lazy, drained
+from cnncalc.formats.source.python.methods import plain_attribute
 from cnncalc.formats.source.python.state import State
 from cnncalc.formats.source.python.values import (
     MISSING,
@@ -55,9 +56,6 @@ class Objects(State):
     def library(self, path: str) -> Any:
         raise NotImplementedError
 
-    def plain_attribute(self, value: Any, name: str) -> Any:
-        raise NotImplementedError
-
     def attribute(self, value: Any, name: str) -> Any:
         found = self.find_attribute(value, name)
         if found is not MISSING:
@@ -72,9 +70,8 @@ class Objects(State):
         help = f"did you mean `{match}`?" if (match := closest(name, names)) else "set it first, or correct its name"
         if holders and (near := {"init", "_init_", "__int__", "__init"} & value.cls.names.keys()):
             help = help if "__init__" in value.cls.names else f"rename `{min(near)}` to `__init__`"
-        return self.fail("AttributeError", f"{owner} has no attribute `{name}`", help).but(
-            parts=holders[:1], is_method=True
-        )
+        failure = self.fail("AttributeError", f"{owner} has no attribute `{name}`", help)
+        return failure.but(parts=holders[:1], is_method=True)
 
     def find_attribute(self, value: Any, name: str) -> Any:
         value = self.spoiled.get(id(value), value)
@@ -98,7 +95,7 @@ class Objects(State):
             return found if found is not MISSING or value.unknown_base is None else value.unknown_base.but(path="")
         if isinstance(value, Function) and name in value.names:
             return value.names[name]
-        return self.plain_attribute(value, name)
+        return plain_attribute(self, value, name)  # type: ignore[arg-type]
 
     def _inherited(self, value: Instance, name: str) -> Any:
         if (found := value.cls.find(name)) is not MISSING:
@@ -134,16 +131,17 @@ class Objects(State):
             self.changing(target.names)[name] = value
         elif isinstance(target, Special):
             self.guarded(target.set_attribute, name, value)
-        elif isinstance(target, Class) or (
-            isinstance(target, Unknown)
-            and not isinstance(self.library(f"{target.path}.{name}") if target.path else target, Unknown)
-        ):
+        elif isinstance(target, Class) or self._is_followed(target, name):
             help = "define a class or a function of your own instead"
             raise Refusal("unreadable-code", "this changes the framework itself", help, self.site.position)
         elif isinstance(target, Unknown):
             self.put_into(target, value)
             if name in ("requires_grad", "trainable"):
                 self._may_freeze(target)
+
+    def _is_followed(self, module: Any, name: str) -> bool:
+        path = module.path if isinstance(module, Unknown) else ""
+        return bool(path) and not isinstance(self.library(f"{path}.{name}"), Unknown)
 
     def _may_freeze(self, target: Unknown) -> None:
         """What a trusted call gives may still be a part of a model, as the parameters in an optimiser's groups are."""
@@ -226,9 +224,8 @@ class Objects(State):
             result.reaches = (callee.reaches, arguments)
             self.printed(arguments)
         else:
-            change = self.unknown(
-                "may change what it is given, and " + (callee.why if callee.path else "is not followed")
-            )
+            why = callee.why if callee.path else "is not followed"
+            change = self.unknown(f"may change what it is given, and {why}")
             given = [*arguments, *(callee.parts if callee.is_method else ())]
             self.spoil(given, change.but(fault=callee.fault), deep=True)
             reached = within(given)

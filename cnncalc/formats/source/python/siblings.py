@@ -59,9 +59,8 @@ class Siblings:
                 self._room -= len(file.data)
                 self._codes[path] = Code(file, numbered(file)) if self._room >= 0 else too_long()
             except OSError as error:
-                self._codes[path] = Fault(
-                    "unreadable-code", f"can't read {path}: {error.strerror}", "check its permissions"
-                )
+                message = f"can't read {path}: {error.strerror}"
+                self._codes[path] = Fault("unreadable-code", message, "check its permissions")
             except Fault as fault:
                 self._codes[path] = fault
         return self._codes[path]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 # A change to `sys.argv`, other than one that only empties it.
 _SETS_OPTIONS = r"sys\.argv\S* *(\+?= *(?![ =]|\[['\"][\w.]*['\"]\]|sys\.argv\[:1\])|(append|extend|insert)\()"
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_LIKE_BUILTINS = words("int int32 int64 sum abs max min maximum minimum power")  # of NumPy, on plain numbers
 _MATH = words("ceil floor trunc sqrt log log2 log10 exp pow gcd fabs isqrt sin cos tan tanh isclose isnan isinf")
 
 
@@ -283,10 +284,6 @@ def _with_pattern(function: Any) -> Native:
     return search
 
 
-def _abstract(name: str, *kinds: type) -> Class:
-    return Class(name, (), {"__plain__": kinds})
-
-
 def _numpy(name: str) -> Native:
     def call(py: Interpreter, *args: Any, **kwargs: Any) -> Any:
         from cnncalc.formats.source.python.vectors import FUNCTIONS
@@ -300,15 +297,13 @@ def _numpy(name: str) -> Native:
 def standard_library() -> dict[str, Any]:
     listed = (list, tuple, str, range)
     sequences = {"Sequence": listed, "Iterable": (*listed, dict, set), "Mapping": (dict,)}
+    numbers = (Number, Real, Integral)
     chain = Class("chain", (), {"__new__": lambda py, cls, *sources: _chain(py, sources), "from_iterable": _chain})
     return {
         **{f"math.{name}": pure(getattr(math, name)) for name in _MATH},
         **{f"{module}.{name}": getattr(math, name) for module in ("math", "numpy") for name in ("pi", "e", "inf")},
         **{f"numpy.{name}": _as_float(getattr(math, name)) for name in words("ceil floor sqrt log log2 log10 exp")},
-        **{
-            f"numpy.{name}": BUILTINS[name[:3]]
-            for name in words("int int32 int64 sum abs max min maximum minimum power")
-        },
+        **{f"numpy.{name}": BUILTINS[name[:3]] for name in _LIKE_BUILTINS},
         **{f"numpy.{name}": _numpy(name) for name in ("array", "asarray", "arange", "linspace", "cumsum")},
         **dict.fromkeys(("math.prod", "numpy.prod", "numpy.product"), _product),
         "numpy.round": _as_float(round),
@@ -327,11 +322,11 @@ def standard_library() -> dict[str, Any]:
         "collections.OrderedDict": TYPES["dict"],
         "collections.namedtuple": _namedtuple,
         **{
-            f"{module}.{name}": _abstract(name, *kinds)
+            f"{module}.{name}": Class(name, (), {"__plain__": kinds})
             for name, kinds in sequences.items()
             for module in ("collections", "collections.abc", "typing")
         },
-        **{f"numbers.{kind.__name__}": _abstract(kind.__name__, kind) for kind in (Number, Real, Integral)},
+        **{f"numbers.{kind.__name__}": Class(kind.__name__, (), {"__plain__": kind}) for kind in numbers},
         **{f"typing.{name.title()}": TYPES[name] for name in ("list", "tuple", "dict")},
         "typing.NamedTuple": _NAMED_TUPLE,
         "typing.TYPE_CHECKING": False,

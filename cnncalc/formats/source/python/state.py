@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from time import process_time
 from typing import Any, TypeVar
@@ -233,11 +234,7 @@ def _same(first: Any, second: Any, depth: int = 0) -> bool:
     if first is second or type(first) is not type(second):
         return first is second
     if isinstance(first, tuple):
-        return (
-            len(first) == len(second)
-            and depth < 3
-            and all(_same(a, b, depth + 1) for a, b in zip(first, second, strict=True))
-        )
+        return len(first) == len(second) and depth < 3 and all(map(partial(_same, depth=depth + 1), first, second))
     if isinstance(first, Unknown):
         return bool(first.path) and first.path == second.path
     return isinstance(first, int | float | str) and first == second

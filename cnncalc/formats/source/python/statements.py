@@ -35,6 +35,7 @@ _TRANSPARENT = (
     r"autocast|script|script_method|export|unused|ignore|_overload_method|wrap|wraps|"
     r"compile|function|abstractmethod|override|overload|final|beartype|register\w*|keras_export"
 )
+_DEFINITIONS = (ast.AsyncFunctionDef, ast.FunctionDef, ast.ClassDef)
 _CATCH_ALL = ("Exception", "BaseException")
 _PARENT_ERRORS = {"KeyError": "LookupError", "IndexError": "LookupError", "ZeroDivisionError": "ArithmeticError"}
 
@@ -63,10 +64,8 @@ class Statements(Expressions):
                 continue
             if not exit.ways & _NEXT or at == len(statements) - 1:
                 return exit
-            rests = self.either(
-                exit.doubt, partial(self.block, statements[at + 1 :]), partial(exit._replace, ways=exit.ways & ~_NEXT)
-            )
-            return self._joined_exits(rests, exit.doubt)
+            rest, early = partial(self.block, statements[at + 1 :]), partial(exit._replace, ways=exit.ways & ~_NEXT)
+            return self._joined_exits(self.either(exit.doubt, rest, early), exit.doubt)
         return None
 
     def _joined_exits(self, exits: Iterable[Exit | None], doubt: Unknown) -> Exit | None:
@@ -77,8 +76,7 @@ class Statements(Expressions):
         return None if ways == _NEXT else Exit(ways, self.one_of(values, doubt) if values else None, doubt)
 
     def run_function(self, function: Function, scope: Scope) -> Any:
-        outer = self.modes
-        self.modes = outer | function.modes
+        outer, self.modes = self.modes, self.modes | function.modes
         try:
             return self._returned(function, scope)
         finally:
@@ -201,9 +199,8 @@ class Statements(Expressions):
         if not isinstance(truth, Unknown):
             return self.block(node.body if truth else node.orelse)
         doubt = self._deciding(truth, node.test)
-        return self._joined_exits(
-            self.either(doubt, partial(self.block, node.body), partial(self.block, node.orelse)), doubt
-        )
+        exits = self.either(doubt, partial(self.block, node.body), partial(self.block, node.orelse))
+        return self._joined_exits(exits, doubt)
 
     def _deciding(self, unknown: Unknown, test: ast.expr) -> Unknown:
         self.node = test
@@ -245,9 +242,8 @@ class Statements(Expressions):
             is_long = isinstance(node, ast.For) and count > _MANY_TURNS and self.steps - start > _PATIENCE
             if is_long or (is_training and self.steps - start > _PATIENCE_WITH_UNKNOWNS):
                 self.node = head
-                return self._unknown_loop(
-                    node, self.unknown("makes a long loop, which is passed over").but(parts=parts)
-                )
+                doubt = self.unknown("makes a long loop, which is passed over")
+                return self._unknown_loop(node, doubt.but(parts=parts))
         return self.block(node.orelse)
 
     def _unknown_loop(self, node: ast.For | ast.While, doubt: Unknown) -> Exit | None:
@@ -263,9 +259,9 @@ class Statements(Expressions):
         while self.lost:
             exit = self.perhaps(doubt, turn)
         exits = [None, self.perhaps(doubt, partial(self.block, node.orelse)) if node.orelse else None]
-        return self._joined_exits(
-            [*exits, exit._replace(ways=_RETURN)] if exit and exit.ways & _RETURN else exits, doubt
-        )
+        if exit and exit.ways & _RETURN:
+            exits.append(exit._replace(ways=_RETURN))
+        return self._joined_exits(exits, doubt)
 
     def _with(self, node: ast.With) -> Exit | None:
         outer, managers = self.modes, []
@@ -366,9 +362,8 @@ class Statements(Expressions):
         for base, written in zip(bases, node.bases, strict=True):
             if not isinstance(base, Class):
                 self.node = written
-                cls.unknown_base = self.unknown("is a base class that cnncalc can't follow").but(
-                    trusted=getattr(base, "trusted", False)
-                )
+                unknown = self.unknown("is a base class that cnncalc can't follow")
+                cls.unknown_base = unknown.but(trusted=isinstance(base, Unknown) and base.trusted)
         self.new(cls.names)
         self.has_printers |= not cls.names.keys().isdisjoint(PRINTERS)
         for member in scope.names.values():
@@ -389,32 +384,10 @@ class Statements(Expressions):
     def _match(self, node: ast.Match) -> Exit | None:
         """As the chain of `if`s that it stands for. A pattern that takes things apart is an unknown test."""
         self.store("<subject>", self.evaluate(node.subject))
-        subject, chain = ast.Name("<subject>"), list[ast.stmt]()
-
-        def test(pattern: Any) -> ast.expr:
-            if isinstance(pattern, ast.MatchOr):
-                return ast.BoolOp(ast.Or(), [test(each) for each in pattern.patterns])
-            if isinstance(pattern, ast.MatchValue | ast.MatchSingleton):
-                return ast.Compare(
-                    subject,
-                    [ast.Eq()],
-                    [pattern.value if isinstance(pattern, ast.MatchValue) else ast.Constant(pattern.value)],
-                )
-            if isinstance(pattern, ast.MatchAs) and not pattern.pattern:
-                return ast.BoolOp(
-                    ast.Or(), [ast.NamedExpr(ast.Name(pattern.name or "<subject>"), subject), ast.Constant(True)]
-                )
-            names = [
-                name
-                for each in ast.walk(pattern)
-                if (name := getattr(each, "name", None) or getattr(each, "rest", None))
-            ]
-            return ast.BoolOp(
-                ast.And(), [ast.NamedExpr(ast.Name(name), ast.Await(subject)) for name in (*names, "<matched>")]
-            )
-
+        chain: list[ast.stmt] = []
         for case in reversed(node.cases):
-            matches = ast.BoolOp(ast.And(), [test(case.pattern), case.guard or ast.Constant(True)])
+            tests = [_as_test(case.pattern, ast.Name("<subject>")), case.guard or ast.Constant(True)]
+            matches = ast.BoolOp(ast.And(), tests)
             chain = [ast.fix_missing_locations(ast.copy_location(ast.If(matches, case.body, chain), case.pattern))]
         return self.block(chain)
 
@@ -423,15 +396,26 @@ class Statements(Expressions):
 
     def forget(self, node: ast.stmt, unknown: Unknown) -> None:
         """Makes unknown all that a statement would have assigned."""
-        if isinstance(node, ast.AsyncFunctionDef | ast.FunctionDef | ast.ClassDef):
-            return self.store(node.name, unknown)
-        for name in assigned_in(node):
+        for name in [node.name] if isinstance(node, _DEFINITIONS) else assigned_in(node):
             self.store(name, unknown)
-        return None
 
 
 def assigned_in(node: ast.AST) -> list[str]:
     return [each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)]
+
+
+def _as_test(pattern: Any, subject: ast.Name) -> ast.expr:
+    if isinstance(pattern, ast.MatchOr):
+        return ast.BoolOp(ast.Or(), [_as_test(each, subject) for each in pattern.patterns])
+    if isinstance(pattern, ast.MatchValue):
+        return ast.Compare(subject, [ast.Eq()], [pattern.value])
+    if isinstance(pattern, ast.MatchSingleton):
+        return ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])
+    if isinstance(pattern, ast.MatchAs) and not pattern.pattern:
+        return ast.BoolOp(ast.Or(), [ast.NamedExpr(ast.Name(pattern.name or subject.id), subject), ast.Constant(True)])
+    names = [getattr(each, "name", None) or getattr(each, "rest", None) for each in ast.walk(pattern)]
+    unknown = ast.Await(subject)  # which is not followed
+    return ast.BoolOp(ast.And(), [ast.NamedExpr(ast.Name(name), unknown) for name in (*names, "<matched>") if name])
 
 
 def _call_decorated(py: Statements, inner: Any, doubt: Unknown, *args: Any, **kwargs: Any) -> Unknown:

@@ -52,9 +52,8 @@ class Raised(Fault):
     """An exception in the user's program."""
 
     def __init__(self, kind: str, message: str, position: Position | None = None, help: str = "") -> None:
-        super().__init__(
-            "invalid-model", f"this raises {kind}{': ' * bool(message)}{message}", help or "correct that", position
-        )
+        said = f"{kind}: {message}" if message else kind
+        super().__init__("invalid-model", f"this raises {said}", help or "correct that", position)
         self.kind = kind
 
 
@@ -111,9 +110,8 @@ class Class:
         # Keeping each class's last place gives Python's order for all but contrived hierarchies.
         inherited = [each for base in bases for each in base.order]
         self.order: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
-        self.unknown_base: Unknown | None = next(
-            (base.unknown_base for base in bases if base.unknown_base is not None), None
-        )
+        unknown_bases = (base.unknown_base for base in bases if base.unknown_base is not None)
+        self.unknown_base: Unknown | None = next(unknown_bases, None)
         self.fields: list[str] = []  # the annotated names
         self.framework: str = next((base.framework for base in bases if base.framework), "")  # of layers and models
 

@@ -212,6 +212,7 @@ def _check_overrides(py: Interpreter, cls: Class) -> None:
         cls.names["__call__"] = py.unknown(f"has its own `{name}`, which is not followed")
 
 
+_FLOATS = ("float", "half", "double", "bfloat16")
 _LISTS: dict[str, Any] = {
     "modules": named_modules,
     "children": _children,
@@ -242,10 +243,7 @@ MODULE = Class(
         "eval": lambda py, module: py.call(py.attribute(module, "train"), (False,)),
         "to": _to,
         "type": lambda py, module, dst_type: _to(py, module, dtype=dst_type),
-        **{
-            name: lambda py, module, name=name: _to(py, module, DTYPES[name])
-            for name in ("float", "half", "double", "bfloat16")
-        },
+        **{name: lambda py, module, dtype=DTYPES[name]: _to(py, module, dtype) for name in _FLOATS},
         **dict.fromkeys(("cuda", "cpu", "share_memory", "compile"), first),
         **dict.fromkeys(("zero_grad", "reset_parameters", "flatten_parameters", "reset_running_stats"), nothing),
         **dict.fromkeys(

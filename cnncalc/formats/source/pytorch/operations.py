@@ -37,7 +37,7 @@ _KEEP_THE_SHAPE = words("sin cos tan triu tril flip roll cumsum clamp masked_fil
 )
 _ON_NUMBERS = {"add": add, "sub": sub, "mul": mul, "div": truediv, "floor_divide": floordiv}
 # If the axes of their operands lie in memory in the usual order, so do those of their results.
-_KEEP_THE_LAYOUT = words("linear matmul mm bmm cat pad to getitem narrow select").union(
+_KEEP_THE_LAYOUT = words("cat pad to getitem narrow select").union(
     _KEEP_THE_ORDER, _GIVE_SEVERAL, _TAKE_A_BATCH, _KEEP_THE_SHAPE, FAMILIES["arithmetic"]
 )
 _NO_BEARING = ("device", "out", "requires_grad", "generator", "memory_format", "dtype")
@@ -109,6 +109,8 @@ def _in_place(py: Interpreter, kind: str, target: Value, result: Operand) -> Val
 def _order_after(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, ...] | None:
     """Of the result's axes in memory."""
     given = [each for each in (args[0] if kind == "cat" and args else args) if type(each) is Value]
+    if kind in ("linear", "matmul", "mm", "bmm"):
+        return ()
     if kind in _KEEP_THE_LAYOUT:
         return () if all(each.order == () for each in given) else None
     if kind not in ("permute", "transpose") or kwargs or len(given) != 1 or given[0].order is None:

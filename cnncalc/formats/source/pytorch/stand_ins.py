@@ -14,7 +14,8 @@ class MultiheadAttention(nn.Module):
         super().__init__()
         assert embed_dim % num_heads == 0, "embed_dim must be divisible by num_heads"
         self.embed_dim, self.num_heads, self.dropout, self.batch_first = embed_dim, num_heads, dropout, batch_first
-        self.in_proj_weight = None
+        self.in_proj_weight = self.q_proj_weight = self.k_proj_weight = self.v_proj_weight = None
+        self.bias_k, self.bias_v, self.head_dim = None, None, embed_dim // num_heads
         if {kdim or embed_dim, vdim or embed_dim} == {embed_dim}:
             self.in_proj_weight = nn.Parameter(torch.empty(3 * embed_dim, embed_dim))
         else:

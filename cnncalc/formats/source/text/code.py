@@ -53,16 +53,15 @@ class Code:
 
     def _invalid(self, error: Exception) -> Fault:
         number, offset = getattr(error, "lineno", None) or 1, getattr(error, "offset", None) or 1
-        line = self.lines[min(number, len(self.lines)) - 1]
-        said = re.sub(
-            r"(?<=line )\d+", lambda found: str(self._number(int(found[0]))), getattr(error, "msg", str(error))
-        )
+        line = self._line(number)
+        said = getattr(error, "msg", str(error))
+        said = re.sub(r"(?<=line )\d+", lambda found: str(self._line(int(found[0])).number), said)
         help = "check the indenting, brackets, commas and colons on this line and the one before"
         position = Position(self.file, line.number, line.column(max(offset, 1) - 1))
         return Fault("syntax-error", f"this is not valid Python: {said}", help, position)
 
-    def _number(self, own: int) -> int:
-        return self.lines[min(own, len(self.lines)) - 1].number
+    def _line(self, number: int) -> Line:
+        return self.lines[min(number, len(self.lines)) - 1]
 
     def _index(self, number: int, offset: int) -> int:
         """`ast` counts bytes."""
@@ -78,9 +77,8 @@ class Code:
     def _position(self, node: Any) -> Position:
         line = self.lines[node.lineno - 1]
         start = self._index(node.lineno, node.col_offset)
-        end = (
-            self._index(node.lineno, node.end_col_offset) if node.end_lineno == node.lineno else len(line.text.rstrip())
-        )
+        is_whole = node.end_lineno == node.lineno
+        end = self._index(node.lineno, node.end_col_offset) if is_whole else len(line.text.rstrip())
         return Position(self.file, line.number, line.column(start), max(line.column(end) - line.column(start), 1))
 
     def written(self, node: Any) -> str:
@@ -121,11 +119,8 @@ def numbered(file: SourceFile) -> list[Line]:
 def with_class(code: Code) -> Code:
     """Methods that were pasted without their class get one."""
     body = code.tree.body
-    methods = [
-        each
-        for each in body
-        if isinstance(each, ast.FunctionDef) and each.args.args[:1] and each.args.args[0].arg == "self"
-    ]
+    functions = [each for each in body if isinstance(each, ast.FunctionDef)]
+    methods = [each for each in functions if each.args.args and each.args.args[0].arg == "self"]
     if {"__init__", "forward"} <= {each.name for each in methods}:
         named = re.search(r"super\((\w+),", code.text)
         holder = ast.parse(f"class {named[1] if named else 'Net'}(nn.Module): pass").body[0]

@@ -58,15 +58,9 @@ def _parsed(file: SourceFile, lines: list[Line], is_paste: bool) -> Code | None:
 def _is_prose(text: str) -> bool:
     is_python = re.match(r"\s|(class|def|for|if|elif|else|while|with|try|except|import|from|return|lambda)\b", text)
     is_error = re.match(r'Traceback \(|\w+Error: |\s+File "', text)
-    return bool(
-        is_error
-        or not text.strip()
-        or (
-            not is_python
-            and re.match(r"[^\W\d][\w']*(?:[,!?:]|[,.!]? [\w'\"`(])", text)
-            and not re.match(r"[\w, ]+ ?[=(]|\w+: *[\w.\[\], ]+=", text)
-        )
-    )
+    is_a_sentence = re.match(r"[^\W\d][\w']*(?:[,!?:]|[,.!]? [\w'\"`(])", text)
+    assigns = re.match(r"[\w, ]+ ?[=(]|\w+: *[\w.\[\], ]+=", text)
+    return bool(is_error or not text.strip() or (is_a_sentence and not (is_python or assigns)))
 
 
 def _typed(lines: Sequence[Line]) -> Iterator[Line]:

@@ -9,11 +9,11 @@ from cnncalc.core.diagnostics import Fault, Position, SourceFile
 _AS_SPEC = "describe the network in a spec, or export it to ONNX"
 # A line that gives each away → what it is, and what to do.
 _OTHER_FORMATS = {
-    r"^\W*Layer \(type\)\W+Output Shape": (
+    r"^[^\w\n]*Layer \(type\)\W+Output Shape": (
         "a table from `summary()`, which leaves out the kernels, strides and padding",
         "give the code that builds the model, or a saved `.keras` file",
     ),
-    r"^\W*Layer \(type[:\w -]*\)\W+(Input|Output|Kernel) Shape": (
+    r"^[^\w\n]*Layer \(type[:\w -]*\)\W+(Input|Output|Kernel) Shape": (
         "a table from torchinfo, which leaves out the strides, the padding and how the layers are joined",
         "give the code that builds the model",
     ),
@@ -36,17 +36,15 @@ _CODE = (
 def other_format(file: SourceFile) -> Fault | None:
     text = "\n".join(file.lines[:2000])
     for pattern, (what, help) in _OTHER_FORMATS.items():
-        if found := re.search(pattern.replace(r"^\W*", r"^[^\w\n]*"), text, re.MULTILINE):
+        if found := re.search(pattern, text, re.MULTILINE):
             line = text.count("\n", 0, found.end() - len(found[0].lstrip())) + 1
             return Fault("unknown-format", f"this is {what}", help, Position(file, line, 1))
     return None
 
 
 def is_notebook(file: SourceFile) -> bool:
-    starts_so = (
-        re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"(cells|metadata|nbformat)"', file.data) and b'"cell_type"' in file.data
-    )
-    return file.path.lower().endswith(".ipynb") or bool(starts_so)
+    starts_so = re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"(cells|metadata|nbformat)"', file.data)
+    return file.path.lower().endswith(".ipynb") or bool(starts_so and b'"cell_type"' in file.data)
 
 
 def is_code(file: SourceFile) -> bool:
