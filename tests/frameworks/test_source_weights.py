@@ -140,6 +140,7 @@ def test_a_layer_in_a_plain_list_counts_as_in_a_trace():
         "y[:, :1].add_(y)",
         "y.repeat(2, 2)",
         "torch.bmm(y, y)",
+        "F.affine_grid(y[:, 0, :2, :2], y.shape)",
         "self.conv(y.double())",
         "nn.Dropout(2)(y)",
         "nn.LeakyReLU(None)(y)",
@@ -244,6 +245,8 @@ def test_an_activation_that_is_set_on_a_built_keras_layer(keras):
         "layers.Conv2D(2, 3, padding='causal')(y)",
         "layers.Conv2D(2, (3, 3, 3))(y)",
         "layers.Dropout(2)(y)",
+        "layers.Dense(None)(y)",
+        "layers.MultiHeadAttention(2, 2, dropout=2)(y, y)",
     ],
 )
 def test_what_keras_rejects_gets_an_error_with_its_line(head, keras):

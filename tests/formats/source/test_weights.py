@@ -80,10 +80,11 @@ def test_what_printing_a_model_changes(method, use, body, expected):
     [
         ("torch.cat([y, torch.zeros(1, 4, 8, 8)], 1)", [("assumed-value", "note", 14)], [("fixed-size", "error", 14)]),
         ("self.fc(y.view(1, -1))", [("assumed-value", "note", 10)], [("fixed-size", "warning", 10)]),
-        ("y - y.mean(0)", [], [("fixed-size", "warning", 14)]),
+        ("y - y.mean(0)", [("assumed-value", "note", 14)], [("fixed-size", "warning", 14)]),
         ("self.rnn(y[:, 0], torch.zeros(1, 1, 2))[0]", *[[("assumed-value", "note", 14)]] * 2),
         ("self.rnn(y[:, 0], torch.zeros(1, len(y), 2))[0]", [], []),
         ("y.transpose(0, 1).flatten(1)", [], []),
+        ("torch.stack([each for each in y])", [], [("fixed-size", "warning", 14)]),
     ],
 )
 def test_code_that_fixes_or_mixes_the_batch(forward, for_one, for_four):

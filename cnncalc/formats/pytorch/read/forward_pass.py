@@ -26,6 +26,8 @@ from cnncalc.graph import NO_ORIGIN, Array, Graph, Origin
 # A batch of one would hide which axis is the batch. This prime is unlike any size that a network chooses.
 TELLING_BATCH = 83
 _TYPED_BY_WEIGHTS = ("convolution", "dense", "recurrent")
+# These take the samples in turn or in another order, which costs each the same.
+_PICK_SAMPLES = ("unbind", "select", "getitem", "index", "sort", "topk")
 _ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 _NO_EFFECT = {"inplace", "out", "device", "layout", "pin_memory", "memory_format", "non_blocking", "_stacklevel"}
 
@@ -307,7 +309,7 @@ def _only_for_one(several: ForwardPass, failed: Graph | None, batch: int) -> Ite
         yield origin.diagnostic(path, "fixed-size", message, help, None, "warning")
     elif batch > 1:
         yield origin.diagnostic(path, "fixed-size", f"{what}, so there are no figures for {batch:,}", help)
-    elif not op or op.kind in ("view", "reshape", "linear"):  # other work across samples is seldom a slip
+    elif not op or not op.kind.startswith(_PICK_SAMPLES):
         yield origin.diagnostic(path, "assumed-value", f"{what}, so the figures are only for one", help, None, "note")
 
 

@@ -137,6 +137,11 @@ def _check(written: Written, given: dict[str, Any]) -> None:
             help = f"that is Keras 1, which is not read; write `{_KERAS_1[key]}`"
             help += ", and give a kernel's two sizes as a pair" * (name == "Conv2D")
         raise Fault("unknown-key", f"{name} has no argument `{key}`", help, written.position_of(key))
+    for key, value in given.items():
+        is_no_share = key in ("rate", "dropout") and isinstance(value, int | float) and not 0 <= value <= 1
+        if is_no_share or (value is None and key in ("units", "filters", "kernel_size", "rate")):
+            help = "give a share between 0 and 1" if key in ("rate", "dropout") else "give it a number"
+            raise Fault("invalid-value", f"`{key}` of {name} is {value}", help, written.position_of(key))
     sizes = {key: given[key] for key in ("kernel_size", "strides", "dilation_rate", "pool_size") if key in given}
     for key, listed in sizes.items():
         if isinstance(listed, list | tuple) and f"{len(listed)}D" not in name:

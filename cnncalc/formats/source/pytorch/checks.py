@@ -127,7 +127,8 @@ def _softmax(rank: int, *args: Any, **options: Any) -> Any:
 
 def _of_rank(kind: str, *ranks: int) -> Any:
     message = f"this gives `{kind}` a tensor that does not have {ranks[-1]} axes"
-    return lambda rank, *_, **__: rank not in ranks and ("wrong-rank", message, "use `matmul` or `transpose` instead")
+    fault = "wrong-rank", message, "use `matmul` or `transpose` instead"
+    return lambda rank, *others: not {rank, *(len(each.dims) for each in others)} <= {*ranks} and fault
 
 
 def _repeats(rank: int, *counts: Any) -> Any:

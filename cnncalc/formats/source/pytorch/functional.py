@@ -67,4 +67,7 @@ def _unpool(
 
 def affine_grid(py: Interpreter, theta: Value, size: Any, align_corners: Any = None) -> Value:
     count, _, *sizes = py.known(py.listed(size))
+    if py.known(theta).dims(py) != (wanted := (count, len(sizes), len(sizes) + 1)):
+        message = f"a grid takes a {wanted[1]}×{wanted[2]} matrix for each sample"
+        raise Fault("shape-mismatch", message, f"give the layer before it {wanted[1] * wanted[2]} outputs")
     return _with_shape(py, "affine_grid_generator", [theta], (count, *sizes, len(sizes)))

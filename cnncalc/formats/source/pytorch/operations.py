@@ -285,7 +285,8 @@ def assign(py: Interpreter, x: Value, key: Any, value: Any) -> None:
         x.replacement = None
     old = x.operand
     if isinstance(old, Const) and not (isinstance(value, Value) and isinstance(value.operand, Tensor)):
-        if isinstance(value, Unknown) and "pass" in py.frameworks:
+        if isinstance(value, Unknown) and (value.fault or "pass" in py.frameworks):
+            x.replacement = value if value.fault else x.replacement
             raise Needed(value)
         arrays = _arrays_in(py, [value.with_arrays(py)]) if isinstance(value, Value) else ()
         x.become(py, old._replace(values=None, fill=None, arrays=(*old.arrays, *arrays)))
