@@ -197,6 +197,8 @@ class Call:
         """
         if const is None or not const.arrays:
             return None
+        if len(const.arrays) == 1 and const.arrays[0].shape == const.dims:
+            return const.arrays[0]
         fitting = [array for array in const.arrays if array.size == prod(const.dims)]
         holders = self.importer.holders
         return min(fitting, key=lambda each: (each.role != (role or "param"), each.key in holders), default=None)

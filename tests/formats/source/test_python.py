@@ -317,6 +317,7 @@ def test_nothing_is_run(tmp_path):
             "invalid-model",
             "no `call`",
         ),
+        ("Sequential([Conv2D(2, 3), Reshape((0.5, -1))])", "invalid-model", "correct that argument"),
         ("nn.Sequential([nn.ReLU()])", "invalid-model", "`*`"),
         ("Sequential([Conv2D(2, 3, stride=2)])", "unknown-key", "did you mean `strides`"),
         ("model = Sequential([Conv2D(2, 3)])\nmodel.Add(Flatten())", "invalid-model", "did you mean `add`"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
@@ -78,12 +78,16 @@ def operand(value: Operand | float) -> Operand:
 
 def ints(*values: Any) -> Shape:
     """From `f(2)`, `f(2, 3)` or `f((2, 3))`."""
-    return tuple(values[0] if len(values) == 1 and isinstance(values[0], list | tuple) else values)
+    return tuple(values[0] if len(values) == 1 and isinstance(values[0], (list, tuple)) else values)
 
 
-def within(kind: Any, arguments: Sequence[Any]) -> list[Any]:
-    found: list[Any] = []
-    mapped(found.append, kind, list(arguments))
+def within(kind: Any, arguments: Iterable[Any]) -> list[Any]:
+    found = []
+    for argument in arguments:
+        if isinstance(argument, kind):
+            found.append(argument)
+        elif type(argument) in (list, tuple, dict):
+            found += within(kind, argument.values() if type(argument) is dict else argument)
     return found
 
 

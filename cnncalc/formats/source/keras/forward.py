@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from cnncalc.core.diagnostics import Fault, UsageError
+from cnncalc.core.diagnostics import Diagnostic, Fault, UsageError
 from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.formats.importer import Call, Tensor
@@ -107,7 +107,8 @@ class Model:
             replay.made[symbol.step] = [importer.add_input(name, (1, *dims), dtype)]
         for step in steps_behind(outputs, lambda each: each.step in replay.made):
             replay.tensor(Symbol(step))
-        return importer.finish([replay.tensor(each) for each in outputs], overrides, self._spare_arrays(replay))
+        graph = importer.finish([replay.tensor(each) for each in outputs], overrides, self._spare_arrays(replay))
+        return graph._replace(diagnostics=[*map(_for_code, graph.diagnostics)])
 
     def _spare_arrays(self, replay: Replay) -> Iterator[Array]:
         """The weights that may go unused: those that the program added, and those of layers that only it has called."""
@@ -144,3 +145,8 @@ class Model:
             if other or not graph.complete:
                 return graph
         return self.chosen.refused(refusal(unknown, None, self.chosen.settable))
+
+
+def _for_code(fault: Diagnostic) -> Diagnostic:
+    """The Keras reader takes a wrong setting for a damaged file."""
+    return fault._replace(help="correct that argument") if fault.help.startswith("save the model again") else fault

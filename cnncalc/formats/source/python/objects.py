@@ -147,6 +147,7 @@ class Objects(State):
         """What a trusted call gives may still be a part of a model, as the parameters in an optimiser's groups are."""
         cause = self.unknown("may freeze weights in a way that is not followed")
         for holder in within(target, lambda each: each.reaches if isinstance(each, Unknown) else contents(each)):
+            self.spend(1)
             if isinstance(holder, Instance) and holder.cls.framework:
                 self.spoil(holder, cause)
             elif isinstance(holder, list | tuple):
@@ -178,7 +179,7 @@ class Objects(State):
         while type(callee) is Bound:
             args, kwargs = (*callee.args, *args), {**callee.kwargs, **kwargs} if callee.kwargs else kwargs
             callee = callee.function
-        callee = self.current(callee)
+        callee = self.spoiled.get(id(callee), callee)
         kind = type(callee)
         if kind is FunctionType:
             return self.guarded(callee, *args, **kwargs)

@@ -116,7 +116,7 @@ class Class:
         self.framework: str = next((base.framework for base in bases if base.framework), "")  # of layers and models
 
     def find(self, name: str, after: Class | None = None) -> Any:
-        for each in self.order[self.order.index(after) + 1 :] if after in self.order else self.order:
+        for each in self.order[self.order.index(after) + 1 :] if after and after in self.order else self.order:
             if name in each.names:
                 return each.names[name]
         return MISSING

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from math import inf
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 from cnncalc.core.diagnostics import Fault, Position
 from cnncalc.core.limits import MAX_CODE_LAYERS
@@ -24,7 +24,6 @@ from cnncalc.formats.source.pytorch.tensors import Value
 from cnncalc.formats.source.written import Written, as_predicate, origin_of, refusal
 from cnncalc.formats.spellings.pytorch import FUNCTIONS, MODULES
 from cnncalc.graph import Array, Graph, Origin
-from cnncalc.layers.base import Role
 
 FRAMEWORK = "PyTorch"
 _PROBE_SIZE = 64
@@ -63,9 +62,11 @@ class Pass:
             if value.role != "param":
                 return None
             self.paths[value] = f"parameter{len(self.paths)}"
-        operand, role = value.operand, cast(Role, value.role)
+        operand, role = value.operand, value.role
         trainable = role == "param" and bool(value.names["requires_grad"])
-        return Array(self.paths[value], operand.dims, operand.dtype, role, trainable)
+        return Array(
+            self.paths[value], operand.dims, operand.dtype, "param" if role == "param" else "buffer", trainable
+        )
 
     def visit(self, module: Instance, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not self._has_begun and module is self.model.root:  # the importer starts inside it
@@ -119,7 +120,7 @@ class Pass:
         if elsewhere := py.modes.get("autocast_elsewhere"):
             what = f"asks for autocast on {elsewhere[0]}, which is taken to be off, so values keep their width"
             self.importer.assume(what, "`--dtype float16` narrows all of them", origin_of(elsewhere[1], ()))
-        if name != "to" and py.known(py.modes.get("autocast")):
+        if name != "to" and py.modes.get("autocast"):
             args, kwargs = self._autocast(name, args, kwargs)
         py.progress += 1
         py.spend(10)

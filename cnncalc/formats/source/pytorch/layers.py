@@ -39,9 +39,10 @@ class Kind(NamedTuple):
 
 
 def _conv_arrays(own: dict[str, Any], name: str) -> Arrays:
+    rank = rank_of(name)
     for key in WINDOWS:
         if not isinstance(own.setdefault(key, 0), str):
-            own[key] = (ints(own[key]) * rank_of(name))[: rank_of(name)]
+            own[key] = (ints(own[key]) * rank)[:rank]
     sides = ("in_channels", "out_channels") if "Transpose" in name else ("out_channels", "in_channels")
     return {
         "weight": (own[sides[0]], own[sides[1]] // own["groups"], *own["kernel_size"]),
@@ -194,10 +195,11 @@ def _last_axes(own: dict[str, Any]) -> Arrays:
 
 
 def _make_arrays(py: Interpreter, own: dict[str, Any], name: str, kind: Kind) -> None:
+    dtype = dtype_name(py, own.get("dtype"))
     for key, sizes in (kind.arrays(own, name) if kind.arrays else {}).items():
         own.pop(key, None)  # the argument `bias` must not put that array first
         role = "buffer" if key.startswith("running") else "param"
-        own[key] = None if sizes is None else constant(py, sizes, dtype_name(py, own.get("dtype")), role)
+        own[key] = None if sizes is None else constant(py, sizes, dtype, role)
 
 
 def _settled(py: Interpreter, own: dict[str, Any], name: str, kind: Kind, size: int) -> dict[str, Any]:
@@ -212,9 +214,9 @@ def _settled(py: Interpreter, own: dict[str, Any], name: str, kind: Kind, size: 
     return own
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Value) -> bool:
     """PyTorch takes a tensor of one whole number for a size."""
-    operand = value.names["operand"] if isinstance(value, Value) else None
+    operand = value.names["operand"]
     return isinstance(operand, Const) and not operand.dims and bool(operand.values)
 
 
@@ -226,15 +228,15 @@ def base_class(name: str) -> Class:
 def _make(name: str, kind: Kind, py: Interpreter, layer: Instance, /, *args: Any, **kwargs: Any) -> None:
     initialise(py, layer)
     signature = MODULES[name]
-    parameters = [*dict.fromkeys([*signature.positional, *signature.defaults])]
+    parameters = (*signature.positional, *signature.defaults)
     layer.state = written = Written(py.site, name, signature.positional, parameters, py.calls)
     own, given = layer.names, signature.given(args, kwargs)
-    given |= {key: each.numbers(py)[0] for key, each in given.items() if _is_number(each)}
+    given |= {key: each.numbers(py)[0] for key, each in given.items() if type(each) is Value and _is_number(each)}
     given.pop("_weight", None)  # its shape has to be the layer's own
     own.update(signature.bind((), given))
     try:
         for key, value in given.items():
-            if key not in _NO_BEARING:
+            if type(value) is not int and key not in _NO_BEARING:
                 py.known(value)
     except Needed as needed:
         lacking = ("weight", "bias", *WINDOWS * (kind.base == "_ConvNd"))

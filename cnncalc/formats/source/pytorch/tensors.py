@@ -144,8 +144,9 @@ def active(py: Interpreter) -> Pass:
 
 
 def constant(py: Interpreter, dims: Any, dtype: str = "float32", role: str = "", **known: Any) -> Value:
-    sizes = tuple(py.known(dims))
-    if not all(isinstance(size, int) and size >= 0 for size in sizes):
+    sizes = tuple(dims)
+    if {*map(type, sizes)} - {int, bool} or min(sizes, default=0) < 0:
+        py.known(sizes)
         help = "write whole numbers; `//` gives one, and `/` does not"
         raise Needed(py.fail("TypeError", f"{sizes} are not the sizes of a tensor", help))
     return Value(py, Const(sizes, dtype=dtype, **known), role, order=())
