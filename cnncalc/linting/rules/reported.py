@@ -89,8 +89,9 @@ def unrecorded_setting() -> None:
 def assumed_value() -> None:
     """The figures depend on something that no shape gives, and the message says what is assumed.
 
-    A branch on a random number follows one draw, a packed sequence is as long as the input, and autocast for a GPU is
-    off. In source code, a missing function such as `train` leaves the model alone, and `BATCH_SIZE` is the batch.
+    A branch on a random number follows one draw, a packed sequence is as long as the input, autocast for a GPU is off,
+    and code that mixes samples gets one. In source code, a missing function such as `train` leaves the model alone,
+    and `BATCH_SIZE` is the batch.
     """
 
 
