@@ -16,15 +16,20 @@ if TYPE_CHECKING:
     from cnncalc.graph.budget import Budget
 
 
-class Expectation(NamedTuple):
+class Expectation:
     """An `expect` entry: `output` and `causal` are about the value `output`, other figures are summed over `nodes`."""
 
-    figure: str
-    expected: int | Shape
-    origin: Origin
-    subject: str  # the item's name, or the model's
-    output: str
-    nodes: Sequence[str] | None = None  # None for the whole model
+    def __init__(
+        self,
+        figure: str,
+        expected: int | Shape,
+        origin: Origin,
+        subject: str,  # the item's name, or the model's
+        output: str,
+        nodes: Sequence[str] | None = None,  # None for the whole model
+    ) -> None:
+        self.figure, self.expected, self.origin = figure, expected, origin
+        self.subject, self.output, self.nodes = subject, output, nodes
 
     @property
     def layer(self) -> str | None:

@@ -1,7 +1,7 @@
 """How a layer declares its arguments. Readers, the JSON Schema, the reference and `layer` all work from this."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from cnncalc.core.shape import MAX_SIZE
 from cnncalc.core.window import Pair
@@ -37,16 +37,17 @@ REQUIRED: Any = object()
 _LOWEST = {"count": 1, "sizes": 1, "offsets": 0, "padding": 0, "index": -MAX_SIZE}
 
 
-class Argument(NamedTuple):
-    kind: Kind
-    doc: str
-    default: Any = REQUIRED
-    symbol: str = ""  # its letter in a formula
-    choices: tuple[str, ...] = ()
-
-    @property
-    def required(self) -> bool:
-        return self.default is REQUIRED
+class Argument:
+    def __init__(
+        self,
+        kind: Kind,
+        doc: str,
+        default: Any = REQUIRED,
+        symbol: str = "",  # its letter in a formula
+        choices: tuple[str, ...] = (),
+    ) -> None:
+        self.kind, self.doc, self.default, self.symbol, self.choices = kind, doc, default, symbol, choices
+        self.required = default is REQUIRED
 
     @property
     def is_per_axis(self) -> bool:

@@ -10,10 +10,10 @@ import yaml
 from cnncalc.core.diagnostics import Fault, Position, SourceFile, closest
 from cnncalc.core.limits import MAX_FILE_BYTES
 from cnncalc.formats.spec.declarations import BLOCK_KEYS, ITEM_KEYS, TOP_LEVEL_KEYS
-from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.items.item import Block, Item
 from cnncalc.formats.spec.items.naming import assign_names
 from cnncalc.formats.spec.items.reader import ItemReader
+from cnncalc.formats.spec.syntax import punctuation
 from cnncalc.formats.spec.syntax.faults import Faults, Stop
 from cnncalc.formats.spec.syntax.keys import plain, spellings
 from cnncalc.formats.spec.syntax.mappings import all_entries, fields_of, keyed, mapping_of

@@ -1,7 +1,7 @@
 """What a rule is: its severity, manual, check, fixer and other facts, declared in one place."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from cnncalc.core.diagnostics import Severity
 from cnncalc.graph import Node, Origin
@@ -31,21 +31,28 @@ Check = Callable[["Network"], Iterator[Finding]]
 Cause = Literal["text", "argument", "window", "output"]
 
 
-class Rule(NamedTuple):
+class Rule:
     """`fixer` and `trace` name functions in `linting.fixes`, which is loaded only once something is found."""
 
-    name: str
-    severity: Severity
-    manual: str  # a summary, an explanation, and under `Example:` the diff from a bad spec to a good one
-    check: Check | None  # None where a reader, the builder or a command raises it
-    fixer: str | None = None  # from the node and its graph to edits that might mend it, the likeliest first
-    trace: str | None = None  # from the same to notes on where the fault arose
-    resizes: bool = False  # of a rule with a check: another input size may mend it
-    cause: Cause | None = None
-    casts_doubt: bool = False  # in a model that builds, it means that the figures may be wrong
-    hides_files: bool = False  # a build that stops at it has not shown which files the model reads
-    always_shown: bool = False  # as a note it bears on the figures, so it is not left to `lint` and JSON
-    follows_the_includer: bool = False  # in an included bundled spec, it still comes of the includer's input or `set`
+    def __init__(
+        self,
+        name: str,
+        severity: Severity,
+        manual: str,  # a summary, an explanation, and under `Example:` the diff from a bad spec to a good one
+        check: Check | None,  # None where a reader, the builder or a command raises it
+        fixer: str | None = None,  # from the node and its graph to edits that might mend it, the likeliest first
+        trace: str | None = None,  # from the same to notes on where the fault arose
+        resizes: bool = False,  # of a rule with a check: another input size may mend it
+        cause: Cause | None = None,
+        casts_doubt: bool = False,  # in a model that builds, it means that the figures may be wrong
+        hides_files: bool = False,  # a build that stops at it has not shown which files the model reads
+        always_shown: bool = False,  # as a note it bears on the figures, so it is not left to `lint` and JSON
+        follows_the_includer: bool = False,  # in an included bundled spec, it comes of the includer's input or `set`
+    ) -> None:
+        self.name, self.severity, self.manual, self.check = name, severity, manual, check
+        self.fixer, self.trace, self.resizes, self.cause = fixer, trace, resizes, cause
+        self.casts_doubt, self.hides_files = casts_doubt, hides_files
+        self.always_shown, self.follows_the_includer = always_shown, follows_the_includer
 
     @property
     def ignorable(self) -> bool:

@@ -12,7 +12,7 @@ from cnncalc.core.shape import MAX_SIZE, Shape
 from cnncalc.formats.spec.expressions.literals import listed, show
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.values import evaluate
-from cnncalc.formats.spec.hints import punctuation
+from cnncalc.formats.spec.syntax import punctuation
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.mappings import fields_of
 from cnncalc.formats.spec.syntax.tree import Mapping, Tree

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 import yaml
 
 from cnncalc.core.diagnostics import Fault, Position, SourceFile
-from cnncalc.formats.spec.hints.punctuation import space_after_colons
 from cnncalc.formats.spec.syntax.faults import Faults
+from cnncalc.formats.spec.syntax.punctuation import space_after_colons
 from cnncalc.formats.spec.syntax.tree import Tree, parse_tree, too_deep
 
 _REPARSE_BYTES = 2_000_000  # each repair is confirmed by parsing again; this bounds the total

@@ -6,8 +6,8 @@ import re
 
 from cnncalc.core.notation import THOUSANDS, split_sizes
 from cnncalc.formats.spec.declarations import item_layer
-from cnncalc.formats.spec.hints.punctuation import flow, rewritten
 from cnncalc.formats.spec.syntax.keys import plain
+from cnncalc.formats.spec.syntax.punctuation import flow, rewritten
 from cnncalc.formats.spec.syntax.tree import Mapping, Scalar, Sequence, Tree, written
 from cnncalc.formats.spellings.table import Spelling, argument_names, argument_spellings, read_type, signatures_of
 

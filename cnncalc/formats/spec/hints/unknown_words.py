@@ -7,10 +7,10 @@ import re
 from cnncalc.core.diagnostics import Fault, closest
 from cnncalc.formats.spec.declarations import ITEM_KEYS, STRUCTURES, is_item_layer, item_layer, item_layers
 from cnncalc.formats.spec.files import bundled_specs
-from cnncalc.formats.spec.hints.punctuation import flow, punctuation, rewritten
 from cnncalc.formats.spec.hints.transcription import from_prose, from_shorthand
 from cnncalc.formats.spec.items.item import Item
 from cnncalc.formats.spec.syntax.keys import plain
+from cnncalc.formats.spec.syntax.punctuation import flow, punctuation, rewritten
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Sequence, Tree, written
 from cnncalc.formats.spellings.table import TYPES, Spelling, argument_names, argument_spellings, read_type
 

@@ -6,8 +6,8 @@ from functools import cache
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.formats.spec.declarations import ITEM_KEYS, STRUCTURES, item_layer
-from cnncalc.formats.spec.hints import punctuation
 from cnncalc.formats.spec.items.item import Item
+from cnncalc.formats.spec.syntax import punctuation
 from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.mappings import all_entries, keyed

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from cnncalc.core.diagnostics import suggest
-from cnncalc.formats.spec.hints import punctuation
+from cnncalc.formats.spec.syntax import punctuation
 from cnncalc.formats.spec.syntax.faults import Faults
 from cnncalc.formats.spec.syntax.keys import plain
 from cnncalc.formats.spec.syntax.tree import Entry, Mapping, Scalar, Tree, is_null, written
