@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from cnncalc.analysis import Analysis
@@ -13,6 +12,7 @@ from cnncalc.comparison.alignment import Traits, align
 from cnncalc.comparison.equivalence import Setting, changed_settings, changed_weights, essence, structural_order
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.dtypes import MIXED
+from cnncalc.core.numbers import Number, fraction
 from cnncalc.graph import Graph, Node
 from cnncalc.search.amounts import figure_named, read_amount
 
@@ -69,7 +69,7 @@ class Allowance(NamedTuple):
     """How much a figure may grow: by `amount`, or by that share of what it was."""
 
     figure: str
-    amount: Fraction
+    amount: Number
     is_percentage: bool
     text: str
 
@@ -117,9 +117,9 @@ def read_allowances(entries: Iterable[tuple[str, object]]) -> list[Allowance]:
     for name, amount in entries:
         figure, text = figure_named(name, "--fail-over"), str(amount).strip().removeprefix("+")
         if not text.endswith("%"):
-            allowances.append(Allowance(figure, Fraction(read_amount(figure, text, "--fail-over")), False, text))
+            allowances.append(Allowance(figure, read_amount(figure, text, "--fail-over"), False, text))
         elif match := re.fullmatch(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})\s*%", text, re.ASCII):
-            allowances.append(Allowance(figure, Fraction(match[1]), True, text))
+            allowances.append(Allowance(figure, fraction(match[1]), True, text))
         else:
             raise UsageError(f"--fail-over: `{text}` is not a percentage; write it like 5% or 0.5%")
     return allowances

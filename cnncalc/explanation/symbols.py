@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from string import ascii_lowercase
 
 from cnncalc.core.shape import Shape, axis_name
 from cnncalc.explanation.terms import Number, symbol
@@ -32,7 +31,7 @@ def shape_symbols(shape: Shape, whose: str, mark: str = "") -> Shape:
 
 def numbered_symbols(shape: Shape, index: int) -> Shape:
     """For one of several inputs: C_a, C_b and so on."""
-    tag = f"{ascii_lowercase[index % 26]}{index // 26 or ''}"
+    tag = f"{chr(ord('a') + index % 26)}{index // 26 or ''}"
     names = [f"{name}{'' if '_' in name else '_'}{tag}" for name in axis_symbols(len(shape))]
     return tuple(
         symbol(names[axis], size, f"the {axis_name(axis, len(shape)) if shape[1:] else 'size'} of input {index + 1}")

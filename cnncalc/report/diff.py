@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from math import floor, log10
 from typing import Any
 
 from cnncalc.comparison.diff import COUNTS, Comparison, LayerChange, Side, TotalChange
 from cnncalc.comparison.equivalence import Setting
 from cnncalc.core.diagnostics import Diagnostic
+from cnncalc.core.numbers import is_fraction
 from cnncalc.core.shape import Layout, Shape, format_shape, format_sizes
 from cnncalc.core.wording import setting_text
 from cnncalc.graph import Graph
@@ -218,4 +218,4 @@ def _side_record(side: Side) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return list(map(_plain, value))
-    return float(value) if isinstance(value, Fraction) else value
+    return float(value) if is_fraction(value) else value
