@@ -190,6 +190,8 @@ def _meant_keys(key: Scalar, value: Tree, present: Container[str]) -> tuple[list
         return ["layers"], "did you mean `layers`?"
     if name.removeprefix("input").removeprefix("image") in ("height", "width", "channels") and "input" not in present:
         return ["input"], "give the whole shape at once, as in `input: {height: 28, width: 28, channels: 1}`"
+    if name in ("trainable", "repeat"):
+        return [], f"`{name}` goes on an item; for all the layers, put them in a `group` that has it"
     if (match := closest(name, _TOP_LEVEL)) and _TOP_LEVEL[match] not in present:
         return [_TOP_LEVEL[match]], f"did you mean `{_TOP_LEVEL[match]}`?"
     help = "move it under `vars:` if layers use it, or else under `meta:`, which is never read"

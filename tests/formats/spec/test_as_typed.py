@@ -258,3 +258,9 @@ def test_a_first_try_is_told_what_to_write(item, help):
 def test_an_input_as_first_tried(shape, help):
     (fault,) = build(spec(shape, "relu")).diagnostics
     assert help in fault.help
+
+
+@pytest.mark.parametrize("line", ["trainable: false", "repeat: 2"])
+def test_an_items_key_at_the_top_level_is_sent_to_a_group(line):
+    (found,) = build(spec("8", "dense: 4", top=line)).diagnostics
+    assert (found.rule, "put them in a `group`" in found.help) == ("unknown-key", True)
