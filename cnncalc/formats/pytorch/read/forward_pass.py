@@ -300,7 +300,7 @@ def _only_for_one(several: ForwardPass, failed: Graph | None, batch: int) -> Ite
         place = op.visit.path or several.builder.name
         what, origin = f"`{op.kind}` in {place} does not keep the samples apart", op.origin
     elif failed:
-        fault = next(each for each in failed.diagnostics if each.severity == "error")
+        fault = failed.errors[0]
         what, origin = f"{called(fault.layer or failed.name)} fails on several samples", Origin(fault.position)
     else:
         return
