@@ -43,17 +43,17 @@ class Trace:
 
     def run(self, inputs: Mapping[str, Input], example: Example | None = None) -> tuple[list[Operand], list[Array]]:
         """What `forward` returns, and the module's arrays."""
-        module, forward, device = self.module, self.forward, example_weight(self.module).device
+        module, forward, weight = self.module, self.forward, example_weight(self.module)
         gradients = torch.set_grad_enabled(forward.training)  # so that the module's own `no_grad` shows
         # Below that level of dispatch, views of the weights and their version counters are not kept track of.
         with restored(*module.modules()), _quiet(), gradients, torch._C._AutoDispatchBelowADInplaceOrView():
             _renew_lazy_arrays(module)
-            device = torch.device("cpu") if device.type == "meta" else device
+            device = torch.device("cpu") if weight.device.type == "meta" else weight.device
             tracer = Tracer(module, forward, device, lambda: self._origin(tracer.called_as))
             self._follow_calls(tracer)
             outputs: list[Operand] = []
             try:
-                tensors = {name: self._tensor(tracer, name, each) for name, each in inputs.items()}
+                tensors = {name: self._tensor(tracer, name, each, weight.dtype) for name, each in inputs.items()}
                 arguments = example.rebuilt(module, tensors.get) if example else by_name(module, tensors)
                 with legacy_types_on_cpu(), autocast_noted(tracer), seeded() as has_drawn, Functions(tracer), tracer:
                     returned = self._run_users_module(arguments)
@@ -87,11 +87,11 @@ class Trace:
         is_unasked |= operator in ("index", "index_select") and PACKS in self.forward.assumed
         return origin._replace(ignore=origin.ignore | {"unused-layer"}) if is_unasked else origin
 
-    def _tensor(self, tracer: Tracer, name: str, wanted: Input) -> torch.Tensor:
+    def _tensor(self, tracer: Tracer, name: str, wanted: Input, likely: torch.dtype) -> torch.Tensor:
         dims, batch = ((1, *wanted.shape), 0) if wanted.has_batch else (wanted.shape, None)
         if wanted.dtype:
             self.forward.input_dtypes[name] = dtype_name(wanted.dtype)
-        x = self.forward.add_input(name, dims, dtype_name(example_weight(self.module).dtype), batch)
+        x = self.forward.add_input(name, dims, dtype_name(likely), batch)
         return tracer.tensor(x, wanted.dtype or getattr(torch, x.dtype))
 
     def _run_users_module(self, arguments: Example) -> Any:
