@@ -110,8 +110,8 @@ def _matmul(call: Call) -> Tensor:
     return product(call, sides[0], sides[1])
 
 
-def _sides(call: Call) -> list[Operand]:
-    return [call.operand(call.argument(index, key)) for index, key in enumerate(("a|x1", "b|x2"))]
+def _sides(call: Call) -> tuple[Operand, Operand]:
+    return call.operand(call.argument(0, "a|x1")), call.operand(call.argument(1, "b|x2"))
 
 
 def _numpy_dot(call: Call) -> Tensor:
@@ -165,9 +165,9 @@ def _math(op: str, call: Call) -> Tensor:
     return call.apply(layers.Math(op=op), call.x)
 
 
-_MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
+MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum")
 LAYERS: dict[str, Translation] = {
-    **{name: partial(_merge, getattr(layers, name)) for name in _MERGES},
+    **{name: partial(_merge, getattr(layers, name)) for name in MERGES},
     "Average": lambda call: average(call, call.tensors()),
     "Dot": _dot,
     "Rescaling": _rescaling,
@@ -176,7 +176,7 @@ LAYERS: dict[str, Translation] = {
 }
 _MATH = "abs sign square sqrt rsqrt reciprocal exp log erf sin cos floor ceil round"
 OPERATIONS: dict[str, Translation] = {
-    **{name.lower(): partial(_binary, getattr(layers, name)) for name in _MERGES},
+    **{name.lower(): partial(_binary, getattr(layers, name)) for name in MERGES},
     **dict.fromkeys(("divide", "true_divide", "divide_no_nan"), partial(_binary, layers.Divide)),
     **dict.fromkeys(("power", "pow"), partial(_binary, layers.Power)),
     **{f"logical_{op}" if op in ("and", "or", "xor") else op: partial(_function, op) for op in COMPARISONS},
@@ -189,7 +189,7 @@ OPERATIONS: dict[str, Translation] = {
     "matmul": _matmul,
     "dot": _numpy_dot,
     "tensordot": _tensordot,
-    "inner": lambda call: tensordot(call, _sides(call)[0], _sides(call)[1], [-1], [-1]),
+    "inner": lambda call: tensordot(call, *_sides(call), [-1], [-1]),
     "einsum": _einsum,
     **{op: partial(_reduce, op) for op in ("mean", "sum", "max", "min", "prod", "logsumexp", "argmax", "argmin")},
     **{name: partial(_reduce, op) for name, op in {"amax": "max", "amin": "min", "average": "mean"}.items()},

@@ -119,7 +119,7 @@ _NO_AXIS_FOR_FRAMES = {
 _KEEPING_INTEGERS = {
     *rearranging.LAYERS,
     *_DROPOUTS.split(),
-    *("Add", "Subtract", "Multiply", "Maximum", "Minimum"),
+    *arithmetic.MERGES,
     *(kind for kind in spatial.LAYERS if kind.startswith(("ZeroPadding", "Cropping", "UpSampling", "MaxPooling"))),
 }
 # These operations give floats for integers.
