@@ -50,8 +50,7 @@ def read(text, size=None, name="", path="net.py", **overrides):
 def outcome(text, **options):
     """The parameters on an 8×8 grey image, or the rule of the first error."""
     graph = read(text, "8x8x1" if "2D" in text else "1x8x8", **options)
-    errors = [each.rule for each in graph.diagnostics if each.severity == "error"]
-    return errors[0] if errors else Analysis(graph).totals.params
+    return graph.errors[0].rule if graph.errors else Analysis(graph).totals.params
 
 
 def small_net(script="", forward="self.fc(y.flatten(1))", init="pass"):

@@ -11,7 +11,7 @@ from cnncalc.core.diagnostics import Diagnostic
 from cnncalc.core.fixes import Change, Fix
 from cnncalc.core.overrides import Overrides
 from cnncalc.core.shape import to_layout
-from cnncalc.core.wording import listed
+from cnncalc.core.wording import called, listed
 from cnncalc.formats.spellings.insertions import argument_name, new_layer
 from cnncalc.graph import Builder, Graph
 from cnncalc.graph.edits import Edit, Editor, Given, Insertion, Rewrite, Setting
@@ -77,7 +77,7 @@ class GraphEditor(Editor):
             earlier = count.isdecimal() and self._graph.node(first)
             if earlier and each.position and earlier.origin.position == each.position and len(changes) == 1:
                 return f"{first} is called more than once: make another for this call, with {listed(values)}"
-            groups.setdefault(listed(values), []).append("layer " * each.layer.isdecimal() + each.layer)
+            groups.setdefault(listed(values), []).append(called(each.layer))
         return "set " + ", and ".join(f"{values} on {listed(names)}" for values, names in groups.items())
 
 
