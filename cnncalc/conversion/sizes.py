@@ -43,9 +43,10 @@ def with_following_sizes(resizer: Resizer) -> tuple[Graph, list[str]]:
 
 def _counterpart(node: Node, other: Graph) -> Node | None:
     """A border that is left out at another size has a width of 0 there."""
-    source = other.values.get(node.sources[0]) if isinstance(node.layer, Border) and not other.diagnostics else None
-    if other.node(node.name) or not source:
-        return other.node(node.name)
+    if twin := other.node(node.name):
+        return twin
+    if not isinstance(node.layer, Border) or other.diagnostics or not (source := other.values.get(node.sources[0])):
+        return None
     layer = node.layer.replace(amount=((0, 0),))
     return node._replace(layer=layer, input_shapes=(source.shape,), outputs=(source,), like=None)
 
