@@ -67,48 +67,43 @@ def built_models(py: Interpreter) -> list[Instance]:
     if len(models) < 2:
         return models
     current = {id(part) for value in py.top.names.values() for part in (value, *getattr(value, "parts", ()))}
-    held = {each: held[each] for each in models}
-    bases = [each for each in models if _is_a_base(py, each, held)]
+    layers = {each: {part for part in held[each] if isinstance(part, Instance) and part.state} for each in models}
+    bases = [each for each in models if _is_a_base(py, each, layers)]
     for is_preferred in (
-        lambda each: any(_may_have_weights(py, part) for part in held[each]),
+        lambda each: any(map(_may_have_weights, held[each])),
         lambda each: each not in py.applied_models or each.cls.framework != "keras",
         lambda each: each not in bases,
         lambda each: id(each) in current or not any(label[0] != "<" for label in py.labels.get(each, ())),
     ):
         models = [*filter(is_preferred, models)] or models
-    models = _without_views(py, models, held)
+    models = _without_views(py, models, layers)
     return [*{_outline(py, each): each for each in reversed(models)}.values()][::-1]
 
 
-def _is_a_base(py: Interpreter, model: Instance, held: dict[Instance, list[Any]]) -> bool:
+def _is_a_base(py: Interpreter, model: Instance, layers: dict[Instance, set[Instance]]) -> bool:
     """Whether it is a ready-made network from which another model takes layers, or on which that depends."""
-    site, others = model.calls[-1].site, [each for each in held if each is not model]
+    site, others = model.calls[-1].site, [each for each in layers if each is not model]
     if id(model) in py.spoiled:
         return any(getattr(py.current(each), "site", None) == site for each in others)
     is_ready_made = not (model.cls.site or site).code.file.path
-    own = _layers_in(held[model])
-    theirs = (_layers_in(held[each]) for each in others)
-    return is_ready_made and any(own & layers and layers - own for layers in theirs)
+    own = layers[model]
+    return is_ready_made and any(own & layers[each] and layers[each] - own for each in others)
 
 
-def _layers_in(parts: list[Any]) -> set[Instance]:
-    return {part for part in parts if isinstance(part, Instance) and part.state}
-
-
-def _may_have_weights(py: Interpreter, part: Any) -> bool:
+def _may_have_weights(part: Any) -> bool:
     if isinstance(part, Unknown):
         return not part.trusted
     return isinstance(part, Instance) and is_model_class(part.cls) and bool(framework_of(part.cls).has_weights(part))
 
 
-def _without_views(py: Interpreter, models: list[Instance], held: dict[Instance, list[Any]]) -> list[Instance]:
+def _without_views(py: Interpreter, models: list[Instance], layers: dict[Instance, set[Instance]]) -> list[Instance]:
     """What is made of another model's layers only looks into it, unless it is given a name as a model of its own."""
     known = [each for each in models if id(each) not in py.spoiled]
-    layers = [_layers_in(held[each]) for each in known]
+    theirs = [layers[each] for each in known]
     views = [
         each
-        for at, (each, own) in enumerate(zip(known, layers, strict=True))
-        if own and (own in layers[:at] or any(own < other for other in layers))
+        for at, (each, own) in enumerate(zip(known, theirs, strict=True))
+        if own and (own in theirs[:at] or any(own < other for other in theirs))
     ]
     return [each for each in models if each not in views or _is_named(py, each)]
 
