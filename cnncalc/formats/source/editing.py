@@ -166,7 +166,7 @@ class CodeEditor(Editor):
 
     def _insertions(self, step: Insertion) -> Iterator[_Change]:
         written = self._written(step.node)
-        site = written and self._join(written, step.node)
+        site = written and self._join(written)
         operands = _operands(site.node) if site else []
         if not site or len(operands) != len(step.node.sources):
             return
@@ -183,7 +183,7 @@ class CodeEditor(Editor):
             return
         yield _Change(site, step.node.name, {old: new}, {}, (), layer)
 
-    def _join(self, written: Written, node: Node) -> Site | None:
+    def _join(self, written: Written) -> Site | None:
         """A Keras layer is written where it is made, and gets its inputs in the call around that."""
         site = written.site
         if not (self._is_keras and isinstance(site.node, ast.Call)) or _operands(site.node):

@@ -50,7 +50,7 @@ class Objects(State):
         self.has_printers = False  # whether a class of the program's has one of `PRINTERS`
         self.fitted_in: set[Instance] = set()  # models that were made a part of one that is unknown
 
-    def run_function(self, function: Function, scope: Scope) -> Any:
+    def run_function(self, function: Function) -> Any:
         raise NotImplementedError
 
     def library(self, path: str) -> Any:
@@ -335,6 +335,6 @@ class Objects(State):
             raise self.too_deep()
         self.calls, self.scope = (*self.calls, Made(self.site, function)), scope
         try:
-            return self.run_function(function, scope)
+            return self.run_function(function)
         finally:
             self.scope, self.node, self.calls = outer

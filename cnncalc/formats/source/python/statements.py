@@ -75,14 +75,14 @@ class Statements(Expressions):
             values += [exit.value] if exit and exit.ways & _RETURN else []
         return None if ways == _NEXT else Exit(ways, self.one_of(values, doubt) if values else None, doubt)
 
-    def run_function(self, function: Function, scope: Scope) -> Any:
+    def run_function(self, function: Function) -> Any:
         outer, self.modes = self.modes, self.modes | function.modes
         try:
-            return self._returned(function, scope)
+            return self._returned(function)
         finally:
             self.modes = outer
 
-    def _returned(self, function: Function, scope: Scope) -> Any:
+    def _returned(self, function: Function) -> Any:
         node = function.node
         if isinstance(node, ast.Lambda):
             return self.evaluate(node.body)
