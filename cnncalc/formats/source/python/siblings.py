@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cache
+from functools import cached_property
 
 from cnncalc.core.diagnostics import Fault, SourceFile
 from cnncalc.core.limits import MAX_CODE_BYTES
@@ -19,13 +19,13 @@ class Siblings:
         self._path, self._room = path, MAX_CODE_BYTES
         self._codes: dict[str, Code | Fault] = {}
         self.missed: dict[str, None] = {}  # where a file would have been read
-        self._roots = cache(self._find_roots)
 
     @property
     def read(self) -> list[str]:
         return list(self._codes)
 
-    def _find_roots(self) -> list[str]:
+    @cached_property
+    def _roots(self) -> list[str]:
         """The file's folder; those above it, up to its package's or its checkout's; and that one's `src`."""
         if self._path is None:
             return []
@@ -42,7 +42,7 @@ class Siblings:
         """The module's file, or its folder if that has no `__init__.py`."""
         if self._path is None:
             return None
-        roots = [os.path.join(os.path.dirname(importer), *[os.pardir] * (level - 1))] if level else self._roots()
+        roots = [os.path.join(os.path.dirname(importer), *[os.pardir] * (level - 1))] if level else self._roots
         places = [os.path.normpath(os.path.join(root, *module.split("."))) for root in roots]
         for place in places:
             for path in (os.path.join(place, "__init__.py"), *[f"{place}.py"] * bool(module)):
