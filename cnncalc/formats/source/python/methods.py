@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from cnncalc.core.limits import MAX_LIST_ENTRIES
 from cnncalc.formats.source.python.builtins import BUILTINS, TYPES, first, pure
 from cnncalc.formats.source.python.iterators import Lazy
 from cnncalc.formats.source.python.values import MISSING, Bound, Descriptor, Native, Needed, Size, words
@@ -27,7 +28,7 @@ def _changer(change: Native) -> Native:
         try:
             py.steps += len(container) // 1000
             result = change(py, py.changing(container), *args, **kwargs)
-            py.allow(len(container) if len(container) > 10**6 else 0)
+            py.allow(len(container) if len(container) > MAX_LIST_ENTRIES else 0)
         except Needed as needed:
             result = needed.unknown
             py.spoil(container, result)
