@@ -49,7 +49,9 @@ def is_notebook(file: SourceFile) -> bool:
 
 def is_code(file: SourceFile) -> bool:
     """A spec may hold calls too, but only as the items of a list."""
+    if is_notebook(file):
+        return True
     text = "\n".join(file.lines)
     is_spec = re.search(r"^\W*(?:layers|input)\W?\s*:\s*(?:$|#|[\[{(\d])|^\s*- \w", text, re.MULTILINE | re.IGNORECASE)
     has_python = re.search(r"^\s*(?:class|def|import) \w|^```", text, re.MULTILINE) and "layers:\n" not in text
-    return is_notebook(file) or bool((has_python or not is_spec) and re.search(_CODE, text, re.MULTILINE))
+    return bool((has_python or not is_spec) and re.search(_CODE, text, re.MULTILINE))
