@@ -5,7 +5,6 @@ Their layers have Keras's names, since a program reaches into them. Trained weig
 
 TEXT = """
 from keras import Input, Model, layers
-from torchvision.models._utils import _make_divisible
 
 
 def _application(own_name, body, top):
@@ -72,6 +71,11 @@ def _inverted(x, name, old, new, stride):
     y = _clipped(y, each, f"{name}_depthwise_BN", f"{name}_depthwise_relu")
     y = _clipped(y, layers.Conv2D(new, 1, 1, "same", use_bias=False, name=f"{name}_project"), f"{name}_project_BN")
     return layers.Add(name=f"{name}_add")([x, y]) if (old, stride) == (new, 1) else y
+
+
+def _make_divisible(v, divisor):  # importing torchvision's would load the whole PyTorch reader
+    nearest = max(divisor, int(v + divisor / 2) // divisor * divisor)
+    return nearest + divisor * (nearest < 0.9 * v)
 
 
 def _mobilenet(x, alpha=1.0):
