@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from cnncalc.core.diagnostics import Fault
+from cnncalc.core.transposed_window import TransposedWindow
 from cnncalc.formats.importer import Tensor
 from cnncalc.formats.pytorch.read.operation import ints
 from cnncalc.formats.source.pytorch.operations import operate, plain_argument
@@ -60,7 +61,8 @@ def _unpool(
         raise Fault("shape-mismatch", message, "give those of the matching pool")
     rank = len(dims) - 2
     settings = [ints(each) * rank for each in (kernel_size, stride or kernel_size, padding)]
-    usual = [(size - 1) * step + kernel - 2 * pad for size, kernel, step, pad in zip(dims[2:], *settings, strict=False)]
+    axes = zip(dims[2:], *settings, strict=False)
+    usual = [TransposedWindow(size, kernel, step, 1, pad, pad).outputs for size, kernel, step, pad in axes]
     sizes = tuple(output_size or usual)[-rank:]
     return _with_shape(py, f"max_unpool{max(rank, 2)}d", [x, indices], (*dims[:2], *sizes))
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cnncalc.core.diagnostics import Fault
 from cnncalc.core.shape import Shape
+from cnncalc.core.transposed_window import TransposedWindow
+from cnncalc.core.window import span_of, word_padding
 from cnncalc.formats.importer import Const
 from cnncalc.formats.pytorch.read.operation import ints
 from cnncalc.formats.source.python.values import Class, Descriptor, Function, Instance, Needed
@@ -53,9 +55,11 @@ def _conv_arrays(own: dict[str, Any], name: str) -> Arrays:
 def _conv(py: Interpreter, own: dict[str, Any], name: str, input: Any, weight: Any = None, *bias: Any) -> Any:
     padding = own["padding"]
     if py.known(own["padding_mode"]) != "zeros":
-        spans = [gap * (size - 1) for gap, size in zip(own["dilation"], own["kernel_size"], strict=True)]
-        pairs = [(span // 2, span - span // 2) if padding == "same" else (0, 0) for span in spans]
-        pairs = pairs if isinstance(padding, str) else [(each, each) for each in padding]
+        if isinstance(padding, str):  # then the stride is 1, and the input's size has no bearing
+            axes = zip(own["kernel_size"], own["dilation"], strict=True)
+            pairs = [word_padding(padding, 1, span_of(*axis), 1) for axis in axes]
+        else:
+            pairs = [(each, each) for each in padding]
         input = operate(py, "pad", input, [each for pair in pairs[::-1] for each in pair], own["padding_mode"])
         padding = 0
     weights = (own["weight"], own["bias"]) if weight is None else (weight, *(bias or [own["bias"]]))
@@ -66,7 +70,10 @@ def _transposed(py: Interpreter, own: dict[str, Any], name: str, input: Any, out
     extra, rank = own["output_padding"], rank_of(name)
     if output_size is not None:
         axes = zip(output_size[-rank:], input.dims(py)[2:], *(own[key] for key in WINDOWS[:4]), strict=True)
-        extra = [new - (old - 1) * step + 2 * pad - gap * (kernel - 1) - 1 for new, old, kernel, step, pad, gap in axes]
+        extra = [
+            new - TransposedWindow(old, kernel, step, gap, pad, pad).outputs
+            for new, old, kernel, step, pad, gap in axes
+        ]
     settings = own["stride"], own["padding"], extra, own["groups"], own["dilation"]
     return operate(py, f"conv_transpose{rank}d", input, own["weight"], own["bias"], *settings)
 
