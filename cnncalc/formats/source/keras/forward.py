@@ -10,6 +10,7 @@ from cnncalc.core.overrides import DeclaredShape, Overrides, resolve_inputs
 from cnncalc.core.shape import Layout, Shape, from_layout, to_layout
 from cnncalc.formats.importer import Call, Tensor
 from cnncalc.formats.keras.read.call import KerasImporter
+from cnncalc.formats.keras.read.config import node_name
 from cnncalc.formats.source.choice import Chosen
 from cnncalc.formats.source.keras.built_in import has_weights as has_weights
 from cnncalc.formats.source.keras.layers import is_layer
@@ -102,7 +103,7 @@ class Model:
             config = symbol.step.config
             importer.made_for = config["batch"] if type(config.get("batch")) is int else importer.made_for
             dtype = config["dtype"] if symbol.step.kind == "Input" else symbol.dtype(self.py)
-            name = importer.builder.unique(symbol.step.name.replace(".", "_"))
+            name = importer.builder.unique(node_name(symbol.step.name))
             dims = () if config.get("shape") == [] else dims
             replay.made[symbol.step] = [importer.add_input(name, (1, *dims), dtype)]
         for step in steps_behind(outputs, lambda each: each.step in replay.made):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cnncalc.core.limits import MAX_CODE_LAYERS
 from cnncalc.formats.importer import ANY_BATCH, Const, Tensor
 from cnncalc.formats.keras.read.call import KerasImporter
+from cnncalc.formats.keras.read.config import node_name
 from cnncalc.formats.keras.read.table import run_layer
 from cnncalc.formats.source.python.values import Attributes, Bound, Instance, Needed, Size, Special, Unknown
 from cnncalc.formats.source.written import Written, origin_of
@@ -289,7 +290,7 @@ class Replay:
         """As in a saved file, a further call of a layer or of a model has `_call2`."""
         if inside not in self._prefixes:
             self._prefixes[inside] = self._name(inside[:-1], str(inside[-1].layer.names["name"])) + "."
-        name = self._prefixes[inside] + own.replace(".", "_")
+        name = self._prefixes[inside] + node_name(own)
         self._calls[name] += 1
         return self.importer.builder.unique(name + (f"_call{self._calls[name]}" if self._calls[name] > 1 else ""))
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cnncalc.core.dtypes import DTYPE_BITS
 from cnncalc.formats.importer import Operand
+from cnncalc.formats.importer.call import promoted as widest
 from cnncalc.formats.pytorch.read.operators import FAMILIES
 from cnncalc.formats.source.python.values import Class, Needed, Special, Unknown, words
 
@@ -67,8 +67,7 @@ def promoted(numbers: Sequence[Any]) -> str:
         is_tensor = isinstance(each, Operand)
         name = each.dtype if is_tensor else {float: "float32", bool: "bool"}.get(type(each), "int64")
         ranked.add(((2 if "float" in name else name != "bool", is_tensor and 1 + bool(each.dims)), name))
-    names = {name for rank, name in ranked if rank == max(ranked)[0]} or {"float32"}
-    return max(names | ({"float32"} if {"float16", "bfloat16"} <= names else names), key=DTYPE_BITS.__getitem__)
+    return widest([name for rank, name in ranked if rank == max(ranked)[0]])
 
 
 def result_dtype(kind: str, args: Sequence[Any], options: dict[str, Any]) -> str | None:
