@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from cnncalc.core.diagnostics import Fault
@@ -86,56 +86,54 @@ def check_operation(kind: str, args: Sequence[Any], options: Mapping[str, Any], 
     sizes = entries if kind in _TAKE_WHOLE_NUMBERS else ints(options.get("size") or options.get("pad"))
     if float in map(type, sizes):
         raise Fault("invalid-value", f"this gives `{kind}` a size that is not a whole number", _TRUNCATE)
-    check = _CHECKS.get(kind) if args and isinstance(args[0], Operand) else None
-    if check and (refusal := check(len(args[0].dims), *args[1:], **options)):
-        raise Fault(*refusal)
+    if kind in _CHECKS and args and isinstance(args[0], Operand):
+        _CHECKS[kind](len(args[0].dims), *args[1:], **options)
 
 
-def _resize(rank: int, size: Any, scale_factor: Any, mode: str, align_corners: Any = None, **_: Any) -> Any:
+def _resize(rank: int, size: Any, scale_factor: Any, mode: str, align_corners: Any = None, **_: Any) -> None:
     sizes, rank = scale_factor if size is None else size, rank - 2
     if (size is None) == (scale_factor is None):
-        return "invalid-value", "a resize needs either `size` or `scale_factor`", "give one of them"
+        raise Fault("invalid-value", "a resize needs either `size` or `scale_factor`", "give one of them")
     if mode not in _RESIZE_RANKS:
-        return "invalid-value", f"a resize has no mode `{mode}`", "write `nearest` or `bilinear`"
+        raise Fault("invalid-value", f"a resize has no mode `{mode}`", "write `nearest` or `bilinear`")
     if _RESIZE_RANKS[mode] not in (0, rank) or (isinstance(sizes, list | tuple) and len(sizes) != rank):
         message = f"the mode or the size of this resize does not suit {rank} spatial axes"
-        return "wrong-rank", message, "give a size for each"
+        raise Fault("wrong-rank", message, "give a size for each")
     if align_corners is not None and not _RESIZE_RANKS[mode]:
-        return "invalid-value", f"a resize of mode `{mode}` takes no `align_corners`", "leave it out"
-    return None
+        raise Fault("invalid-value", f"a resize of mode `{mode}` takes no `align_corners`", "leave it out")
 
 
-def _pad(rank: int, pad: Sequence[int], mode: str, value: Any = None) -> Any:
+def _pad(rank: int, pad: Sequence[int], mode: str, value: Any = None) -> None:
     if mode != "constant" and (value or len(pad) // 2 not in (rank - 1, rank - 2)):
-        return (
-            "invalid-padding",
-            f"`{mode}` padding takes no value, and two amounts for each spatial axis",
-            "correct it",
-        )
-    return None
+        message = f"`{mode}` padding takes no value, and two amounts for each spatial axis"
+        raise Fault("invalid-padding", message, "correct it")
 
 
-def _slices(rank: int, keys: Any) -> Any:
+def _slices(rank: int, keys: Any) -> None:
     if any(isinstance(each, slice) and (each.step or 1) < 0 for each in ints(keys)):
-        return "invalid-value", "this slices backwards, which PyTorch refuses", "use `flip`"
-    return None
+        raise Fault("invalid-value", "this slices backwards, which PyTorch refuses", "use `flip`")
 
 
-def _softmax(rank: int, *args: Any, **options: Any) -> Any:
-    return not args and "dim" not in options and ("missing-argument", "this gives a softmax no `dim`", "add `dim=1`")
+def _softmax(rank: int, *args: Any, **options: Any) -> None:
+    if not args and "dim" not in options:
+        raise Fault("missing-argument", "this gives a softmax no `dim`", "add `dim=1`")
 
 
-def _of_rank(kind: str, *ranks: int) -> Any:
-    message = f"this gives `{kind}` a tensor that does not have {ranks[-1]} axes"
-    fault = "wrong-rank", message, "use `matmul` or `transpose` instead"
-    return lambda rank, *others: not {rank, *(len(each.dims) for each in others)} <= {*ranks} and fault
+def _of_rank(kind: str, *ranks: int) -> Callable[..., None]:
+    def check(rank: int, *others: Operand) -> None:
+        if not {rank, *(len(each.dims) for each in others)} <= {*ranks}:
+            message = f"this gives `{kind}` a tensor that does not have {ranks[-1]} axes"
+            raise Fault("wrong-rank", message, "use `matmul` or `transpose` instead")
+
+    return check
 
 
-def _repeats(rank: int, *counts: Any) -> Any:
-    return len(ints(*counts)) < rank and ("wrong-rank", "this gives `repeat` too few counts", "give one for each axis")
+def _repeats(rank: int, *counts: Any) -> None:
+    if len(ints(*counts)) < rank:
+        raise Fault("wrong-rank", "this gives `repeat` too few counts", "give one for each axis")
 
 
-# Each takes the rank of the first argument, and the others. It gives a fault's rule, message and help, if there is one.
-_CHECKS: dict[str, Any] = {"interpolate": _resize, "pad": _pad, "getitem": _slices, "repeat": _repeats}
+# Each takes the rank of the first argument, and the others.
+_CHECKS: dict[str, Callable[..., None]] = {"interpolate": _resize, "pad": _pad, "getitem": _slices, "repeat": _repeats}
 _CHECKS |= {"softmax": _softmax, "log_softmax": _softmax}
 _CHECKS |= {"mm": _of_rank("mm", 2), "bmm": _of_rank("bmm", 3), "t": _of_rank("t", 0, 1, 2)}
