@@ -14,10 +14,11 @@ from cnncalc.core.wording import listed
 from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.files import bundled_specs
+from cnncalc.formats.spec.included_files import Includes
 from cnncalc.formats.spec.items.expansion import Expansion
 from cnncalc.formats.spec.items.place import Place
 from cnncalc.formats.spec.settings import Settings, read_expectations, typed_changes
-from cnncalc.formats.spec.state import BuildState, Includes
+from cnncalc.formats.spec.state import BuildState
 from cnncalc.formats.spec.syntax.faults import Stop
 from cnncalc.formats.spec.usage import unused_variables
 from cnncalc.graph import NO_ORIGIN, Builder, Graph, Node, Origin, SpecDetails

@@ -4,20 +4,11 @@ from __future__ import annotations
 
 from cnncalc.core.diagnostics import Diagnostic, Fault, SourceFile
 from cnncalc.core.limits import MAX_EVALUATION_STEPS, MAX_ITEMS
-from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.syntax.faults import Faults, Unknown
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.graph import Builder, Expectation, Origin
 
 Sources = tuple[str, ...]  # names of nodes and inputs
-
-
-class Includes:
-    """The files that a spec's builds have included, so that each is read once."""
-
-    def __init__(self) -> None:
-        self.documents: dict[str, Document] = {}  # by real path
-        self.paths: dict[str, None] = {}  # each that was asked for, as it was named
 
 
 class BuildState:

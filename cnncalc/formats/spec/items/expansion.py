@@ -10,12 +10,13 @@ from cnncalc.formats.spec.declarations import MERGES, item_layer
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import read
+from cnncalc.formats.spec.included_files import Includes
 from cnncalc.formats.spec.items.item import Block, Item
 from cnncalc.formats.spec.items.loops import rounds
 from cnncalc.formats.spec.items.nodes import add_layer, add_node, read_share
 from cnncalc.formats.spec.items.place import Place
 from cnncalc.formats.spec.settings import read_expectations
-from cnncalc.formats.spec.state import BuildState, Includes, Sources
+from cnncalc.formats.spec.state import BuildState, Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.layers.arguments import Argument

@@ -11,11 +11,11 @@ from cnncalc.formats.spec.document import Document
 from cnncalc.formats.spec.expressions import values
 from cnncalc.formats.spec.expressions.scope import Scope
 from cnncalc.formats.spec.expressions.typed import read
-from cnncalc.formats.spec.included_files import included_document
+from cnncalc.formats.spec.included_files import Includes
 from cnncalc.formats.spec.items.item import Item
 from cnncalc.formats.spec.items.place import Place
 from cnncalc.formats.spec.settings import Settings
-from cnncalc.formats.spec.state import Includes, Sources
+from cnncalc.formats.spec.state import Sources
 from cnncalc.formats.spec.syntax.faults import Unknown
 from cnncalc.formats.spec.syntax.mappings import mapping_of
 from cnncalc.formats.spec.syntax.tree import Scalar, Tree, written
@@ -54,7 +54,7 @@ class Inclusion:
         tree = self._item.arguments["model"]
         model = self._text(tree)
         try:
-            document = included_document(includes, model, tree.file.path)
+            document = includes.document(model, tree.file.path)
         except Fault as fault:
             raise fault.at(tree.position) from None
         if document.diagnostics:
