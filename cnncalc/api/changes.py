@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 from cnncalc.analysis import Totals
 from cnncalc.api.comparing import USUAL_LAYERS, difference
 from cnncalc.api.gates import Gate
-from cnncalc.api.models import Options, Pairs, pairs_of, with_options
+from cnncalc.api.models import Options, Pairs, pairs_of, when_to_run, with_options
 from cnncalc.api.results import Block, Progress, Record, Result, error_message
 from cnncalc.api.sides import Built, Request, build_side
 from cnncalc.comparison.checkouts import Tree, are_equal
@@ -22,7 +22,7 @@ from cnncalc.comparison.pairing import Found, paired, renamed
 from cnncalc.comparison.revisions import Checkout, checked_out
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.overrides import Overrides
-from cnncalc.formats.loading import CODE_SUFFIXES, Run, is_import, split_name
+from cnncalc.formats.loading import CODE_SUFFIXES, is_import, split_name
 from cnncalc.graph import Graph
 from cnncalc.linting.declared import ProjectModel
 from cnncalc.linting.discovery import SPEC_SUFFIXES
@@ -233,7 +233,7 @@ class _History:
         return is_plain and all(own == path or _are_twins(self._old, path, own) for path, own in copies)
 
     def _build(self, tree: Tree, model: ProjectModel) -> Built:
-        run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
+        run = when_to_run(self._options, model.is_typed)
         options = cast(Options, model.options), self._options
         figures = [each.figure for each in self._allowances]
         project = model.declaration and tree.own(os.path.dirname(model.declaration[0]))

@@ -9,13 +9,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cnncalc.api.gates import Gate
-from cnncalc.api.models import Model, ModelLike, Options, Pairs, pairs_of
+from cnncalc.api.models import Model, ModelLike, Options, Pairs, pairs_of, when_to_run
 from cnncalc.api.results import Block, Record, Result, error_message, unanswered
 from cnncalc.api.sides import Built, Request, build_side
 from cnncalc.comparison.diff import Allowance, Comparison, compare, read_allowances
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.garbage import seldom_collected
-from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, Run, is_import, split_name
+from cnncalc.formats.loading import CODE_SUFFIXES, STANDARD_INPUT, is_import, split_name
 from cnncalc.formats.spec.files import bundled_specs
 from cnncalc.linting import doubts
 from cnncalc.linting.paths import is_within, real_path, repository_of
@@ -88,7 +88,7 @@ def diff(
     """
     allowances, gate = read_allowances(pairs_of(fail_over)), Gate(ignore, optimizer, amp)
     figures = [each.figure for each in allowances]
-    run: Run = "always" if options.get("run_code") else "if_needed"
+    run = when_to_run(options)
     requests = [
         Request(os.fspath(model) if isinstance(model, os.PathLike) else model, (options, own or {}), gate, figures, run)
         for model, own in ((old, old_options), (new, new_options))

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
-from cnncalc.api.models import ModelLike, Options, load, with_options
+from cnncalc.api.models import ModelLike, Options, load, when_to_run, with_options
 from cnncalc.api.results import Block, Record, Result
 from cnncalc.core.diagnostics import Diagnostic, UsageError
 from cnncalc.core.garbage import seldom_collected
@@ -129,7 +129,7 @@ class Linter:
         return self._settings.of(model.path, model.settings)
 
     def _linted(self, model: ProjectModel) -> Linted:
-        run: Run = "always" if self._options.get("run_code") else "if_needed" if model.is_typed else "never"
+        run = when_to_run(self._options, model.is_typed)
         try:
             with _in_folder_of(model.declaration[0]) if model.declaration and run != "never" else nullcontext():
                 source, overrides = self._opened(model, run)

@@ -75,7 +75,7 @@ def load(model: ModelLike, **options: "Unpack[Options]") -> Model:
     {'classes': '10'}
     """
     if not isinstance(model, Model):
-        run: Run = "always" if options.get("run_code") else "if_needed"
+        run = when_to_run(options)
         source = open_source(os.fspath(model), run) if isinstance(model, str | os.PathLike) else open_module(model)
         model = Model(source, Overrides())
     return Model(model.source, with_options(model.overrides, options))
@@ -89,6 +89,11 @@ def loads(text: str, **options: "Unpack[Options]") -> Model:
     '<text>'
     """
     return load(Model(read_spec(text.encode(), "<text>"), Overrides()), **options)
+
+
+def when_to_run(options: Options, is_typed: bool = True) -> Run:
+    """Code that the user has not named runs only under `run_code`."""
+    return "always" if options.get("run_code") else "if_needed" if is_typed else "never"
 
 
 def with_options(overrides: Overrides, options: Options) -> Overrides:
