@@ -109,7 +109,7 @@ class Analysis:
     @cached_property
     def partial_totals(self) -> Totals | None:
         """Where unknown operators are all that is wrong, the least that the totals can be: those of the rest."""
-        errors = {each.rule for each in self.graph.diagnostics if each.severity == "error"}
+        errors = {each.rule for each in self.graph.errors}
         return self._summed()._replace(unused_params=0) if errors == {"unsupported-op"} and self.graph.nodes else None
 
     @cached_property

@@ -65,6 +65,6 @@ class Gate:
         findings = amounts.findings
         for figure in beyond.keys() & limits.keys():
             findings += amounts.doubts_within(figure, self.memory_settings(graph), limits[figure])
-        if found := self.doubts(graph._replace(diagnostics=()), findings):
+        if found := self.doubts(graph._replace(diagnostics=findings)):
             graph = graph._replace(diagnostics=[*graph.diagnostics, *found])
         return analysis.totals._asdict() | beyond, graph

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from stat import S_IMODE
 
 from cnncalc.core.diagnostics import UsageError
 
 
 def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
     """An existing file is replaced only once all is written, and keeps its permissions and the links to it."""
+    import shutil  # only now: it loads three compression libraries, and most results go to standard output
+
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     target = os.path.realpath(path)
     scratch = os.path.join(os.path.dirname(target), f".cnncalc-{os.urandom(6).hex()}")
@@ -24,7 +25,7 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:
             stream.write(data)
         if not is_device:
             with suppress(FileNotFoundError):
-                os.chmod(scratch, S_IMODE(os.stat(target).st_mode))
+                shutil.copymode(target, scratch)
             os.replace(scratch, target)
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}") from None

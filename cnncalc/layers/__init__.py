@@ -4,6 +4,7 @@ A module is loaded when one of its names is first asked for, so a spec pays only
 """
 
 # ruff: noqa: F403
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -24,8 +25,11 @@ def layer_type(name: str) -> type[Layer] | None:
 @cache
 def layer_types() -> dict[str, type[Layer]]:
     """All of them, family by family."""
-    every = {layer for module in _MODULES for layer in types_in(module).values()}
-    return {layer.type_name: layer for layer in sorted(every, key=lambda layer: (layer.family, layer.__name__))}
+    return by_family(layer for module in _MODULES for layer in types_in(module).values())
+
+
+def by_family(types: Iterable[type[Layer]]) -> dict[str, type[Layer]]:
+    return {layer.type_name: layer for layer in sorted(types, key=lambda layer: (layer.family, layer.__name__))}
 
 
 @cache

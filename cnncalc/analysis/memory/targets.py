@@ -51,7 +51,7 @@ def measure(target: str, graph: Graph, overrides: Overrides, settings: MemorySet
 
 def _as_used(graph: Graph, overrides: Overrides) -> Graph:
     if not graph.complete:
-        raise ModelError([each for each in graph.diagnostics if each.severity == "error"])
+        raise ModelError(graph.errors)
     # Under `until`, the rest of the model is not there, so its weights take no room.
     return graph._replace(unused_arrays=()) if overrides.until else graph
 

@@ -1,8 +1,8 @@
 """The keys and item types that exist only in specs. Expansion turns these into plain layers."""
 
-from functools import cache
+from functools import cache, lru_cache
 
-from cnncalc.layers import Layer, layer_type, layer_types, types_in
+from cnncalc.layers import Layer, by_family, layer_type, layer_types, types_in
 from cnncalc.layers.activation import Activation, LogSoftmax, PRelu, Softmax
 from cnncalc.layers.arguments import Argument, argument
 from cnncalc.layers.base import Unweighted
@@ -45,7 +45,7 @@ EXPECT_KEYS = ("output", "params", "buffers", "macs", "flops", "causal")
 
 ACTIVATIONS: dict[str, type[Layer]] = {
     name: layer
-    for name, layer in sorted(types_in("activation").items(), key=lambda each: (each[1].family, each[1].__name__))
+    for name, layer in by_family(types_in("activation").values()).items()
     if (issubclass(layer, Activation) and layer is not PRelu) or layer in (Softmax, LogSoftmax)
 }
 NO_ACTIVATION = ("none", "linear")
@@ -84,6 +84,7 @@ def item_layers() -> dict[str, type[Layer]]:
     return layer_types() | _SPEC_LAYERS
 
 
+@lru_cache(maxsize=1024)
 def is_item_layer(name: str) -> bool:
     return name in _SPEC_LAYERS or (name not in STRUCTURES and layer_type(name) is not None)
 
