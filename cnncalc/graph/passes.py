@@ -93,16 +93,21 @@ def with_dtype(graph: Graph, dtype: str) -> Graph:
 
 def frozen(graph: Graph, patterns: Iterable[str]) -> Graph:
     """A pattern is for a layer, a path, or one array, as `conv1.bias` or by the model's own name for it."""
+    from fnmatch import fnmatchcase
+
+    def is_under(name: object, pattern: str) -> bool:
+        return isinstance(name, str) and (fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*"))
+
     keys: set[Hashable] = set()
     for pattern in patterns:
         matching = {
             array.key
             for node in graph.nodes
             for name, array in node.arrays.items()
-            if _is_under(f"{node.name}.{name}", pattern) or _is_under(array.key, pattern)
+            if is_under(f"{node.name}.{name}", pattern) or is_under(array.key, pattern)
         }
         if not matching and graph.complete:
-            if any(_is_under(name, pattern) for name in graph.needs):
+            if any(is_under(name, pattern) for name in graph.needs):
                 raise UsageError(f"--freeze: `{pattern}` matches no layer that has weights")
             raise UsageError(
                 f"--freeze: `{pattern}` matches no layer; {suggest(pattern, paths(graph)[:500], 'layers')}"
@@ -116,12 +121,6 @@ def with_frozen_arrays(graph: Graph, keys: Collection[Hashable]) -> Graph:
         return array._replace(trainable=False) if array.key in keys else array
 
     return graph._replace(nodes=[_with_arrays(node, freeze) for node in graph.nodes]) if keys else graph
-
-
-def _is_under(name: object, pattern: str) -> bool:
-    from fnmatch import fnmatchcase
-
-    return isinstance(name, str) and (fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*"))
 
 
 def _with_arrays(node: Node, change: Callable[[Array], Array]) -> Node:

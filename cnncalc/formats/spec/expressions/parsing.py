@@ -72,8 +72,8 @@ def parse_python(text: str) -> ast.expr:
 def _as_python(text: str) -> str:
     """Sizes become tuples: Python would refuse `1x7`, and read `0x3` as hexadecimal."""
     text = text.strip().replace("\n", " ").replace("−", "-")
-    if not any(after[:1].isdigit() for after in text.lower().replace("×", "x").split("x")[1:]):
-        return text  # and the pattern, which is slow to compile, is not needed
+    if not re.search(r"\d[xX×]\d", text):
+        return text  # the full pattern is slow to compile
     return re.sub(_QUOTED_OR_SIZES, lambda found: f"({re.sub('[xX×]', ',', found[1])})" if found[1] else found[0], text)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cnncalc.core.diagnostics import Position
+from cnncalc.formats.spec.declarations import is_item_layer
 from cnncalc.formats.spec.syntax.keys import spellings
 from cnncalc.formats.spec.syntax.tree import Tree
 from cnncalc.formats.spellings.table import Spelling
@@ -23,7 +24,7 @@ class Block:
 class Item:
     def __init__(self, position: Position, spelling: Spelling, block: Block | None = None) -> None:
         self.position, self.spelling, self.block = position, spelling, block
-        self.is_layer = False
+        self.is_layer = block is None and is_item_layer(spelling.type)
         self.arguments: dict[str, Tree] = {}
         self.keys: dict[str, Tree] = {}  # those that every item takes
         self.bodies: tuple[list[Item], ...] = ()  # a structure's paths

@@ -4,7 +4,6 @@ import re
 
 from cnncalc.core.diagnostics import Fault, Position
 from cnncalc.core.limits import MAX_ITEMS
-from cnncalc.formats.spec.declarations import STRUCTURES
 from cnncalc.formats.spec.items.arguments import read_arguments
 from cnncalc.formats.spec.items.item import Block, Item
 from cnncalc.formats.spec.syntax.faults import Faults
@@ -73,7 +72,6 @@ class ItemReader:
         if (spelling := Spelling(block.name) if block else read_type(word.text)) is None:
             return self._unknown_item(tree, (word, value, beside))
         item = Item(word.position, spelling, block)
-        item.is_layer = block is None and spelling.type not in STRUCTURES
         read_arguments(item, word, value, beside, self.faults)
         if "ignore" in item.keys:
             item.ignore = self.rules(item.keys["ignore"])
