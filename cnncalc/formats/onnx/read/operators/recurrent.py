@@ -10,7 +10,7 @@ from cnncalc.formats.importer import Const, Tensor
 from cnncalc.formats.importer.general import stated
 from cnncalc.formats.importer.images import samples
 from cnncalc.formats.importer.reshaping import reshaped, transposed
-from cnncalc.formats.importer.slicing import sliced
+from cnncalc.formats.importer.slicing import flipped
 from cnncalc.formats.importer.tensors import spoken, stored
 from cnncalc.formats.onnx.read.call import Call
 from cnncalc.formats.onnx.read.operators.table import operator
@@ -18,7 +18,6 @@ from cnncalc.formats.onnx.read.program import invalid
 
 _CLASSES: dict[str, Any] = {"RNN": layers.Rnn, "GRU": layers.Gru, "LSTM": layers.Lstm}
 _INPUTS = {"weight_ih": 1, "weight_hh": 2, "bias_ih": 3, "bias_hh": 3}
-_BACKWARDS = slice(None, None, -1)
 
 
 def _layer(call: Call) -> layers.Recurrent:
@@ -71,7 +70,7 @@ def _recurrent(call: Call) -> list[Tensor]:
     call.check_arriving(x, 1, prod(call.dims(1)) // (layer.directions * layer.gates * layer.width), "channels")
     (batch, channels, steps), each = call.full_dims(x), (layer.directions, layer.width)
     is_reversed = call.attribute("direction", str, "") == "reverse"
-    x = sliced(call, x, 2, _BACKWARDS, "reverse") if is_reversed else x
+    x = flipped(call, x, [2], "reverse") if is_reversed else x
     sources = [x, *_first_states(call, layer, batch)]
     if x.folded:
         first, *states = _side_by_side(call, layer, sources)
@@ -80,7 +79,7 @@ def _recurrent(call: Call) -> list[Tensor]:
         first, *states = [call.result(value.name, x) for value in call.builder.node(node).outputs]  # type: ignore[union-attr]
     results = [first]
     if layer.return_sequences:  # or else nothing reads the first output
-        y = sliced(call, first, 2, _BACKWARDS, "reverse") if is_reversed else first
+        y = flipped(call, first, [2], "reverse") if is_reversed else first
         results = [transposed(call, y, (0, 2, 1) if batch_first else (2, 0, 1), "permute")]
         if not call.flag("joined"):  # the directions have an axis of their own
             y = reshaped(call, results[0], (*((batch, steps) if batch_first else (steps, batch)), *each), "reshape")

@@ -208,7 +208,7 @@ def _pooled(call: Call) -> Tensor:
 
 def _padded_apart(call: Call, x: Tensor, windows: list[Window]) -> Tensor:
     """ONNX allows more padding than a pool layer takes, so it becomes a layer that reaches to the last window's end."""
-    amounts = [(each.before, max(each.reads(each.outputs - 1)[-1] + 1 - each.size, 0)) for each in windows]
+    amounts = [(each.before, each.overhang) for each in windows]
     return padded(call, x, dict(enumerate(amounts, 2)), role="pad")
 
 
