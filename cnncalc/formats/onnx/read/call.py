@@ -123,8 +123,11 @@ class Call(base.Call):
         """The weight that the next step applies with `op`, if it has one value for each position on `axes`."""
         varying, (following, const) = set(axes), self.tail[0] if self.tail else ("", None)
         wanted = tuple(size if axis in varying else 1 for axis, size in enumerate(dims))
-        fits = following == op and const and with_rank(const.dims, len(dims)) == wanted
-        return self.learned(self.tail.pop(0)[1]) if fits and self.learned(const) else None
+        weight = self.learned(const)
+        if following != op or not weight or with_rank(weight.dims, len(dims)) != wanted:
+            return None
+        del self.tail[0]
+        return weight
 
     def exported_dims(self) -> Shape | None:
         """The first input's dims at the file's own size, if they differ from this build's."""

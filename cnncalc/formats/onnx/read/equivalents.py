@@ -81,8 +81,10 @@ def _unpack(kind: str, step: OnnxNode, constants: dict[str, Const]) -> tuple[str
     if not all(isinstance(size, int) and size > 0 for size in dims) or prod(dims) * bits > 8 * packed.size:
         return ()
     constants[name], spare = Const(dims, None, f"{family}{bits}"), packed.size - ceil_div(prod(dims) * bits, 8)
-    constants.update({f"{name}/padding": Const((spare,), None, "uint8")} if spare else {})
-    return (f"{name}/padding",) * bool(spare)
+    if not spare:
+        return ()
+    constants[f"{name}/padding"] = Const((spare,), None, "uint8")
+    return (f"{name}/padding",)
 
 
 def plain(step: OnnxNode, constants: dict[str, Const]) -> Iterator[OnnxNode]:

@@ -54,7 +54,8 @@ def equal_matrices(graph: Message, file: FileBytes) -> dict[str, str]:
             if samples := _samples(tensor, file):
                 name = stem_of(tensor.get("name", ""))
                 first = firsts.setdefault(samples, name)
-                origins.update({name: first} if _is_made(tensor) else {})
+                if _is_made(tensor):
+                    origins[name] = first
     return origins
 
 

@@ -17,9 +17,21 @@ from cnncalc.formats.onnx.read.program import MAX_KNOWN_VALUES, invalid
 _TYPES = """undefined float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64 complex64
     complex128 bfloat16 float8 float8 float8 float8 uint4 int4 float4 float8 uint2 int2 float6 float6""".split()  # noqa: SIM905
 # For `struct`. A bfloat16 is the upper half of a float32.
-CODES = {"float16": "e", "bfloat16": "H", "float32": "f", "float64": "d", "bool": "?"}
-CODES |= {f"int{bits}": code for bits, code in zip((8, 16, 32, 64), "bhiq", strict=True)}
-CODES |= {f"u{name}": code.upper() for name, code in CODES.items() if name.startswith("int")}
+CODES = {
+    "float16": "e",
+    "bfloat16": "H",
+    "float32": "f",
+    "float64": "d",
+    "bool": "?",
+    "int8": "b",
+    "int16": "h",
+    "int32": "i",
+    "int64": "q",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
+}
 _MAX_FLOATS = 128  # more are never a setting
 _MAX_FILLED = 2**16  # values that are read to see whether they are all the same
 _MAX_EXTERNAL_FLOATS = 8  # so that figures never depend on whether the weights' file is there
