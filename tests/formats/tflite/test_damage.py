@@ -87,9 +87,10 @@ def rewired(net, choose):
     return net.bytes()
 
 
-def check_mutations(code, seeds, folder):
-    path = folder / "net.tflite"
-    for seed in seeds:
+@pytest.mark.parametrize("code", OPERATORS)
+def test_mutated_files_give_figures_or_an_error(code, tmp_path):
+    path = tmp_path / "net.tflite"
+    for seed in range(8):
         choose = random.Random(f"{code}{seed}")
         net = Net(IMAGE, choose.choice(["int8", "float32"]), open_batch=choose.random() < 0.3)
         OPERATORS[code](net, net.x)
@@ -97,8 +98,3 @@ def check_mutations(code, seeds, folder):
         options = choose.choice([["summary"], ["summary", "--input", "12"], *[["memory", "--for", "micro"]] * 2])
         result = run(*options, path)  # an exception would come through
         assert result.exit_code == 0 or "rror" in result.stderr, (code, seed)
-
-
-@pytest.mark.parametrize("code", OPERATORS)
-def test_mutated_files_give_figures_or_an_error(code, tmp_path):
-    check_mutations(code, range(8), tmp_path)

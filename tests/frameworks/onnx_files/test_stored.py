@@ -224,10 +224,7 @@ def test_a_quantised_file_keeps_what_pytorchs_exporter_said(static, tmp_path):
     model = in_nodes(model_of(IMAGE, body, outputs="float[1, 4, 8, 8] y", **sizes), "/Constant_output_0")
     model.producer_name = "pytorch"
     model.graph.metadata_props.add(key="pkg.torch.export.ExportedProgram.graph_signature", value="BUFFER target='mask'")
-    paths = tmp_path / "float.onnx", tmp_path / "small.onnx"
-    onnx.save(model, paths[0])
-    quantization.quantize_static(*paths, OneSample()) if static else quantization.quantize_dynamic(*paths)
-    assert totals_of(graph_of(onnx.load(paths[1]), tmp_path)).params == 2 * (16 + 4)
+    assert totals_of(graph_of(quantised(tmp_path, static, model), tmp_path)).params == 2 * (16 + 4)
 
 
 @pytest.mark.parametrize("form", list(quantization.QuantFormat))
