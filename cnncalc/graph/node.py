@@ -21,6 +21,9 @@ class Origin(NamedTuple):
     calls: tuple[Position, ...] = ()  # the block calls and includes that led there, innermost first
     ignore: frozenset[str] = frozenset()  # lint rules switched off by the item and the items around it
 
+    def ignoring(self, rule: str) -> "Origin":
+        return self._replace(ignore=self.ignore | {rule})
+
     def diagnostic(
         self, path: str, rule: str, message: str, help: str, layer: str | None = None, severity: Severity = "error"
     ) -> Diagnostic:

@@ -216,7 +216,7 @@ class Call:
 
     def store(self, array: Array, role: str = "weight") -> str:
         """A row for an array that no layer reads. `builder.keep_with` makes `--until` keep it."""
-        origin = self.origin._replace(ignore=self.origin.ignore | {"unused-layer"})
+        origin = self.origin.ignoring("unused-layer")
         layer = Constant(shape=array.shape or (1,), kind=array.role)
         return self.add(layer, (), role, {"value": stored(array)}, dtypes=(array.dtype,), origin=origin)
 

@@ -123,7 +123,7 @@ def _parts(call: Call, dims: Shape, length: int) -> list[Tensor]:
     if call.kind.startswith("tf."):
         return [_operator(call, "fft", dims, length, "complex64")]
     real = _operator(call, "fft", dims, length)
-    call.origin = call.origin._replace(ignore=call.origin.ignore | {"unused-layer"})  # it comes whether wanted or not
+    call.origin = call.origin.ignoring("unused-layer")  # it comes whether wanted or not
     return [real, call.apply(layers.Operator(op="fill"), real, role="imaginary")]
 
 

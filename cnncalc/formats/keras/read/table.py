@@ -257,7 +257,7 @@ def _frame_by_frame(call: Call) -> list[Tensor]:
         raise call.refuse(f"on {count:,} frames, past the limit of {MAX_FRAMES:,} for a layer that takes them in turn")
     clip, identity = reshaped(call, call.x, (call.batch, count, *sizes), "clip"), (call.identity or object(), "frame")
     picking, results = call.inner(call.kind, {}, ""), []
-    picking.origin = call.origin._replace(ignore=call.origin.ignore | {"fixed-size"})  # the slices follow the input
+    picking.origin = call.origin.ignoring("fixed-size")  # the slices follow the input
     for index in range(count):
         each = call.inner(call.kind, call.values, f"frame{index + 1}", selected(picking, clip, 1, index, "pick"))
         each.identity, each.defaults = identity, call.defaults

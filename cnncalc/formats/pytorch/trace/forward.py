@@ -85,7 +85,7 @@ class Trace:
         origin = self.places.origin(module)
         is_unasked = operator in ("mean", "squeeze") and isinstance(module, _GIVE_MORE)
         is_unasked |= operator in ("index", "index_select") and PACKS in self.forward.assumed
-        return origin._replace(ignore=origin.ignore | {"unused-layer"}) if is_unasked else origin
+        return origin.ignoring("unused-layer") if is_unasked else origin
 
     def _tensor(self, tracer: Tracer, name: str, wanted: Input, likely: torch.dtype) -> torch.Tensor:
         dims, batch = ((1, *wanted.shape), 0) if wanted.has_batch else (wanted.shape, None)
